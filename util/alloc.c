@@ -1,0 +1,47 @@
+#include "util/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        abort();
+    return memory;
+}
+
+void *alloc_zeroed(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), size));
+}
+
+void *alloc_resize(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, MAX(count, 1), size));
+}
+
+void *alloc_copy(const void *data, size_t size)
+{
+    char *copy = checked(malloc(size + 1));
+    if (size)
+        memcpy(copy, data, size);
+    copy[size] = '\0';
+    return copy;
+}
+
+char *alloc_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void alloc_cleanup(void *pointer_to_pointer)
+{
+    free(*(void **)pointer_to_pointer);
+}

@@ -1,0 +1,104 @@
+#include "util/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/alloc.h"
+#include "util/array.h"
+
+static int too_large(const char *path, size_t limit, struct error *error)
+{
+    return error_set(error, -EFBIG, "%s is larger than the limit of %zu bytes", path, limit);
+}
+
+int file_read(const char *path, size_t limit, char **data, size_t *size, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status))
+        return error_system(error, "cannot read %s", path);
+    if ((size_t)status.st_size > limit && S_ISREG(status.st_mode))
+        return too_large(path, limit, error);
+
+    ARRAY(char) text = {0};
+    array_reserve(&text, status.st_size ? (size_t)status.st_size + 1 : 4 * KIB);
+    for (ssize_t got = 1; got;) {
+        array_reserve(&text, text.count + 1);
+        got = TEMP_FAILURE_RETRY(read(fd, text.items + text.count, text.capacity - text.count));
+        if (got < 0 || (text.count += (size_t)got) > limit) {
+            int code = got < 0 ? error_system(error, "cannot read %s", path)
+                               : too_large(path, limit, error);
+            array_free(&text);
+            return code;
+        }
+    }
+    text.items[text.count] = '\0';
+    *data = text.items;
+    if (size)
+        *size = text.count;
+    return 0;
+}
+
+int file_write_all(int fd, struct bytes content)
+{
+    for (size_t done = 0; done < content.size;) {
+        ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.size - done));
+        if (wrote < 0)
+            return -errno;
+        done += (size_t)wrote;
+    }
+    return 0;
+}
+
+int file_write(const char *path, struct bytes content, struct error *error)
+{
+    int directory_length = (int)(basename(path) - path);
+    AUTO_FREE char *temporary = alloc_format("%.*s.partial-%d", directory_length, path, getpid());
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return error_system(error, "cannot write %s", path);
+    bool written = file_write_all(fd, content) == 0;
+    if (close(fd) == 0 && written && rename(temporary, path) == 0)
+        return 0;
+    int code = error_system(error, "cannot write %s", path);
+    unlink(temporary);
+    return code;
+}
+
+int file_make_directories(const char *path, struct error *error)
+{
+    size_t length = strlen(path);
+    for (size_t end = MIN(length, 1); end <= length; end++) {
+        if (path[end] && path[end] != '/')
+            continue;
+        AUTO_FREE char *prefix = alloc_copy(path, end);
+        if (mkdir(prefix, 0777) && errno != EEXIST)
+            return error_system(error, "cannot create the directory %s", prefix);
+    }
+    return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
+{
+    (void)status, (void)type, (void)where;
+    remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void file_cleanup(const int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    errno = saved;
+}
