@@ -1,0 +1,74 @@
+/* executor.h: runs inputs from a snapshot of the target. */
+#pragma once
+#include <signal.h>
+
+#include "forkserver/outcome.h"
+#include "forkserver/target.h"
+#include "forkserver/tracer.h"
+
+#define EXECUTOR_BATCH_LIMIT 256
+
+enum reset_mode {
+    RESET_AUTO, /* in place wherever the agent can undo what the run did */
+    RESET_FORK, /* a new worker for each input */
+};
+
+/* The executor borrows what these point to. */
+struct executor_options {
+    const struct target *target;
+    struct program *program;
+    struct tracer *tracer; /* NULL runs native code and finds no edges */
+    enum reset_mode reset;
+    struct bytes sample; /* an input on which to look for the snapshot point; may be empty */
+    uint64_t timeout_ns; /* for one run */
+    const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
+};
+
+struct executor;
+
+/* Start the target and take the snapshot. A target that never reads its input is -ENODATA. */
+int executor_open(struct executor **executor, const struct executor_options *options,
+                  struct error *error);
+void executor_close(struct executor *executor);
+
+void executor_set_timeout(struct executor *executor, uint64_t ns);
+void executor_set_reset(struct executor *executor, enum reset_mode reset);
+
+struct executor_status {
+    const char *image;       /* path of the program that reads the input: the one covered */
+    const char *fork_reason; /* NULL while most runs are reset in place; else why not, in words */
+    uint64_t runs;
+    uint64_t workers;
+};
+struct executor_status executor_status(const struct executor *executor);
+
+/* The count classes that are no news for runs with this outcome: EDGE_LIMIT bytes by edge id,
+ * zero at first. The caller keeps them up to date; the executor only reads them. */
+uint8_t *executor_seen(struct executor *executor, enum outcome outcome);
+
+enum run_flags {
+    RUN_FRESH = 1, /* in a new worker, which retains nothing from earlier runs */
+};
+
+/* Run one input of at most INPUT_LIMIT bytes. If `hits` is not NULL it gets the run's edges,
+ * valid until the next run. A target that misbehaves gives a result, never an error. A batch's
+ * inputs and results stay valid across this call, so `input` may be one of them. */
+int executor_run(struct executor *executor, struct bytes input, unsigned flags,
+                 struct run_result *result, struct hits *hits, struct error *error);
+
+/* The fast way: build inputs in place and run them all with one process switch.
+ *
+ *     executor_batch_clear(e);
+ *     while (more && (buffer = executor_batch_buffer(e, capacity)))
+ *         executor_batch_add(e, mutate(buffer, capacity));
+ *     executor_batch_run(e, results, error);
+ */
+void executor_batch_clear(struct executor *executor);
+/* Room for the next input, or NULL if the batch is full. An empty batch has INPUT_LIMIT. */
+uint8_t *executor_batch_buffer(struct executor *executor, size_t capacity);
+void executor_batch_add(struct executor *executor, size_t size);
+/* The target cannot change these bytes. */
+struct bytes executor_batch_input(const struct executor *executor, size_t index);
+/* Returns how many inputs ran, from the first on. That is fewer than all only when the batch has
+ * already taken over 100 ms. `novel` is judged against the `seen` of before the batch. */
+int executor_batch_run(struct executor *executor, struct run_result *results, struct error *error);

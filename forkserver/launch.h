@@ -1,0 +1,33 @@
+/* launch.h: starts one confined copy of the target under ptrace. Every run of any kind begins
+ * here. The process tree inherits the caller's CPU affinity and does not outlive the caller. */
+#pragma once
+#include <sys/types.h>
+
+#include "forkserver/outcome.h"
+#include "forkserver/target.h"
+
+struct launch {
+    pid_t pid;        /* the target's first process, as the caller sees it */
+    char *input_path; /* absolute, as the target sees it; the file exists even for stdin input */
+    bool private_input_directory; /* all else in that file's directory is the target's doing */
+    struct sandbox *sandbox;
+};
+
+/* Start the target with `input` in its input file; for stdin input, descriptor 0 is that file.
+ * On success `pid` is our tracee, seized with PTRACE_O_TRACE{SYSGOOD,EXEC,FORK,VFORK,CLONE} and
+ * PTRACE_O_EXITKILL, and waits in the PTRACE_EVENT_EXEC stop of the target program. A target that
+ * is missing, not executable or not x86-64 gives an error with the cause and the cure. */
+int launch_start(struct launch *launch, const struct target *target, struct bytes input,
+                 struct error *error);
+
+/* Whether the tree is now past a default limit on resident memory, disk or processes, and which.
+ * Costs some tens of microseconds: for runs that have already lasted a while. */
+bool launch_over_limit(const struct launch *launch, enum limit *limit);
+
+/* Whether the target's files, its input apart, may have changed since `since`
+ * (CLOCK_REALTIME_COARSE). */
+bool launch_files_changed(const struct launch *launch, struct timespec since);
+
+/* Kill the whole tree, reap our tracees in it, and throw away all that it wrote. Does nothing to
+ * a zeroed launch, and leaves it zeroed. */
+void launch_stop(struct launch *launch);

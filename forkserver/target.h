@@ -1,0 +1,21 @@
+/* target.h: what to run and how, as the user described it. */
+#pragma once
+#include "util/error.h"
+
+/* Borrows all that it points to. */
+struct target {
+    const char *const *argv;        /* NULL-terminated, with any @@ still in place */
+    const char *input_file;         /* -f, or NULL */
+    const char *extension;          /* -e, or NULL */
+    const char *const *environment; /* NULL, or NAME=VALUE entries to add, NULL-terminated */
+    const char *output_directory;   /* NULL, or a directory the target must not damage */
+    uint64_t address_limit;         /* -m: RLIMIT_AS in bytes, or 0 */
+    int crash_exit_code;            /* with has_crash_exit_code: AFL_CRASH_EXITCODE */
+    bool has_crash_exit_code;
+    bool unconfined;  /* --no-sandbox */
+    bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
+    bool check_heap;  /* run under the checking allocator */
+};
+
+/* Whether exiting with `code` counts as a crash. */
+bool target_exit_is_crash(const struct target *target, int code);

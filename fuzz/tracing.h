@@ -1,0 +1,24 @@
+/* tracing.h: chooses a tracer and opens an executor with it. */
+#pragma once
+#include "forkserver/executor.h"
+
+enum tracer_choice {
+    TRACER_AUTO,
+    TRACER_PT,
+    TRACER_SOFT,
+    TRACER_PT_EMULATED,
+};
+
+struct tracing {
+    struct tracer *tracer;
+    struct executor *executor;
+};
+
+/* Open an executor as `options` say, whatever their `tracer`. TRACER_AUTO tells `notes` in one
+ * line why it passed over PT; any other choice that cannot work is an error. */
+int tracing_open(struct tracing *tracing, enum tracer_choice choice,
+                 const struct executor_options *options, const struct notes *notes,
+                 struct error *error);
+
+/* Does nothing to a zeroed struct. */
+void tracing_close(struct tracing *tracing);

@@ -1,0 +1,48 @@
+/* program.h: the modules of one target, and the dense numbering of its edges. */
+#pragma once
+#include "util/error.h"
+
+/* A place in the program that does not depend on where modules are loaded: the module's index
+ * above bit 48, and the ELF virtual address below. */
+typedef uint64_t location;
+
+static inline location location_make(uint32_t module, uint64_t address)
+{
+    return (uint64_t)module << 48 | address;
+}
+
+static inline uint32_t location_module(location place)
+{
+    return (uint32_t)(place >> 48);
+}
+
+static inline uint64_t location_address(location place)
+{
+    return place & (((uint64_t)1 << 48) - 1);
+}
+
+/* A conditional branch going one way, or an indirect jump or call landing. */
+struct edge {
+    location branch, destination;
+};
+
+struct program;
+struct module; /* props/module.h */
+
+/* `traced` is a NULL-terminated list of the module names to trace (--module). If it is NULL or
+ * empty, every module is traced except the language runtimes. */
+struct program *program_create(const char *const *traced);
+void program_destroy(struct program *program);
+
+/* The module for the ELF file at `path`, opened on first sight. Owned by the program. */
+int program_open_module(struct program *program, const char *path, struct module **module,
+                        struct error *error);
+struct module *program_module(const struct program *program, uint32_t index);
+uint32_t program_module_count(const struct program *program);
+
+/* The id of `edge`, the next free one on first sight. A tracer may number an edge before any run
+ * takes it. Past EDGE_LIMIT (props/counts.h) edges, every new one gives EDGE_NONE. */
+#define EDGE_NONE UINT32_MAX
+uint32_t program_edge_id(struct program *program, struct edge edge);
+struct edge program_edge(const struct program *program, uint32_t id);
+uint32_t program_edge_count(const struct program *program);

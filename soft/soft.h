@@ -1,0 +1,27 @@
+/* soft.h: the software tracer, a dynamic translator. Each tracer serves one executor, and is
+ * released by its own destroy function after that executor is closed. */
+#pragma once
+#include "forkserver/tracer.h"
+#include "props/branch.h"
+#include "props/comparison.h"
+
+/* Counts edges. */
+struct tracer *soft_edge_tracer(struct program *program);
+
+/* Logs the comparisons in traced modules, and finds no edges. */
+struct tracer *soft_comparison_tracer(struct program *program);
+
+/* What the last executor_run() compared: the first SOFT_SITE_HITS passes of each site, up to
+ * SOFT_COMPARISON_LIMIT in all. Valid until the next run. */
+#define SOFT_SITE_HITS        64
+#define SOFT_COMPARISON_LIMIT 65536
+struct comparisons soft_comparisons(struct tracer *tracer);
+
+/* Receives a run's control flow in order, some records at a time. Threads and children are
+ * merged into one stream, with BRANCH_INTERRUPT and BRANCH_RESUME at each switch. A run starts
+ * with BRANCH_RESUME and ends with BRANCH_SYSCALL or BRANCH_INTERRUPT. */
+typedef void soft_branch_sink(void *context, const struct branch *branches, size_t count);
+
+/* Logs every branch in all code, and finds no edges. The sink is called from the tracer's serve,
+ * and for the last time in a run from its collect. */
+struct tracer *soft_branch_tracer(struct program *program, soft_branch_sink *sink, void *context);
