@@ -1,0 +1,12 @@
+/* commands.h: the subcommands, one file each. To add one, declare it here and give it a row in
+ * main.c. `argv[0]` is its name, and it returns the exit status: 1 for a usage or fatal error. */
+#pragma once
+#include <stdio.h>
+
+/* The command without a name; `argv` is all of main's. */
+int cmd_fuzz(int argc, char **argv);
+
+int cmd_showmap(int argc, char **argv);
+
+/* List the subcommands, for --help. */
+void commands_print(FILE *out);

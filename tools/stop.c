@@ -1,0 +1,23 @@
+#include "tools/stop.h"
+
+#include "util/base.h"
+
+/* A signal handler has no other place to write to. */
+static volatile sig_atomic_t stop_signal;
+
+static void on_signal(int number)
+{
+    stop_signal = number;
+}
+
+volatile sig_atomic_t *stop_on_signals(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction before;
+        sigaction(signals[i], NULL, &before);
+        if (before.sa_handler != SIG_IGN || signals[i] == SIGINT)
+            sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
+    }
+    return &stop_signal;
+}

@@ -1,0 +1,8 @@
+/* stop.h: turns SIGINT, SIGTERM and SIGHUP into a flag, so that a command can end cleanly. */
+#pragma once
+#include <signal.h>
+
+/* Install the handlers and return the flag, which becomes the signal's number. Blocking calls then
+ * fail with EINTR. A signal that was ignored when we started, as under nohup, stays ignored unless
+ * it is SIGINT, which shells ignore for every background job. */
+volatile sig_atomic_t *stop_on_signals(void);
