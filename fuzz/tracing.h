@@ -20,5 +20,8 @@ int tracing_open(struct tracing *tracing, enum tracer_choice choice,
                  const struct executor_options *options, const struct notes *notes,
                  struct error *error);
 
+/* How many runs so far lost some of their PT trace, to an overflow or a full buffer. */
+uint64_t tracing_losses(const struct tracing *tracing);
+
 /* Does nothing to a zeroed struct. */
 void tracing_close(struct tracing *tracing);
