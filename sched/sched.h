@@ -1,0 +1,128 @@
+/* sched.h: SLIME, the seed scheduler. Numbers in, decisions out; it reads no clock and no file.
+ *
+ *     struct visit visit = sched_next(sched, now);
+ *     if (visit.trim)
+ *         trim it, then sched_revise();
+ *     while ((count = sched_grant(sched, now, EXECUTOR_BATCH_LIMIT)))
+ *         for each of `count` mutants, once it has run:
+ *             old = sched_observe(sched, &mutant);
+ *             if it is new: calibrate it, save it, sched_add();
+ *             else if (old != SEED_NONE): calibrate it, and if sched_prefers(): save it,
+ *                                         sched_replace();
+ *
+ * `now` is in nanoseconds from any origin that stays the same for the life of the struct. */
+#pragma once
+#include "sched/property.h"
+#include "sched/settings.h"
+
+#define SEED_NONE UINT32_MAX
+
+/* A borrowed list of distinct edge ids, ascending. */
+struct edge_list {
+    const uint32_t *ids;
+    size_t count;
+};
+
+/* What calibration found out about an input. */
+struct seed_facts {
+    uint32_t id;       /* the caller's number for it: small, never used twice; gaps are fine */
+    uint32_t parent;   /* SEED_NONE for an initial, imported or resumed seed */
+    uint64_t checksum; /* of its trace */
+    uint64_t ns;       /* its usual run time, measured as that of mutants is */
+    size_t size;
+    struct edge_list edges;
+    /* The caller sets the properties of the trace, from PROPERTY_CMP_CONST_NUM to
+     * PROPERTY_CRASH_NUM. The scheduler works out the others. */
+    double values[PROPERTY_COUNT];
+};
+
+/* Set values[PROPERTY_UNTOUCH_NUM] and values[PROPERTY_CRASH_NUM] to what they are by now for a
+ * seed with these edges. Called during an Update. */
+typedef void sched_reassess(void *context, struct edge_list edges, double *values);
+
+struct sched;
+
+struct sched *sched_create(const struct sched_settings *settings, uint64_t random_seed,
+                           sched_reassess *reassess, void *context);
+void sched_destroy(struct sched *sched);
+
+/* Add a seed. If it has a parent it is a find of the current visit. */
+void sched_add(struct sched *sched, const struct seed_facts *facts);
+
+/* The seed `facts->id` was trimmed: take its new size and run time. */
+void sched_revise(struct sched *sched, uint32_t id, size_t size, uint64_t ns);
+
+/* The current visit found a new unique crash. */
+void sched_credit_crash(struct sched *sched);
+
+struct visit {
+    uint32_t seed;
+    bool trim;          /* this is its first visit, and it should be trimmed */
+    bool favoured;      /* it is in the smallest set of seeds that covers every edge */
+    bool splice;        /* mutants may take bytes from other seeds */
+    size_t block_limit; /* the largest block that a mutation should insert, copy or delete */
+};
+
+/* End the current visit and choose the next. There must be a seed. */
+struct visit sched_next(struct sched *sched, uint64_t now);
+
+/* How many mutants to run next, at most `limit`; 0 ends the visit. The visit's clock starts at
+ * the first call. Mutants that are granted but never observed are not counted. */
+uint32_t sched_grant(struct sched *sched, uint64_t now, uint32_t limit);
+
+/* One run of a mutant of the seed being visited. */
+struct mutant {
+    uint64_t checksum, ns;
+    size_t size;
+    bool exited; /* normally: no crash, timeout or limit */
+};
+
+/* Count the run. Returns the stored seed that it seems fit to replace, nearly always SEED_NONE. */
+uint32_t sched_observe(struct sched *sched, const struct mutant *mutant);
+
+/* Count runs other than mutants (trimming, calibration, solving) against the current visit. */
+void sched_charge(struct sched *sched, uint64_t executions);
+
+/* Whether the mutant, with its calibrated checksum and time, should replace the seed `old`. */
+bool sched_prefers(const struct sched *sched, uint32_t old, const struct mutant *mutant);
+
+/* Put a new seed in the place of `old`, which is never scheduled again. */
+void sched_replace(struct sched *sched, uint32_t old, const struct seed_facts *facts);
+
+/* A seed to splice with, at random; never a replaced one. */
+uint32_t sched_donor(struct sched *sched);
+
+enum stage {
+    STAGE_WARM_UP,
+    STAGE_EXPLOITATION,
+    STAGE_EXPLORATION,
+};
+
+/* "warm-up", "exploitation" or "exploration". */
+const char *sched_stage_name(enum stage stage);
+
+/* What the pulls of one queue cost and gave. */
+struct arm_totals {
+    uint64_t pulls, executions, ns, finds;
+};
+
+struct sched_status {
+    enum stage stage;
+    enum property queue; /* the one being pulled, in Exploitation */
+    uint32_t top;        /* a bit for each property that decides replacements */
+    uint64_t iterations, pulls, replacements;
+    uint64_t cycles, cycles_without_finds;
+    uint32_t seeds, favoured, pending, pending_favoured; /* pending: never visited */
+    uint32_t max_depth;
+    struct arm_totals arms[PROPERTY_COUNT];
+};
+
+/* Always up to date, and valid as long as `sched`. */
+const struct sched_status *sched_status(const struct sched *sched);
+
+/* What has been learned about the queues and about each seed, by id. The caller frees it. */
+uint8_t *sched_export(const struct sched *sched, size_t *size);
+
+/* Take that learning back, after adding the seeds and before the first visit. Seeds that it does
+ * not know stay as they are. Returns false, and changes nothing, if it is damaged or foreign. */
+bool sched_restore(struct sched *sched, struct bytes learning);
