@@ -48,5 +48,6 @@ struct counts_digest {
 size_t counts_list(const struct counts *counts, uint32_t limit, struct hit *hits);
 
 /* Digest the counts of the edges below `limit` and zero them. `seen` has EDGE_LIMIT bytes: for
- * each edge, the classes that are not news. */
+ * each edge, the classes that are not news. Whole lines are taken, so the counts past `limit` must
+ * be zero; given that, the digest does not depend on `limit`. */
 struct counts_digest counts_take(struct counts *counts, uint32_t limit, const uint8_t *seen);

@@ -10,6 +10,7 @@ struct mapping {
     uint64_t device, inode; /* both 0 for anonymous memory */
     int protection;         /* PROT_* */
     bool shared;
+    /* Newlines are unescaped, and the kernel's " (deleted)" stays at the end. */
     char *path;            /* "" for anonymous memory, or a name such as "[stack]" */
     struct module *module; /* set for executable mappings of ELF files that could be opened */
     uint64_t bias;         /* with a module: address in the process minus ELF virtual address */

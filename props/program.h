@@ -30,19 +30,28 @@ struct program;
 struct module; /* props/module.h */
 
 /* `traced` is a NULL-terminated list of the module names to trace (--module). If it is NULL or
- * empty, every module is traced except the language runtimes. */
+ * empty, every module is traced except the language runtimes. A name is a path, a base name or a
+ * soname, and may stop short at a dot: "libz" and "libz.so.1" both name libz.so.1.2.13. */
 struct program *program_create(const char *const *traced);
 void program_destroy(struct program *program);
 
 /* The module for the ELF file at `path`, opened on first sight. Owned by the program. */
 int program_open_module(struct program *program, const char *path, struct module **module,
                         struct error *error);
+/* The same for a file that a process has mapped, or NULL if it cannot be opened. It makes no system
+ * call after the first sight, and keeps its answer when the file is later deleted or replaced. */
+struct module *program_mapped_module(struct program *program, const char *path, uint64_t inode,
+                                     bool deleted);
 struct module *program_module(const struct program *program, uint32_t index);
 uint32_t program_module_count(const struct program *program);
+/* The first name given to program_create() that no module so far has, or NULL. */
+const char *program_unmatched_name(const struct program *program);
 
 /* The id of `edge`, the next free one on first sight. A tracer may number an edge before any run
  * takes it. Past EDGE_LIMIT (props/counts.h) edges, every new one gives EDGE_NONE. */
 #define EDGE_NONE UINT32_MAX
 uint32_t program_edge_id(struct program *program, struct edge edge);
+/* The same without numbering it: EDGE_NONE if it has no id yet. */
+uint32_t program_find_edge(const struct program *program, struct edge edge);
 struct edge program_edge(const struct program *program, uint32_t id);
 uint32_t program_edge_count(const struct program *program);

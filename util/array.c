@@ -26,3 +26,16 @@ size_t array_rank(const void *items, size_t count, size_t item_size, uint64_t ke
     }
     return low;
 }
+
+static int compare_keys(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+void array_sort(void *items, size_t count, size_t item_size)
+{
+    if (count > 1)
+        qsort(items, count, item_size, compare_keys);
+}

@@ -36,3 +36,5 @@ void *array_grow(void *items, size_t *capacity, size_t total, size_t item_size)
 
 /* In `count` items that start with an ascending uint64_t, the number whose key is <= `key`. */
 size_t array_rank(const void *items, size_t count, size_t item_size, uint64_t key);
+/* Put `count` items that start with a uint64_t into ascending order of it. */
+void array_sort(void *items, size_t count, size_t item_size);

@@ -1,0 +1,214 @@
+#include "props/symbols.h"
+
+#include <gelf.h>
+#include <string.h>
+
+#include "util/alloc.h"
+#include "util/table.h"
+
+struct symbols {
+    ARRAY(struct symbol) functions;
+    struct table slots; /* by address: the index of a dynamic symbol, 0 for IRELATIVE */
+    uint64_t dynamic_symbols, dynamic_names; /* addresses, set along with either index */
+    bool has_functions, has_slots;
+};
+
+struct symbols *symbols_create(void)
+{
+    return alloc_zeroed(1, sizeof(struct symbols));
+}
+
+void symbols_destroy(struct symbols *symbols)
+{
+    array_free(&symbols->functions);
+    table_free(&symbols->slots);
+    free(symbols);
+}
+
+static void locate_dynamic_symbols(const struct module *module)
+{
+    module->symbols->dynamic_symbols = module_dynamic(module, DT_SYMTAB);
+    module->symbols->dynamic_names = module_dynamic(module, DT_STRTAB);
+}
+
+/* Returns the symbol's name, or NULL if the file does not hold it. */
+static const char *read_dynamic_symbol(const struct module *module, uint64_t index,
+                                       Elf64_Sym *symbol)
+{
+    uint64_t table = module->symbols->dynamic_symbols;
+    if (!table || !module_read(module, table + index * sizeof *symbol, symbol, sizeof *symbol))
+        return NULL;
+    return module_string(module, module->symbols->dynamic_names + symbol->st_name);
+}
+
+/* No entry gives the number of dynamic symbols, but a hash table reaches the last one. */
+static uint64_t count_dynamic_symbols(const struct module *module)
+{
+    uint64_t table = module_dynamic(module, DT_HASH);
+    uint32_t word = 0;
+    if (table && module_read(module, table + sizeof word, &word, sizeof word))
+        return word;
+
+    struct {
+        uint32_t buckets, first_symbol, filter_words, shift;
+    } header;
+    table = module_dynamic(module, DT_GNU_HASH);
+    if (!table || !module_read(module, table, &header, sizeof header))
+        return 0;
+    uint64_t at = table + sizeof header + header.filter_words * sizeof(uint64_t);
+    uint64_t last = 0;
+    for (uint32_t i = 0; i < header.buckets && module_read(module, at, &word, sizeof word); i++) {
+        last = MAX(last, word);
+        at += sizeof word;
+    }
+    if (last < header.first_symbol)
+        return header.first_symbol;
+    at += (last - header.first_symbol) * sizeof word;
+    for (; module_read(module, at, &word, sizeof word) && !(word & 1); at += sizeof word)
+        last++;
+    return last + 1;
+}
+
+static bool is_function(const Elf64_Sym *symbol)
+{
+    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ||
+           ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+}
+
+static void add_function(const struct module *module, const Elf64_Sym *symbol, const char *name)
+{
+    const struct segment *segment = module_segment(module, symbol->st_value);
+    if (!name || !*name || !is_function(symbol) || symbol->st_shndx == SHN_UNDEF || !segment ||
+        !segment->executable)
+        return;
+    uint64_t size = MIN(symbol->st_size, segment->end - symbol->st_value);
+    array_push(&module->symbols->functions, (struct symbol){symbol->st_value, size, name});
+}
+
+static void add_symbol_table(const struct module *module)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+            add_function(module, &symbol, elf_strptr(module->elf, header.sh_link, symbol.st_name));
+        return;
+    }
+}
+
+/* Of two names for one function, the public one has fewer leading underscores, or is shorter. */
+static bool is_better_name(const char *name, const char *other)
+{
+    size_t underscores = strspn(name, "_");
+    if (underscores != strspn(other, "_"))
+        return underscores < strspn(other, "_");
+    return strlen(name) < strlen(other);
+}
+
+static void index_functions(const struct module *module)
+{
+    struct symbols *symbols = module->symbols;
+    symbols->has_functions = true;
+    locate_dynamic_symbols(module);
+    add_symbol_table(module);
+    uint64_t count = count_dynamic_symbols(module);
+    Elf64_Sym symbol;
+    const char *name;
+    for (uint64_t i = 1; i < count && (name = read_dynamic_symbol(module, i, &symbol)); i++)
+        add_function(module, &symbol, name);
+
+    struct symbol *items = symbols->functions.items;
+    array_sort(items, symbols->functions.count, sizeof *items);
+    size_t kept = 0;
+    array_each (next, &symbols->functions) {
+        if (!kept || items[kept - 1].start != next->start) {
+            items[kept++] = *next;
+            continue;
+        }
+        struct symbol *same = &items[kept - 1];
+        same->size = MAX(same->size, next->size);
+        if (is_better_name(next->name, same->name))
+            same->name = next->name;
+    }
+    symbols->functions.count = kept;
+}
+
+const struct symbol *symbols_list(const struct module *module, size_t *count)
+{
+    if (!module->symbols->has_functions)
+        index_functions(module);
+    *count = module->symbols->functions.count;
+    return module->symbols->functions.items;
+}
+
+const struct symbol *symbols_find(const struct module *module, uint64_t address)
+{
+    size_t count;
+    const struct symbol *all = symbols_list(module, &count);
+    size_t rank = array_rank(all, count, sizeof *all, address);
+    return rank && address - all[rank - 1].start < MAX(all[rank - 1].size, 1) ? &all[rank - 1]
+                                                                              : NULL;
+}
+
+static void add_relocations(const struct module *module, uint64_t address, uint64_t size)
+{
+    struct bytes bytes = module_bytes(module, address);
+    Elf64_Rela entry;
+    for (size_t at = 0; at + sizeof entry <= MIN(size, bytes.size); at += sizeof entry) {
+        memcpy(&entry, bytes.data + at, sizeof entry);
+        uint64_t type = ELF64_R_TYPE(entry.r_info);
+        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_IRELATIVE)
+            *table_slot(&module->symbols->slots, entry.r_offset) = ELF64_R_SYM(entry.r_info);
+    }
+}
+
+/* In a static program only the start-up code knows where the IRELATIVE relocations are. Linkers
+ * put them in the first segment, where their exact shape gives them away. */
+static void add_static_relocations(const struct module *module)
+{
+    struct bytes bytes = module->segments.items[0].bytes;
+    Elf64_Rela entry;
+    for (size_t at = 0; at + sizeof entry <= bytes.size; at += sizeof(uint64_t)) {
+        memcpy(&entry, bytes.data + at, sizeof entry);
+        if (entry.r_info != R_X86_64_IRELATIVE)
+            continue;
+        const struct segment *segment = module_segment(module, entry.r_offset);
+        if (segment && segment->writable && module_is_code(module, (uint64_t)entry.r_addend))
+            table_slot(&module->symbols->slots, entry.r_offset);
+    }
+}
+
+static void index_slots(const struct module *module)
+{
+    module->symbols->has_slots = true;
+    locate_dynamic_symbols(module);
+    if (!module->dynamic.size)
+        add_static_relocations(module);
+
+    /* The relative relocations come first, and in a large library they are nearly all. */
+    uint64_t size = module_dynamic(module, DT_RELASZ);
+    uint64_t skip = MIN(module_dynamic(module, DT_RELACOUNT) * sizeof(Elf64_Rela), size);
+    add_relocations(module, module_dynamic(module, DT_RELA) + skip, size - skip);
+    add_relocations(module, module_dynamic(module, DT_JMPREL), module_dynamic(module, DT_PLTRELSZ));
+}
+
+bool symbols_got_slot(const struct module *module, uint64_t address, struct got_slot *slot)
+{
+    if (!module->symbols->has_slots)
+        index_slots(module);
+    const uint64_t *index = table_find(&module->symbols->slots, address);
+    if (!index)
+        return false;
+    Elf64_Sym symbol;
+    const char *name = *index ? read_dynamic_symbol(module, *index, &symbol) : NULL;
+    *slot = (struct got_slot){.name = "", .function = true};
+    if (name) {
+        bool defined =
+            symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC;
+        *slot = (struct got_slot){name, defined ? symbol.st_value : 0, is_function(&symbol)};
+    }
+    return true;
+}

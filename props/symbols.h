@@ -1,0 +1,31 @@
+/* symbols.h: the names in a module: its functions, and what its GOT slots refer to. Each index is
+ * built on first use. Names are the file's own bytes, so they may hold anything. */
+#pragma once
+#include "props/module.h"
+
+/* A function that the symbol table or the dynamic symbol table names. */
+struct symbol {
+    uint64_t start;
+    uint64_t size; /* 0 if unknown */
+    const char *name;
+};
+
+/* All of them, ascending, with one name for each address. */
+const struct symbol *symbols_list(const struct module *module, size_t *count);
+
+/* The one that starts at or holds `address`, or NULL. */
+const struct symbol *symbols_find(const struct module *module, uint64_t address);
+
+/* A slot that the loader fills with the address of a symbol. */
+struct got_slot {
+    const char *name; /* "" for an IRELATIVE slot */
+    uint64_t local;   /* where this module defines the symbol, or 0 */
+    bool function;    /* known to be one */
+};
+
+/* Whether `address` has a JUMP_SLOT, GLOB_DAT or IRELATIVE relocation; if so, fills `slot`. */
+bool symbols_got_slot(const struct module *module, uint64_t address, struct got_slot *slot);
+
+/* For module.c. */
+struct symbols *symbols_create(void);
+void symbols_destroy(struct symbols *symbols);
