@@ -49,7 +49,7 @@ void sched_destroy(struct sched *sched);
 /* Add a seed. If it has a parent it is a find of the current visit. */
 void sched_add(struct sched *sched, const struct seed_facts *facts);
 
-/* The seed `facts->id` was trimmed: take its new size and run time. */
+/* The seed was trimmed: take its new size and run time. */
 void sched_revise(struct sched *sched, uint32_t id, size_t size, uint64_t ns);
 
 /* The current visit found a new unique crash. */

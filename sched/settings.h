@@ -20,6 +20,17 @@ struct span {
     uint64_t executions, ns;
 };
 
+static inline bool span_used_up(struct span limit, struct span spent)
+{
+    return (limit.executions && spent.executions >= limit.executions) ||
+           (limit.ns && spent.ns >= limit.ns);
+}
+
+static inline struct span span_since(struct span start, struct span now)
+{
+    return (struct span){now.executions - start.executions, now.ns - start.ns};
+}
+
 struct sched_settings {
     /* The user's switches. */
     enum sched_select select; /* --select */
@@ -35,11 +46,11 @@ struct sched_settings {
     uint32_t warm_up_cycles; /* at least; if not 0, warm-up ends only with a cycle */
     uint32_t pulls;          /* per Exploitation */
     struct span pull;        /* unbounded: one pass over the queue, best first */
-    struct span member;      /* of a pull, for one visit */
+    struct span visit;
     struct span exploration;
     uint32_t exploration_cycles; /* 0: only the span ends it */
-    uint64_t mutant_ns;          /* a visit may take this long for each mutant of its energy */
-    bool eager; /* favoured seeds get their first visit at once, and havoc has no slow start */
+    double slowness; /* a visit pays for mutants at most this much slower than is typical; 0: any */
+    bool eager;      /* favoured seeds get their first visit at once, and havoc has no slow start */
 };
 
 struct sched_settings sched_settings_for(enum sched_profile profile);
