@@ -68,7 +68,8 @@ struct stats {
 int stats_write(const struct stats *stats, const char *directory, const char *command_line,
                 struct error *error);
 
-/* Read `directory`/fuzzer_stats, ours or afl-fuzz's, and find out whether it is running. */
+/* Read `directory`/fuzzer_stats, ours or afl-fuzz's, and find out whether it is running.
+ * Gives -EPROTO for a later format than this version knows. */
 int stats_read(struct stats *stats, const char *directory, struct error *error);
 
 /* One row of plot_data. */
