@@ -66,7 +66,7 @@ static void count_bound(unsigned *bound)
 {
     name_list names = {0};
     listing_names(&names, "/proc", "");
-    array_each(name, &names) {
+    array_each (name, &names) {
         pid_t pid = (pid_t)strtol(*name, NULL, 10);
         cpu_set_t set;
         if (pid <= 0 || sched_getaffinity(pid, sizeof set, &set) || CPU_COUNT(&set) != 1)

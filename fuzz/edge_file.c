@@ -95,7 +95,7 @@ int edge_file_read(struct edge_file *file, const char *directory, struct error *
 
 void edge_file_free(struct edge_file *file)
 {
-    array_each(path, &file->modules)
+    array_each (path, &file->modules)
         free(*path);
     array_free(&file->modules);
     array_free(&file->edges);

@@ -72,7 +72,7 @@ struct bytes feed_sample(const input_list *files)
 {
     char *data;
     size_t size;
-    array_each(file, files)
+    array_each (file, files)
         if (file->size && file_read(file->path, INPUT_LIMIT, &data, &size, &(struct error){0}) == 0)
             return (struct bytes){(uint8_t *)data, size};
     data = alloc_format("sample\n");

@@ -43,7 +43,7 @@ int instances_read(instance_list *instances, const char *directory, struct error
 
 void instances_free(instance_list *instances)
 {
-    array_each(instance, instances)
+    array_each (instance, instances)
         free(instance->directory);
     array_free(instances);
 }

@@ -41,7 +41,7 @@ int listing_names(name_list *names, const char *directory, const char *prefix)
 
 void listing_free_names(name_list *names)
 {
-    array_each(name, names)
+    array_each (name, names)
         free(*name);
     array_free(names);
 }
@@ -68,7 +68,7 @@ static void add_input(input_list *inputs, const char *path, size_t name_offset,
 
 static bool has_name(const name_list *names, const char *prefix)
 {
-    array_each(name, names)
+    array_each (name, names)
         if (strncmp(*name, prefix, strlen(prefix)) == 0)
             return true;
     return false;
@@ -97,7 +97,7 @@ static int walk_directory(struct walk *walk, const char *directory)
     int code = listing_names(&names, *directory ? directory : "/", "");
     bool instance = has_name(&names, "fuzzer_setup") && has_name(&names, "queue");
     bool finds = has_name(&names, "id:");
-    array_each(name, &names) {
+    array_each (name, &names) {
         if (instance && strcmp(*name, "queue") != 0)
             continue;
         if (!finds || (**name != '.' && strcmp(*name, "README.txt") != 0))
@@ -144,7 +144,7 @@ void listing_sort_by_size(input_list *inputs)
 
 void listing_free_inputs(input_list *inputs)
 {
-    array_each(input, inputs)
+    array_each (input, inputs)
         free(input->path);
     array_free(inputs);
 }

@@ -66,7 +66,7 @@ static void remove_partial_files(const char *directory)
 {
     name_list names = {0};
     listing_names(&names, directory, ".partial-");
-    array_each(name, &names) {
+    array_each (name, &names) {
         AUTO_FREE char *path = alloc_format("%s/%s", directory, *name);
         unlink(path);
     }

@@ -69,7 +69,8 @@ static struct bytes render_binary(struct edge_map *map, struct hits hits)
     for (size_t i = 0; i < hits.count; i++) {
         struct hit hit = hits.items[i];
         /* As in AFL++, the binary map has a class as its bit. */
-        uint32_t value = map->value == MAP_CLASS ? counts_class(hit.count) : value_of(map, hit.count);
+        uint32_t value =
+            map->value == MAP_CLASS ? counts_class(hit.count) : value_of(map, hit.count);
         uint8_t *byte = &bytes[map->labels.items[hit.id].index % EDGE_MAP_BINARY_SIZE];
         *byte = (uint8_t)MAX(*byte, MIN(value, UINT8_MAX));
     }

@@ -19,17 +19,19 @@ enum map_value {
     MAP_ONE,
 };
 
+struct map_label {
+    uint32_t index;
+    uint8_t length; /* 0 until the edge is first seen */
+    char text[11];
+};
+
 /* Set the first three fields and leave the rest zero. */
 struct edge_map {
     const struct program *program;
     enum map_format format;
     enum map_value value;
 
-    ARRAY(struct map_label {
-        uint32_t index;
-        uint8_t length; /* 0 until the edge is first seen */
-        char text[11];
-    }) labels; /* by edge id */
+    ARRAY(struct map_label) labels; /* by edge id */
     ARRAY(struct hit) sorted;
     ARRAY(uint32_t) buckets;
     ARRAY(char) text;

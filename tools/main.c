@@ -10,6 +10,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"showmap", cmd_showmap, "list the edges that inputs take"},
+    {"cmin", cmd_cmin, "shrink a corpus and keep its coverage"},
 };
 
 void commands_print(FILE *out)

@@ -24,6 +24,8 @@ int runner_open(struct runner *runner, const struct target_options *options, str
 
 void runner_close(struct runner *runner)
 {
+    if (!runner->program)
+        return;
     tracing_close(&runner->tracing);
     program_destroy(runner->program);
     file_cleanup(&runner->cpu_claim);

@@ -12,4 +12,5 @@ struct runner {
  * the runner, and so must `sample`. Close it even after a failure. */
 int runner_open(struct runner *runner, const struct target_options *options, struct bytes sample,
                 const struct notes *notes, struct error *error);
+/* Does nothing to a zeroed struct. */
 void runner_close(struct runner *runner);
