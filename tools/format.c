@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 PRINTF_LIKE(1, 2) static struct formatted formatted(const char *format, ...)
 {
@@ -45,4 +46,17 @@ struct formatted format_duration(uint64_t seconds)
 struct formatted format_plural(uint64_t count, const char *noun)
 {
     return formatted("%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
+}
+
+size_t format_line_length(const char *text, size_t width)
+{
+    size_t length = strnlen(text, width + 1);
+    if (length <= width)
+        return length;
+    const char *space = memrchr(text + 1, ' ', width);
+    if (space)
+        return space - text;
+    while (width > 1 && (text[width] & 0xc0) == 0x80)
+        width--;
+    return width;
 }

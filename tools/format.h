@@ -20,3 +20,7 @@ struct formatted format_duration(uint64_t seconds);
 
 /* 1 bug, 1,234 bugs. `noun` is short, and takes an s in the plural. */
 struct formatted format_plural(uint64_t count, const char *noun);
+
+/* For wrapping: how many bytes of `text` make a line of at most `width`, which is not 0. It ends
+ * between words if it can, and never inside a character. */
+size_t format_line_length(const char *text, size_t width);
