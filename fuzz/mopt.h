@@ -22,7 +22,7 @@ struct mopt_swarm {
     uint64_t pilot_finds;
 };
 
-/* Plain data. */
+/* Plain data. What has been learned comes before `phase`. */
 struct mopt {
     struct mopt_swarm swarms[MOPT_SWARMS];
     uint64_t finds[MOPT_OPERATORS]; /* in all rounds */
@@ -39,13 +39,17 @@ void mopt_init(struct mopt *mopt, uint64_t random_seed);
 /* Start a mutant. */
 struct mutation mopt_begin(struct mopt *mopt);
 
-/* Choose its next operator, given some random bits. */
-static inline unsigned mopt_pick(struct mopt *mopt, struct mutation *mutation, uint64_t random)
+/* Choose an operator, given some random bits. */
+static inline unsigned mopt_pick(const struct mopt *mopt, uint64_t random)
 {
-    unsigned chosen = mopt->slots[random % MOPT_SLOTS];
+    return mopt->slots[random % MOPT_SLOTS];
+}
+
+/* That operator was applied to the mutant. */
+static inline void mopt_use(struct mopt *mopt, struct mutation *mutation, unsigned chosen)
+{
     mutation->operators |= 1U << chosen;
     mopt->swarms[mutation->swarm].uses[chosen]++;
-    return chosen;
 }
 
 /* That mutant was a find. */

@@ -1,0 +1,100 @@
+#include "fuzz/havoc.h"
+
+#include "fuzz/operators.h"
+#include "util/alloc.h"
+
+#define DONOR_MUTANTS 16
+#define TEXT_SAMPLE   512
+
+static mutation_operator *const operators[] = {
+    mutate_flip_bit,         mutate_flip_bits,      mutate_invert,          mutate_random_byte,
+    mutate_step_byte,        mutate_add_8,          mutate_add_16,          mutate_add_wide,
+    mutate_boundary_8,       mutate_boundary_16,    mutate_boundary_wide,   mutate_length_field,
+    mutate_delete,           mutate_delete_byte,    mutate_insert_byte,     mutate_insert_copy,
+    mutate_insert_fill,      mutate_overwrite_copy, mutate_overwrite_fill,  mutate_swap,
+    mutate_repeat,           mutate_insert_token,   mutate_overwrite_token, mutate_splice_insert,
+    mutate_splice_overwrite, mutate_splice_tail,    mutate_number,          mutate_character,
+    mutate_replace_word,     mutate_delete_phrase,  mutate_insert_phrase,   mutate_replace_phrase,
+};
+_Static_assert(COUNT_OF(operators) == MOPT_OPERATORS, "MOpt has a share for each operator");
+
+struct havoc {
+    struct havoc_options options;
+    struct draft draft;
+    bool splice;
+    unsigned depths; /* a mutant stacks 2^k changes, with k below this */
+    unsigned mutants;
+};
+
+struct havoc *havoc_create(const struct havoc_options *options)
+{
+    struct havoc *havoc = alloc_zeroed(1, sizeof *havoc);
+    havoc->options = *options;
+    havoc->draft.dictionary = options->dictionary;
+    havoc->draft.rng.state = options->random_seed;
+    return havoc;
+}
+
+void havoc_destroy(struct havoc *havoc)
+{
+    free(havoc);
+}
+
+static bool is_text(struct bytes seed)
+{
+    size_t count = MIN(seed.size, TEXT_SAMPLE), printable = 0;
+    for (size_t i = 0; i < count; i++)
+        printable += (seed.data[i] >= ' ' && seed.data[i] <= '~') ||
+                     (seed.data[i] >= '\t' && seed.data[i] <= '\r');
+    return printable * 8 >= count * 7;
+}
+
+size_t havoc_begin(struct havoc *havoc, struct bytes seed, const struct visit *visit)
+{
+    struct draft *draft = &havoc->draft;
+    size_t wanted = MIN(2 * seed.size + 2 * visit->block_limit, havoc->options.max_size);
+    draft->capacity = MAX(MAX(wanted, seed.size), MAX(havoc->options.min_size, 1));
+    draft->block_limit = visit->block_limit;
+    draft->seed = draft->donor = seed;
+    draft->text = is_text(seed);
+    havoc->splice = visit->splice;
+    havoc->depths = seed.size < 32 ? 3 : seed.size < 1024 ? 4 : seed.size < 16 * KIB ? 5 : 6;
+    havoc->mutants = 0;
+    return draft->capacity;
+}
+
+static void pad(struct draft *draft, size_t size)
+{
+    while (draft->size < size)
+        draft->data[draft->size++] = (uint8_t)rng_next(&draft->rng);
+}
+
+size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutation)
+{
+    struct draft *draft = &havoc->draft;
+    struct mopt *mopt = havoc->options.mopt;
+    if (havoc->splice && havoc->mutants++ % DONOR_MUTANTS == 0)
+        draft->donor = havoc->options.donor(havoc->options.context);
+    draft->data = buffer;
+    draft->size = draft->seed.size;
+    if (draft->size)
+        memcpy(buffer, draft->seed.data, draft->size);
+    pad(draft, 1);
+
+    /* Some formats are text only in part, or only by chance. */
+    bool text = draft->text;
+    draft->text ^= !draft_below(draft, 8);
+
+    *mutation = mopt_begin(mopt);
+    mutation->depth = (uint8_t)(1 << draft_below(draft, havoc->depths));
+    for (unsigned done = 0; done < mutation->depth;) {
+        unsigned chosen = mopt_pick(mopt, rng_next(&draft->rng));
+        if (operators[chosen](draft)) {
+            mopt_use(mopt, mutation, chosen);
+            done++;
+        }
+    }
+    draft->text = text;
+    pad(draft, havoc->options.min_size);
+    return draft->size;
+}

@@ -1,0 +1,71 @@
+/* operators.h: the single changes that havoc stacks. */
+#pragma once
+#include <string.h>
+
+#include "fuzz/dictionary.h"
+
+/* A mutant in the making. */
+struct draft {
+    uint8_t *data;
+    size_t size, capacity; /* the size is never 0 */
+    size_t block_limit;
+    bool text;          /* the seed is mostly printable */
+    struct bytes seed;  /* as it was before any change */
+    struct bytes donor; /* another seed, or the same one */
+    const struct dictionary *dictionary;
+    struct rng rng;
+};
+
+/* Returns false, having changed nothing, if it does not apply to this draft. */
+typedef bool mutation_operator(struct draft *draft);
+
+/* operators_value.c: these keep the size. */
+mutation_operator mutate_flip_bit, mutate_flip_bits, mutate_invert, mutate_random_byte,
+    mutate_step_byte, mutate_add_8, mutate_add_16, mutate_add_wide, mutate_boundary_8,
+    mutate_boundary_16, mutate_boundary_wide, mutate_length_field;
+
+/* operators_block.c */
+mutation_operator mutate_delete, mutate_delete_byte, mutate_insert_byte, mutate_insert_copy,
+    mutate_insert_fill, mutate_overwrite_copy, mutate_overwrite_fill, mutate_swap, mutate_repeat,
+    mutate_insert_token, mutate_overwrite_token, mutate_splice_insert, mutate_splice_overwrite,
+    mutate_splice_tail;
+
+/* operators_text.c */
+mutation_operator mutate_number, mutate_character, mutate_replace_word, mutate_delete_phrase,
+    mutate_insert_phrase, mutate_replace_phrase;
+
+static inline size_t draft_below(struct draft *draft, size_t limit)
+{
+    return rng_below(&draft->rng, limit);
+}
+
+/* Where to put something that takes `length` bytes, at most the draft's size. */
+static inline size_t draft_place(struct draft *draft, size_t length)
+{
+    return draft_below(draft, draft->size - length + 1);
+}
+
+/* Turn the `old_length` bytes at `offset` into `new_length` bytes for the caller to fill. Returns
+ * them, or NULL if the draft would be empty or too large. */
+static inline uint8_t *draft_resize(struct draft *draft, size_t offset, size_t old_length,
+                                    size_t new_length)
+{
+    size_t size = draft->size - old_length + new_length;
+    if (!size || size > draft->capacity)
+        return NULL;
+    uint8_t *place = draft->data + offset;
+    memmove(place + new_length, place + old_length, draft->size - offset - old_length);
+    draft->size = size;
+    return place;
+}
+
+/* Put `content`, which is not empty and lies outside the draft, in place of those bytes. */
+static inline bool draft_replace(struct draft *draft, size_t offset, size_t old_length,
+                                 struct bytes content)
+{
+    uint8_t *place = content.size ? draft_resize(draft, offset, old_length, content.size) : NULL;
+    return place && memcpy(place, content.data, content.size);
+}
+
+/* A value at or next to one where integer code tends to go wrong, for that many bytes. */
+uint64_t draft_boundary(struct draft *draft, size_t width);
