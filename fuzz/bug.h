@@ -1,0 +1,30 @@
+/* bug.h: one bug as it is kept on disk, in INSTANCE/bugs/ID/:
+ *
+ *     input        the smallest input known to show it
+ *     report.txt   for people
+ *     report.json  the same for programs; the directory is a bug once this file is there */
+#pragma once
+#include "util/array.h"
+#include "util/error.h"
+
+/* The strings may hold any text that the target chose. */
+struct bug {
+    uint64_t signature; /* equal for one bug in every instance; ID is this in 16 hex digits */
+    char *directory;
+    char *kind;       /* such as "segv-write" or "heap-use-after-free" */
+    char *place;      /* the innermost frame outside the language runtimes */
+    char *command;    /* reproduces it when pasted into a shell */
+    char *text;       /* all of report.txt: registers and stack too */
+    uint64_t crashes; /* how many confirmed inputs had this signature */
+    int64_t found;    /* Unix time */
+    bool check_heap;  /* it shows only under the checking allocator */
+    bool minimized;
+};
+
+typedef ARRAY(struct bug) bug_list;
+
+/* Add the bugs of the instance directory OUT/NAME to `bugs`, which stays in order of finding. A bug
+ * that the list already has only adds its crashes, so several instances count it once. What cannot
+ * be read is left out. */
+void bug_list_load(bug_list *bugs, const char *instance_directory);
+void bug_list_free(bug_list *bugs);
