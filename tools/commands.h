@@ -3,12 +3,16 @@
 #pragma once
 #include <stdio.h>
 
+#define DEFAULT_OUTPUT "slime-out"
+
 /* The command without a name; `argv` is all of main's. */
 int cmd_fuzz(int argc, char **argv);
 
 int cmd_cmin(int argc, char **argv);
 
 int cmd_showmap(int argc, char **argv);
+int cmd_status(int argc, char **argv);
+int cmd_report(int argc, char **argv);
 
 /* List the subcommands, for --help. */
 void commands_print(FILE *out);

@@ -5,6 +5,7 @@
 
 #include "tools/advice.h"
 #include "tools/format.h"
+#include "tools/overview.h"
 #include "tools/progress.h"
 #include "tools/say.h"
 #include "tools/screen.h"
@@ -29,7 +30,9 @@ struct display {
     ARRAY(char *) held; /* the notes that only the screen has shown, the last HELD_LIMIT */
     uint64_t first_update_ns, redraw_due_ns, log_due_ns, note_due_ns;
     bool advised[PROBLEM_COUNT]; /* in the log */
-    uint64_t logged_bugs;
+    bug_list bugs;
+    size_t logged_bugs;
+    uint64_t claimed_bugs; /* the sum of the instances' counts when `bugs` was read */
 };
 
 struct display *display_open(const struct display_options *options)
@@ -52,6 +55,7 @@ void display_close(struct display *display)
         free(*note);
     }
     array_free(&display->held);
+    bug_list_free(&display->bugs);
     free(display->command);
     free(display->directory);
     free(display);
@@ -90,11 +94,15 @@ void display_progress(struct display *display, const char *label, uint64_t done,
     progress_update(&display->progress, done, total);
 }
 
+static char *directory_of(const struct display *display, const struct stats *instance)
+{
+    return alloc_format("%s/%s", display->options.output_directory, instance->name);
+}
+
 /* A resumed campaign's chart goes on from where it was. */
 static void recall_edges(struct display *display, const struct stats *instance)
 {
-    AUTO_FREE char *directory =
-        alloc_format("%s/%s", display->options.output_directory, instance->name);
+    AUTO_FREE char *directory = directory_of(display, instance);
     plot_rows rows = {0};
     stats_read_plot(&rows, directory);
     array_each (row, &rows)
@@ -108,6 +116,17 @@ static void record_edges(struct display *display, const struct stats *totals)
     double next = history_end(&display->edges) + (double)REDRAW_NS / (double)NS_PER_SECOND;
     double second = (double)totals->run_time;
     history_add(&display->edges, MIN(MAX(next, second), second + 1), (double)totals->edges_found);
+}
+
+/* Several instances may have found one bug, and only their records can tell. */
+static void reload_bugs(struct display *display, const struct stats *instances, size_t count)
+{
+    bug_list_free(&display->bugs);
+    display->bugs = (bug_list){0};
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *directory = directory_of(display, &instances[i]);
+        bug_list_load(&display->bugs, directory);
+    }
 }
 
 static char *advice_in_turn(const struct stats *totals)
@@ -138,10 +157,12 @@ static char *choose_message(const struct display *display, const struct stats *t
     if (advice)
         return advice;
     *style = STYLE_PLAIN;
-    return alloc_format("All is well. Ctrl-C stops, and the same command resumes. For the %s: "
-                        "slime-pt %s %s",
-                        totals->unique_bugs ? "bugs" : "coverage",
-                        totals->unique_bugs ? "status" : "report", display->directory);
+    if (!display->bugs.count)
+        return alloc_format("All is well. Ctrl-C stops, and the same command resumes.");
+    AUTO_FREE char *title = overview_bug_title(&display->bugs.items[display->bugs.count - 1]);
+    return alloc_format("Latest bug: %s. To reproduce it, see 'slime-pt status %s'. Ctrl-C stops, "
+                        "and the same command resumes.",
+                        title, display->directory);
 }
 
 static void draw(struct display *display, const struct stats *totals, size_t running, size_t count)
@@ -162,9 +183,14 @@ static void log_lines(struct display *display, const struct stats *totals, uint6
             say_note("%s", advice);
         display->advised[problem] |= advice != NULL;
     }
-    if (now < display->log_due_ns && totals->unique_bugs == display->logged_bugs)
+    for (; display->logged_bugs < display->bugs.count; display->logged_bugs++) {
+        AUTO_FREE char *title = overview_bug_title(&display->bugs.items[display->logged_bugs]);
+        printf("[%s] bug %zu: %s\n", format_duration(totals->run_time).text,
+               display->logged_bugs + 1, title);
+        display->log_due_ns = now;
+    }
+    if (now < display->log_due_ns)
         return;
-    display->logged_bugs = totals->unique_bugs;
     display->log_due_ns =
         now + MIN(MAX((now - display->first_update_ns) / 4, LOG_LEAST_NS), LOG_MOST_NS);
     printf("[%s] %s execs (%s/s), %s, %s, %s, %s, stability %.1f%%, %s\n",
@@ -191,6 +217,10 @@ void display_update(struct display *display, const struct stats *instances, size
     }
     struct stats totals = totals_of(instances, count);
     record_edges(display, &totals);
+    if (display->claimed_bugs != totals.unique_bugs)
+        reload_bugs(display, instances, count);
+    display->claimed_bugs = totals.unique_bugs;
+    totals.unique_bugs = display->bugs.count;
 
     size_t running = 0;
     for (size_t i = 0; i < count; i++)

@@ -9,6 +9,8 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"status", cmd_status, "sum up a campaign and list its bugs"},
+    {"report", cmd_report, "write a campaign's HTML report"},
     {"showmap", cmd_showmap, "list the edges that inputs take"},
     {"cmin", cmd_cmin, "shrink a corpus and keep its coverage"},
 };

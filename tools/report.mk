@@ -1,0 +1,1 @@
+$(call objects,tools/report.c): tools/report.css
