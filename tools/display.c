@@ -12,6 +12,7 @@
 #include "tools/totals.h"
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/table.h"
 #include "util/text.h"
 
 #define REDRAW_NS      (400 * NS_PER_MS)
@@ -31,8 +32,8 @@ struct display {
     uint64_t first_update_ns, redraw_due_ns, log_due_ns, note_due_ns;
     bool advised[PROBLEM_COUNT]; /* in the log */
     bug_list bugs;
-    size_t logged_bugs;
-    uint64_t claimed_bugs; /* the sum of the instances' counts when `bugs` was read */
+    struct table logged_bugs; /* by signature */
+    uint64_t claimed_bugs;    /* the sum of the instances' counts when `bugs` was read */
 };
 
 struct display *display_open(const struct display_options *options)
@@ -56,6 +57,7 @@ void display_close(struct display *display)
     }
     array_free(&display->held);
     bug_list_free(&display->bugs);
+    table_free(&display->logged_bugs);
     free(display->command);
     free(display->directory);
     free(display);
@@ -183,10 +185,11 @@ static void log_lines(struct display *display, const struct stats *totals, uint6
             say_note("%s", advice);
         display->advised[problem] |= advice != NULL;
     }
-    for (; display->logged_bugs < display->bugs.count; display->logged_bugs++) {
-        AUTO_FREE char *title = overview_bug_title(&display->bugs.items[display->logged_bugs]);
-        printf("[%s] bug %zu: %s\n", format_duration(totals->run_time).text,
-               display->logged_bugs + 1, title);
+    array_each (bug, &display->bugs) {
+        if ((*table_slot(&display->logged_bugs, bug->signature))++)
+            continue;
+        AUTO_FREE char *title = overview_bug_title(bug);
+        printf("[%s] bug: %s\n", format_duration(totals->run_time).text, title);
         display->log_due_ns = now;
     }
     if (now < display->log_due_ns)

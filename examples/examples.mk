@@ -1,0 +1,15 @@
+# `make demo` fuzzes an optimized, stripped program from no seeds, and stops at its first crash.
+EXAMPLE := $(BUILD)/examples/sprite
+DEMO_OUTPUT := $(BUILD)/demo
+
+$(EXAMPLE): examples/sprite.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -s $(WARNINGS) $< -o $@
+
+.PHONY: demo
+test-programs: $(EXAMPLE)
+demo: all $(EXAMPLE)
+	@rm -rf $(DEMO_OUTPUT)
+	AFL_BENCH_UNTIL_CRASH=1 $(BUILD)/slime-pt -V 120 -o $(DEMO_OUTPUT) -- $(EXAMPLE) @@
+	@echo
+	@cat $(DEMO_OUTPUT)/default/bugs/*/report.txt
