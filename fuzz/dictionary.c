@@ -16,7 +16,7 @@
 void dictionary_add(struct dictionary *dictionary, enum token_source source, struct bytes token)
 {
     size_t offset = dictionary->text.count;
-    if (!token.size || token.size > TOKEN_LIMIT || offset > UINT32_MAX)
+    if (!token.size || token.size > DICTIONARY_TOKEN_LIMIT || offset > UINT32_MAX)
         return;
     uint64_t hash = XXH3_64bits_withSeed(token.data, token.size, source);
     if ((*table_slot(&dictionary->known, hash))++)
@@ -52,7 +52,7 @@ void dictionary_free(struct dictionary *dictionary)
 
 /* One line of a dictionary file. */
 struct entry {
-    uint8_t token[TOKEN_LIMIT];
+    uint8_t token[DICTIONARY_TOKEN_LIMIT];
     size_t size;
     uint64_t level;
 };
@@ -96,7 +96,7 @@ static const char *parse_token(struct bytes text, struct entry *entry)
                 return "the only escapes are \\\\, \\\" and \\xNN";
             advance(&text, 1);
         }
-        if (entry->size == TOKEN_LIMIT)
+        if (entry->size == DICTIONARY_TOKEN_LIMIT)
             return "the token is longer than 128 bytes";
         entry->token[entry->size++] = (uint8_t)byte;
     }
@@ -202,7 +202,7 @@ static bool load_token(struct dictionary *dictionary, const char *path, const st
     AUTO_FREE char *token = NULL;
     size_t size = 0;
     struct error error;
-    if (file_read(path, TOKEN_LIMIT, &token, &size, &error)) {
+    if (file_read(path, DICTIONARY_TOKEN_LIMIT, &token, &size, &error)) {
         notes_say(notes, "%s; skipping that token", error.message);
         return false;
     }

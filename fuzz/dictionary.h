@@ -5,7 +5,7 @@
 #include "util/rng.h"
 #include "util/table.h"
 
-#define TOKEN_LIMIT 128
+#define DICTIONARY_TOKEN_LIMIT 128
 
 enum token_source {
     TOKEN_USER,
@@ -35,7 +35,7 @@ int dictionary_load(struct dictionary *dictionary, const char *argument, const s
 size_t dictionary_parse(struct dictionary *dictionary, struct bytes text, const char *name,
                         unsigned long level, const struct notes *notes);
 
-/* Add one token, unless it is empty, above TOKEN_LIMIT or known from that source. */
+/* Add one token, unless it is empty, above DICTIONARY_TOKEN_LIMIT or known from that source. */
 void dictionary_add(struct dictionary *dictionary, enum token_source source, struct bytes token);
 
 /* A token at random, valid until the next addition; empty if there is none. */

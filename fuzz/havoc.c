@@ -20,7 +20,7 @@ _Static_assert(COUNT_OF(operators) == MOPT_OPERATORS, "MOpt has a share for each
 
 struct havoc {
     struct havoc_options options;
-    struct draft draft;
+    struct sketch sketch;
     bool splice;
     unsigned depths; /* a mutant stacks 2^k changes, with k below this */
     unsigned mutants;
@@ -30,8 +30,8 @@ struct havoc *havoc_create(const struct havoc_options *options)
 {
     struct havoc *havoc = alloc_zeroed(1, sizeof *havoc);
     havoc->options = *options;
-    havoc->draft.dictionary = options->dictionary;
-    havoc->draft.rng.state = options->random_seed;
+    havoc->sketch.dictionary = options->dictionary;
+    havoc->sketch.rng.state = options->random_seed;
     return havoc;
 }
 
@@ -51,50 +51,50 @@ static bool is_text(struct bytes seed)
 
 size_t havoc_begin(struct havoc *havoc, struct bytes seed, const struct visit *visit)
 {
-    struct draft *draft = &havoc->draft;
+    struct sketch *sketch = &havoc->sketch;
     size_t wanted = MIN(2 * seed.size + 2 * visit->block_limit, havoc->options.max_size);
-    draft->capacity = MAX(MAX(wanted, seed.size), MAX(havoc->options.min_size, 1));
-    draft->block_limit = visit->block_limit;
-    draft->seed = draft->donor = seed;
-    draft->text = is_text(seed);
+    sketch->capacity = MAX(MAX(wanted, seed.size), MAX(havoc->options.min_size, 1));
+    sketch->block_limit = visit->block_limit;
+    sketch->seed = sketch->donor = seed;
+    sketch->text = is_text(seed);
     havoc->splice = visit->splice;
     havoc->depths = seed.size < 32 ? 3 : seed.size < 1024 ? 4 : seed.size < 16 * KIB ? 5 : 6;
     havoc->mutants = 0;
-    return draft->capacity;
+    return sketch->capacity;
 }
 
-static void pad(struct draft *draft, size_t size)
+static void pad(struct sketch *sketch, size_t size)
 {
-    while (draft->size < size)
-        draft->data[draft->size++] = (uint8_t)rng_next(&draft->rng);
+    while (sketch->size < size)
+        sketch->data[sketch->size++] = (uint8_t)rng_next(&sketch->rng);
 }
 
 size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutation)
 {
-    struct draft *draft = &havoc->draft;
+    struct sketch *sketch = &havoc->sketch;
     struct mopt *mopt = havoc->options.mopt;
     if (havoc->splice && havoc->mutants++ % DONOR_MUTANTS == 0)
-        draft->donor = havoc->options.donor(havoc->options.context);
-    draft->data = buffer;
-    draft->size = draft->seed.size;
-    if (draft->size)
-        memcpy(buffer, draft->seed.data, draft->size);
-    pad(draft, 1);
+        sketch->donor = havoc->options.donor(havoc->options.context);
+    sketch->data = buffer;
+    sketch->size = sketch->seed.size;
+    if (sketch->size)
+        memcpy(buffer, sketch->seed.data, sketch->size);
+    pad(sketch, 1);
 
     /* Some formats are text only in part, or only by chance. */
-    bool text = draft->text;
-    draft->text ^= !draft_below(draft, 8);
+    bool text = sketch->text;
+    sketch->text ^= !sketch_below(sketch, 8);
 
     *mutation = mopt_begin(mopt);
-    mutation->depth = (uint8_t)(1 << draft_below(draft, havoc->depths));
+    mutation->depth = (uint8_t)(1 << sketch_below(sketch, havoc->depths));
     for (unsigned done = 0; done < mutation->depth;) {
-        unsigned chosen = mopt_pick(mopt, rng_next(&draft->rng));
-        if (operators[chosen](draft)) {
+        unsigned chosen = mopt_pick(mopt, rng_next(&sketch->rng));
+        if (operators[chosen](sketch)) {
             mopt_use(mopt, mutation, chosen);
             done++;
         }
     }
-    draft->text = text;
-    pad(draft, havoc->options.min_size);
-    return draft->size;
+    sketch->text = text;
+    pad(sketch, havoc->options.min_size);
+    return sketch->size;
 }

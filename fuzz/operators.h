@@ -5,7 +5,7 @@
 #include "fuzz/dictionary.h"
 
 /* A mutant in the making. */
-struct draft {
+struct sketch {
     uint8_t *data;
     size_t size, capacity; /* the size is never 0 */
     size_t block_limit;
@@ -16,8 +16,8 @@ struct draft {
     struct rng rng;
 };
 
-/* Returns false, having changed nothing, if it does not apply to this draft. */
-typedef bool mutation_operator(struct draft *draft);
+/* Returns false, having changed nothing, if it does not apply to this sketch. */
+typedef bool mutation_operator(struct sketch *sketch);
 
 /* operators_value.c: these keep the size. */
 mutation_operator mutate_flip_bit, mutate_flip_bits, mutate_invert, mutate_random_byte,
@@ -34,38 +34,38 @@ mutation_operator mutate_delete, mutate_delete_byte, mutate_insert_byte, mutate_
 mutation_operator mutate_number, mutate_character, mutate_replace_word, mutate_delete_phrase,
     mutate_insert_phrase, mutate_replace_phrase;
 
-static inline size_t draft_below(struct draft *draft, size_t limit)
+static inline size_t sketch_below(struct sketch *sketch, size_t limit)
 {
-    return rng_below(&draft->rng, limit);
+    return rng_below(&sketch->rng, limit);
 }
 
-/* Where to put something that takes `length` bytes, at most the draft's size. */
-static inline size_t draft_place(struct draft *draft, size_t length)
+/* Where to put something that takes `length` bytes, at most the sketch's size. */
+static inline size_t sketch_place(struct sketch *sketch, size_t length)
 {
-    return draft_below(draft, draft->size - length + 1);
+    return sketch_below(sketch, sketch->size - length + 1);
 }
 
 /* Turn the `old_length` bytes at `offset` into `new_length` bytes for the caller to fill. Returns
- * them, or NULL if the draft would be empty or too large. */
-static inline uint8_t *draft_resize(struct draft *draft, size_t offset, size_t old_length,
-                                    size_t new_length)
+ * them, or NULL if the sketch would be empty or too large. */
+static inline uint8_t *sketch_resize(struct sketch *sketch, size_t offset, size_t old_length,
+                                     size_t new_length)
 {
-    size_t size = draft->size - old_length + new_length;
-    if (!size || size > draft->capacity)
+    size_t size = sketch->size - old_length + new_length;
+    if (!size || size > sketch->capacity)
         return NULL;
-    uint8_t *place = draft->data + offset;
-    memmove(place + new_length, place + old_length, draft->size - offset - old_length);
-    draft->size = size;
+    uint8_t *place = sketch->data + offset;
+    memmove(place + new_length, place + old_length, sketch->size - offset - old_length);
+    sketch->size = size;
     return place;
 }
 
-/* Put `content`, which is not empty and lies outside the draft, in place of those bytes. */
-static inline bool draft_replace(struct draft *draft, size_t offset, size_t old_length,
-                                 struct bytes content)
+/* Put `content`, which is not empty and lies outside the sketch, in place of those bytes. */
+static inline bool sketch_replace(struct sketch *sketch, size_t offset, size_t old_length,
+                                  struct bytes content)
 {
-    uint8_t *place = content.size ? draft_resize(draft, offset, old_length, content.size) : NULL;
+    uint8_t *place = content.size ? sketch_resize(sketch, offset, old_length, content.size) : NULL;
     return place && memcpy(place, content.data, content.size);
 }
 
 /* A value at or next to one where integer code tends to go wrong, for that many bytes. */
-uint64_t draft_boundary(struct draft *draft, size_t width);
+uint64_t sketch_boundary(struct sketch *sketch, size_t width);

@@ -1,5 +1,5 @@
 /* operators_text.c: changes that respect numbers, words and brackets. Binary formats hold text too,
- * so some apply to any draft. */
+ * so some apply to any sketch. */
 #include "fuzz/integer.h"
 #include "fuzz/operators.h"
 
@@ -12,9 +12,9 @@ static inline bool is_word(uint8_t byte)
     return (unsigned)(byte | 0x20) - 'a' < 26 || (unsigned)byte - '0' < 10 || byte == '_';
 }
 
-static struct bytes whole(const struct draft *draft)
+static struct bytes whole(const struct sketch *sketch)
 {
-    return (struct bytes){draft->data, draft->size};
+    return (struct bytes){sketch->data, sketch->size};
 }
 
 static size_t word_start(struct bytes text, size_t offset)
@@ -64,14 +64,14 @@ static struct bytes line_around(struct bytes text, size_t offset)
 }
 
 /* A line, or some words and bracketed groups in a row, from text that is not empty. */
-static struct bytes choose_phrase(struct draft *draft, struct bytes text)
+static struct bytes choose_phrase(struct sketch *sketch, struct bytes text)
 {
-    size_t offset = draft_below(draft, text.size);
-    uint64_t random = rng_next(&draft->rng);
+    size_t offset = sketch_below(sketch, text.size);
+    uint64_t random = rng_next(&sketch->rng);
     if (random % 8 == 0)
         return line_around(text, offset);
     size_t start = word_start(text, offset), end = start;
-    for (size_t parts = 1 + draft_below(draft, 2 << (random >> 8) % 3); parts && end < text.size;
+    for (size_t parts = 1 + sketch_below(sketch, 2 << (random >> 8) % 3); parts && end < text.size;
          parts--) {
         size_t group = random & 24 ? group_end(text, end) : 0;
         end = group ? group : word_end(text, end);
@@ -79,114 +79,116 @@ static struct bytes choose_phrase(struct draft *draft, struct bytes text)
     return (struct bytes){text.data + start, end - start};
 }
 
-static struct bytes foreign_phrase(struct draft *draft)
+static struct bytes foreign_phrase(struct sketch *sketch)
 {
-    struct bytes source = draft_below(draft, 4) ? draft->donor : draft->seed;
-    return source.size ? choose_phrase(draft, source) : source;
+    struct bytes source = sketch_below(sketch, 4) ? sketch->donor : sketch->seed;
+    return source.size ? choose_phrase(sketch, source) : source;
 }
 
-static uint64_t changed_number(struct draft *draft, uint64_t value)
+static uint64_t changed_number(struct sketch *sketch, uint64_t value)
 {
-    switch (draft_below(draft, 8)) {
+    switch (sketch_below(sketch, 8)) {
     case 0:
-        return value + 1 + draft_below(draft, 4);
+        return value + 1 + sketch_below(sketch, 4);
     case 1:
-        return value - 1 - draft_below(draft, 4);
+        return value - 1 - sketch_below(sketch, 4);
     case 2:
-        return value << (1 + draft_below(draft, 4));
+        return value << (1 + sketch_below(sketch, 4));
     case 3:
-        return value > 1 && draft_below(draft, 2) ? value / 2 : -value;
+        return value > 1 && sketch_below(sketch, 2) ? value / 2 : -value;
     case 4:
-        return draft_below(draft, 256);
+        return sketch_below(sketch, 256);
     case 5:
-        return rng_next(&draft->rng) >> draft_below(draft, 64);
+        return rng_next(&sketch->rng) >> sketch_below(sketch, 64);
     default:
-        return draft_boundary(draft, (size_t)2 << draft_below(draft, 3));
+        return sketch_boundary(sketch, (size_t)2 << sketch_below(sketch, 3));
     }
 }
 
-bool mutate_number(struct draft *draft)
+bool mutate_number(struct sketch *sketch)
 {
-    size_t start = draft_place(draft, 1);
-    size_t limit = MIN(draft->size, start + NUMBER_SEARCH);
-    while (start < limit && integer_digit(draft->data[start]) >= 10)
+    size_t start = sketch_place(sketch, 1);
+    size_t limit = MIN(sketch->size, start + NUMBER_SEARCH);
+    while (start < limit && integer_digit(sketch->data[start]) >= 10)
         start++;
-    if (start == limit && (!draft->text || draft_below(draft, 2)))
+    if (start == limit && (!sketch->text || sketch_below(sketch, 2)))
         return false;
     if (start == limit) /* there is none: add one */
-        start = draft_place(draft, 0);
-    for (size_t back = 0; start && back < 8 && integer_digit(draft->data[start - 1]) < 10; back++)
+        start = sketch_place(sketch, 0);
+    for (size_t back = 0; start && back < 8 && integer_digit(sketch->data[start - 1]) < 10; back++)
         start--;
 
-    unsigned base = start && (draft->data[start - 1] | 0x20) == 'x' ? 16 : 10;
+    unsigned base = start && (sketch->data[start - 1] | 0x20) == 'x' ? 16 : 10;
     uint64_t value = 0;
     size_t length =
-        integer_parse((struct bytes){draft->data + start, draft->size - start}, base, &value);
+        integer_parse((struct bytes){sketch->data + start, sketch->size - start}, base, &value);
     uint8_t text[INTEGER_TEXT_LIMIT];
     size_t size =
-        integer_format(text, changed_number(draft, value), base, draft->text ? 1 : length);
-    if (!draft->text && size > length) /* moving the rest would break a binary format */
-        return draft_replace(draft, start, length, (struct bytes){text + size - length, length});
-    return draft_replace(draft, start, length, (struct bytes){text, size});
+        integer_format(text, changed_number(sketch, value), base, sketch->text ? 1 : length);
+    if (!sketch->text && size > length) /* moving the rest would break a binary format */
+        return sketch_replace(sketch, start, length, (struct bytes){text + size - length, length});
+    return sketch_replace(sketch, start, length, (struct bytes){text, size});
 }
 
-bool mutate_character(struct draft *draft)
+bool mutate_character(struct sketch *sketch)
 {
     static const char marks[] = "\n\n\r\t   !\"\"#$%&''()*+,-./:;<=>?@[\\\\]^_`{|}~019aex";
-    uint64_t random = rng_next(&draft->rng);
-    uint8_t byte = random & 3 ? marks[draft_below(draft, sizeof marks - 1)]
-                              : (uint8_t)(' ' + draft_below(draft, 95));
-    size_t replaced = !draft->text || random & 4;
-    return draft_replace(draft, draft_place(draft, replaced), replaced, (struct bytes){&byte, 1});
+    uint64_t random = rng_next(&sketch->rng);
+    uint8_t byte = random & 3 ? marks[sketch_below(sketch, sizeof marks - 1)]
+                              : (uint8_t)(' ' + sketch_below(sketch, 95));
+    size_t replaced = !sketch->text || random & 4;
+    return sketch_replace(sketch, sketch_place(sketch, replaced), replaced,
+                          (struct bytes){&byte, 1});
 }
 
 /* Put a token in the place of a word, or before it as a word of its own. */
-bool mutate_replace_word(struct draft *draft)
+bool mutate_replace_word(struct sketch *sketch)
 {
-    struct bytes token = dictionary_pick(draft->dictionary, &draft->rng);
-    size_t start = word_start(whole(draft), draft_place(draft, 1));
-    if (!token.size || (!draft->text && !is_word(draft->data[start])))
+    struct bytes token = dictionary_pick(sketch->dictionary, &sketch->rng);
+    size_t start = word_start(whole(sketch), sketch_place(sketch, 1));
+    if (!token.size || (!sketch->text && !is_word(sketch->data[start])))
         return false;
-    if (!draft->text || draft_below(draft, 2))
-        return draft_replace(draft, start, word_end(whole(draft), start) - start, token);
+    if (!sketch->text || sketch_below(sketch, 2))
+        return sketch_replace(sketch, start, word_end(whole(sketch), start) - start, token);
 
-    uint8_t *place = draft_resize(draft, start, 0, token.size + 2);
+    uint8_t *place = sketch_resize(sketch, start, 0, token.size + 2);
     if (!place)
         return false;
     place[0] = place[token.size + 1] = ' ';
     return memcpy(place + 1, token.data, token.size);
 }
 
-bool mutate_delete_phrase(struct draft *draft)
+bool mutate_delete_phrase(struct sketch *sketch)
 {
-    if (!draft->text)
+    if (!sketch->text)
         return false;
-    struct bytes phrase = choose_phrase(draft, whole(draft));
-    return draft_resize(draft, (size_t)(phrase.data - draft->data), phrase.size, 0);
+    struct bytes phrase = choose_phrase(sketch, whole(sketch));
+    return sketch_resize(sketch, (size_t)(phrase.data - sketch->data), phrase.size, 0);
 }
 
-/* Where the draft has `byte`, from a random place on; or else just a word's start. */
-static size_t find_like(struct draft *draft, uint8_t byte)
+/* Where the sketch has `byte`, from a random place on; or else just a word's start. */
+static size_t find_like(struct sketch *sketch, uint8_t byte)
 {
-    size_t offset = draft_place(draft, 1);
-    const uint8_t *found = memchr(draft->data + offset, byte, MIN(draft->size - offset, KIB));
-    if (found && !is_word(byte) && draft_below(draft, 4))
-        return (size_t)(found - draft->data);
-    return word_start(whole(draft), offset);
+    size_t offset = sketch_place(sketch, 1);
+    const uint8_t *found = memchr(sketch->data + offset, byte, MIN(sketch->size - offset, KIB));
+    if (found && !is_word(byte) && sketch_below(sketch, 4))
+        return (size_t)(found - sketch->data);
+    return word_start(whole(sketch), offset);
 }
 
-bool mutate_insert_phrase(struct draft *draft)
+bool mutate_insert_phrase(struct sketch *sketch)
 {
-    struct bytes phrase = draft->text ? foreign_phrase(draft) : (struct bytes){0};
-    return phrase.size && draft_replace(draft, find_like(draft, phrase.data[0]), 0, phrase);
+    struct bytes phrase = sketch->text ? foreign_phrase(sketch) : (struct bytes){0};
+    return phrase.size && sketch_replace(sketch, find_like(sketch, phrase.data[0]), 0, phrase);
 }
 
-bool mutate_replace_phrase(struct draft *draft)
+bool mutate_replace_phrase(struct sketch *sketch)
 {
-    struct bytes phrase = draft->text ? foreign_phrase(draft) : (struct bytes){0};
+    struct bytes phrase = sketch->text ? foreign_phrase(sketch) : (struct bytes){0};
     if (!phrase.size)
         return false;
-    size_t start = find_like(draft, phrase.data[0]);
-    size_t end = group_end(whole(draft), start);
-    return draft_replace(draft, start, (end ? end : word_end(whole(draft), start)) - start, phrase);
+    size_t start = find_like(sketch, phrase.data[0]);
+    size_t end = group_end(whole(sketch), start);
+    return sketch_replace(sketch, start, (end ? end : word_end(whole(sketch), start)) - start,
+                          phrase);
 }
