@@ -2,7 +2,7 @@
 EXAMPLE := $(BUILD)/examples/sprite
 DEMO_OUTPUT := $(BUILD)/demo
 
-$(EXAMPLE): examples/sprite.c
+$(BUILD)/examples/%: examples/%.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -s $(WARNINGS) $< -o $@
 
@@ -13,3 +13,6 @@ demo: all $(EXAMPLE)
 	AFL_BENCH_UNTIL_CRASH=1 $(BUILD)/slime-pt -V 120 -o $(DEMO_OUTPUT) -- $(EXAMPLE) @@
 	@echo
 	@cat $(DEMO_OUTPUT)/default/bugs/*/report.txt
+
+# A bug behind each kind of comparison, and silent heap errors.
+test-programs: $(BUILD)/examples/maze

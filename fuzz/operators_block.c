@@ -87,8 +87,8 @@ bool mutate_overwrite_fill(struct sketch *sketch)
 
 bool mutate_swap(struct sketch *sketch)
 {
-    size_t length =
-        1 + sketch_below(sketch, MIN(sketch->size, (size_t)1 << sketch_below(sketch, 5)));
+    size_t limit = (size_t)1 << sketch_below(sketch, 5);
+    size_t length = 1 + sketch_below(sketch, MIN(sketch->size, limit));
     uint8_t *first = sketch->data + sketch_place(sketch, length);
     uint8_t *second = sketch->data + sketch_place(sketch, length);
     for (size_t i = 0; i < length; i++) {

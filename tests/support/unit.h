@@ -9,3 +9,6 @@
 
 /* Declares a test that needs no fixture. */
 #define TEST(name) static void name(void **state __attribute__((unused)))
+
+/* A string literal, which may hold NULs, as a struct bytes. */
+#define TEXT(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
