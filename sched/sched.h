@@ -37,8 +37,8 @@ struct seed_facts {
 };
 
 /* Set values[PROPERTY_UNTOUCH_NUM] and values[PROPERTY_CRASH_NUM] to what they are by now for a
- * seed with these edges. Called during an Update. */
-typedef void sched_reassess(void *context, struct edge_list edges, double *values);
+ * seed. Called during an Update. */
+typedef void sched_reassess(void *context, uint32_t id, double *values);
 
 struct sched;
 

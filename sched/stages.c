@@ -5,7 +5,7 @@
 #include "sched/state.h"
 
 /* An Update reassesses seeds in turn until they had this many edges; the rest wait for the next. */
-#define REASSESS_EDGES 4000000
+#define REASSESS_EDGES 20000000
 
 const char *sched_stage_name(enum stage stage)
 {
@@ -95,12 +95,12 @@ static void reassess_seeds(struct sched *sched)
 {
     size_t edges = 0;
     for (size_t done = 0; done < sched->seeds.count && edges < REASSESS_EDGES; done++) {
-        struct seed *seed = &sched->seeds.items[sched->reassess_cursor++ % sched->seeds.count];
+        uint32_t id = sched->reassess_cursor++ % sched->seeds.count;
+        struct seed *seed = &sched->seeds.items[id];
         if (!seed->live)
             continue;
-        struct edge_list list = seed_edges(seed, &sched->scratch);
-        sched->reassess(sched->context, list, seed->values);
-        edges += list.count;
+        sched->reassess(sched->context, id, seed->values);
+        edges += (size_t)seed->values[PROPERTY_BIT_NUM];
     }
 }
 

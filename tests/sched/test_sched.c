@@ -25,12 +25,12 @@ struct world {
     unsigned reassessed;
 };
 
-static void reassess(void *context, struct edge_list edges, double *values)
+static void reassess(void *context, uint32_t id, double *values)
 {
-    assert_int_equal(edges.count, 2);
-    assert_true(edges.ids[0] == 3 && edges.ids[1] >= 100);
-    values[PROPERTY_UNTOUCH_NUM] = edges.ids[1] % 5;
-    ((struct world *)context)->reassessed++;
+    struct world *world = context;
+    assert_false(world->seeds[id].replaced);
+    values[PROPERTY_UNTOUCH_NUM] = id % 5;
+    world->reassessed++;
 }
 
 static void add(struct world *world, uint32_t parent, struct mutant mutant, uint32_t old)
