@@ -12,6 +12,7 @@ enum tracer_choice {
 struct tracing {
     struct tracer *tracer;
     struct executor *executor;
+    struct tracer *pt; /* for pt_stats(), or NULL */
 };
 
 /* Open an executor as `options` say, whatever their `tracer`. TRACER_AUTO tells `notes` in one
@@ -19,6 +20,10 @@ struct tracing {
 int tracing_open(struct tracing *tracing, enum tracer_choice choice,
                  const struct executor_options *options, const struct notes *notes,
                  struct error *error);
+
+/* The same for any choice but TRACER_AUTO, without the trial run that PT must otherwise pass. */
+int tracing_open_unchecked(struct tracing *tracing, enum tracer_choice choice,
+                           const struct executor_options *options, struct error *error);
 
 /* How many runs so far lost some of their PT trace, to an overflow or a full buffer. */
 uint64_t tracing_losses(const struct tracing *tracing);

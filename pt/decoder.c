@@ -1,0 +1,223 @@
+#include "pt/decoder.h"
+
+#include "pt/memo.h"
+#include "pt/reference.h"
+#include "pt/replay.h"
+#include "util/alloc.h"
+
+#define LONGEST_PACKET 16
+
+struct decoder {
+    struct memo memo;
+    const struct recording *recording;
+    uint64_t image_version; /* that the memo holds for */
+    /* libipt's decoder is tied to one buffer, so packets are copied to it. */
+    struct pt_packet_decoder *parser;
+    uint8_t packet[2 * LONGEST_PACKET];
+    struct replay_window window;
+};
+
+/* One pass over a trace. */
+struct pass {
+    struct decoder *decoder;
+    struct replay_cursor cursor;
+    struct pt_packet_tnt backlog; /* the part of a long TNT that lies past a deferred TIP */
+    struct decoded result;
+};
+
+struct decoder *decoder_create(struct image *image, const struct recording *recording,
+                               size_t memo_limit)
+{
+    struct decoder *decoder = alloc_zeroed(1, sizeof *decoder);
+    memo_init(&decoder->memo, image, memo_limit);
+    decoder->recording = recording;
+    decoder->image_version = image->version;
+    struct pt_config config = recording_config(recording, decoder->packet, sizeof decoder->packet);
+    decoder->parser = pt_pkt_alloc_decoder(&config);
+    if (!decoder->parser)
+        abort();
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+    pt_pkt_free_decoder(decoder->parser);
+    memo_free(&decoder->memo);
+    free(decoder);
+}
+
+static bool step(struct pass *pass, token packet)
+{
+    struct memo *memo = &pass->decoder->memo;
+    struct memo_step *found = memo_find(memo->steps, memo->offset_mask, pass->cursor.state, packet);
+    if (!found) {
+        pass->result.misses++;
+        found = memo_learn(memo, pass->cursor.state, packet);
+        if (!found)
+            return false;
+    }
+    uint32_t *used_end = memo->used + memo->used_count;
+    memo_hit(memo->steps, found, &used_end);
+    memo->used_count = (size_t)(used_end - memo->used);
+    pass->cursor.state = found->next;
+    if (token_kind(packet) <= TOKEN_FUP)
+        pass->cursor.open_edge = memo_open_edge(memo, found);
+    return true;
+}
+
+static bool spend_backlog(struct pass *pass)
+{
+    struct pt_packet_tnt *backlog = &pass->backlog;
+    while (backlog->bit_size && !(pass->cursor.state & MEMO_WAITS)) {
+        unsigned count = MIN(backlog->bit_size, TOKEN_TNT_BITS);
+        uint64_t stop = (uint64_t)1 << count;
+        backlog->bit_size -= count;
+        if (!step(pass,
+                  TOKEN(TOKEN_TNT, stop | (backlog->payload >> backlog->bit_size & (stop - 1)))))
+            return false;
+    }
+    return true;
+}
+
+static bool step_ip(struct pass *pass, enum token_kind kind, struct pt_packet_ip packet)
+{
+    if (packet.ipc == pt_ipc_suppressed)
+        return kind == TOKEN_DISABLE && step(pass, TOKEN(TOKEN_DISABLE_NO_IP, 0));
+    uint64_t fresh = packet.ipc == pt_ipc_update_16   ? UINT16_MAX
+                     : packet.ipc == pt_ipc_update_32 ? UINT32_MAX
+                                                      : TOKEN_PAYLOAD_MASK;
+    pass->cursor.last_ip = (pass->cursor.last_ip & ~fresh) | (packet.ip & fresh);
+    return step(pass, TOKEN(kind, pass->cursor.last_ip));
+}
+
+static bool step_mode(struct pass *pass, struct pt_packet_mode mode)
+{
+    if (mode.leaf == pt_mol_exec)
+        return pt_get_exec_mode(&mode.bits.exec) == ptem_64bit;
+    /* An abort is an ordinary event, unless the branch before it may be wrong. */
+    if (mode.bits.tsx.abrt)
+        return !recording_errata(&pass->decoder->recording->cpu).bdm64;
+    return step(pass, TOKEN(TOKEN_STATUS, 0));
+}
+
+/* libipt does not tell where a branch went if nothing is known after it. */
+static void close_at_gap(struct pass *pass)
+{
+    if (pass->cursor.open_edge != EDGE_NONE)
+        memo_retract(&pass->decoder->memo, pass->cursor.open_edge);
+    pass->cursor.open_edge = EDGE_NONE;
+}
+
+static bool step_packet(struct pass *pass, const struct pt_packet *packet)
+{
+    switch (packet->type) {
+    case ppt_tnt_8:
+    case ppt_tnt_64:
+        if (pass->cursor.state & MEMO_WAITS)
+            return false;
+        pass->backlog = packet->payload.tnt;
+        return spend_backlog(pass);
+    case ppt_tip:
+        return step_ip(pass, TOKEN_TIP, packet->payload.ip) && spend_backlog(pass);
+    case ppt_tip_pge:
+        return step_ip(pass, TOKEN_ENABLE, packet->payload.ip);
+    case ppt_tip_pgd:
+        return step_ip(pass, TOKEN_DISABLE, packet->payload.ip);
+    case ppt_fup:
+        return step_ip(pass, TOKEN_FUP, packet->payload.ip);
+    case ppt_mode:
+        return step_mode(pass, packet->payload.mode);
+    case ppt_psb:
+        pass->cursor.last_ip = 0;
+        return step(pass, TOKEN(TOKEN_PSB, 0));
+    case ppt_psbend:
+        return step(pass, TOKEN(TOKEN_PSB_END, 0));
+    case ppt_ovf:
+        close_at_gap(pass);
+        pass->result.overflows++;
+        pass->cursor.last_ip = pass->backlog.bit_size = 0;
+        return step(pass, TOKEN(TOKEN_OVERFLOW, 0));
+    case ppt_cbr:
+    case ppt_tsc:
+    case ppt_tma:
+    case ppt_mtc:
+    case ppt_cyc:
+    case ppt_pip:
+    case ppt_vmcs:
+    case ppt_mnt:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Have libipt parse the packet at the cursor, and take it. */
+static bool take_packet(struct pass *pass, struct bytes trace)
+{
+    struct decoder *decoder = pass->decoder;
+    const uint8_t *start = trace.data + pass->cursor.offset;
+    size_t left = trace.size - pass->cursor.offset;
+    if (left >= LONGEST_PACKET) {
+        memcpy(decoder->packet, start, LONGEST_PACKET);
+    } else {
+        memset(decoder->packet, 0, LONGEST_PACKET);
+        memcpy(decoder->packet, start, left);
+    }
+    struct pt_packet packet;
+    pt_pkt_sync_set(decoder->parser, 0);
+    int size = pt_pkt_next(decoder->parser, &packet, sizeof packet);
+    if (size > 0 && (size_t)size <= left) {
+        pass->cursor.offset += (size_t)size;
+        return step_packet(pass, &packet);
+    }
+    /* A full buffer may cut the last packet short. */
+    pass->cursor.offset = trace.size;
+    return size > 0 || (left < LONGEST_PACKET && *start == 0x02);
+}
+
+/* False if the memo cannot vouch for the trace. */
+static bool run_memo(struct pass *pass, struct bytes trace)
+{
+    struct decoder *decoder = pass->decoder;
+    struct replay_cursor *cursor = &pass->cursor;
+    *cursor = (struct replay_cursor){.state = MEMO_START, .open_edge = EDGE_NONE};
+    pass->backlog.bit_size = 0;
+    pass->result.overflows = 0;
+    decoder->window.end = 0;
+    while (cursor->offset < trace.size) {
+        if (!pass->backlog.bit_size)
+            replay(&decoder->memo, trace, &decoder->window, cursor);
+        while (cursor->offset < trace.size && !trace.data[cursor->offset])
+            cursor->offset++;
+        if (cursor->offset < trace.size && !take_packet(pass, trace))
+            return false;
+    }
+    close_at_gap(pass);
+    return true;
+}
+
+struct decoded decoder_run(struct decoder *decoder, struct bytes trace, struct counts *counts)
+{
+    struct memo *memo = &decoder->memo;
+    struct image *image = memo->walk.image;
+    if (decoder->image_version != image->version)
+        memo_forget(memo);
+    decoder->image_version = image->version;
+
+    struct pass pass = {.decoder = decoder};
+    bool deferred = memo->walk.defers;
+    bool sure = run_memo(&pass, trace);
+    if (memo->walk.defers != deferred) {
+        memo_finish(memo, NULL);
+        memo_forget(memo);
+        sure = run_memo(&pass, trace);
+    }
+    pass.result.unreadable = memo_finish(memo, sure ? counts : NULL);
+    if (sure)
+        return pass.result;
+    struct reference_totals totals = reference_decode(image, decoder->recording, trace, counts);
+    return (struct decoded){.overflows = totals.overflows,
+                            .errors = totals.errors,
+                            .misses = pass.result.misses,
+                            .by_libipt = true};
+}

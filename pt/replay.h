@@ -1,0 +1,25 @@
+/* replay.h: the decoder's inner loop, which takes the common packets that the memo knows.
+ *
+ * Packet kinds and lengths are unpredictable, so it branches on neither: vector code measures a
+ * window of the trace ahead, and a table turns any packet into its token. */
+#pragma once
+#include "pt/memo.h"
+
+#define REPLAY_WINDOW 2048
+
+struct replay_window {
+    size_t start, end; /* offsets in the trace; an `end` of 0 starts a new trace */
+    /* For each byte, if a packet starts there: the distance to the next that is no PAD. */
+    uint8_t strides[REPLAY_WINDOW];
+};
+
+struct replay_cursor {
+    size_t offset;    /* of the next packet */
+    uint64_t last_ip; /* its low 48 bits */
+    memo_state state;
+    uint32_t open_edge; /* memo_open_edge() of the last packet that moved the program */
+};
+
+/* Advance up to the first packet that is rare, new in its state, or close to the end. */
+void replay(struct memo *memo, struct bytes trace, struct replay_window *window,
+            struct replay_cursor *cursor);

@@ -1,0 +1,22 @@
+/* source.h: where the PT tracer's packets come from: the kernel, or the emulator. */
+#pragma once
+#include <sys/types.h>
+
+#include "pt/recording.h"
+#include "pt/ring.h"
+#include "util/error.h"
+
+/* An implementation embeds this struct as its first member. */
+struct source {
+    const char *name; /* of the tracer */
+    unsigned filter_limit;
+    struct recording recording; /* the filter is the one in force */
+    struct ring ring;
+
+    /* Drop any earlier event, and trace the children that `pid` forks from now on. The AUX ring
+     * gets `aux_size` bytes, a power of two, or as many as the limits allow. A filter that cannot
+     * be set is left out. */
+    int (*start)(struct source *source, pid_t pid, const struct filter *filter, size_t aux_size,
+                 struct error *error);
+    void (*destroy)(struct source *source);
+};
