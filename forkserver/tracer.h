@@ -19,7 +19,8 @@ struct snapshot {
 
 /* Besides 0 and a negative errno, serve and collect may return this. */
 enum {
-    TRACER_REPEAT = 1, /* this run's trace is no good: run the input again in a new worker */
+    TRACER_REPEAT = 1,  /* this run's trace is no good: run the input again in a new worker */
+    TRACER_REPLACE = 2, /* the counts stand, but the next run needs a new worker */
 };
 
 struct tracer {

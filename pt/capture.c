@@ -165,8 +165,8 @@ static bool set_filter(int event, const struct filter *filter)
 {
     char text[FILTER_LIMIT * 64];
     int length = 0;
-    for (const struct address_range *range = filter->ranges;
-         range < filter->ranges + filter->count; range++)
+    for (const struct address_range *range = filter->ranges; range < filter->ranges + filter->count;
+         range++)
         length += sprintf(text + length, "%sfilter 0x%" PRIx64 "/0x%" PRIx64, length ? "," : "",
                           range->start, range->end - range->start);
     return length && ioctl(event, PERF_EVENT_IOC_SET_FILTER, text) == 0;

@@ -87,7 +87,8 @@ static void send_waiting(struct packets *packets)
 void packets_result(struct packets *packets, bool taken)
 {
     packets->results.payload = packets->results.payload << 1 | taken;
-    if (++packets->results.bit_size == (packets->noise->long_tnt ? LONG_TNT_BITS : SHORT_TNT_BITS) ||
+    if (++packets->results.bit_size ==
+            (packets->noise->long_tnt ? LONG_TNT_BITS : SHORT_TNT_BITS) ||
         packets_chance(packets, packets->noise->partial_tnt))
         send_waiting(packets);
 }

@@ -36,7 +36,8 @@ size_t reference_first_psb(struct bytes trace)
         return trace.size;
     /* The packet before it may end in the same two bytes. */
     size_t offset = (size_t)(psb - trace.data);
-    while (offset + PSB_SIZE + 2 <= trace.size && !memcmp(trace.data + offset + 2, prefix, PSB_SIZE))
+    while (offset + PSB_SIZE + 2 <= trace.size &&
+           !memcmp(trace.data + offset + 2, prefix, PSB_SIZE))
         offset += 2;
     return offset;
 }

@@ -15,8 +15,8 @@ struct header {
 
 /* Bits 7:5 of an IP packet's first byte give its form, and the others its kind. */
 #define FRESH(b)                                                                                   \
-    ((b) >> 5 == 1   ? UINT16_MAX                                                                  \
-     : (b) >> 5 == 2 ? UINT32_MAX                                                                  \
+    ((b) >> 5 == 1                                     ? UINT16_MAX                                \
+     : (b) >> 5 == 2                                   ? UINT32_MAX                                \
      : (b) >> 5 == 3 || (b) >> 5 == 4 || (b) >> 5 == 6 ? TOKEN_PAYLOAD_MASK                        \
                                                        : 0)
 #define IP_KIND(b)                                                                                 \
@@ -28,10 +28,10 @@ struct header {
                           : TOKEN_NONE)
 /* A rare packet gets a token that no step has. */
 #define REST(b)                                                                                    \
-    (IP_KIND(b)               ? TOKEN(IP_KIND(b), 0)                                               \
-     : (b) == 0x01            ? TOKEN(TOKEN_DISABLE_NO_IP, 0)                                      \
-     : (b) > 2 && !((b) & 1) ? TOKEN(TOKEN_TNT, (b) >> 1)                                         \
-                              : TOKEN(TOKEN_NONE, 1))
+    (IP_KIND(b)            ? TOKEN(IP_KIND(b), 0)                                                  \
+     : (b) == 0x01         ? TOKEN(TOKEN_DISABLE_NO_IP, 0)                                         \
+     : (b) > 2 && !((b)&1) ? TOKEN(TOKEN_TNT, (b) >> 1)                                            \
+                           : TOKEN(TOKEN_NONE, 1))
 #define HEADER(b)                                                                                  \
     {                                                                                              \
         ~(uint64_t)(IP_KIND(b) ? FRESH(b) : 0), IP_KIND(b) ? FRESH(b) : 0,                         \
@@ -86,9 +86,8 @@ static void measure(const uint8_t *trace, size_t size, uint8_t *strides)
         __m128i here = next_packets(bytes, _mm_shuffle_epi8(later, _mm_setzero_si128()));
         __m128i ends = packet_ends(bytes);
         /* A shuffle gives 0 for an index with its top bit set. */
-        __m128i next =
-            _mm_or_si128(_mm_shuffle_epi8(here, _mm_add_epi8(ends, _mm_set1_epi8(0x70))),
-                         _mm_shuffle_epi8(later, _mm_sub_epi8(ends, width)));
+        __m128i next = _mm_or_si128(_mm_shuffle_epi8(here, _mm_add_epi8(ends, _mm_set1_epi8(0x70))),
+                                    _mm_shuffle_epi8(later, _mm_sub_epi8(ends, width)));
         _mm_storeu_si128((__m128i *)(strides + size), _mm_sub_epi8(next, lane_numbers()));
         later = here;
     }

@@ -7,9 +7,9 @@
 enum phase {
     PHASE_OFF,
     PHASE_ON,
-    PHASE_SYNCED,  /* on by a FUP, which errata allow to be spurious: TIP.PGE may still follow */
-    PHASE_ASYNC,   /* after the FUP of an event, which a TIP or TIP.PGD completes */
-    PHASE_BLIND,   /* dropping branch results, in unreadable code or after an overflow */
+    PHASE_SYNCED, /* on by a FUP, which errata allow to be spurious: TIP.PGE may still follow */
+    PHASE_ASYNC,  /* after the FUP of an event, which a TIP or TIP.PGD completes */
+    PHASE_BLIND,  /* dropping branch results, in unreadable code or after an overflow */
 };
 
 enum fup_meaning {

@@ -25,8 +25,8 @@ enum token_kind {
     TOKEN_OVERFLOW,
 };
 
-#define TOKEN_TNT_BITS     6
-#define TOKEN_PAYLOAD_MASK (((uint64_t)1 << 48) - 1)
+#define TOKEN_TNT_BITS       6
+#define TOKEN_PAYLOAD_MASK   (((uint64_t)1 << 48) - 1)
 #define TOKEN(kind, payload) ((uint64_t)(kind) << 48 | (TOKEN_PAYLOAD_MASK & (payload)))
 
 static inline enum token_kind token_kind(token packet)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "props/module.h"
+#include "pt/image.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
@@ -29,6 +30,8 @@ static int compare_lines(const void *left, const void *right)
 
 static struct end end_at(char **names, location place)
 {
+    if (location_module(place) == IMAGE_RAW_MODULE)
+        return (struct end){"", image_canonical(place)};
     return (struct end){names[location_module(place)], location_address(place)};
 }
 

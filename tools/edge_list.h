@@ -5,6 +5,6 @@
 #include "props/counts.h"
 #include "props/program.h"
 
-/* One line for each edge, sorted: MODULE+0xBRANCH MODULE+0xDESTINATION COUNT. A module whose name
- * is "" gives bare addresses. */
+/* One line for each edge, sorted: MODULE+0xBRANCH MODULE+0xDESTINATION COUNT. Raw code (pt/image.h)
+ * gives bare addresses. */
 void edge_list_print(FILE *out, const struct program *program, struct hits hits);

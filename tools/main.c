@@ -13,6 +13,7 @@ static const struct command {
     {"report", cmd_report, "write a campaign's HTML report"},
     {"showmap", cmd_showmap, "list the edges that inputs take"},
     {"cmin", cmd_cmin, "shrink a corpus and keep its coverage"},
+    {"decode", cmd_decode, "list the edges of a raw Intel PT trace"},
 };
 
 void commands_print(FILE *out)

@@ -1,0 +1,238 @@
+/* The encoder, the decoder and libipt, on random programs whose edges are known. */
+#include "pt/reference.h"
+#include "tests/pt/synthetic.h"
+#include "tests/support/unit.h"
+#include "util/alloc.h"
+
+#define SEEDS  200
+#define LENGTH 1500
+
+struct trial {
+    struct synthetic program;
+    struct recording recording;
+    struct decoder *decoder;
+    struct counts *truth, *got, *reference;
+    byte_list trace;
+};
+
+static int set_up(void **state)
+{
+    struct trial *trial = *state = alloc_zeroed(1, sizeof *trial);
+    synthetic_init(&trial->program, 1);
+    trial->decoder = decoder_create(&trial->program.image, &trial->recording, DECODER_MEMO_LIMIT);
+    trial->truth = alloc_zeroed(3, sizeof *trial->truth);
+    trial->got = trial->truth + 1;
+    trial->reference = trial->truth + 2;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct trial *trial = *state;
+    decoder_destroy(trial->decoder);
+    synthetic_free(&trial->program);
+    array_free(&trial->trace);
+    free(trial->truth);
+    free(trial);
+    return 0;
+}
+
+static size_t edge_count(const struct trial *trial)
+{
+    return program_edge_count(trial->program.image.program);
+}
+
+static void record(struct trial *trial, struct noise noise, bool enters_generated)
+{
+    branch_list branches = {0};
+    memset(trial->truth->count, 0, edge_count(trial) * sizeof(uint32_t));
+    synthetic_run(&trial->program, &(struct rng){noise.seed}, LENGTH, enters_generated, &branches,
+                  trial->truth);
+    array_free(&trial->trace);
+    trial->trace = synthetic_trace(&branches, &noise);
+    trial->recording = (struct recording){noise.cpu, synthetic_filter(noise.filter_limit)};
+    array_free(&branches);
+}
+
+/* On an exact copy, so that ASan sees any read past the end. */
+static struct decoded decode(struct trial *trial, size_t size)
+{
+    AUTO_FREE uint8_t *copy = memcpy(alloc_zeroed(size, 1), trial->trace.items, size);
+    memset(trial->got->count, 0, edge_count(trial) * sizeof(uint32_t));
+    return decoder_run(trial->decoder, (struct bytes){copy, size}, trial->got);
+}
+
+static void assert_counts_equal(const struct trial *trial, const struct counts *expected,
+                                uint64_t seed)
+{
+    for (size_t id = 0; id < edge_count(trial); id++)
+        if (trial->got->count[id] != expected->count[id])
+            fail_msg("seed %lu, edge %zu: %u, not %u", seed, id, trial->got->count[id],
+                     expected->count[id]);
+}
+
+static void assert_none_too_high(const struct trial *trial, uint64_t seed)
+{
+    for (size_t id = 0; id < edge_count(trial); id++)
+        if (trial->got->count[id] > trial->truth->count[id])
+            fail_msg("seed %lu: edge %zu is invented", seed, id);
+}
+
+/* Returns libipt's errors; with any, it has skipped what the memo did not. */
+static uint64_t compare_with_libipt(struct trial *trial, size_t size, uint64_t seed)
+{
+    memset(trial->reference->count, 0, edge_count(trial) * sizeof(uint32_t));
+    struct bytes trace = {trial->trace.items, size};
+    uint64_t errors =
+        reference_decode(&trial->program.image, &trial->recording, trace, trial->reference).errors;
+    if (!errors)
+        assert_counts_equal(trial, trial->reference, seed);
+    return errors;
+}
+
+static void noise_changes_no_count(void **state)
+{
+    struct trial *trial = *state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct noise noise = noise_seeded(seed);
+        record(trial, noise, false);
+        struct decoded decoded = decode(trial, trial->trace.count);
+        assert_counts_equal(trial, trial->truth, seed);
+        assert_int_equal(decoded.errors + decoded.overflows + decoded.unreadable, 0);
+        assert_true(!decoded.by_libipt || recording_errata(&noise.cpu).bdm64);
+        assert_int_equal(compare_with_libipt(trial, trial->trace.count, seed), 0);
+    }
+}
+
+static void a_second_pass_learns_nothing(void **state)
+{
+    struct trial *trial = *state;
+    record(trial, noise_typical(), false);
+    assert_true(decode(trial, trial->trace.count).misses > 0);
+    assert_int_equal(decode(trial, trial->trace.count).misses, 0);
+    assert_counts_equal(trial, trial->truth, 0);
+}
+
+static void a_tiny_memo_is_still_exact(void **state)
+{
+    struct trial *trial = *state;
+    decoder_destroy(trial->decoder);
+    trial->decoder = decoder_create(&trial->program.image, &trial->recording, 50);
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        record(trial, noise_seeded(seed), false);
+        decode(trial, trial->trace.count);
+        assert_counts_equal(trial, trial->truth, seed);
+    }
+}
+
+static void compressed_returns_go_to_libipt(void **state)
+{
+    struct trial *trial = *state;
+    for (uint64_t seed = 0; seed < SEEDS / 5; seed++) {
+        struct noise noise = noise_seeded(seed);
+        noise.compresses_returns = true;
+        record(trial, noise, false);
+        struct decoded decoded = decode(trial, trial->trace.count);
+        assert_true(decoded.by_libipt);
+        assert_int_equal(decoded.errors, 0);
+        assert_counts_equal(trial, trial->truth, seed);
+    }
+}
+
+static void overflows_invent_nothing(void **state)
+{
+    struct trial *trial = *state;
+    uint64_t with_errors = 0;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct noise noise = noise_seeded(seed);
+        noise.overflow = 60;
+        record(trial, noise, false);
+        assert_true(decode(trial, trial->trace.count).overflows > 0);
+        assert_none_too_high(trial, seed);
+        with_errors += compare_with_libipt(trial, trial->trace.count, seed) > 0;
+    }
+    assert_in_range(with_errors, 0, SEEDS / 4);
+}
+
+static void a_cut_trace_invents_nothing(void **state)
+{
+    struct trial *trial = *state;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        record(trial, noise_seeded(seed), false);
+        size_t size = rng_below(&(struct rng){seed}, trial->trace.count);
+        decode(trial, size);
+        assert_none_too_high(trial, seed);
+        compare_with_libipt(trial, size, seed);
+    }
+}
+
+static void generated_code_is_skipped(void **state)
+{
+    struct trial *trial = *state;
+    for (int defers = 0; defers < 2; defers++) {
+        for (uint64_t seed = 0; seed < SEEDS / 4; seed++) {
+            struct noise noise = noise_seeded(seed);
+            noise.defers_tips = defers;
+            noise.transaction = 0;
+            record(trial, noise, true);
+            assert_true(decode(trial, trial->trace.count).unreadable > 0);
+            if (defers)
+                assert_none_too_high(trial, seed);
+            else
+                assert_counts_equal(trial, trial->truth, seed);
+        }
+    }
+}
+
+static void damage_ends_in_time(void **state)
+{
+    struct trial *trial = *state;
+    uint64_t errors = 0;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct rng rng = {seed};
+        record(trial, noise_seeded(seed), false);
+        for (int i = 0; i < 3; i++)
+            trial->trace.items[rng_below(&rng, trial->trace.count)] = (uint8_t)rng_next(&rng);
+        errors += decode(trial, trial->trace.count).errors;
+    }
+    assert_true(errors > SEEDS / 2);
+}
+
+static void an_endless_jump_ends(void **state)
+{
+    struct trial *trial = *state;
+    static const uint8_t code[] = {0x90, 0xeb, 0xfd};
+    static const uint8_t trace[] = {0x31, 0x00, 0x10, 0x06}; /* TIP.PGE(0x1000), TNT */
+    image_add_raw(&trial->program.image, (struct bytes){code, sizeof code}, 0x1000);
+    struct bytes packets = {trace, sizeof trace};
+    assert_int_equal(decoder_run(trial->decoder, packets, trial->got).errors, 1);
+}
+
+static void new_code_replaces_old(void **state)
+{
+    struct trial *trial = *state;
+    static const uint8_t code[] = {0x90, 0x74, 0x00, 0x0f, 0x05}; /* nop, jz, syscall */
+    static const uint8_t trace[] = {0x31, 0x00, 0x10, 0x06, 0x01};
+    for (size_t skip = 0; skip < 2; skip++) {
+        image_add_raw(&trial->program.image, (struct bytes){code + skip, sizeof code - skip},
+                      0x1000);
+        decoder_run(trial->decoder, (struct bytes){trace, sizeof trace}, trial->got);
+        assert_int_equal(location_address(program_edge(trial->program.image.program, skip).branch),
+                         0x1001 - skip);
+        assert_int_equal(trial->got->count[skip], 1);
+    }
+}
+
+#define TRIAL(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TRIAL(noise_changes_no_count),     TRIAL(a_second_pass_learns_nothing),
+        TRIAL(a_tiny_memo_is_still_exact), TRIAL(compressed_returns_go_to_libipt),
+        TRIAL(overflows_invent_nothing),   TRIAL(a_cut_trace_invents_nothing),
+        TRIAL(generated_code_is_skipped),  TRIAL(damage_ends_in_time),
+        TRIAL(an_endless_jump_ends),       TRIAL(new_code_replaces_old),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
