@@ -17,8 +17,8 @@
 #define LOCK_PAUSE_US     20000
 #define DESCRIPTION_LIMIT 200 /* leaves room for the id and the extension in a file name */
 
-static const char *const shelf_names[SHELF_COUNT] = {"queue", "crashes", "hangs", "unconfirmed",
-                                                     "limits"};
+static const char *const shelf_names[SHELF_COUNT] = {
+    "queue", "crashes", "hangs", "unconfirmed", "limits", ".waiting/crashes", ".waiting/slow"};
 
 /* afl-fuzz locks the directory. Network file systems share only the locks on files, so we lock
  * one of those too. */
@@ -95,6 +95,7 @@ int output_open(struct output *output, const char *root, const char *name, const
                 struct error *error)
 {
     *output = (struct output){alloc_format("%s/%s", root, name), extension, {-1, -1}};
+    output->made_root = access(root, F_OK) != 0;
     struct stats before;
     int code = stats_read(&before, output->directory, error);
     if (code != -EPROTO)
@@ -110,8 +111,28 @@ int output_open(struct output *output, const char *root, const char *name, const
     return code;
 }
 
+/* rmdir() takes only what is empty. */
+static void remove_if_unused(const struct output *output)
+{
+    for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
+        if (!output->shelves[shelf].directory || output->shelves[shelf].count)
+            return;
+    for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
+        rmdir(output->shelves[shelf].directory);
+    static const char *const rest[] = {".waiting", ".lock", ""};
+    for (size_t i = 0; i < COUNT_OF(rest); i++) {
+        AUTO_FREE char *path = alloc_format("%s/%s", output->directory, rest[i]);
+        remove(path);
+    }
+    AUTO_FREE char *root = alloc_copy(
+        output->directory, (size_t)(strrchr(output->directory, '/') - output->directory));
+    if (output->made_root)
+        rmdir(root);
+}
+
 void output_close(struct output *output)
 {
+    remove_if_unused(output);
     for (size_t i = 0; output->directory && i < COUNT_OF(output->locks); i++)
         file_cleanup(&output->locks[i]);
     for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)

@@ -11,6 +11,8 @@ enum shelf {
     SHELF_HANGS,
     SHELF_UNCONFIRMED,
     SHELF_LIMITS,
+    SHELF_WAITING_CRASHES, /* for their run on the plain binary */
+    SHELF_WAITING_SLOW,    /* for their run under the hang timeout */
     SHELF_COUNT,
 };
 
@@ -18,6 +20,7 @@ struct output {
     char *directory;
     const char *extension; /* for saved inputs, or NULL; borrowed */
     int locks[2];
+    bool made_root;
     struct {
         char *directory;
         uint64_t count; /* of files */
@@ -29,7 +32,7 @@ struct output {
  * Gives -EBUSY if another fuzzer holds it, and -EPROTO if a later version wrote it. */
 int output_open(struct output *output, const char *root, const char *name, const char *extension,
                 struct error *error);
-/* Does nothing to a zeroed struct. */
+/* Does nothing to a zeroed struct. A directory in which nothing was saved is removed. */
 void output_close(struct output *output);
 
 /* Whether a fuzzer holds the instance's `directory`. */

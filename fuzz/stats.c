@@ -65,6 +65,7 @@ static const struct field {
     FIELD(total_edges, COUNTS),
     FIELD(afl_banner, TEXT),
     FIELD(format_version, COUNTS),
+    FIELD(end_time, COUNTS),
     FIELD(host, TEXT),
     FIELD(tracer, TEXT),
     FIELD(reset, TEXT),
@@ -161,7 +162,7 @@ static bool is_running(const struct stats *stats, const char *directory)
     /* Locks need not be visible from other machines. */
     char host[sizeof stats->host] = "";
     gethostname(host, sizeof host - 1);
-    return *stats->host && strcmp(stats->host, host) != 0 && stats->execs_ps_now > 0 &&
+    return *stats->host && strcmp(stats->host, host) != 0 && !stats->end_time &&
            (uint64_t)time(NULL) < stats->last_update + REMOTE_PATIENCE;
 }
 

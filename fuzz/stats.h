@@ -14,6 +14,7 @@ struct stats {
     uint64_t format_version; /* 0 for afl-fuzz */
 
     uint64_t start_time; /* of this session */
+    uint64_t end_time;   /* 0 while it runs, and if it was killed */
     uint64_t last_update, run_time, fuzzer_pid;
     uint64_t last_find, last_crash, last_hang;
 

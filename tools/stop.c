@@ -1,18 +1,24 @@
 #include "tools/stop.h"
 
-#include "util/base.h"
+#include "util/clock.h"
 
 /* A signal handler has no other place to write to. */
 static volatile sig_atomic_t stop_signal;
+static uint64_t deaf_until_ns;
 
+/* One request often arrives twice: `timeout` signals the process and then its group. */
 static void on_signal(int number)
 {
+    uint64_t now = clock_ns();
+    if (now < deaf_until_ns)
+        return;
+    deaf_until_ns = now + NS_PER_SECOND;
     stop_signal = number;
 }
 
 volatile sig_atomic_t *stop_on_signals(void)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         struct sigaction before;
         sigaction(signals[i], NULL, &before);

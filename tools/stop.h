@@ -1,4 +1,4 @@
-/* stop.h: turns SIGINT, SIGTERM and SIGHUP into a flag, so that a command can end cleanly. */
+/* stop.h: turns SIGINT, SIGTERM, SIGHUP and SIGPIPE into a flag, so that a command ends cleanly. */
 #pragma once
 #include <signal.h>
 

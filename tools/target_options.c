@@ -17,7 +17,6 @@ static int parse_timeout(const struct flag *flag, const char *text, struct error
         return error_set(error, -EINVAL, "expected milliseconds, from 1 to a day, such as 500");
     options->timeout_ns = ms * NS_PER_MS;
     options->timeout_given = true;
-    options->timeout_is_cap = *rest == '+';
     return 0;
 }
 

@@ -14,8 +14,7 @@ struct target_options {
     enum reset_mode reset;
     uint64_t timeout_ns; /* -t, or DEFAULT_TIMEOUT_NS */
     bool timeout_given;
-    bool timeout_is_cap; /* -t MS+ */
-    word_list modules;   /* --module; `items` suits program_create() */
+    word_list modules; /* --module; `items` suits program_create() */
 
     word_list environment; /* owns its strings */
     struct flag flags[16];

@@ -1,0 +1,68 @@
+/* campaign.h: one instance of the fuzzer, from its seeds to its last figures. */
+#pragma once
+#include "fuzz/stats.h"
+#include "fuzz/tracing.h"
+#include "sched/settings.h"
+
+/* When to stop. Each counts from the start of this session's fuzzing; 0 sets no limit. */
+struct campaign_limits {
+    uint64_t seconds, executions;
+    uint64_t seconds_without_find;
+    bool first_crash, first_visit;
+    bool exhausted; /* many cycles have found nothing */
+};
+
+/* Told how things stand, some times a second. Labels are string literals. */
+struct campaign_observer {
+    void (*progress)(void *context, const char *label, uint64_t done, uint64_t total);
+    void (*update)(void *context, const struct stats *stats);
+    void *context;
+};
+
+/* The campaign borrows what these point to. Lists are NULL or NULL-terminated. */
+struct campaign_options {
+    const struct target *target;
+    const char *const *modules;
+    enum tracer_choice tracer;
+    enum reset_mode reset;
+    uint64_t timeout_ns; /* -t, or 0 */
+    uint64_t hang_ns;    /* AFL_HANG_TMOUT, or 0 */
+
+    const char *seeds; /* NULL for the built-in ones */
+    bool must_resume;  /* -i - */
+    const char *root, *name;
+    const char *command_line;
+
+    bool main;
+    const char *const *foreign;
+    uint64_t sync_ns; /* between rounds; 0 is as often as is cheap */
+    bool no_sync, final_sync;
+
+    const char *const *dictionaries;
+    uint64_t min_size, max_size;
+    uint64_t random_seed;
+    struct sched_settings sched;
+    bool explore_crashes; /* -C */
+    bool no_trim, no_solver, no_heap_check;
+
+    struct campaign_limits limits;
+    /* Ends the campaign when set. It is cleared for the last work, which it can then end too. */
+    volatile sig_atomic_t *stop;
+    struct notes notes;
+    struct campaign_observer observer;
+};
+
+enum campaign_ending {
+    ENDING_SIGNAL,
+    ENDING_TIME,
+    ENDING_EXECUTIONS,
+    ENDING_NO_FINDS,
+    ENDING_CRASH,
+    ENDING_VISIT,
+};
+
+/* Start or resume `root`/`name`, and fuzz until a limit or the stop flag ends it. The caller is
+ * bound to one CPU. The observer's last update has the final figures; there is none if the
+ * campaign ended before it had run its seeds. */
+int campaign_run(const struct campaign_options *options, enum campaign_ending *ending,
+                 struct error *error);
