@@ -14,7 +14,8 @@
 #define QUEUE_ROWS   8
 #define MESSAGE_ROWS 4
 #define CHART_LEAST  3
-#define CELL_WIDTH   5
+#define FINDS_WIDTH  6
+#define NAME_WIDTH   13
 
 struct area {
     const struct terminal *terminal;
@@ -148,10 +149,10 @@ static void draw_chart(struct area area, int height, const struct history *edges
 static void draw_queue_row(struct area area, enum style style, const char *name, const char *pulls,
                            const char *finds)
 {
-    area = put_right(area, CELL_WIDTH + 1, style, finds);
-    area = put_right(area, CELL_WIDTH, style, pulls);
+    area = put_right(area, FINDS_WIDTH, style, finds);
+    area = put_right(area, (int)strlen(pulls) + 1, style, pulls);
     /* A name that is too long loses its last word. */
-    const char *cut = (int)strlen(name) > area.width ? strrchr(name, '_') : NULL;
+    const char *cut = (int)strlen(name) > MAX(area.width, NAME_WIDTH) ? strrchr(name, '_') : NULL;
     area.width = cut ? MIN(area.width, (int)(cut - name)) : area.width;
     put_left(area, style, name);
 }
