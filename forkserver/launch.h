@@ -20,6 +20,10 @@ struct launch {
 int launch_start(struct launch *launch, const struct target *target, struct bytes input,
                  struct error *error);
 
+/* The same, with `errors` as the target's standard error. */
+int launch_start_capturing(struct launch *launch, const struct target *target, struct bytes input,
+                           int errors, struct error *error);
+
 /* Whether the tree is now past a default limit on resident memory, disk or processes, and which.
  * Costs some tens of microseconds: for runs that have already lasted a while. */
 bool launch_over_limit(const struct launch *launch, enum limit *limit);

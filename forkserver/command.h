@@ -1,0 +1,18 @@
+/* command.h: turns the user's description of a target into what execve() needs. */
+#pragma once
+#include "forkserver/target.h"
+#include "util/array.h"
+
+/* Owns its strings. */
+typedef ARRAY(char *) string_list;
+
+struct command {
+    char *program;         /* a path with a slash in it */
+    string_list arguments; /* with any @@ still in place */
+    string_list environment;
+    bool reads_stdin; /* the input is descriptor 0 */
+};
+
+/* Find the program and check that it can run here. `command` is to be freed even on failure. */
+int command_prepare(struct command *command, const struct target *target, struct error *error);
+void command_free(struct command *command);
