@@ -97,6 +97,8 @@ static void enter(struct encoder *encoder, uint64_t ip)
         packets_plain(packets, ppt_cbr);
     if ((psb || encoder->stopped) && !spurious_ip)
         packets_plain(packets, ppt_mode);
+    if (spurious_ip) /* the next IP is not compressed against it */
+        packets->last_ip = 0;
     packets_ip(packets, ppt_tip_pge, ip);
     encoder->on = encoder->started = true;
     encoder->stopped = false;
@@ -136,10 +138,11 @@ static void end_gap(struct encoder *encoder)
             packets_plain(packets, ppt_tip_pgd);
         else if (encoder->errata.apl12 && chance(encoder, 2))
             packets_ip(packets, ppt_fup, encoder->ip);
-    } else if (chance(encoder, 4)) {
-        send_psb(encoder, true);
+        packets->last_ip = 0;
     } else if (!encoder->errata.skd010 || encoder->noise->defers_tips || chance(encoder, 2)) {
         packets_ip(packets, ppt_fup, encoder->ip);
+    } else if (chance(encoder, 2)) {
+        send_psb(encoder, true);
     }
 }
 

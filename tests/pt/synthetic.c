@@ -54,7 +54,7 @@ static void write_block(struct synthetic *program, struct rng *rng, size_t index
     size_t target = index / BLOCKS * BLOCKS + rng_below(rng, BLOCKS);
     if (form->kind != BRANCH_TAKEN) /* forwards, so that every loop has a way out */
         target = index + 1 + rng_below(rng, left);
-    if (form->relative && index / BLOCKS == PART_LIBRARY && !rng_below(rng, 4))
+    if (form->kind != BRANCH_TAKEN && index / BLOCKS == PART_LIBRARY && !rng_below(rng, 4))
         target = PART_OUTSIDE * BLOCKS + rng_below(rng, BLOCKS);
     program->blocks[index] = (struct synthetic_block){form->kind, form->length, target};
 
@@ -121,12 +121,19 @@ struct filter synthetic_filter(unsigned limit)
     return filter;
 }
 
-static size_t any_block(struct rng *rng, bool generated)
+static bool is_call(enum branch_kind kind)
+{
+    return kind == BRANCH_CALL || kind == BRANCH_INDIRECT_CALL;
+}
+
+/* As in real code, only a return leads to just after a call. */
+static size_t any_block(const struct synthetic *program, struct rng *rng, bool generated)
 {
     size_t block;
     do
         block = rng_below(rng, PART_COUNT * BLOCKS);
-    while (!generated && block / BLOCKS == PART_GENERATED);
+    while ((!generated && block / BLOCKS == PART_GENERATED) ||
+           (block && is_call(program->blocks[block - 1].kind)));
     return block;
 }
 
@@ -146,7 +153,7 @@ void synthetic_run(struct synthetic *program, struct rng *rng, size_t length, bo
 {
     size_t stack[DEPTH];
     size_t depth = 0;
-    size_t at = any_block(rng, false);
+    size_t at = any_block(program, rng, false);
     array_push(branches, (struct branch){0, start_of(at), BRANCH_RESUME});
     while (length--) {
         const struct synthetic_block *block = &program->blocks[at];
@@ -161,8 +168,8 @@ void synthetic_run(struct synthetic *program, struct rng *rng, size_t length, bo
         else if (branch.kind == BRANCH_RETURN && depth)
             next = stack[--depth];
         else if (branch.kind >= BRANCH_INDIRECT_JUMP)
-            next = any_block(rng, enters_generated);
-        if (branch.kind == BRANCH_CALL || branch.kind == BRANCH_INDIRECT_CALL) {
+            next = any_block(program, rng, enters_generated);
+        if (is_call(branch.kind)) {
             depth %= DEPTH;
             stack[depth++] = at + 1;
         }

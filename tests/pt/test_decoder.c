@@ -62,13 +62,12 @@ static struct decoded decode(struct trial *trial, size_t size)
     return decoder_run(trial->decoder, (struct bytes){copy, size}, trial->got);
 }
 
-static void assert_counts_equal(const struct trial *trial, const struct counts *expected,
-                                uint64_t seed)
+static void assert_exact(const struct trial *trial, uint64_t seed)
 {
     for (size_t id = 0; id < edge_count(trial); id++)
-        if (trial->got->count[id] != expected->count[id])
+        if (trial->got->count[id] != trial->truth->count[id])
             fail_msg("seed %lu, edge %zu: %u, not %u", seed, id, trial->got->count[id],
-                     expected->count[id]);
+                     trial->truth->count[id]);
 }
 
 static void assert_none_too_high(const struct trial *trial, uint64_t seed)
@@ -78,16 +77,17 @@ static void assert_none_too_high(const struct trial *trial, uint64_t seed)
             fail_msg("seed %lu: edge %zu is invented", seed, id);
 }
 
-/* Returns libipt's errors; with any, it has skipped what the memo did not. */
-static uint64_t compare_with_libipt(struct trial *trial, size_t size, uint64_t seed)
+/* By how much the counts differ from libipt's, or -1 if it met an error and skipped some. */
+static long distance_to_libipt(struct trial *trial, size_t size)
 {
     memset(trial->reference->count, 0, edge_count(trial) * sizeof(uint32_t));
     struct bytes trace = {trial->trace.items, size};
-    uint64_t errors =
-        reference_decode(&trial->program.image, &trial->recording, trace, trial->reference).errors;
-    if (!errors)
-        assert_counts_equal(trial, trial->reference, seed);
-    return errors;
+    if (reference_decode(&trial->program.image, &trial->recording, trace, trial->reference).errors)
+        return -1;
+    long distance = 0;
+    for (size_t id = 0; id < edge_count(trial); id++)
+        distance += labs((long)trial->got->count[id] - trial->reference->count[id]);
+    return distance;
 }
 
 static void noise_changes_no_count(void **state)
@@ -97,10 +97,10 @@ static void noise_changes_no_count(void **state)
         struct noise noise = noise_seeded(seed);
         record(trial, noise, false);
         struct decoded decoded = decode(trial, trial->trace.count);
-        assert_counts_equal(trial, trial->truth, seed);
+        assert_exact(trial, seed);
         assert_int_equal(decoded.errors + decoded.overflows + decoded.unreadable, 0);
         assert_true(!decoded.by_libipt || recording_errata(&noise.cpu).bdm64);
-        assert_int_equal(compare_with_libipt(trial, trial->trace.count, seed), 0);
+        assert_int_equal(distance_to_libipt(trial, trial->trace.count), 0);
     }
 }
 
@@ -110,7 +110,7 @@ static void a_second_pass_learns_nothing(void **state)
     record(trial, noise_typical(), false);
     assert_true(decode(trial, trial->trace.count).misses > 0);
     assert_int_equal(decode(trial, trial->trace.count).misses, 0);
-    assert_counts_equal(trial, trial->truth, 0);
+    assert_exact(trial, 0);
 }
 
 static void a_tiny_memo_is_still_exact(void **state)
@@ -121,7 +121,7 @@ static void a_tiny_memo_is_still_exact(void **state)
     for (uint64_t seed = 0; seed < 12; seed++) {
         record(trial, noise_seeded(seed), false);
         decode(trial, trial->trace.count);
-        assert_counts_equal(trial, trial->truth, seed);
+        assert_exact(trial, seed);
     }
 }
 
@@ -135,23 +135,24 @@ static void compressed_returns_go_to_libipt(void **state)
         struct decoded decoded = decode(trial, trial->trace.count);
         assert_true(decoded.by_libipt);
         assert_int_equal(decoded.errors, 0);
-        assert_counts_equal(trial, trial->truth, seed);
+        assert_exact(trial, seed);
     }
 }
 
 static void overflows_invent_nothing(void **state)
 {
     struct trial *trial = *state;
-    uint64_t with_errors = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct noise noise = noise_seeded(seed);
         noise.overflow = 60;
         record(trial, noise, false);
         assert_true(decode(trial, trial->trace.count).overflows > 0);
         assert_none_too_high(trial, seed);
-        with_errors += compare_with_libipt(trial, trial->trace.count, seed) > 0;
+        /* libipt does not always get over a dropped FUP. */
+        long distance = distance_to_libipt(trial, trial->trace.count);
+        if (distance && !(distance < 0 && recording_errata(&noise.cpu).skd010))
+            fail_msg("seed %lu: %ld away from libipt", seed, distance);
     }
-    assert_in_range(with_errors, 0, SEEDS / 4);
 }
 
 static void a_cut_trace_invents_nothing(void **state)
@@ -162,7 +163,8 @@ static void a_cut_trace_invents_nothing(void **state)
         size_t size = rng_below(&(struct rng){seed}, trial->trace.count);
         decode(trial, size);
         assert_none_too_high(trial, seed);
-        compare_with_libipt(trial, size, seed);
+        /* Whether the very last branch is known to have arrived depends on reading ahead. */
+        assert_true(distance_to_libipt(trial, size) <= 1);
     }
 }
 
@@ -179,7 +181,7 @@ static void generated_code_is_skipped(void **state)
             if (defers)
                 assert_none_too_high(trial, seed);
             else
-                assert_counts_equal(trial, trial->truth, seed);
+                assert_exact(trial, seed);
         }
     }
 }
@@ -223,6 +225,26 @@ static void new_code_replaces_old(void **state)
     }
 }
 
+/* TIP.PGD then has no IP, which libipt 2.0 cannot place. */
+static void a_conditional_branch_may_leave_the_filter(void **state)
+{
+    struct trial *trial = *state;
+    static const uint8_t code[] = {0x74, 0x7f, 0x0f, 0x05}; /* jz, syscall */
+    uint64_t end = synthetic_filter(1).ranges[0].end;
+    uint64_t at = end - sizeof code;
+    image_add_raw(&trial->program.image, (struct bytes){code, sizeof code}, at);
+    struct branch run[] = {{0, at, BRANCH_RESUME},
+                           {at, at + 0x81, BRANCH_TAKEN},
+                           {at + 0x81, at, BRANCH_JUMP},
+                           {at, at + 2, BRANCH_NOT_TAKEN},
+                           {at + 2, 0, BRANCH_SYSCALL}};
+    struct noise noise = noise_typical();
+    trial->trace = synthetic_trace(&(branch_list){run, COUNT_OF(run)}, &noise);
+    assert_false(decode(trial, trial->trace.count).by_libipt);
+    assert_int_equal(edge_count(trial), 1);
+    assert_int_equal(trial->got->count[0], 1);
+}
+
 #define TRIAL(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -232,7 +254,7 @@ int main(void)
         TRIAL(a_tiny_memo_is_still_exact), TRIAL(compressed_returns_go_to_libipt),
         TRIAL(overflows_invent_nothing),   TRIAL(a_cut_trace_invents_nothing),
         TRIAL(generated_code_is_skipped),  TRIAL(damage_ends_in_time),
-        TRIAL(an_endless_jump_ends),       TRIAL(new_code_replaces_old),
+        TRIAL(an_endless_jump_ends),       TRIAL(new_code_replaces_old), TRIAL(a_conditional_branch_may_leave_the_filter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
