@@ -280,6 +280,8 @@ static void nested_checksums(struct room room)
         bug(__func__);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): these are the bugs */
+
 /* A block for a heap error to happen in, if the room has the key. */
 static char *block_for(struct room room, uint32_t key, const char *name, size_t size)
 {
@@ -291,7 +293,6 @@ static char *block_for(struct room room, uint32_t key, const char *name, size_t 
     return block;
 }
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): these are the bugs */
 static void overflow_by_one(struct room room)
 {
     char *block = block_for(room, 0x82154aee, __func__, 13);
