@@ -37,17 +37,22 @@ static uint64_t field(const char *directory, const char *name, uint64_t value)
     return value << strtoul(text + strlen(start), NULL, 10) % 64;
 }
 
-static const char *why_absent(void)
+bool pmu_in_virtual_machine(void)
 {
     unsigned version[4] = {0};
-    unsigned features[4] = {0};
     __get_cpuid(1, &version[0], &version[1], &version[2], &version[3]);
+    return version[2] & CPUID_HYPERVISOR;
+}
+
+static const char *why_absent(void)
+{
+    unsigned features[4] = {0};
     __get_cpuid_count(7, 0, &features[0], &features[1], &features[2], &features[3]);
     if (recording_this_cpu().vendor != pcv_intel)
         return "this CPU is not Intel's";
     if (features[1] & CPUID_PT)
         return "the kernel has no intel_pt driver, or PT was in use at boot; look in dmesg";
-    if (version[2] & CPUID_HYPERVISOR)
+    if (pmu_in_virtual_machine())
         return "this is a virtual machine, which hides it; run on the host";
     return "this CPU lacks it; it takes a Broadwell or later";
 }
@@ -60,17 +65,15 @@ int pmu_read(struct pmu *pmu, const char *directory, struct error *error)
     *pmu = (struct pmu){
         .type = (uint32_t)type,
         .filters = (unsigned)pmu_read_number(directory, "nr_addr_filters", 10, 0),
-        .psb_cyc = pmu_read_number(directory, "caps/psb_cyc", 16, 0),
-        .psb_periods = (uint32_t)pmu_read_number(directory, "caps/psb_periods", 16, 0),
-        .topa_multiple_entries = pmu_read_number(directory, "caps/topa_multiple_entries", 16, 0),
         .config = field(directory, "format/noretcomp", 1),
     };
     /* The driver takes these two together; with neither it traces branches too. */
     uint64_t branch = field(directory, "format/branch", 1);
     if (branch)
         pmu->config |= branch | field(directory, "format/pt", 1);
-    if (pmu->psb_cyc && pmu->psb_periods)
-        pmu->config |= field(directory, "format/psb_period", 31 - __builtin_clz(pmu->psb_periods));
+    uint32_t periods = (uint32_t)pmu_read_number(directory, "caps/psb_periods", 16, 0);
+    if (periods && pmu_read_number(directory, "caps/psb_cyc", 16, 0))
+        pmu->config |= field(directory, "format/psb_period", 31 - __builtin_clz(periods));
     return 0;
 }
 

@@ -8,15 +8,14 @@
 
 struct pmu {
     uint32_t type;
-    unsigned filters;     /* address ranges */
-    bool psb_cyc;         /* the PSB period can be set */
-    uint32_t psb_periods; /* a bit for each that is valid */
-    bool topa_multiple_entries;
-    uint64_t config; /* branches without return compression or timing, and the fewest PSBs */
+    unsigned filters; /* address ranges */
+    uint64_t config;  /* branches without return compression or timing, and the fewest PSBs */
 };
 
 /* Read the driver's `directory`. Gives -ENODEV, and the likely cause, if there is none. */
 int pmu_read(struct pmu *pmu, const char *directory, struct error *error);
+
+bool pmu_in_virtual_machine(void);
 
 /* An event that is inherited, and starts disabled. */
 struct perf_event_attr pmu_event(const struct pmu *pmu, size_t aux_size);

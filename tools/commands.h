@@ -12,6 +12,7 @@ int cmd_cmin(int argc, char **argv);
 
 int cmd_showmap(int argc, char **argv);
 int cmd_decode(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);
 int cmd_status(int argc, char **argv);
 int cmd_report(int argc, char **argv);
 

@@ -14,6 +14,7 @@ static const struct command {
     {"showmap", cmd_showmap, "list the edges that inputs take"},
     {"cmin", cmd_cmin, "shrink a corpus and keep its coverage"},
     {"decode", cmd_decode, "list the edges of a raw Intel PT trace"},
+    {"doctor", cmd_doctor, "check this machine and its Intel PT"},
 };
 
 void commands_print(FILE *out)

@@ -250,11 +250,17 @@ static void a_conditional_branch_may_leave_the_filter(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TRIAL(noise_changes_no_count),     TRIAL(a_second_pass_learns_nothing),
-        TRIAL(a_tiny_memo_is_still_exact), TRIAL(compressed_returns_go_to_libipt),
-        TRIAL(overflows_invent_nothing),   TRIAL(a_cut_trace_invents_nothing),
-        TRIAL(generated_code_is_skipped),  TRIAL(damage_ends_in_time),
-        TRIAL(an_endless_jump_ends),       TRIAL(new_code_replaces_old), TRIAL(a_conditional_branch_may_leave_the_filter),
+        TRIAL(noise_changes_no_count),
+        TRIAL(a_second_pass_learns_nothing),
+        TRIAL(a_tiny_memo_is_still_exact),
+        TRIAL(compressed_returns_go_to_libipt),
+        TRIAL(overflows_invent_nothing),
+        TRIAL(a_cut_trace_invents_nothing),
+        TRIAL(generated_code_is_skipped),
+        TRIAL(damage_ends_in_time),
+        TRIAL(an_endless_jump_ends),
+        TRIAL(new_code_replaces_old),
+        TRIAL(a_conditional_branch_may_leave_the_filter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
