@@ -118,7 +118,7 @@ TEXTS = {
            b"<!-- note --><item/></list>\n",
     "json": b"{\"name\": \"a\\n\", \"list\": [1, -2.5e3, true, null], \"map\": {\"k\": \"v\"}}\n",
     "yaml": b"name: &a \"text\"\nlist:\n  - 1\n  - {k: v}\n  - *a\nblock: |\n  line\n",
-    "ini": b"; note\n[first]\nname = value\nnumber: 12 ; why\n\n[second]\nlong = a\n  b\n",
+    "http": b"POST /a/b?c=d HTTP/1.1\r\nHost: example\r\nContent-Length: 2\r\n\r\nhi",
     "md": b"# Title\n\nSome *text* with a [link](a.html) and `code`.\n\n- one\n- two\n\n> quote\n",
     "lua": b"local t = {}\nfor i = 1, 20 do t[i] = i * i end\nprint(table.concat(t, ' '))\n",
     "txt": b"pear 3\napple 10\nfig 2\napple 10\nplum 7\n",

@@ -1,0 +1,77 @@
+/* Runs inputs through the executor alone, for the benchmarks and for tests of outcomes.
+ *
+ *     replay native|soft auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM [ARGUMENT]...
+ *
+ * Prints a line of JSON for each run. `wall_ns` includes the reset, and `ns` does not. */
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "forkserver/executor.h"
+#include "soft/soft.h"
+#include "util/clock.h"
+#include "util/file.h"
+
+enum {
+    FIRST_INPUT = 5,
+};
+
+static struct bytes read_input(const char *path)
+{
+    struct error error;
+    char *data;
+    size_t size;
+    if (file_read(path, INPUT_LIMIT, &data, &size, &error) < 0)
+        errx(1, "%s", error.message);
+    return (struct bytes){(const uint8_t *)data, size};
+}
+
+static void run(struct executor *executor, struct bytes input)
+{
+    static const char *const outcomes[OUTCOME_COUNT] = {"exit", "crash", "timeout", "limit"};
+    struct error error;
+    struct run_result result;
+    uint64_t start = clock_ns();
+    if (executor_run(executor, input, 0, &result, NULL, &error) < 0)
+        errx(1, "%s", error.message);
+    uint64_t wall_ns = clock_ns() - start;
+    printf("{\"outcome\": \"%s\", \"status\": %d, \"checksum\": %" PRIu64 ", \"ns\": %" PRIu64
+           ", \"wall_ns\": %" PRIu64 ", \"workers\": %" PRIu64 "}\n",
+           outcomes[result.outcome], result.status, result.checksum, result.ns, wall_ns,
+           executor_status(executor).workers);
+}
+
+int main(int argc, char **argv)
+{
+    int end = FIRST_INPUT;
+    while (end < argc && strcmp(argv[end], "--") != 0)
+        end++;
+    if (end == FIRST_INPUT || end + 1 >= argc)
+        errx(1, "usage: replay native|soft auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM...");
+    int count = end - FIRST_INPUT;
+    struct bytes *inputs = calloc(count, sizeof *inputs);
+    for (int i = 0; i < count; i++)
+        inputs[i] = read_input(argv[FIRST_INPUT + i]);
+
+    struct program *program = program_create(NULL);
+    struct executor_options options = {
+        .target = &(struct target){.argv = (const char *const *)argv + end + 1},
+        .program = program,
+        .tracer = strcmp(argv[1], "soft") == 0 ? soft_edge_tracer(program) : NULL,
+        .reset = strcmp(argv[2], "fork") == 0 ? RESET_FORK : RESET_AUTO,
+        .sample = inputs[0],
+        .timeout_ns = strtoull(argv[4], NULL, 10) * NS_PER_MS,
+    };
+    struct error error;
+    struct executor *executor;
+    if (executor_open(&executor, &options, &error) < 0)
+        errx(1, "%s", error.message);
+    for (long rounds = strtol(argv[3], NULL, 10); rounds > 0; rounds--)
+        for (int i = 0; i < count; i++)
+            run(executor, inputs[i]);
+    executor_close(executor);
+    free(inputs);
+    return 0;
+}

@@ -1,0 +1,122 @@
+"""Executions in whole campaigns."""
+import shutil
+import struct
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import geometric_mean, median
+
+from bench.coverage import edge_counts
+from bench.lab import Campaign, Lab
+from bench.programs import FEW_CASES, IDLE, MANY_CASES, Program, threaded
+from bench.tables import Request, number, show, spread
+
+MODES = {"fork": "fork server", "persistent": "persistent"}
+COLUMNS = ["slime-pt/s", "AFL++/s", "Ratio", "slime-pt edges", "AFL++ edges"]
+
+
+def ratios(ours: Sequence[Campaign], theirs: Sequence[Campaign]) -> list[float]:
+    return [one.rate() / other.rate() for one, other in zip(ours, theirs)]
+
+
+def comparison(lab: Lab, program: Program, ours: Sequence[Campaign],
+               theirs: Sequence[Campaign]) -> list[str | float]:
+    """The cells under COLUMNS."""
+    return [*(median(map(Campaign.rate, trials)) for trials in (ours, theirs)),
+            spread(ratios(ours, theirs)),
+            *(median(edge_counts(lab, program, trials)) for trials in (ours, theirs))]
+
+
+def speed(lab: Lab, request: Request) -> None:
+    """executions and coverage against AFL++'s fork server and persistent mode"""
+    programs = request.programs("Tools", "Parsers", "Untuned")
+    runs = {(program, mode): [lab.afl(program, request.seconds, mode) if mode in MODES
+                              else lab.slime(program, request.seconds)
+                              for _ in range(request.trials)]
+            for _, program in programs for mode in ("slime-pt", *MODES)
+            if program.is_parser or mode != "persistent"}
+    lab.run(campaign for trial in zip(*runs.values()) for campaign in trial)
+
+    for mode, name in MODES.items():
+        rows, by_set = [], defaultdict(list)
+        for title, program in programs:
+            if (program, mode) in runs:
+                pair = runs[program, "slime-pt"], runs[program, mode]
+                rows.append([program.name, title, *comparison(lab, program, *pair)])
+                by_set[title].append(median(ratios(*pair)))
+        rows += [["Geometric mean", title, "", "", geometric_mean(values)]
+                 for title, values in by_set.items()]
+        show(f"Against AFL++ with source, {name}; {request.seconds} s, trials: {request.trials}.",
+             ["Program", "Set", *COLUMNS], rows)
+
+
+def fork(lab: Lab, request: Request) -> None:
+    """threaded targets and --reset fork, against AFL++'s fork server"""
+    cases = [(program, ["--reset=fork"]) for _, program in request.programs("jhead", "cjson")]
+    cases += [(threaded(program), []) for program, _ in cases if program.is_parser]
+    runs = [[(lab.slime(program, request.seconds, *options),
+              lab.afl(program, request.seconds, "fork")) for _ in range(request.trials)]
+            for program, options in cases]
+    lab.run(campaign for pairs in runs for pair in pairs for campaign in pair)
+    show(f"A new process for each input; {request.seconds} s, trials: {request.trials}.",
+         ["Case", *COLUMNS],
+         [[" ".join([program.name, *options]), *comparison(lab, program, *zip(*pairs))]
+          for (program, options), pairs in zip(cases, runs)])
+
+
+def jobs(lab: Lab, request: Request) -> None:
+    """-j 2 against -j 1, each alone on the machine"""
+    rows: list[list[str | float]] = []
+    for _, program in request.programs("jhead"):
+        one, two = ([lab.slime(program, request.seconds, "-j", count)
+                     for _ in range(request.trials)] for count in (1, 2))
+        for pair in zip(one, two):
+            for campaign in pair:
+                lab.run_one(campaign, *lab.cpus)
+        rows.append([program.name, median(map(Campaign.rate, one)), median(map(Campaign.rate, two)),
+                     spread(ratios(two, one))])
+    show(f"Executions a second; {request.seconds} s, trials: {request.trials}.",
+         ["Program", "`-j 1`", "`-j 2`", "Ratio"], rows)
+
+
+def screen(lab: Lab, request: Request) -> None:
+    """the CPU time that the status screen takes"""
+    pairs = [(lab.slime(IDLE, request.seconds), lab.slime(IDLE, request.seconds))
+             for _ in range(request.trials)]
+    for _, shown in pairs:
+        shown.on_terminal = True
+    lab.run(campaign for pair in pairs for campaign in pair)
+    shares = [[100 * campaign.cpu_seconds / request.seconds for campaign in pair] for pair in pairs]
+    show("Percent of a CPU, with a target that mostly sleeps, since the cost is far below the "
+         f"noise in execution counts; {request.seconds} s, trials: {request.trials}.",
+         ["Log lines", "Screen", "Difference"],
+         [[*map(spread, zip(*shares)), spread(shown - logged for logged, shown in shares)]])
+
+
+def mutant_microseconds(campaign: Campaign) -> float:
+    """The time for each execution, once the seeds have run."""
+    rows = (campaign.folder / "out/default/plot_data").read_text().splitlines()
+    before, after = (int(row.split(",")[11]) for row in (rows[1], rows[-1]))
+    return 1e6 * campaign.seconds / (after - before)
+
+
+def overhead(lab: Lab, request: Request) -> None:
+    """the time outside the target for each execution, with a small and a huge corpus"""
+    rows: list[list[str | float]] = []
+    for program, count in ((FEW_CASES, 1), (MANY_CASES, 50000)):
+        seeds = lab.folder()
+        for index in range(count):
+            (seeds / str(index)).write_bytes(struct.pack("<I12x", index))
+        trials = [lab.slime(program, request.seconds) for _ in range(request.trials)]
+        for campaign in trials:
+            campaign.seeds = seeds
+        lab.run(trials)
+        inside = median(run["ns"] for run in
+                        lab.replay("soft", "auto", 2000, seeds / "0", *trials[0].target)) / 1000
+        totals = list(map(mutant_microseconds, trials))
+        stats = trials[0].stats()
+        rows.append([number(int(stats["edges_found"])), int(stats["corpus_count"]), spread(totals),
+                     inside, median(totals) - inside])
+        shutil.rmtree(seeds)
+    show("Microseconds for each execution of a parser that does next to nothing; "
+         f"{request.seconds} s, trials: {request.trials}.",
+         ["Known edges", "Seeds", "In all", "In the target", "Outside it"], rows)

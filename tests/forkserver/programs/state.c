@@ -1,0 +1,400 @@
+/* The state that a process can change. Each scenario checks that one kind is as it was at the
+ * snapshot, and then changes it, so that it fails on its second run unless the reset is right. */
+#include "scenario.h"
+
+#include <sched.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <xmmintrin.h>
+
+#define MARK 0x5a
+#define SIZE (16 * PAGE)
+
+/* What main() sets up or notes before it names the input. */
+static struct {
+    char *private, *shared, *file_view, *heap, *heap_end;
+    int file, free_descriptor, priority, pipe[2];
+    pid_t pid, tid;
+    char directory[PAGE];
+} before;
+
+static void check_filled(const volatile char *memory, size_t size, char value)
+{
+    for (size_t i = 0; i < size; i += PAGE / 4)
+        CHECK(memory[i] == value);
+}
+
+static void check_and_mark(volatile char *memory, size_t size, char value)
+{
+    check_filled(memory, size, value);
+    for (size_t i = 0; i < size; i += PAGE / 4)
+        memory[i] = MARK;
+}
+
+/* Memory */
+
+SCENARIO(data)
+{
+    static volatile char untouched[64 * PAGE] = {[32 * PAGE] = 7};
+    static __thread volatile char own = 3;
+    CHECK(untouched[32 * PAGE]++ == 7 && own++ == 3);
+    check_and_mark(before.private, SIZE, 1);
+    check_and_mark(before.heap, SIZE, 1);
+}
+
+/* Reading maps the kernel's zero page; the scenario after this one then writes there. */
+static char zeros[64 * PAGE];
+
+SCENARIO(zeros_read)
+{
+    check_filled(zeros, sizeof zeros, 0);
+}
+
+SCENARIO(zeros_written)
+{
+    check_and_mark(zeros, sizeof zeros, 0);
+}
+
+SCENARIO(written_by_kernel)
+{
+    char *place = zeros + 8 * PAGE;
+    CHECK(*(volatile char *)place == 0 && pread(before.file, place, 1, 0) == 1);
+}
+
+SCENARIO(grown_stack)
+{
+    char frame[256 * PAGE];
+    __asm__ volatile("" : : "r"(frame) : "memory");
+    check_and_mark(frame, sizeof frame / 2, 0);
+}
+
+SCENARIO(heap)
+{
+    for (size_t size = PAGE; size <= 256 * PAGE; size *= 4)
+        check_and_mark(calloc(1, size), size, 0);
+}
+
+SCENARIO(raised_break)
+{
+    CHECK(syscall(SYS_brk, 0) == (long)before.heap_end);
+    for (int i = 0; i < 2; i++) {
+        CHECK(brk(before.heap_end) == 0);
+        check_and_mark(sbrk(SIZE), SIZE, 0);
+    }
+}
+
+SCENARIO(lowered_break)
+{
+    check_filled(before.heap_end - SIZE, SIZE, 1);
+    sbrk(-SIZE);
+    check_and_mark(sbrk(SIZE), SIZE, 0);
+    sbrk(-SIZE);
+}
+
+SCENARIO(new_mappings)
+{
+    for (int i = 0; i < 3; i++) {
+        char *memory = map_anonymous(NULL, SIZE, MAP_PRIVATE);
+        check_and_mark(memory, SIZE, 0);
+        if (i == 0)
+            munmap(memory, SIZE);
+        if (i == 1)
+            mprotect(memory, PAGE, PROT_NONE);
+    }
+}
+
+SCENARIO(resized_mapping)
+{
+    char *memory = map_anonymous(NULL, SIZE, MAP_PRIVATE);
+    check_and_mark(memory, SIZE, 0);
+    memory = mremap(memory, SIZE, 4 * SIZE, MREMAP_MAYMOVE);
+    check_filled(memory, SIZE, MARK);
+    check_and_mark(memory + SIZE, 3 * SIZE, 0);
+    munmap(memory + PAGE, PAGE);
+    check_and_mark(map_anonymous(memory + PAGE, PAGE, MAP_PRIVATE | MAP_FIXED), PAGE, 0);
+}
+
+SCENARIO(mapping_at_address)
+{
+    void *address = (void *)0x200000000;
+    check_and_mark(map_anonymous(address, SIZE, MAP_PRIVATE | MAP_FIXED_NOREPLACE), SIZE, 0);
+}
+
+SCENARIO(discarded)
+{
+    check_filled(before.private, SIZE, 1);
+    madvise(before.private, SIZE, MADV_DONTNEED);
+    check_filled(before.private, SIZE, 0);
+}
+
+SCENARIO(mapped_over)
+{
+    check_filled(before.private, SIZE, 1);
+    check_filled(map_anonymous(before.private, SIZE, MAP_PRIVATE | MAP_FIXED), SIZE, 0);
+}
+
+SCENARIO(moved)
+{
+    check_filled(before.private, SIZE, 1);
+    check_filled(mremap(before.private, SIZE, 64 * SIZE, MREMAP_MAYMOVE), SIZE, 1);
+}
+
+SCENARIO(unmapped)
+{
+    check_filled(before.private, SIZE, 1);
+    CHECK(munmap(before.private, SIZE) == 0);
+}
+
+SCENARIO(protected)
+{
+    check_and_mark(before.private, SIZE, 1);
+    CHECK(mprotect(before.private, SIZE, PROT_NONE) == 0);
+}
+
+SCENARIO(unprotected)
+{
+    CHECK(mprotect(before.file_view, PAGE, PROT_READ | PROT_WRITE) == 0);
+    check_and_mark(before.file_view, 1, 0x7f);
+}
+
+SCENARIO(shared_mapping)
+{
+    check_and_mark(before.shared, SIZE, 1);
+}
+
+/* Registers */
+
+SCENARIO(floating_point)
+{
+    uint16_t control, changed = 0x0f7f;
+    __asm__ volatile("fnstcw %0; fldcw %1" : "=m"(control) : "m"(changed));
+    CHECK(control == 0x037f && _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN);
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_UP);
+}
+
+/* Ends the run with the FS base and the direction flag spoilt. */
+SCENARIO(thread_pointer)
+{
+    __asm__ volatile("syscall; std; mov %0, %%eax; xor %%edi, %%edi; syscall"
+                     :
+                     : "i"(SYS_exit_group), "a"(SYS_arch_prctl), "D"(0x1002), "S"(PAGE));
+}
+
+/* Descriptors and files */
+
+SCENARIO(new_descriptors)
+{
+    int ends[2];
+    CHECK(open("/dev/zero", O_RDONLY) == before.free_descriptor && pipe(ends) == 0);
+    CHECK(fcntl(100, F_GETFD) == -1 && dup2(before.file, 100) == 100);
+}
+
+SCENARIO(offset)
+{
+    char text[3];
+    CHECK(read(before.file, text, 3) == 3 && memcmp(text, "ELF", 3) == 0);
+}
+
+SCENARIO(closed_descriptor)
+{
+    CHECK(lseek(before.file, 5, SEEK_CUR) == 6 && close(before.file) == 0);
+}
+
+SCENARIO(replaced_descriptor)
+{
+    struct stat file;
+    CHECK(fstat(before.file, &file) == 0 && S_ISREG(file.st_mode));
+    CHECK(dup2(open("/dev/zero", O_RDONLY), before.file) == before.file);
+}
+
+SCENARIO(closed_streams)
+{
+    CHECK(close(0) == 0 && close(1) == 0 && close(2) == 0 && open("/dev/zero", O_RDONLY) == 0);
+}
+
+SCENARIO(close_on_exec)
+{
+    CHECK(fcntl(before.file, F_GETFD) == 0 && fcntl(before.file, F_SETFD, FD_CLOEXEC) == 0);
+}
+
+SCENARIO(status_flags)
+{
+    CHECK(!(fcntl(before.file, F_GETFL) & O_NONBLOCK));
+    CHECK(fcntl(before.file, F_SETFL, O_NONBLOCK) == 0);
+}
+
+SCENARIO(pipe_content)
+{
+    char byte;
+    CHECK(read(before.pipe[0], &byte, 1) == -1 && write(before.pipe[1], "x", 1) == 1);
+}
+
+SCENARIO(file_lock)
+{
+    CHECK(flock(open("existing", O_RDONLY), LOCK_EX | LOCK_NB) == 0);
+}
+
+SCENARIO(created_file)
+{
+    CHECK(write(open("created", O_WRONLY | O_CREAT | O_EXCL, 0600), "x", 1) == 1);
+}
+
+SCENARIO(created_tree)
+{
+    CHECK(mkdir("tree", 0700) == 0 && close(creat("tree/leaf", 0600)) == 0);
+    CHECK(symlink("tree", "link") == 0 && rename("tree/leaf", "leaf") == 0);
+}
+
+SCENARIO(removed_file)
+{
+    CHECK(unlink("existing") == 0);
+}
+
+SCENARIO(working_directory)
+{
+    char now[PAGE];
+    CHECK(getcwd(now, sizeof now) && strcmp(now, before.directory) == 0 && chdir("/") == 0);
+}
+
+SCENARIO(creation_mask)
+{
+    CHECK(umask(077) == 027);
+}
+
+/* Signals */
+
+static volatile int received;
+
+static void receive(int number)
+{
+    received = number;
+}
+
+SCENARIO(handlers)
+{
+    CHECK(signal(SIGUSR1, SIG_IGN) == receive && signal(SIGUSR2, receive) == SIG_DFL);
+    CHECK(signal(SIGSEGV, SIG_DFL) == SIG_DFL && signal(SIGSYS, SIG_IGN) == SIG_DFL);
+}
+
+SCENARIO(mask)
+{
+    sigset_t all, old;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &old);
+    CHECK(!sigismember(&old, SIGSYS) && !sigismember(&old, SIGUSR1) && sigismember(&old, SIGHUP));
+    sigprocmask(SIG_BLOCK, NULL, &old);
+    CHECK(sigismember(&old, SIGSYS) && getpid() == before.pid);
+}
+
+SCENARIO(pending_signal)
+{
+    sigset_t pending;
+    CHECK(sigpending(&pending) == 0 && !sigismember(&pending, SIGHUP) && raise(SIGHUP) == 0);
+}
+
+SCENARIO(signal_stack)
+{
+    stack_t old, new = {.ss_sp = before.private, .ss_size = SIZE};
+    CHECK(sigaltstack(&new, &old) == 0 && old.ss_flags == SS_DISABLE);
+}
+
+SCENARIO(timers)
+{
+    struct itimerval old;
+    CHECK(alarm(100) == 0);
+    CHECK(setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {100, 0}}, &old) == 0);
+    CHECK(old.it_value.tv_sec == 0);
+}
+
+/* The process */
+
+SCENARIO(identity)
+{
+    char path[32];
+    CHECK(getpid() == before.pid && gettid() == before.tid);
+    CHECK(tgkill(before.pid, before.tid, SIGUSR1) == 0 && received == SIGUSR1);
+    received = 0;
+    CHECK(kill(before.pid, SIGUSR1) == 0 && received == SIGUSR1);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", before.pid, dup2(before.file, 90));
+    CHECK(access(path, F_OK) == 0);
+}
+
+SCENARIO(limits)
+{
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur > 50);
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){50, 50}) == 0);
+}
+
+SCENARIO(priority)
+{
+    CHECK(getpriority(PRIO_PROCESS, 0) == before.priority);
+    CHECK(setpriority(PRIO_PROCESS, 0, before.priority + 1) == 0);
+}
+
+SCENARIO(process_name)
+{
+    char name[16];
+    CHECK(prctl(PR_GET_NAME, name) == 0 && strcmp(name, "state") == 0);
+    CHECK(prctl(PR_SET_NAME, "changed") == 0);
+}
+
+static void *keep_marking(void *memory)
+{
+    for (int i = 0; i < 20000; i++) {
+        *(volatile char *)memory = MARK;
+        usleep(100);
+    }
+    return NULL;
+}
+
+SCENARIO(thread_left_running)
+{
+    pthread_t thread;
+    usleep(1000);
+    check_filled(before.private, SIZE, 1);
+    CHECK(pthread_create(&thread, NULL, keep_marking, before.private) == 0);
+}
+
+SCENARIO(child_left_running)
+{
+    usleep(1000);
+    check_filled(before.shared, SIZE, 1);
+    CHECK(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
+    if (fork() == 0) {
+        setsid();
+        keep_marking(before.shared);
+        _exit(0);
+    }
+}
+
+static void set_up(const char *self)
+{
+    sigset_t hangup;
+    before.private = memset(map_anonymous(NULL, SIZE, MAP_PRIVATE), 1, SIZE);
+    before.shared = memset(map_anonymous(NULL, SIZE, MAP_SHARED), 1, SIZE);
+    before.heap = memset(malloc(SIZE), 1, SIZE);
+    before.heap_end = (char *)memset(sbrk(SIZE), 1, SIZE) + SIZE;
+    before.file = open(self, O_RDONLY);
+    before.file_view = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, before.file, 0);
+    lseek(before.file, 1, SEEK_SET);
+    CHECK(pipe2(before.pipe, O_NONBLOCK) == 0 && getcwd(before.directory, PAGE));
+    close(before.free_descriptor = dup(0));
+    before.priority = getpriority(PRIO_PROCESS, 0);
+    before.pid = getpid();
+    before.tid = gettid();
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_DOWN);
+    umask(027);
+    signal(SIGUSR1, receive);
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    sigprocmask(SIG_SETMASK, &hangup, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    set_up(argv[0]);
+    return scenario_main(argv[argc - 1]);
+}

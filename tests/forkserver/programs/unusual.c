@@ -1,0 +1,267 @@
+/* What few programs do, where counts may vary or would take too long to single-step. */
+#include "scenario.h"
+
+#include <dirent.h>
+#include <execinfo.h>
+#include <immintrin.h>
+#include <sys/time.h>
+#include <time.h>
+#include <ucontext.h>
+
+static volatile unsigned ticks;
+
+static NOINLINE uint64_t mix(uint64_t value)
+{
+    return value & 1 ? value * 3 + 1 : value / 2 + 0x9e3779b9;
+}
+
+static uint64_t churn(uint64_t value)
+{
+    uint64_t (*volatile step)(uint64_t) = mix;
+    for (int i = 0; i < 1000; i++)
+        value = step(value);
+    return value;
+}
+
+extern const char __executable_start[], etext[];
+
+static void tick(int number, siginfo_t *info, void *context)
+{
+    const char *at = (const char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    CHECK(number == info->si_signo);
+    ticks += at >= __executable_start && at < etext;
+}
+
+/* Signals land anywhere, see the program's own addresses, and disturb nothing. */
+SCENARIO(timer_signals)
+{
+    uint64_t expected = churn(1);
+    handle(SIGALRM, tick, 0);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    while (ticks < 50)
+        CHECK(churn(1) == expected);
+}
+
+SCENARIO(signal_ends_tight_loop)
+{
+    handle(SIGALRM, tick, 0);
+    ualarm(1000, 1000);
+    while (!ticks)
+        continue;
+}
+
+SCENARIO(interrupted_call)
+{
+    int ends[2];
+    char byte;
+    CHECK(pipe(ends) == 0);
+    handle(SIGALRM, tick, 0);
+    ualarm(1000, 1000);
+    CHECK(read(ends[0], &byte, 1) == -1 && errno == EINTR);
+}
+
+static int wake_up[2];
+
+static void write_byte(int number)
+{
+    CHECK(write(wake_up[1], &number, 1) == 1);
+}
+
+SCENARIO(restarted_system_call)
+{
+    char byte;
+    CHECK(pipe(wake_up) == 0);
+    signal(SIGALRM, write_byte);
+    ualarm(2000, 0);
+    CHECK(read(wake_up[0], &byte, 1) == 1 && byte == SIGALRM);
+}
+
+static void *churn_thread(void *value)
+{
+    for (int i = 0; i < 50; i++)
+        value = (void *)churn((uintptr_t)value);
+    return value;
+}
+
+SCENARIO(parallel_threads)
+{
+    pthread_t threads[8];
+    for (uintptr_t i = 0; i < LENGTH(threads); i++)
+        CHECK(pthread_create(&threads[i], NULL, churn_thread, (void *)i) == 0);
+    for (size_t i = 0; i < LENGTH(threads); i++) {
+        void *result;
+        pthread_join(threads[i], &result);
+        printf("%p\n", result);
+    }
+}
+
+static void *return_at_once(void *argument)
+{
+    return argument;
+}
+
+SCENARIO(many_threads)
+{
+    for (int i = 0; i < 300; i++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, return_at_once, NULL) == 0);
+        pthread_join(thread, NULL);
+    }
+}
+
+static void *wait_for_cancel(void *argument)
+{
+    sleep(20);
+    return argument;
+}
+
+SCENARIO(cancelled_thread)
+{
+    pthread_t thread;
+    void *result;
+    pthread_create(&thread, NULL, wait_for_cancel, NULL);
+    usleep(2000);
+    pthread_cancel(thread);
+    CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+}
+
+static void *finish(void *first)
+{
+    pthread_join((pthread_t)first, NULL);
+    exit(7);
+}
+
+SCENARIO(first_thread_ends_first)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, finish, (void *)pthread_self());
+    pthread_exit(NULL);
+}
+
+static ucontext_t caller, coroutine;
+
+static void count_up(void)
+{
+    for (;; ticks++)
+        swapcontext(&coroutine, &caller);
+}
+
+SCENARIO(coroutines)
+{
+    static char stack[8 * PAGE];
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&coroutine, count_up, 0);
+    while (ticks < 5)
+        swapcontext(&caller, &coroutine);
+}
+
+static void print_depth(int number)
+{
+    void *frames[32];
+    printf("%d %d\n", number, backtrace(frames, LENGTH(frames)));
+}
+
+SCENARIO(unwinding_from_handler)
+{
+    signal(SIGUSR2, print_depth);
+    raise(SIGUSR2);
+}
+
+SCENARIO(own_sigsys)
+{
+    signal(SIGSYS, print_depth);
+    raise(SIGSYS);
+}
+
+SCENARIO(clocks)
+{
+    struct timespec before, after;
+    clock_gettime(CLOCK_MONOTONIC, &before);
+    usleep(1000);
+    clock_gettime(CLOCK_MONOTONIC, &after);
+    CHECK(memcmp(&before, &after, sizeof after) != 0 && time(NULL) > 0 && sched_getcpu() >= 0);
+}
+
+static __attribute__((target("avx512f"))) void add_vectors(void)
+{
+    static const int steps[16] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
+    __m512i sum = _mm512_setzero_si512();
+    for (int i = 0; i < 20; i++) {
+        __mmask16 mask = _mm512_cmplt_epi32_mask(sum, _mm512_set1_epi32(40 + (int)ticks));
+        long number = SYS_getppid;
+        __asm__ volatile("vmovdqa64 %0, %%zmm31; syscall; vpaddd %3, %%zmm31, %0 %{%2%}"
+                         : "+v"(sum), "+a"(number)
+                         : "Yk"(mask), "m"(steps)
+                         : "rcx", "r11", "xmm31");
+    }
+    printf("%d\n", _mm512_reduce_add_epi32(sum));
+}
+
+SCENARIO(avx512)
+{
+    if (__builtin_cpu_supports("avx512f"))
+        add_vectors();
+}
+
+SCENARIO(closes_listed_descriptors)
+{
+    DIR *list = opendir("/proc/self/fd");
+    CHECK(list);
+    for (const struct dirent *entry; (entry = readdir(list));)
+        if (atoi(entry->d_name) > 2 && atoi(entry->d_name) != dirfd(list))
+            close(atoi(entry->d_name));
+    printf("%lu\n", churn(3));
+}
+
+SCENARIO(bad_pointers)
+{
+    void *volatile bad = (void *)PAGE;
+    CHECK(open(bad, O_RDONLY) == -1 && errno == EFAULT);
+    CHECK(stat("/", bad) == -1 && errno == EFAULT);
+    CHECK(syscall(SYS_rt_sigaction, SIGUSR1, bad, NULL, 8) == -1 && errno == EFAULT);
+    CHECK(syscall(SYS_rt_sigprocmask, SIG_BLOCK, bad, NULL, 8) == -1 && errno == EFAULT);
+    CHECK(syscall(9999) == -1 && errno == ENOSYS);
+}
+
+SCENARIO(replaced_by_exec)
+{
+    execl("/bin/sh", "sh", "-c", "echo replaced; exit 5", NULL);
+}
+
+static NOINLINE unsigned recurse(unsigned depth)
+{
+    volatile char frame[1024];
+    frame[0] = 1;
+    return depth == ticks ? 0 : recurse(depth + 1) + frame[0];
+}
+
+SCENARIO(crash_by_recursion)
+{
+    ticks = recurse(1);
+}
+
+SCENARIO(crash_after_unmap)
+{
+    volatile char *memory = map_anonymous(NULL, 64 * PAGE, MAP_PRIVATE);
+    memory[0] = 1;
+    munmap((void *)memory, 64 * PAGE);
+    ticks = (unsigned char)memory[0];
+}
+
+SCENARIO(crash_by_broken_pipe)
+{
+    CHECK(pipe(wake_up) == 0);
+    close(wake_up[0]);
+    write_byte(0);
+}
+
+SCENARIO(crash_by_kill)
+{
+    kill(getpid(), SIGKILL);
+}
+
+int main(int argc, char **argv)
+{
+    return scenario_main(argv[argc - 1]);
+}

@@ -1,0 +1,103 @@
+"""Whatever runs by itself runs the same under the executor, traced or not."""
+import pytest
+
+from bench.programs import PAPER
+from tests.support.commands import read_stats
+from tests.support.scenarios import (PROGRAMS, TRACERS, assert_runs_as_plain, names, outcomes,
+                                     replay, showmap, write_inputs)
+
+MODES = [*TRACERS, "native"]
+each_mode = pytest.mark.parametrize("mode", MODES)
+each_tracer = pytest.mark.parametrize("tracer", TRACERS)
+
+
+@each_mode
+@pytest.mark.parametrize("source, name", [
+    (source, name) for source in ("flow.c", "unusual.c", "input.c") for name in names(source)])
+def test_scenario(slime, build, mode, source, name):
+    assert_runs_as_plain(slime, mode, name, build(PROGRAMS / source, "-O2"), "@@")
+
+
+@each_mode
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_static_threads_and_children(slime, build, mode, compiler):
+    program = build(PROGRAMS / "flow.c", "-O2", "-static", compiler=compiler)
+    for name in ("signals", "threads", "children", "other_programs"):
+        assert_runs_as_plain(slime, mode, name, program, "@@")
+
+
+@each_mode
+@pytest.mark.parametrize("source, compiler, flags", [
+    ("exceptions.cc", "g++", ["-O2"]),
+    ("exceptions.cc", "clang++", ["-O2", "-static"]),
+    pytest.param("panics.rs", "rustc", ["-O"], marks=pytest.mark.wide),
+    pytest.param("goroutines.go", "go build", [], marks=pytest.mark.wide)])
+def test_languages(slime, build, mode, source, compiler, flags):
+    program = build(PROGRAMS / source, *flags, compiler=compiler)
+    for text in ("throw", "crash"):
+        edges = assert_runs_as_plain(slime, mode, text, program, "@@")
+        assert mode == "native" or edges
+
+
+@each_mode
+@pytest.mark.parametrize("compiler, flags, faulty", [
+    ("clang", "-DMAIN -fsanitize=address", "H"),
+    ("gcc", "-DMAIN -fsanitize=address", "H"),
+    ("clang", "-DMAIN -fsanitize=undefined", "I"),
+    ("clang", "-fsanitize=fuzzer,address", "H")])
+def test_sanitizer_reports_are_crashes(slime, build, tmp_path, mode, compiler, flags, faulty):
+    program = build(PROGRAMS / "harness.c", "-O1", *flags.split(), compiler=compiler)
+    good, bad = write_inputs(tmp_path / "inputs", ["fine", faulty])
+    if mode == "native":
+        results = replay(mode, [good, bad, good], program, "@@")
+        assert [result["outcome"] for result in results] == ["exit", "crash", "exit"]
+    else:
+        for path, status in ((good, 0), (bad, 2)):
+            assert showmap(slime, path, "--tracer", mode, "--", program, "@@", check=status).edges
+
+
+@each_tracer
+@pytest.mark.parametrize("wrapper", [
+    'test -f "$1" && exec {flow} "$1"', 'test -s "$1" || exit; {flow} "$1"; exit $?',
+    'exec {launcher} {flow} "$1"', 'exec env A=1 {flow} < "$1"'])
+def test_wrappers_are_followed(slime, build, tmp_path, tracer, wrapper):
+    flow = build(PROGRAMS / "flow.c", "-O2")
+    script = tmp_path / "wrapper"
+    script.write_text("#!/bin/sh\n" + wrapper.format(
+        flow=flow, launcher=build(PROGRAMS / "launcher.c", "-O2")))
+    script.chmod(0o755)
+    [path] = write_inputs(tmp_path / "inputs", ["calls"])
+    direct = showmap(slime, path, "--tracer", tracer, "--", flow, *["@@"] * ("<" not in wrapper))
+    wrapped = showmap(slime, path, "--tracer", tracer, "--", script, "@@")
+    assert (wrapped.edges, wrapped.stdout) == (direct.edges, direct.stdout)
+
+
+@pytest.mark.parametrize("mode", ["soft", "native"])
+def test_crashes_and_exits_in_turn(build, tmp_path, mode):
+    paths = write_inputs(tmp_path / "inputs", [
+        "exit_status", "crash_by_abort", "switches", "crash_by_division", "calls crash",
+        "crash_in_thread", "handled_sigill", "crash_at_destination", "nonsense"])
+    assert outcomes(replay(mode, paths, build(PROGRAMS / "flow.c", "-O2"), "@@")) == [
+        ("exit", 21), ("crash", 6), ("exit", 0), ("crash", 8), ("crash", 11), ("crash", 11),
+        ("exit", 0), ("crash", 4), ("exit", 1)]
+
+
+def test_the_input_has_the_extension(slime, stock, tmp_path):
+    """bzip2 names its output after its input, and then deletes the input."""
+    [path] = write_inputs(tmp_path / "inputs", ["text"])
+    done = showmap(slime, path, "-e", "bz2", "--", stock("bzip2"), "@@")
+    assert "already has .bz2 suffix" in done.stderr
+
+
+@pytest.mark.parametrize("kind, line", [
+    *(pytest.param(*case, marks=[pytest.mark.wide] * ("ffmpeg" in case[1])) for case in PAPER),
+    ("txt", "bzip2 @@")])
+def test_campaign_on_stock_program(user_slime, stock, sample, kind, line):
+    name, *arguments = line.split()
+    seeds = user_slime.adopt(sample(kind).parent)
+    user_slime("-i", seeds, "-o", "out", "-s", 1, "-E", 400, "--", stock(name), *arguments)
+    stats = read_stats(user_slime.directory / "out/default")
+    assert int(stats["corpus_count"]) > 3 and stats["unconfirmed_crashes"] == "0"
+    assert sorted(path.name for path in user_slime.directory.iterdir()) == ["out", seeds.name]
+    if name not in ("ffmpeg", "gdk-pixbuf-pixdata", "bzip2"):
+        assert stats["reset"] != "fork", stats["fork_reason"]

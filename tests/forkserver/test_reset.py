@@ -1,0 +1,84 @@
+"""Nothing that one run does is seen by the next."""
+import random
+
+import pytest
+
+from bench import samples
+from tests.support.commands import read_stats
+from tests.support.scenarios import (PROGRAMS, TRACERS, names, outcomes, plain, replay, showmaps,
+                                     write_inputs)
+
+STATES = names("state.c")
+# What ordinary programs change, which must not cost a worker.
+RESTORED = ["data", "zeros_read", "zeros_written", "grown_stack", "heap", "raised_break",
+            "new_mappings", "floating_point", "offset", "closed_streams", "created_file",
+            "handlers", "mask", "signal_stack"]
+
+
+@pytest.fixture
+def state(build, tmp_path):
+    (tmp_path / "existing").touch()
+    return build(PROGRAMS / "state.c", "-O2")
+
+
+@pytest.mark.parametrize("name", STATES)
+def test_state_is_restored_or_the_worker_replaced(state, tmp_path, name):
+    ending = "" if name == "thread_pointer" else " crash"
+    paths = write_inputs(tmp_path / "inputs", [name, name, name + ending, name])
+    expected = [("exit", 0), ("exit", 0), ("crash", 11) if ending else ("exit", 0), ("exit", 0)]
+    for mode, reset in (("soft", "auto"), ("native", "auto"), ("native", "fork")):
+        results = replay(mode, paths, state, "@@", reset=reset, cwd=tmp_path)
+        assert outcomes(results) == expected, f"{mode}, --reset {reset}"
+    assert (tmp_path / "existing").exists()
+    assert plain(paths[0], state, "@@", cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("mode", ["soft", "native"])
+def test_ordinary_changes_keep_the_worker(state, tmp_path, mode):
+    paths = write_inputs(tmp_path / "inputs", RESTORED * 2 + ["data crash", "data"])
+    results = replay(mode, paths, state, "@@", cwd=tmp_path)
+    replaced = [path.read_text() for path, this, following in zip(paths, results, results[1:])
+                if following["workers"] > this["workers"]]
+    assert replaced == []
+
+
+def assert_same_as_fork(slime, tracer, paths, *command):
+    forked, in_place = (showmaps(slime, paths, "--tracer", tracer, "--reset", reset, "--", *command)
+                        for reset in ("fork", "auto"))
+    assert len({frozenset(edges.items()) for edges in forked}) > 3
+    for path, found, expected in zip(paths, in_place, forked):
+        assert found == expected, f"{path.name}: {path.read_bytes()[:40]}"
+
+
+@pytest.mark.parametrize("tracer", TRACERS)
+@pytest.mark.parametrize("source", ["state.c", "flow.c", "input.c"])
+def test_shuffled_scenarios_equal_fork(slime, build, state, tmp_path, tracer, source):
+    """Without those that leave something running, whose counts depend on timing."""
+    texts = [name for name in names(source) if not name.endswith("left_running")] * 2
+    random.Random(1).shuffle(texts)
+    paths = write_inputs(tmp_path / "inputs", texts)
+    assert_same_as_fork(slime, tracer, paths, build(PROGRAMS / source, "-O2"), "@@")
+
+
+@pytest.mark.parametrize("tracer", TRACERS)
+@pytest.mark.parametrize("kind, line", [
+    ("jpg", "jhead @@"), ("c", "cflow @@"), ("mp3", "mp3gain @@"), ("tiff", "tiffsplit @@"),
+    ("elf", "readelf -a @@"), ("elf", "objdump -S @@"), ("jpg", "djpeg"), ("txt", "bzip2 @@")])
+def test_damaged_samples_equal_fork(slime, stock, tmp_path, tracer, kind, line):
+    rng = random.Random(2)
+    paths = write_inputs(tmp_path / "inputs", [""] * 24)
+    for path in paths:
+        data = bytearray(samples.content(kind))
+        for _ in range(rng.randrange(3)):
+            data[rng.randrange(len(data))] ^= 1 << rng.randrange(3)
+        path.write_bytes(data[:rng.choice([len(data), len(data), rng.randrange(len(data))])])
+    name, *arguments = line.split()
+    assert_same_as_fork(slime, tracer, paths, stock(name), *arguments)
+
+
+@pytest.mark.parametrize("tracer", TRACERS)
+def test_retained_memory_hides_no_fault(slime, build, tmp_path, tracer):
+    seeds = write_inputs(tmp_path / "seeds", ["0"])
+    slime("-i", seeds[0].parent, "-o", "out", "--tracer", tracer, "-s", 1, "-E", 100000, "--",
+          build(PROGRAMS / "stale.c", "-O2"), "@@", env={"AFL_BENCH_UNTIL_CRASH": "1"})
+    assert int(read_stats(tmp_path / "out/default")["saved_crashes"]) > 0
