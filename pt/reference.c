@@ -21,12 +21,18 @@ struct run {
 
 struct pt_config reference_config(const struct recording *recording, struct bytes trace)
 {
+    /* The prefix says that tracing is off, which a trace's own first PSB may contradict. */
+    size_t pads = 0;
+    while (pads < trace.size && !trace.data[pads])
+        pads++;
+    bool synced = trace.size - pads >= PSB_SIZE && !memcmp(trace.data + pads, prefix, PSB_SIZE);
+    size_t added = synced ? 0 : sizeof prefix;
     /* libipt 2.0.5 reads past a PSB that is cut off. */
-    uint8_t *copy = alloc_zeroed(sizeof prefix + trace.size + PSB_SIZE, 1);
-    memcpy(copy, prefix, sizeof prefix);
+    uint8_t *copy = alloc_zeroed(added + trace.size + PSB_SIZE, 1);
+    memcpy(copy, prefix, added);
     if (trace.size)
-        memcpy(copy + sizeof prefix, trace.data, trace.size);
-    return recording_config(recording, copy, sizeof prefix + trace.size);
+        memcpy(copy + added, trace.data, trace.size);
+    return recording_config(recording, copy, added + trace.size);
 }
 
 size_t reference_first_psb(struct bytes trace)
