@@ -40,7 +40,7 @@ struct executor_status {
     uint64_t runs;
     uint64_t workers;
 };
-struct executor_status executor_status(const struct executor *executor);
+struct executor_status executor_status(struct executor *executor);
 
 /* The count classes that are no news for runs with this outcome: EDGE_LIMIT bytes by edge id,
  * zero at first. The caller keeps them up to date; the executor only reads them. */

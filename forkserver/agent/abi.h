@@ -1,0 +1,21 @@
+/* abi.h: the addresses and offsets that C, assembly, the linker script and generated code share. */
+#pragma once
+
+/* Below 2 GiB, so that a 32-bit displacement reaches them, and far above any heap down there. */
+#define AGENT_BASE       0x7e000000 /* also the entry point */
+#define AGENT_CODE_SIZE  0x10000
+#define AGENT_SIZE       0x100000
+#define AGENT_SPARE_PAGE (AGENT_BASE + AGENT_SIZE - 0x1000) /* private, for the tracer's runtime   \
+                                                             */
+#define CHANNEL_BASE 0x7e100000
+
+/* The start of struct thread, to which %gs points. */
+#define THREAD_SELF    0
+#define THREAD_STACK   8
+#define THREAD_RSP     16
+#define THREAD_RESUME  24
+#define THREAD_PENDING 32
+#define THREAD_RUNTIME 40 /* four words for the tracer's runtime */
+
+#define FLAG_TRAP       0x100
+#define SYSCALL_RESTART (-512) /* in place of a result: make the call again after the signal */

@@ -1,0 +1,13 @@
+/* The agent as one flat image: code and constants, then its private data. */
+#include "forkserver/agent/abi.h"
+
+ENTRY(agent_entry)
+SECTIONS {
+    . = AGENT_BASE;
+    .text : { KEEP(*(.text.entry)) *(.text*) *(.rodata*) }
+    . = AGENT_BASE + AGENT_CODE_SIZE;
+    .data : { *(.data*) }
+    .bss : { *(SORT_BY_ALIGNMENT(.bss*)) *(COMMON) }
+    ASSERT(. <= AGENT_SPARE_PAGE, "the agent has outgrown AGENT_SIZE")
+    /DISCARD/ : { *(.note*) *(.eh_frame*) *(.comment) }
+}

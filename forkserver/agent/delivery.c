@@ -1,0 +1,234 @@
+#include "forkserver/agent/delivery.h"
+
+#include <linux/audit.h>
+
+#include "forkserver/agent/runtime.h"
+#include "forkserver/agent/signals.h"
+#include "forkserver/agent/vectors.h"
+#include "forkserver/agent/worker.h"
+
+#define RED_ZONE           128
+#define FLAG_DIRECTION     0x400
+#define CODE_USER_DISPATCH 2
+
+/* Labels in entry.S. */
+extern const uint8_t agent_resume_tail[], agent_resume_jump[], sys_copy_move[], sys_copy_done[];
+extern const uint8_t agent_forward_check[], agent_forward_done[], agent_forward_restart[];
+
+/* The kernel's struct ucontext. */
+struct context {
+    uint64_t flags, link;
+    stack_t stack;
+    struct registers registers;
+    uint64_t fault[5];
+    void *vectors;
+    uint64_t reserved[8];
+    uint64_t mask;
+};
+
+struct frame {
+    uint64_t restorer;
+    struct context context;
+    siginfo_t info;
+};
+
+static bool in_agent(uint64_t address)
+{
+    return address - AGENT_BASE < AGENT_CODE_SIZE;
+}
+
+static bool between(uint64_t address, const uint8_t *first, const uint8_t *last)
+{
+    return address >= (uint64_t)first && address <= (uint64_t)last;
+}
+
+static bool has_handler(int number)
+{
+    uint64_t handler = threads_self()->actions->of[number].handler;
+    return handler != (uint64_t)SIG_DFL && handler != (uint64_t)SIG_IGN;
+}
+
+/* Give a signal back to the kernel, which holds it while it is blocked. */
+static void put_back(int number, const siginfo_t *info)
+{
+    struct thread *self = threads_self();
+    if (FAULT_SIGNALS & SIGNAL_BIT(number))
+        self->held |= SIGNAL_BIT(number);
+    else if (sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), self->tid, number, info) < 0)
+        sys(SYS_tkill, self->tid, number);
+}
+
+static bool pending_is_blocked(const struct thread *self)
+{
+    return self->mask & SIGNAL_BIT(self->pending) && !self->pending_unmasked;
+}
+
+void delivery_check_fatal(void)
+{
+    struct thread *self = threads_self();
+    int number = self->pending;
+    if (number && self->actions->of[number].handler == (uint64_t)SIG_DFL &&
+        signals_kill_by_default(number) && !pending_is_blocked(self)) {
+        self->pending = 0;
+        worker_killed(number);
+    }
+}
+
+/* Start the target's handler as the kernel would. `context` has the target's registers. */
+static _Noreturn void enter_handler(int number, const siginfo_t *info,
+                                    const struct context *context)
+{
+    struct thread *self = threads_self();
+    struct action action = self->actions->of[number];
+    struct registers registers = context->registers;
+    struct frame frame = {action.restorer, *context, *info};
+    frame.context.stack = signals_altstack(registers.rsp);
+    frame.context.mask = self->mask;
+    if (info->si_code <= 0 && info->si_pid == agent.worker)
+        frame.info.si_pid = agent.original;
+
+    uint64_t top = registers.rsp - RED_ZONE;
+    if (action.flags & SA_ONSTACK && !(frame.context.stack.ss_flags & (SS_DISABLE | SS_ONSTACK)))
+        top = (uint64_t)self->altstack.ss_sp + self->altstack.ss_size;
+    if (self->altstack.ss_flags & ALTSTACK_AUTODISARM)
+        self->altstack = (stack_t){.ss_flags = SS_DISABLE};
+    size_t vectors_size = vectors_frame_size(context->vectors);
+    top = (top - vectors_size) & ~(uint64_t)63;
+    frame.context.vectors = (void *)top;
+    struct frame *placed = (struct frame *)(((top - sizeof frame) & ~(uint64_t)15) - 8);
+    if (sys_copy((void *)top, context->vectors, vectors_size) ||
+        sys_copy(placed, &frame, sizeof frame))
+        worker_killed(SIGSEGV);
+
+    registers.rdi = (uint64_t)number;
+    registers.rsi = (uint64_t)&placed->info;
+    registers.rdx = (uint64_t)&placed->context;
+    registers.rax = 0;
+    registers.rsp = (uint64_t)placed;
+    registers.rip = action.handler;
+    registers.flags &= ~(uint64_t)(FLAG_TRAP | FLAG_DIRECTION);
+    self->mask |= action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(number));
+    if (action.flags & SA_RESETHAND) {
+        action.handler = (uint64_t)SIG_DFL;
+        signals_set_action(number, action);
+    }
+    signals_apply_mask();
+    agent_continue(&registers);
+}
+
+void delivery_return(struct registers *registers)
+{
+    struct thread *self = threads_self();
+    struct context context;
+    if (sys_copy(&context, (void *)registers->rsp, sizeof context))
+        worker_killed(SIGSEGV);
+    *registers = context.registers;
+    if (context.vectors)
+        vectors_load_frame(context.vectors);
+    self->altstack = context.stack;
+    self->altstack.ss_flags &= ~SS_ONSTACK;
+    self->mask = context.mask;
+    signals_apply_mask();
+}
+
+/* Deliver the pending signal here if this is the place for it; otherwise step on. */
+static void step(struct context *context)
+{
+    struct thread *self = threads_self();
+    struct registers *registers = &context->registers;
+    registers->flags &= ~(uint64_t)FLAG_TRAP;
+    if (in_agent(registers->rip)) {
+        if (between(registers->rip, agent_resume_tail, agent_resume_jump))
+            registers->flags |= FLAG_TRAP;
+        return;
+    }
+    delivery_check_fatal();
+    if (ORDERS->translated && !runtime_locate(registers, false)) {
+        registers->flags |= FLAG_TRAP;
+        return;
+    }
+    int number = self->pending;
+    siginfo_t info = self->pending_info;
+    bool blocked = pending_is_blocked(self);
+    self->pending = 0;
+    if (blocked)
+        put_back(number, &info);
+    else if (has_handler(number))
+        enter_handler(number, &info, context);
+    vectors_load_frame(context->vectors);
+    signals_apply_mask();
+    agent_continue(registers);
+}
+
+static void catch_sent(int number, const siginfo_t *info, struct context *context)
+{
+    struct thread *self = threads_self();
+    bool unmasked = context->mask & SIGNAL_BIT(number);
+    context->mask = ~FAULT_SIGNALS;
+    if (self->pending) {
+        put_back(number, info);
+        return;
+    }
+    self->pending = number;
+    self->pending_info = *info;
+    self->pending_unmasked = unmasked;
+    if (between(context->registers.rip, agent_forward_check, agent_forward_done - 1))
+        context->registers.rip = (uint64_t)agent_forward_restart;
+    step(context);
+}
+
+static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *context)
+{
+    struct thread *self = threads_self();
+    struct registers *registers = &context->registers;
+    uint64_t rip = registers->rip;
+    if (rip == (uint64_t)agent_resume_jump) /* to an address that is not canonical */
+        registers->rip = self->resume;
+    if (!has_handler(number) || self->mask & SIGNAL_BIT(number) || in_agent(registers->rip))
+        worker_killed(number);
+    if (ORDERS->translated)
+        runtime_locate(registers, true);
+    if (self->pending)
+        registers->flags &= ~(uint64_t)FLAG_TRAP;
+    if ((uint64_t)info->si_addr == rip)
+        info->si_addr = (void *)registers->rip;
+    enter_handler(number, info, context);
+}
+
+/* Resuming directly saves the second kernel entry that sigreturn would cost. */
+static _Noreturn void catch_syscall(const siginfo_t *info, struct context *context)
+{
+    struct registers *r = &context->registers;
+    vectors_load_frame(context->vectors);
+    if (info->si_arch == AUDIT_ARCH_X86_64)
+        syscalls_handle(r);
+    else
+        __asm__ volatile("int $0x80"
+                         : "+a"(r->rax)
+                         : "b"(r->rbx), "c"(r->rcx), "d"(r->rdx), "S"(r->rsi), "D"(r->rdi)
+                         : "memory", "r8", "r9", "r10", "r11");
+    agent_resume(r, r->rip);
+}
+
+void delivery_catch(int number, siginfo_t *info, void *context)
+{
+    struct context *interrupted = context;
+    struct thread *self = threads_self();
+    if (number == SIGSYS && info->si_code == CODE_USER_DISPATCH)
+        catch_syscall(info, interrupted);
+
+    bool fault = FAULT_SIGNALS & SIGNAL_BIT(number) && info->si_code > 0;
+    bool stepping = number == SIGTRAP && info->si_code == TRAP_TRACE && self->pending;
+    if (fault && !stepping && interrupted->registers.rip == (uint64_t)sys_copy_move) {
+        interrupted->registers.rip = (uint64_t)sys_copy_done;
+        return;
+    }
+    /* Whether we return or not, the mask that was last set is no longer known to hold. */
+    self->real_mask = UINT64_MAX;
+    if (stepping)
+        step(interrupted);
+    else if (fault)
+        catch_fault(number, info, interrupted);
+    else
+        catch_sent(number, info, interrupted);
+}

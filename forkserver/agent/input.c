@@ -1,0 +1,80 @@
+#include "forkserver/agent/input.h"
+
+static struct bytes bytes;
+static size_t path_size;
+static int fd;
+static struct stat file;
+static uint32_t version;
+
+static long open_file(void)
+{
+    fd = sys_hide(sys(SYS_open, ORDERS->input_path, O_RDWR | O_CREAT | O_CLOEXEC, file.st_mode));
+    return fd < 0 ? fd : sys(SYS_fstat, fd, &file);
+}
+
+long input_snapshot(void)
+{
+    path_size = strlen(ORDERS->input_path) + 1;
+    return open_file();
+}
+
+void input_set(struct bytes content)
+{
+    bytes = content;
+}
+
+struct bytes input_content(void)
+{
+    return bytes;
+}
+
+bool input_named(long address)
+{
+    char path[PATH_LIMIT];
+    return !sys_copy(path, (void *)address, path_size) &&
+           !memcmp(path, ORDERS->input_path, path_size);
+}
+
+bool input_is(const struct stat *status)
+{
+    return status->st_ino == file.st_ino && status->st_dev == file.st_dev;
+}
+
+long input_stat(long address)
+{
+    file.st_size = (off_t)bytes.size;
+    file.st_blocks = (blkcnt_t)(ROUND_UP(bytes.size, PAGE) / 512);
+    return sys_copy((void *)address, &file, sizeof file) ? -EFAULT : 0;
+}
+
+void input_write(void)
+{
+    for (size_t done = 0; done < bytes.size;) {
+        long wrote = sys(SYS_pwrite64, fd, bytes.data + done, bytes.size - done, done);
+        if (wrote <= 0)
+            break;
+        done += (size_t)wrote;
+    }
+    sys(SYS_ftruncate, fd, bytes.size);
+    /* A program that saw input_stat() must not think that the file changed under it. */
+    const struct timespec times[] = {file.st_atim, file.st_mtim};
+    sys(SYS_utimensat, fd, 0, times, 0);
+}
+
+void input_repair(bool keep_inode)
+{
+    if (REPORTS->input_spoiled && keep_inode) {
+        sys(SYS_fchmod, fd, file.st_mode);
+    } else if (REPORTS->input_spoiled) {
+        if (sys(SYS_unlink, ORDERS->input_path) == -EISDIR)
+            sys(SYS_rmdir, ORDERS->input_path);
+        REPORTS->input_version++;
+    }
+    REPORTS->input_spoiled = false;
+    /* The original learns here of a file that a worker created. */
+    if (version != REPORTS->input_version) {
+        version = REPORTS->input_version;
+        sys(SYS_close, fd);
+        open_file();
+    }
+}

@@ -1,0 +1,139 @@
+/* server.c: the original process. It takes the snapshot, then only forks and buries workers. */
+#include <linux/prctl.h>
+#include <linux/sched.h>
+#include <sys/wait.h>
+
+#include "forkserver/agent/descriptors.h"
+#include "forkserver/agent/files.h"
+#include "forkserver/agent/input.h"
+#include "forkserver/agent/link.h"
+#include "forkserver/agent/mappings.h"
+#include "forkserver/agent/pages.h"
+#include "forkserver/agent/runtime.h"
+#include "forkserver/agent/signals.h"
+#include "forkserver/agent/vectors.h"
+#include "forkserver/agent/worker.h"
+
+_Noreturn void server_main(int fd);
+
+struct agent agent;
+
+/* Gives back `result` unless it is an error, which ends the original. */
+static long require(long result)
+{
+    if (result >= 0)
+        return result;
+    REPORTS->failure = (int)-result;
+    link_notify();
+    return sys(SYS_exit_group, 1);
+}
+
+static void map_channel(int fd)
+{
+    const int writable = PROT_READ | PROT_WRITE;
+    const int fixed = MAP_SHARED | MAP_FIXED_NOREPLACE;
+    const struct channel *channel = NULL;
+    require(sys(SYS_mmap, REPORTS, sizeof *REPORTS, writable, fixed, fd,
+                offsetof(struct channel, reports)));
+    require(sys(SYS_mmap, ORDERS, sizeof *ORDERS, PROT_READ, fixed, fd, 0));
+    agent.journal = (uint8_t *)require(sys(SYS_mmap, 0, sizeof channel->journal, writable,
+                                           MAP_SHARED, fd, offsetof(struct channel, journal)));
+    agent.inputs = (uint8_t *)require(sys(SYS_mmap, 0, sizeof channel->inputs, PROT_READ,
+                                          MAP_SHARED, fd, offsetof(struct channel, inputs)));
+}
+
+/* Orphans come to us, so killing our children until none is left kills every descendant. */
+static void kill_descendants(void)
+{
+    while (sys(SYS_wait4, -1, 0, WNOHANG | __WALL, 0) != -ECHILD) {
+        char children[4096];
+        sys_read_text("/proc/thread-self/children", children, sizeof children);
+        long killed = 0;
+        for (const char *text = children; *text; text += *text != '\0') {
+            long pid = sys_parse_number(&text);
+            if (pid && *text == ' ' && sys(SYS_kill, pid, SIGKILL) == 0)
+                killed++;
+        }
+        while (killed--)
+            sys(SYS_wait4, -1, 0, __WALL, 0);
+    }
+}
+
+/* Wait for the worker to die, and kill it if the fuzzer says so. Returns whether we did. */
+static bool await_worker(long worker, int *status)
+{
+    const uint64_t wanted = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(CHANNEL_SIGNAL);
+    bool stopped = false;
+    do {
+        if (sys(SYS_rt_sigtimedwait, &wanted, 0, 0, sizeof wanted) == CHANNEL_SIGNAL &&
+            link_claim(LOAD(ORDERS->stop_run))) {
+            stopped = true;
+            sys(SYS_kill, worker, SIGKILL);
+        }
+    } while (sys(SYS_wait4, worker, status, WNOHANG, 0) == 0);
+    return stopped;
+}
+
+/* Clean up after a worker, and end its run if it did not do so itself. */
+static void bury(long worker)
+{
+    int status = 0;
+    bool stopped = await_worker(worker, &status);
+    kill_descendants();
+    link_settle();
+    files_reset();
+    descriptors_restore_shared();
+    pages_restore_shared();
+
+    if (stopped)
+        link_finish(ORDERS->stop_outcome, ORDERS->stop_status);
+    else if (!link_claim(LOAD(REPORTS->running)))
+        return;
+    else if (WIFSIGNALED(status))
+        link_finish(OUTCOME_CRASH, WTERMSIG(status));
+    else if (REPORTS->child_signal)
+        link_finish(OUTCOME_CRASH, REPORTS->child_signal);
+    else
+        link_finish(OUTCOME_EXIT, WEXITSTATUS(status));
+    REPORTS->dooms[stopped ? DOOM_DIED : DOOM_SPAWNED]++;
+}
+
+void server_main(int fd)
+{
+    vectors_snapshot();
+    threads_snapshot();
+    signals_snapshot();
+    map_channel(fd);
+    link_notify();
+    link_await_ticket(0);
+
+    agent.guard = CHANNEL_GUARD;
+    agent.original = (int)sys(SYS_getpid);
+    agent.parent = (int)sys(SYS_getppid);
+    if (ORDERS->translated)
+        require(runtime_start(fd));
+    sys(SYS_close, fd);
+    sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+    sys(SYS_prctl, PR_SET_THP_DISABLE, 1); /* one touch would dirty 512 pages */
+    require(input_snapshot());
+    descriptors_snapshot();
+    files_snapshot();
+    mappings_snapshot();
+    pages_snapshot();
+    worker_snapshot();
+    long tid_address = 0;
+    sys(SYS_prctl, PR_GET_TID_ADDRESS, &tid_address);
+    STORE(REPORTS->done, ORDERS->ticket);
+    link_notify();
+
+    for (;;) {
+        link_await_ticket(LOAD(REPORTS->done));
+        REPORTS->workers++;
+        long worker = require(sys(SYS_clone, SIGCHLD | CLONE_CHILD_CLEARTID, 0, 0, tid_address));
+        if (worker == 0) {
+            require(threads_adopt());
+            threads_switch(worker_main);
+        }
+        bury(worker);
+    }
+}

@@ -1,0 +1,43 @@
+/* sys.h: system calls and the few string functions of an agent that has no libc. */
+#pragma once
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "util/base.h"
+
+static inline long sys_raw(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+/* sys(SYS_name, arguments...) gives the result or -errno. */
+#define sys(...) sys_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define sys_padded(number, a, b, c, d, e, f, ...)                                                  \
+    sys_raw(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* Copy to or from memory that the target named. Returns how many bytes were left at a fault. */
+size_t sys_copy(void *to, const void *from, size_t size);
+
+/* Read a file of at most `capacity - 1` bytes and end it with a NUL. */
+void sys_read_text(const char *path, char *text, size_t capacity);
+
+/* Write "/proc/self/fd/N" to `path`, which has room for 32 bytes. */
+void sys_descriptor_path(char *path, int fd);
+
+/* Parse the digits at `*text` and step over them. */
+long sys_parse_number(const char **text);
+
+/* Move a new descriptor out of the target's way. Passes a negative one through. */
+#define SYS_FIRST_HIDDEN 256
+int sys_hide(long fd);

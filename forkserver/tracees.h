@@ -1,0 +1,47 @@
+/* tracees.h: follows every thread of a launch under ptrace, from event to event. */
+#pragma once
+#include <signal.h>
+
+#include "forkserver/launch.h"
+#include "util/array.h"
+
+struct tracee {
+    pid_t tid;
+    size_t image;  /* the caller's number for what it runs; children inherit it */
+    bool syscalls; /* stop at its system calls; children inherit it */
+    bool early;    /* private: it has stopped before its parent told of it */
+};
+
+struct tracees {
+    const struct launch *launch;
+    const volatile sig_atomic_t *stop;
+    uint64_t deadline; /* by clock_ns() */
+    int status;        /* once the launch's first process has ended, its wait status; else -1 */
+    ARRAY(struct tracee) all;
+    pid_t stopped;
+    sigset_t mask;
+};
+
+enum tracee_event {
+    TRACEE_EXEC,
+    TRACEE_SYSCALL, /* about to make one */
+};
+
+struct tracee_stop {
+    enum tracee_event event;
+    struct tracee *tracee; /* valid until the next call */
+    uint64_t number, argument[6];
+};
+
+/* Begin with a launch that has just started. `first` gets its exec event. `stop` may be NULL. */
+void tracees_begin(struct tracees *tracees, const struct launch *launch,
+                   const volatile sig_atomic_t *stop, struct tracee_stop *first);
+
+/* Let the tracee of the last event go on, and wait for the next. Gives -ECHILD when all have
+ * ended, -ETIMEDOUT at the deadline, -ENOMEM past a limit of the launch, and -EINTR. */
+int tracees_next(struct tracees *tracees, struct tracee_stop *stop);
+
+/* Detach from all but the tracee of the last event, which stays stopped. */
+void tracees_release_others(struct tracees *tracees);
+
+void tracees_end(struct tracees *tracees);

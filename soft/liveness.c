@@ -1,0 +1,44 @@
+#include "soft/liveness.h"
+
+#define LOOK_AHEAD 32
+
+/* Shifts by zero and string instructions repeated zero times leave the flags as they were. */
+static bool may_keep_flags(const struct instruction *instruction)
+{
+    const ZydisDecodedInstruction *info = &instruction->info;
+    if (info->meta.category == ZYDIS_CATEGORY_STRINGOP)
+        return true;
+    if (info->meta.category != ZYDIS_CATEGORY_SHIFT && info->meta.category != ZYDIS_CATEGORY_ROTATE)
+        return false;
+    const ZydisDecodedOperand *count = &instruction->operands[info->operand_count_visible - 1];
+    return count->type != ZYDIS_OPERAND_TYPE_IMMEDIATE || !(count->imm.value.u & 31);
+}
+
+bool liveness_flags_dead(struct regions *regions, struct region *region, uint64_t address,
+                         uint32_t flags)
+{
+    struct instruction instruction;
+    for (int i = 0; i < LOOK_AHEAD && region->kind != REGION_WRITTEN &&
+                    regions_decode(regions, region, address, &instruction);
+         i++) {
+        const struct flow *flow = &instruction.flow;
+        const ZydisAccessedFlags *access = instruction.info.cpu_flags;
+        if (flow->kind == FLOW_JUMP || flow->kind == FLOW_CALL) {
+            address = flow->target;
+            continue;
+        }
+        /* The dynamic linker may run at a PLT jump, so no flags are passed through one. */
+        if (flow->kind != FLOW_NEXT)
+            return flow_is_plt_jump(flow, region->mapping.module, region->mapping.bias);
+        if (access->tested & flags)
+            return false;
+        /* Processors may keep a flag that is "undefined", but all of them clear AF. */
+        if (!may_keep_flags(&instruction))
+            flags &= ~(access->modified | access->set_0 | access->set_1 |
+                       (access->set_0 ? access->undefined & ZYDIS_CPUFLAG_AF : 0));
+        if (!flags)
+            return true;
+        address = flow->next;
+    }
+    return false;
+}

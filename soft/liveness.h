@@ -1,0 +1,12 @@
+/* liveness.h: whether code needs the flags that it is entered with. */
+#pragma once
+#include "soft/regions.h"
+
+/* The flags that `inc` changes, and those that `cmp` does. */
+#define FLAGS_OF_INC                                                                               \
+    (ZYDIS_CPUFLAG_OF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_PF)
+#define FLAGS_OF_CMP (FLAGS_OF_INC | ZYDIS_CPUFLAG_CF)
+
+/* Whether the code at `address` is sure to overwrite all of `flags` before it reads any. */
+bool liveness_flags_dead(struct regions *regions, struct region *region, uint64_t address,
+                         uint32_t flags);

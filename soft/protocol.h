@@ -1,0 +1,123 @@
+/* protocol.h: what the translator, its generated code and its runtime agree on. Freestanding. */
+#pragma once
+#include "forkserver/channel.h"
+#include "props/branch.h"
+#include "props/comparison.h"
+#include "soft/runtime/abi.h"
+
+#define ZONE_COUNT 2
+#define ZONE_SIZE  (sizeof((struct channel *)0)->code / ZONE_COUNT)
+
+/* An indirect branch goes to the chain that the low 16 bits of its destination, plus a salt for
+ * the site, select. Each entry of a chain checks the destination and passes a stranger on. */
+#define CHAIN_COUNT 65536
+enum {
+    SITE_JUMP,
+    SITE_CALL,
+    SITE_FIRST_COUNTED
+}; /* the first two stand for all uncounted sites */
+
+/* Code that was not in the snapshot is entered only while its region's byte here is set. */
+#define REGION_LIMIT 4096
+#define LIVE_REGIONS AGENT_SPARE_PAGE
+
+#define COMPARISON_SITE_LIMIT (256 * KIB)
+#define COMPARISON_PASSES     64
+#define COMPARISON_LOG_LIMIT  65536
+#define BRANCH_LOG_LIMIT      65536
+
+struct soft_orders {
+    uint64_t returns[CHAIN_COUNT], jumps[CHAIN_COUNT]; /* the first entry of each chain */
+    uint64_t zones[ZONE_COUNT];                        /* where the code cache is mapped */
+    bool logs_branches;
+};
+
+enum gate_kind {
+    GATE_LINK,        /* link `index`, to address `to`, has no translation yet */
+    GATE_JUMP_MISS,   /* the end of a chain */
+    GATE_RETURN_MISS, /* the same */
+    GATE_SYSCALL,     /* the instruction between `from` and `to` */
+    GATE_BRANCH,      /* log a branch of kind `index` */
+    GATE_COMPARE,     /* log comparison site `index`, at location `from` */
+    /* Requests that come from no gate: */
+    GATE_LOCATE,   /* which instruction is at this address of the cache? */
+    GATE_UNMAPPED, /* code of the snapshot is going away */
+    GATE_DRAIN,    /* empty the branch log */
+};
+
+/* Translated code calls the runtime by spilling rcx, pointing it at one of these and jumping to
+ * the gate. The runtime goes on after the struct unless it is told otherwise. */
+struct __attribute__((packed)) gate {
+    uint32_t kind, index;
+    uint64_t from, to;
+};
+
+struct __attribute__((packed)) operand {
+    enum __attribute__((packed)) {
+        OPERAND_VALUE,  /* base + index * scale + displacement */
+        OPERAND_MEMORY, /* what lies at that address */
+        OPERAND_HIGH,   /* the second byte of base */
+        OPERAND_VECTOR, /* xmm register number `base` */
+    } type;
+    int8_t base, index; /* hardware numbers, or -1 */
+    uint8_t scale;
+    int64_t displacement;
+};
+
+struct __attribute__((packed)) compare_gate {
+    struct gate gate;
+    uint8_t kind, size, constant;
+    struct operand left, right;
+};
+
+enum answer {
+    ANSWER_RESUME,    /* at `address` */
+    ANSWER_NEED_MAPS, /* ask again, with the process's mappings */
+    ANSWER_NO_CODE,   /* nothing can run there */
+    ANSWER_INSIDE,    /* GATE_LOCATE: in the middle of the instruction at `address` */
+};
+
+struct soft_request {
+    uint32_t kind, index; /* for a jump miss, the index is the site */
+    uint64_t address, end;
+    uint64_t flags;
+    uint8_t alone;       /* no other thread can be running translated code */
+    uint8_t has_maps;    /* see `maps` in the reports */
+    uint8_t reprotected; /* this run may have written the code there */
+    uint32_t window_size;
+    uint8_t window[KIB]; /* the code at `address` */
+
+    struct soft_answer {
+        enum answer kind;
+        uint64_t address;
+        int spilled;                   /* the register that is in SLOT_SPILL, or -1 */
+        int pushed;                    /* bytes to drop from the stack */
+        uint32_t region;               /* if not 0, mark it live ... */
+        uint64_t live_start, live_end; /* ... until this range changes */
+    } answer;
+};
+
+struct logged_branch {
+    uint64_t from, to;
+    uint32_t kind;
+    int tid;
+};
+
+struct soft_reports {
+    struct soft_request request;
+    uint32_t logged;
+    uint8_t passes_left[COMPARISON_SITE_LIMIT];
+    union {
+        struct comparison comparisons[COMPARISON_LOG_LIMIT];
+        struct logged_branch branches[BRANCH_LOG_LIMIT];
+    };
+};
+
+_Static_assert(sizeof(struct soft_orders) <= sizeof((struct orders *)0)->tracer, "it must fit");
+_Static_assert(sizeof(struct soft_reports) <= sizeof((struct reports *)0)->tracer, "it must fit");
+
+/* Their members' addresses in the target. */
+#define SOFT_ORDERS_ADDRESS(member)                                                                \
+    (CHANNEL_ADDRESS(orders.tracer) + offsetof(struct soft_orders, member))
+#define SOFT_REPORTS_ADDRESS(member)                                                               \
+    (CHANNEL_ADDRESS(reports.tracer) + offsetof(struct soft_reports, member))

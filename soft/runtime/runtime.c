@@ -1,0 +1,196 @@
+/* runtime.c: the translator's half inside the target. It asks the fuzzer for translations, and
+ * hands system calls to the agent. */
+#include "forkserver/agent/runtime.h"
+
+#include "forkserver/agent/link.h"
+#include "forkserver/agent/pages.h"
+#include "forkserver/agent/threads.h"
+#include "soft/runtime/log.h"
+
+#define LIVE       ((uint8_t *)LIVE_REGIONS)
+#define LIVE_LIMIT 512
+#define SLOT(name) (threads_self()->runtime[((name)-THREAD_RUNTIME) / 8])
+
+void runtime_gate(void);
+uint64_t runtime_enter(struct registers *registers, const struct gate *gate);
+
+/* The regions that are live in this process, and the memory that each stands for. */
+static struct {
+    struct range range;
+    uint32_t region;
+} live[LIVE_LIMIT];
+static size_t live_count;
+
+/* Spans everything that this run has made executable by mprotect. */
+static struct range reprotected;
+
+int runtime_start(int fd)
+{
+    SLOT(SLOT_GATE) = (uint64_t)runtime_gate;
+    for (size_t i = 0; i < ZONE_COUNT; i++) {
+        long result = sys(SYS_mmap, SOFT_ORDERS->zones[i], ZONE_SIZE, PROT_READ | PROT_EXEC,
+                          MAP_SHARED | MAP_FIXED_NOREPLACE, fd,
+                          offsetof(struct channel, code) + i * ZONE_SIZE);
+        if (result < 0)
+            return (int)result;
+    }
+    return 0;
+}
+
+static void forget_live(struct range range)
+{
+    for (size_t i = live_count; i--;) {
+        if (live[i].range.start < range.end && range.start < live[i].range.end) {
+            LIVE[live[i].region] = 0;
+            live[i] = live[--live_count];
+        }
+    }
+}
+
+static void mark_live(const struct soft_answer *answer)
+{
+    struct range range = {answer->live_start, answer->live_end};
+    forget_live(live_count < LIVE_LIMIT ? range : (struct range){0, UINT64_MAX});
+    live[live_count].range = range;
+    live[live_count++].region = answer->region % REGION_LIMIT;
+    LIVE[answer->region % REGION_LIMIT] = 1;
+}
+
+void runtime_reset(void)
+{
+    forget_live((struct range){0, UINT64_MAX});
+    reprotected = (struct range){UINT64_MAX, 0};
+}
+
+static struct soft_answer ask(enum gate_kind kind, uint32_t index, struct range range,
+                              uint64_t flags)
+{
+    struct soft_request *request = &SOFT_REPORTS->request;
+    uint64_t address = range.start;
+    link_lock();
+    request->kind = kind;
+    request->index = index;
+    request->address = address;
+    request->end = range.end;
+    request->flags = flags;
+    request->alone = !agent.spawned;
+    request->has_maps = false;
+    request->reprotected = address >= reprotected.start && address < reprotected.end;
+    size_t wanted = kind <= GATE_RETURN_MISS ? sizeof request->window : 0;
+    request->window_size = (uint32_t)(wanted - sys_copy(request->window, (void *)address, wanted));
+    link_request(REQUEST_TRACER);
+    if (request->answer.kind == ANSWER_NEED_MAPS) {
+        link_describe_maps();
+        request->has_maps = true;
+        link_request(REQUEST_TRACER);
+    }
+    struct soft_answer answer = request->answer;
+    if (answer.region)
+        mark_live(&answer);
+    link_unlock();
+    return answer;
+}
+
+void runtime_unmapping(uint64_t start, uint64_t end, int protection, bool snapshot_code)
+{
+    struct range range = {start, end};
+    if (protection & PROT_EXEC)
+        reprotected = (struct range){MIN(reprotected.start, start), MAX(reprotected.end, end)};
+    if (live_count) {
+        link_lock();
+        forget_live(range);
+        link_unlock();
+    }
+    if (snapshot_code)
+        ask(GATE_UNMAPPED, 0, range, 0);
+}
+
+uint64_t runtime_address(const struct registers *registers)
+{
+    log_branch(BRANCH_RESUME, 0, registers->rip);
+    SLOT(SLOT_SPILL) = registers->rcx;
+    SLOT(SLOT_TARGET) = registers->rip;
+    SLOT(SLOT_SITE) = SITE_JUMP;
+    return SOFT_ORDERS->jumps[registers->rip % CHAIN_COUNT];
+}
+
+static bool in_cache(uint64_t address)
+{
+    for (size_t i = 0; i < ZONE_COUNT; i++)
+        if (address - SOFT_ORDERS->zones[i] < ZONE_SIZE)
+            return true;
+    return false;
+}
+
+bool runtime_locate(struct registers *registers, bool faulted)
+{
+    if (!in_cache(registers->rip))
+        return true;
+    struct soft_answer answer = ask(GATE_LOCATE, 0, (struct range){registers->rip}, 0);
+    if (answer.kind != ANSWER_RESUME && !(faulted && answer.kind == ANSWER_INSIDE))
+        return false;
+    if (answer.spilled >= 0)
+        *log_register(registers, answer.spilled) = SLOT(SLOT_SPILL);
+    registers->rsp += (uint64_t)answer.pushed;
+    registers->rip = answer.address;
+    return true;
+}
+
+static uint64_t translate(struct registers *registers, enum gate_kind kind, uint32_t index,
+                          uint64_t address)
+{
+    struct soft_answer answer = ask(kind, index, (struct range){address}, registers->flags);
+    if (answer.kind == ANSWER_RESUME)
+        return answer.address;
+    /* Jumping there for real gives the very fault that the plain program gets. */
+    registers->rsp += (uint64_t)answer.pushed;
+    return in_cache(address) || address - AGENT_BASE < AGENT_SIZE ? 0 : address;
+}
+
+static uint64_t system_call(struct registers *registers, const struct gate *gate)
+{
+    if (SOFT_ORDERS->logs_branches) {
+        log_branch(BRANCH_SYSCALL, gate->from, 0);
+        /* Whoever reads the log must have these branches before hearing of new code. */
+        if ((registers->rax == SYS_mmap || registers->rax == SYS_mprotect) &&
+            registers->rdx & PROT_EXEC)
+            log_drain();
+    }
+    registers->rip = gate->to;
+    syscalls_handle(registers);
+    if (registers->rip != gate->to)
+        return runtime_address(registers);
+    log_branch(BRANCH_RESUME, 0, gate->to);
+    return (uint64_t)(gate + 1);
+}
+
+static uint64_t branch_destination(const struct registers *registers, const struct gate *gate)
+{
+    uint64_t destination = gate->to;
+    if (gate->index == BRANCH_RETURN)
+        sys_copy(&destination, (void *)registers->rsp, sizeof destination);
+    else if (gate->index == BRANCH_INDIRECT_JUMP || gate->index == BRANCH_INDIRECT_CALL)
+        destination = SLOT(SLOT_TARGET);
+    return destination;
+}
+
+/* Returns where to go on. */
+uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
+{
+    switch (gate->kind) {
+    case GATE_SYSCALL:
+        return system_call(registers, gate);
+    case GATE_COMPARE:
+        log_comparison((const struct compare_gate *)gate, registers);
+        return (uint64_t)gate + sizeof(struct compare_gate);
+    case GATE_BRANCH:
+        log_branch(gate->index, gate->from, branch_destination(registers, gate));
+        return (uint64_t)(gate + 1);
+    case GATE_JUMP_MISS:
+        return translate(registers, GATE_JUMP_MISS, (uint32_t)SLOT(SLOT_SITE), SLOT(SLOT_TARGET));
+    case GATE_RETURN_MISS:
+        return translate(registers, GATE_RETURN_MISS, 0, *(uint64_t *)registers->rsp);
+    default:
+        return translate(registers, GATE_LINK, gate->index, gate->to);
+    }
+}

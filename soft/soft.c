@@ -1,0 +1,156 @@
+#include "soft/soft.h"
+
+#include <string.h>
+
+#include "soft/translator.h"
+#include "util/alloc.h"
+
+_Static_assert(SOFT_SITE_HITS == COMPARISON_PASSES && SOFT_COMPARISON_LIMIT == COMPARISON_LOG_LIMIT,
+               "soft.h states the limits of protocol.h");
+
+struct soft {
+    struct tracer tracer;
+    struct translator translator;
+
+    ARRAY(struct comparison) comparisons;
+
+    soft_branch_sink *sink;
+    void *sink_context;
+    ARRAY(struct branch) branches;
+    int thread; /* whose branch came last */
+    struct table
+        positions; /* thread -> where its last branch led, or 0 while it is in the kernel */
+};
+
+static int attach(struct tracer *tracer, const struct snapshot *snapshot, struct error *error)
+{
+    (void)error;
+    struct translator *translator = &((struct soft *)tracer)->translator;
+    translator_attach(translator, snapshot);
+    memset(translator_reports(translator)->passes_left, COMPARISON_PASSES,
+           translator->comparison_sites);
+    return 0;
+}
+
+/* Stop the current thread, if it is running, at the place where it was last seen. */
+static void interrupt(struct soft *soft)
+{
+    uint64_t position = table_get(&soft->positions, (uint32_t)soft->thread);
+    if (position)
+        array_push(&soft->branches, (struct branch){position, 0, BRANCH_INTERRUPT});
+}
+
+static void add_branch(struct soft *soft, struct logged_branch logged)
+{
+    bool switched = logged.tid != soft->thread;
+    if (switched || logged.kind == BRANCH_RESUME)
+        interrupt(soft);
+    soft->thread = logged.tid;
+    uint64_t *position = table_slot(&soft->positions, (uint32_t)logged.tid);
+    if (switched && logged.kind != BRANCH_RESUME)
+        array_push(&soft->branches, (struct branch){0, *position, BRANCH_RESUME});
+    array_push(&soft->branches, (struct branch){logged.from, logged.to, logged.kind});
+    *position = logged.to;
+}
+
+static void drain_branches(struct soft *soft, bool run_ended)
+{
+    struct soft_reports *reports = translator_reports(&soft->translator);
+    size_t count = LOAD(reports->logged);
+    soft->branches.count = 0;
+    for (size_t i = 0; i < MIN(count, BRANCH_LOG_LIMIT); i++) {
+        struct logged_branch logged = reports->branches[i];
+        if (logged.kind <= BRANCH_RESUME)
+            add_branch(soft, logged);
+    }
+    reports->logged = 0;
+    if (run_ended) {
+        interrupt(soft);
+        table_free(&soft->positions);
+    }
+    soft->sink(soft->sink_context, soft->branches.items, soft->branches.count);
+}
+
+static int serve(struct tracer *tracer, struct error *error)
+{
+    (void)error;
+    struct soft *soft = (struct soft *)tracer;
+    struct soft_request *shared = &translator_reports(&soft->translator)->request;
+    struct soft_request request = *shared;
+    if (request.kind == GATE_DRAIN && soft->sink)
+        drain_branches(soft, false);
+    return translator_serve(&soft->translator, &request, &shared->answer);
+}
+
+static int collect_branches(struct tracer *tracer, struct counts *counts, struct error *error)
+{
+    (void)counts, (void)error;
+    drain_branches((struct soft *)tracer, true);
+    return 0;
+}
+
+static int collect_comparisons(struct tracer *tracer, struct counts *counts, struct error *error)
+{
+    (void)counts, (void)error;
+    struct soft *soft = (struct soft *)tracer;
+    struct soft_reports *reports = translator_reports(&soft->translator);
+    size_t count = LOAD(reports->logged);
+    soft->comparisons.count = 0;
+    for (size_t i = 0; i < MIN(count, COMPARISON_LOG_LIMIT); i++) {
+        struct comparison record = reports->comparisons[i];
+        bool integer = record.kind < COMPARISON_MEMORY && record.size <= sizeof(uint64_t);
+        if (record.size && record.size <= COMPARISON_BYTES &&
+            (integer || record.kind == COMPARISON_MEMORY))
+            array_push(&soft->comparisons, record);
+    }
+    reports->logged = 0;
+    memset(reports->passes_left, COMPARISON_PASSES, soft->translator.comparison_sites);
+    return 0;
+}
+
+static void destroy(struct tracer *tracer)
+{
+    struct soft *soft = (struct soft *)tracer;
+    translator_free(&soft->translator);
+    array_free(&soft->comparisons);
+    array_free(&soft->branches);
+    table_free(&soft->positions);
+    free(soft);
+}
+
+static struct soft *create(struct program *program, enum translation_mode mode)
+{
+    struct soft *soft = alloc_zeroed(1, sizeof *soft);
+    soft->tracer = (struct tracer){
+        .name = "soft", .translates = true, .attach = attach, .serve = serve, .destroy = destroy};
+    soft->translator.program = program;
+    soft->translator.mode = mode;
+    return soft;
+}
+
+struct tracer *soft_edge_tracer(struct program *program)
+{
+    return &create(program, TRANSLATE_EDGES)->tracer;
+}
+
+struct tracer *soft_comparison_tracer(struct program *program)
+{
+    struct soft *soft = create(program, TRANSLATE_COMPARISONS);
+    soft->tracer.collect = collect_comparisons;
+    return &soft->tracer;
+}
+
+struct comparisons soft_comparisons(struct tracer *tracer)
+{
+    const struct soft *soft = (struct soft *)tracer;
+    return (struct comparisons){soft->comparisons.items, soft->comparisons.count};
+}
+
+struct tracer *soft_branch_tracer(struct program *program, soft_branch_sink *sink, void *context)
+{
+    struct soft *soft = create(program, TRANSLATE_BRANCHES);
+    soft->tracer.collect = collect_branches;
+    soft->sink = sink;
+    soft->sink_context = context;
+    return &soft->tracer;
+}
