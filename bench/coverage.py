@@ -3,6 +3,7 @@ import bisect
 import math
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -16,18 +17,18 @@ ABLATIONS = ["default", "--select=random", "--select=off", "--no-replace"]
 
 def edge_times(lab: Lab, program: Program, campaign: Campaign) -> list[float]:
     """For each edge that the queue covers, the second at which it first did, in rising order."""
-    maps = lab.folder()
+    folder = lab.folder()
     lab.call("afl-showmap", "-q", "-e", "-t", 1000, "-i", campaign.folder / "out/default/queue",
-             "-o", maps, "--", lab.cache.binary(program, "fork"), "@@")
+             "-o", "maps", "--", lab.cache.binary(program, "fork"), "@@", folder=folder)
     first: dict[str, float] = {}
     for entry in campaign.saved("queue"):
         second = int(re.findall(r"time:(\d+)", entry.name)[0]) / 1000
-        for edge in (maps / entry.name).read_text().split():
+        for edge in (folder / "maps" / entry.name).read_text().split():
             first.setdefault(edge, second)
     return sorted(first.values())
 
 
-def edge_counts(lab: Lab, program: Program, trials: list[Campaign]) -> list[int]:
+def edge_counts(lab: Lab, program: Program, trials: Sequence[Campaign]) -> list[int]:
     return [len(edge_times(lab, program, campaign)) for campaign in trials]
 
 

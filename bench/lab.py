@@ -117,11 +117,11 @@ class Lab:
                                 cwd=folder, env=self.environment | settings,
                                 stdin=subprocess.DEVNULL, stdout=output, stderr=output)
 
-    def call(self, *words: object) -> str:
-        """The output of a command that must succeed, run on one CPU in an empty folder."""
-        folder = self.folder()
+    def call(self, *words: object, folder: Path | None = None) -> str:
+        """The output of a command that must succeed, run on one CPU, by default in a new folder.
+        Give afl-showmap a relative output path: it takes any under /dev for a device."""
         with tempfile.TemporaryFile(dir=self.scratch) as log:
-            process = self.start(words, folder, self.cpus[:1], log.fileno())
+            process = self.start(words, folder or self.folder(), self.cpus[:1], log.fileno())
             status = process.wait()
             log.seek(0)
             output = log.read().decode(errors="replace")

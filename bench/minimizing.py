@@ -27,7 +27,7 @@ def minimizing(lab: Lab, request: Request) -> None:
         for tool in ("showmap", "cmin"):
             contenders: list[tuple[list[object], str]] = [([lab.slime_pt, tool], "plain"),
                                                           ([f"afl-{tool}"], "fork")]
-            pairs = [[seconds(*words, "-i", corpus, "-o", lab.folder() / "out", "-t", 1000, "--",
+            pairs = [[seconds(*words, "-i", corpus, "-o", "out", "-t", 1000, "--",
                               lab.cache.binary(program, build), "@@")
                       for words, build in contenders] for _ in range(request.trials)]
             rows.append([program.name, tool, *medians(pairs),
