@@ -28,6 +28,7 @@ struct module_coverage {
 /* A conditional branch that has only ever gone one way. Stack protector checks are left out. */
 struct stuck_branch {
     location branch;
+    uint64_t context;          /* the start of its block */
     uint64_t function;         /* its address */
     const char *function_name; /* or NULL */
     uint64_t missed;           /* the destination that no input reached from here */

@@ -81,6 +81,72 @@ bool instruction_flow(struct flow *flow, struct bytes code, uint64_t address)
     return true;
 }
 
+size_t instruction_padding(struct bytes code)
+{
+    if (code.data[0] == 0xcc || (!code.data[0] && (code.size == 1 || !code.data[1])))
+        return code.data[0] || code.size == 1 ? 1 : 2;
+    if (code.data[0] != 0x90 && code.data[0] != 0x66 && code.data[0] != 0x0f)
+        return 0;
+    ZydisDecoder decoder = long_mode_decoder();
+    ZydisDecodedInstruction info;
+    bool valid =
+        ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &info));
+    return valid && info.mnemonic == ZYDIS_MNEMONIC_NOP ? info.length : 0;
+}
+
+int instruction_gpr(ZydisRegister part)
+{
+    if (part >= ZYDIS_REGISTER_RAX && part <= ZYDIS_REGISTER_R15)
+        return (int)(part - ZYDIS_REGISTER_RAX);
+    if (part < ZYDIS_REGISTER_AL || part > ZYDIS_REGISTER_R15D)
+        return -1;
+    return instruction_gpr(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part));
+}
+
+int instruction_operand_gpr(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? instruction_gpr(operand->reg.value) : -1;
+}
+
+uint32_t instruction_changed_gprs(const struct instruction *instruction)
+{
+    enum {
+        CALLER_SAVED = 0x0fc7
+    }; /* rax, rcx, rdx, rsi, rdi and r8 to r11 */
+    if (instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL)
+        return CALLER_SAVED;
+    uint32_t changed = 0;
+    for (size_t i = 0; i < instruction->info.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &instruction->operands[i];
+        int gpr = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE
+                      ? instruction_operand_gpr(operand)
+                      : -1;
+        changed |= gpr < 0 ? 0 : 1U << gpr;
+    }
+    return changed;
+}
+
+bool instruction_changes_flags(const struct instruction *instruction)
+{
+    const ZydisAccessedFlags *flags = instruction->info.cpu_flags;
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL ||
+           (flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) &
+                         (ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF));
+}
+
+uint64_t instruction_named_address(const struct instruction *instruction,
+                                   const ZydisDecodedOperand *operand, const struct module *module)
+{
+    if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return module->fixed_address && !operand->imm.is_relative ? operand->imm.value.u : 0;
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.segment == ZYDIS_REGISTER_FS ||
+        operand->mem.segment == ZYDIS_REGISTER_GS)
+        return 0;
+    if (operand->mem.base == ZYDIS_REGISTER_RIP)
+        return instruction->flow.next + (uint64_t)operand->mem.disp.value;
+    return module->fixed_address ? (uint64_t)operand->mem.disp.value : 0;
+}
+
 char *instruction_text(const struct instruction *instruction)
 {
     ZydisFormatter formatter;

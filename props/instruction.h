@@ -39,6 +39,13 @@ bool instruction_decode(struct instruction *instruction, struct bytes code, uint
 /* The same for its flow alone, which is faster. */
 bool instruction_flow(struct flow *flow, struct bytes code, uint64_t address);
 
+/* Whether the next instruction may run after this one. */
+static inline bool flow_goes_on(const struct flow *flow)
+{
+    return flow->kind != FLOW_JUMP && flow->kind != FLOW_INDIRECT_JUMP &&
+           flow->kind != FLOW_RETURN && flow->kind != FLOW_FAR && flow->kind != FLOW_TRAP;
+}
+
 /* Whether this is a PLT jump, which is no edge. `module` may be NULL; `bias` is the flow's
  * addresses minus the module's. */
 static inline bool flow_is_plt_jump(const struct flow *flow, const struct module *module,
@@ -47,6 +54,39 @@ static inline bool flow_is_plt_jump(const struct flow *flow, const struct module
     return flow->kind == FLOW_INDIRECT_JUMP && flow->slot && module &&
            module_is_plt_slot(module, flow->slot - bias);
 }
+
+/* The length of the filler at the start of `code`: a nop, an int3 or zeros. 0 for anything else. */
+size_t instruction_padding(struct bytes code);
+
+/* The general registers are numbered as in their encoding, from rax to r15. */
+enum {
+    GPR_RAX,
+    GPR_RCX,
+    GPR_RDX,
+    GPR_RBX,
+    GPR_RSP,
+    GPR_RBP,
+    GPR_RSI,
+    GPR_RDI,
+    GPR_COUNT = 16
+};
+
+/* The number of the general register that holds `part`, or -1. */
+int instruction_gpr(ZydisRegister part);
+/* The same for an operand: -1 unless it is a general register. */
+int instruction_operand_gpr(const ZydisDecodedOperand *operand);
+
+/* A bit for each general register that the instruction may change; for a call, that the callee may
+ * change. */
+uint32_t instruction_changed_gprs(const struct instruction *instruction);
+
+/* Whether it changes a flag that a conditional branch can test. */
+bool instruction_changes_flags(const struct instruction *instruction);
+
+/* The address that an operand names outright: RIP-relative, or, in a fixed-address module, as a
+ * displacement or an immediate. 0 if there is none. It may lie outside the module. */
+uint64_t instruction_named_address(const struct instruction *instruction,
+                                   const ZydisDecodedOperand *operand, const struct module *module);
 
 /* The instruction in Intel syntax. The caller frees it. */
 char *instruction_text(const struct instruction *instruction);

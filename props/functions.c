@@ -1,0 +1,232 @@
+#include "props/functions.h"
+
+#include <gelf.h>
+
+#include "props/instruction.h"
+#include "props/symbols.h"
+#include "util/alloc.h"
+#include "util/table.h"
+
+#define ALIGNMENT 16 /* of a function that nothing calls directly */
+
+/* The lists are ascending, and without overlap. */
+struct functions {
+    const struct module *module;
+    extent_list code;       /* the executable sections; without section headers, the segments */
+    extent_list known;      /* from unwind tables and symbols */
+    struct extent not_data; /* the part of `code` that is not thought to be data */
+    ARRAY(extent_list) gaps;
+    struct table gap_numbers; /* by start: an index into `gaps`, plus one */
+};
+
+static size_t rank_of(const extent_list *list, uint64_t address)
+{
+    return array_rank(list->items, list->count, sizeof *list->items, address);
+}
+
+static struct extent find_in(const extent_list *list, uint64_t address)
+{
+    size_t rank = rank_of(list, address);
+    return rank && address < list->items[rank - 1].end ? list->items[rank - 1] : (struct extent){0};
+}
+
+/* Keep what is executable and in the file. Of two extents that overlap, the earlier wins. */
+static void tidy(const struct module *module, extent_list *list)
+{
+    array_sort(list->items, list->count, sizeof *list->items);
+    size_t kept = 0;
+    array_each (next, list) {
+        uint64_t size = MIN(next->end - next->start, module_bytes(module, next->start).size);
+        struct extent extent = {next->start, next->start + MIN(size, INT32_MAX)};
+        struct extent *last = kept ? &list->items[kept - 1] : NULL;
+        if (!size || !module_is_code(module, extent.start))
+            continue;
+        if (last && last->start == extent.start)
+            last->end = MAX(last->end, extent.end);
+        else if (!last || last->end <= extent.start)
+            list->items[kept++] = extent;
+    }
+    list->count = kept;
+}
+
+static void find_known(struct functions *functions)
+{
+    eh_frame_list(functions->module, &functions->known);
+    size_t count;
+    const struct symbol *symbols = symbols_list(functions->module, &count);
+    for (size_t i = 0; i < count; i++)
+        array_push(&functions->known,
+                   (struct extent){symbols[i].start, symbols[i].start + symbols[i].size});
+    tidy(functions->module, &functions->known);
+}
+
+static void find_code(struct functions *functions)
+{
+    const struct module *module = functions->module;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
+            array_push(&functions->code,
+                       (struct extent){header.sh_addr, header.sh_addr + header.sh_size});
+    tidy(module, &functions->code);
+    functions->not_data = (struct extent){0, UINT64_MAX};
+    if (functions->code.count)
+        return;
+
+    array_each (segment, &module->segments)
+        array_push(&functions->code, (struct extent){segment->start, segment->end});
+    tidy(module, &functions->code);
+    /* Some linkers put the read-only data into the executable segment, around the code. */
+    const extent_list *known = &functions->known;
+    if (known->count && module->eh_frame_header && module_is_code(module, module->eh_frame_header))
+        functions->not_data =
+            (struct extent){known->items[0].start, known->items[known->count - 1].end};
+}
+
+struct functions *functions_create(const struct module *module)
+{
+    struct functions *functions = alloc_zeroed(1, sizeof *functions);
+    functions->module = module;
+    find_known(functions);
+    find_code(functions);
+    return functions;
+}
+
+void functions_destroy(struct functions *functions)
+{
+    array_each (gap, &functions->gaps)
+        array_free(gap);
+    array_free(&functions->gaps);
+    array_free(&functions->code);
+    array_free(&functions->known);
+    table_free(&functions->gap_numbers);
+    free(functions);
+}
+
+bool functions_is_data(const struct functions *functions, uint64_t address)
+{
+    return module_segment(functions->module, address) &&
+           !(extent_holds(functions->not_data, address) && find_in(&functions->code, address).end);
+}
+
+/* What one pass over a gap shows. */
+struct sweep {
+    extent_list runs;  /* code between padding, returns and jumps */
+    extent_list jumps; /* from the lower address to the higher */
+    ARRAY(uint64_t) called;
+};
+
+static void sweep_gap(struct sweep *sweep, const struct module *module, struct extent gap)
+{
+    bool in_run = false;
+    for (uint64_t at = gap.start; at < gap.end;) {
+        struct bytes code = {module_bytes(module, at).data, gap.end - at};
+        size_t padding = instruction_padding(code);
+        struct flow flow;
+        if (padding || !instruction_flow(&flow, code, at)) {
+            at += MAX(padding, 1);
+            in_run = false;
+            continue;
+        }
+        if (!in_run)
+            array_push(&sweep->runs, (struct extent){at});
+        sweep->runs.items[sweep->runs.count - 1].end = flow.next;
+        if (flow.kind == FLOW_CALL)
+            array_push(&sweep->called, flow.target);
+        else if (flow.target && extent_holds(gap, flow.target))
+            array_push(&sweep->jumps, (struct extent){MIN(at, flow.target), MAX(at, flow.target)});
+        /* A call may be the last instruction of a function. */
+        in_run = flow_goes_on(&flow) && flow.kind != FLOW_CALL;
+        at = flow.next;
+    }
+    array_sort(sweep->called.items, sweep->called.count, sizeof(uint64_t));
+    array_sort(sweep->jumps.items, sweep->jumps.count, sizeof(struct extent));
+}
+
+/* Whether a call's target lies above `low` and at or below `high`. */
+static bool has_called(const struct sweep *sweep, uint64_t low, uint64_t high)
+{
+    return array_rank(sweep->called.items, sweep->called.count, sizeof(uint64_t), low) !=
+           array_rank(sweep->called.items, sweep->called.count, sizeof(uint64_t), high);
+}
+
+/* Whether the code of `run` can only be left by a jump, a return or a call that ends it. */
+static bool is_closed(const struct module *module, struct extent run, uint64_t next)
+{
+    struct flow flow = {0};
+    for (uint64_t at = run.start; at < run.end; at = flow.next)
+        instruction_flow(&flow, module_bytes(module, at), at);
+    return !flow_goes_on(&flow) || (flow.kind == FLOW_CALL && run.end < next);
+}
+
+/* A function starts where a call lands, or at an aligned address that code neither runs into nor
+ * jumps across. A jump across a call's target is a tail call, and holds nothing together. */
+static extent_list divide_gap(const struct module *module, struct extent gap)
+{
+    struct sweep sweep = {0};
+    sweep_gap(&sweep, module, gap);
+    extent_list found = {0};
+    uint64_t jumped_to = 0;
+    size_t passed = 0;
+    array_each (run, &sweep.runs) {
+        for (; passed < sweep.jumps.count && sweep.jumps.items[passed].start < run->start;
+             passed++) {
+            struct extent jump = sweep.jumps.items[passed];
+            if (!has_called(&sweep, jump.start, jump.end))
+                jumped_to = MAX(jumped_to, jump.end);
+        }
+        if (!found.count || has_called(&sweep, run->start - 1, run->start) ||
+            (run->start % ALIGNMENT == 0 && jumped_to < run->start &&
+             is_closed(module, run[-1], run->start)))
+            array_push(&found, *run);
+        found.items[found.count - 1].end = run->end;
+    }
+    array_free(&sweep.runs);
+    array_free(&sweep.jumps);
+    array_free(&sweep.called);
+    return found;
+}
+
+/* The part of `code` around `address` that no known function holds. */
+static struct extent gap_around(const extent_list *known, struct extent code, uint64_t address)
+{
+    size_t rank = rank_of(known, address);
+    return (struct extent){rank ? MAX(code.start, known->items[rank - 1].end) : code.start,
+                           rank < known->count ? MIN(code.end, known->items[rank].start)
+                                               : code.end};
+}
+
+struct extent functions_find(struct functions *functions, uint64_t address)
+{
+    struct extent known = find_in(&functions->known, address);
+    struct extent code = find_in(&functions->code, address);
+    if (known.end || !code.end)
+        return known;
+    struct extent gap = gap_around(&functions->known, code, address);
+    uint64_t *number = table_slot(&functions->gap_numbers, gap.start);
+    if (!*number) {
+        array_push(&functions->gaps, divide_gap(functions->module, gap));
+        *number = functions->gaps.count;
+    }
+    return find_in(&functions->gaps.items[*number - 1], address);
+}
+
+void functions_list(struct functions *functions, extent_list *list)
+{
+    array_each (code, &functions->code) {
+        uint64_t end = MIN(code->end, functions->not_data.end);
+        for (uint64_t at = MAX(code->start, functions->not_data.start); at < end;) {
+            struct extent part = find_in(&functions->known, at);
+            if (part.end && part.start == at)
+                array_push(list, part);
+            if (!part.end) {
+                part = gap_around(&functions->known, *code, at);
+                extent_list found = divide_gap(functions->module, part);
+                array_each (function, &found)
+                    array_push(list, *function);
+                array_free(&found);
+            }
+            at = part.end;
+        }
+    }
+}

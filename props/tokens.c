@@ -1,0 +1,177 @@
+#include "props/tokens.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+/* The constants that a block has put into registers so far; 0 for anything else. */
+struct scan {
+    struct tokens *tokens;
+    struct code *code;
+    uint64_t gprs[GPR_COUNT];
+};
+
+static void add_token(struct tokens *tokens, const void *data, size_t size)
+{
+    struct token_text token = {.size = (uint8_t)MIN(size, TOKEN_LIMIT)};
+    if (size < 2 || (*table_slot(&tokens->seen, XXH3_64bits(data, token.size)))++)
+        return;
+    memcpy(token.data, data, token.size);
+    array_push(&tokens->found, token);
+}
+
+static uint64_t constant_of(const struct scan *scan, const ZydisDecodedOperand *operand)
+{
+    int gpr = instruction_operand_gpr(operand);
+    if (gpr >= 0)
+        return scan->gprs[gpr];
+    return operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? operand->imm.value.u : 0;
+}
+
+/* A register is often wider than the field that was loaded into it, so there only the bytes that
+ * matter are kept. Left out are numbers that mutation reaches anyway, and addresses. */
+static void add_constant(struct scan *scan, uint64_t constant, const ZydisDecodedOperand *other)
+{
+    unsigned spare = 64 - MIN(other->size, 64);
+    int64_t value = (int64_t)(constant << spare) >> spare;
+    uint64_t bits = constant << spare >> spare;
+    const struct module *module = scan->code->module;
+    if ((value >= -UINT8_MAX && value <= UINT8_MAX) || !(bits & (bits - 1)) ||
+        !(bits & (bits + 1)) || (module->fixed_address && module_segment(module, bits)))
+        return;
+    size_t needed = bits <= UINT16_MAX ? 2 : bits <= UINT32_MAX || value == (int32_t)value ? 4 : 8;
+    add_token(scan->tokens, &bits,
+              other->type == ZYDIS_OPERAND_TYPE_MEMORY ? (64 - spare) / 8 : needed);
+}
+
+/* `size` bytes of read-only data, or if `size` is 0 the string there. */
+static void add_data(struct scan *scan, uint64_t address, uint64_t size, bool stop_at_nul)
+{
+    const struct module *module = scan->code->module;
+    struct bytes bytes = module_bytes(module, address);
+    if (!address || !bytes.size || module_segment(module, address)->writable ||
+        !functions_is_data(scan->code->functions, address) ||
+        address - module->segments.items[0].start < 4 * KIB / 4)
+        return;
+    size = MIN(MIN(size ? size : TOKEN_LIMIT, TOKEN_LIMIT), bytes.size);
+    add_token(scan->tokens, bytes.data,
+              stop_at_nul ? strnlen((const char *)bytes.data, size) : size);
+}
+
+static bool is_word(const char *text)
+{
+    size_t length = text ? strnlen(text, TOKEN_LIMIT + 1) : 0;
+    for (size_t i = 0; i < length; i++)
+        if (text[i] < ' ' || text[i] > '~' || text[i] == '%')
+            return false;
+    return length && length <= TOKEN_LIMIT;
+}
+
+/* Whether the code after a call soon tests its result against zero. */
+static bool tests_result(const struct scan *scan, uint64_t address)
+{
+    struct instruction next;
+    for (int i = 0; i < 4 && code_decode(scan->code, address, &next); i++) {
+        if (next.info.mnemonic == ZYDIS_MNEMONIC_TEST || next.info.mnemonic == ZYDIS_MNEMONIC_CMP)
+            return instruction_operand_gpr(next.operands) == GPR_RAX;
+        if (next.flow.kind != FLOW_NEXT)
+            break;
+        address = next.flow.next;
+    }
+    return false;
+}
+
+static bool compares(const char *name)
+{
+    static const char *const parts[] = {"cmp",     "compare", "equal",  "strstr",
+                                        "casestr", "memmem",  "prefix", "suffix"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strcasestr(name, parts[i]))
+            return true;
+    return false;
+}
+
+/* An imported function is known by its name. Any other is taken to compare if it is given a short
+ * text and its result is tested. */
+static void scan_call(struct scan *scan, const struct flow *flow)
+{
+    static const int arguments[] = {GPR_RDI, GPR_RSI, GPR_RDX};
+    const char *name = code_callee(scan->code, flow).name;
+    bool named = name && *name;
+    for (size_t i = 0; i < COUNT_OF(arguments); i++) {
+        uint64_t address = scan->gprs[arguments[i]];
+        if (!address || (named && !compares(name)))
+            continue;
+        if (named && (strstr(name, "memcmp") || strstr(name, "bcmp")) && scan->gprs[GPR_RDX]) {
+            if (arguments[i] != GPR_RDX)
+                add_data(scan, address, scan->gprs[GPR_RDX], false);
+        } else if (named ? arguments[i] != GPR_RDX || strstr(name, "memmem")
+                         : arguments[i] != GPR_RDX &&
+                               is_word(module_string(scan->code->module, address)) &&
+                               tests_result(scan, flow->next)) {
+            add_data(scan, address, 0, true);
+        }
+    }
+}
+
+static void scan_instruction(struct scan *scan, const struct instruction *instruction, bool tested)
+{
+    const ZydisDecodedOperand *operands = instruction->operands;
+    switch (instruction->info.mnemonic) {
+    case ZYDIS_MNEMONIC_XOR: /* the parts of an inlined memcmp */
+    case ZYDIS_MNEMONIC_SUB:
+        if (!tested || instruction_operand_gpr(operands) == GPR_RSP ||
+            instruction_operand_gpr(operands) == instruction_operand_gpr(operands + 1))
+            break;
+        __attribute__((fallthrough));
+    case ZYDIS_MNEMONIC_CMP:
+        add_constant(scan, constant_of(scan, &operands[1]), &operands[0]);
+        add_constant(scan, constant_of(scan, &operands[0]), &operands[1]);
+        break;
+    case ZYDIS_MNEMONIC_CMPSB:
+        add_data(scan, scan->gprs[GPR_RDI], scan->gprs[GPR_RCX], true);
+        add_data(scan, scan->gprs[GPR_RSI], scan->gprs[GPR_RCX], true);
+        break;
+    case ZYDIS_MNEMONIC_PCMPEQB:
+    case ZYDIS_MNEMONIC_VPCMPEQB: {
+        const ZydisDecodedOperand *last = &operands[instruction->info.operand_count_visible - 1];
+        add_data(scan, instruction_named_address(instruction, last, scan->code->module),
+                 last->size / 8, false);
+        break;
+    }
+    case ZYDIS_MNEMONIC_CALL:
+    case ZYDIS_MNEMONIC_JMP:
+        scan_call(scan, &instruction->flow);
+        break;
+    default:
+        break;
+    }
+}
+
+/* The constant that the instruction puts into its first operand, or 0. */
+static uint64_t result_of(const struct scan *scan, const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *source = &instruction->operands[1];
+    if (instruction->info.mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RIP)
+        return instruction_named_address(instruction, source, scan->code->module);
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV ? constant_of(scan, source) : 0;
+}
+
+void tokens_scan(struct tokens *tokens, struct code *code, const struct block *block)
+{
+    struct scan scan = {tokens, code};
+    struct instruction instruction;
+    for (uint64_t at = block->start;
+         at < block->start + block->size && code_decode(code, at, &instruction);
+         at = instruction.flow.next) {
+        scan_instruction(&scan, &instruction, block->ending == FLOW_CONDITIONAL);
+        uint64_t result = result_of(&scan, &instruction);
+        for (uint32_t left = instruction_changed_gprs(&instruction); left; left &= left - 1)
+            scan.gprs[__builtin_ctz(left)] = result;
+    }
+}
+
+void tokens_free(struct tokens *tokens)
+{
+    array_free(&tokens->found);
+    table_free(&tokens->seen);
+}
