@@ -21,9 +21,8 @@ static int attach(struct tracer *tracer, const struct snapshot *snapshot, struct
 static int mapped(struct tracer *tracer, const struct layout *layout, struct error *error)
 {
     struct emulated *emulated = (struct emulated *)tracer;
-    int status = emulated->soft->mapped(emulated->soft, layout, error);
     emulator_stop(emulated->source);
-    return status < 0 ? status : emulated->pt->mapped(emulated->pt, layout, error);
+    return emulated->pt->mapped(emulated->pt, layout, error);
 }
 
 static int serve(struct tracer *tracer, struct error *error)
