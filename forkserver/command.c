@@ -172,7 +172,8 @@ static void set_sanitizer_options(string_list *environment)
     static const char defaults[] =
         "allocator_may_return_null=1:detect_odr_violation=0:detect_stack_use_after_return=0:"
         "malloc_context_size=0:verify_asan_link_order=0:halt_on_error=1:symbolize=0:"
-        "handle_segv=0:handle_sigbus=0:handle_abort=0:handle_sigfpe=0:handle_sigill=0";
+        "handle_segv=0:handle_sigbus=0:handle_abort=0:handle_sigfpe=0:handle_sigill=0:"
+        "print_stacktrace=1";
     static const char required[] = "abort_on_error=1:detect_leaks=0:print_summary=1:"
                                    "report_error_type=1:log_path=stderr:color=never";
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -211,7 +212,7 @@ int command_prepare(struct command *command, const struct target *target, struct
     return 0;
 }
 
-static void free_strings(string_list *list)
+void string_list_free(string_list *list)
 {
     array_each (string, list)
         free(*string);
@@ -221,6 +222,6 @@ static void free_strings(string_list *list)
 void command_free(struct command *command)
 {
     free(command->program);
-    free_strings(&command->arguments);
-    free_strings(&command->environment);
+    string_list_free(&command->arguments);
+    string_list_free(&command->environment);
 }

@@ -5,6 +5,7 @@
 
 /* Owns its strings. */
 typedef ARRAY(char *) string_list;
+void string_list_free(string_list *list);
 
 struct command {
     char *program;         /* a path with a slash in it */

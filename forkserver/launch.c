@@ -24,6 +24,7 @@
 #include "util/file.h"
 
 EMBED(keeper_program, "forkserver/keeper/slime-keeper")
+EMBED(heap_library, "forkserver/heap/libslime-heap.so")
 
 struct sandbox {
     pid_t keeper;
@@ -64,7 +65,7 @@ static void add_string(byte_list *bytes, const char *string)
 static int write_request(const struct target *target, const struct command *command,
                          struct bytes input, bool captures)
 {
-    struct bytes library = {0};
+    struct bytes library = target->check_heap ? heap_library() : (struct bytes){0};
     struct request request = {
         .input_size = input.size,
         .library_size = library.size,
@@ -159,9 +160,7 @@ static int receive_reply(struct sandbox *sandbox, pid_t *sender, struct error *e
 
 static int seize(struct launch *launch, const struct target *target, struct error *error)
 {
-    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK |
-                   PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
-    if (ptrace(PTRACE_SEIZE, launch->pid, 0, options))
+    if (ptrace(PTRACE_SEIZE, launch->pid, 0, LAUNCH_TRACE_OPTIONS))
         return error_set(error, -errno,
                          "cannot trace the target: %s. slime-pt needs ptrace: run it outside any "
                          "debugger, with kernel.yama.ptrace_scope at most 1",

@@ -1,10 +1,15 @@
 /* launch.h: starts one confined copy of the target under ptrace. Every run of any kind begins
  * here. The process tree inherits the caller's CPU affinity and does not outlive the caller. */
 #pragma once
+#include <sys/ptrace.h>
 #include <sys/types.h>
 
 #include "forkserver/outcome.h"
 #include "forkserver/target.h"
+
+#define LAUNCH_TRACE_OPTIONS                                                                       \
+    (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |       \
+     PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL)
 
 struct launch {
     pid_t pid;        /* the target's first process, as the caller sees it */
@@ -14,9 +19,9 @@ struct launch {
 };
 
 /* Start the target with `input` in its input file; for stdin input, descriptor 0 is that file.
- * On success `pid` is our tracee, seized with PTRACE_O_TRACE{SYSGOOD,EXEC,FORK,VFORK,CLONE} and
- * PTRACE_O_EXITKILL, and waits in the PTRACE_EVENT_EXEC stop of the target program. A target that
- * is missing, not executable or not x86-64 gives an error with the cause and the cure. */
+ * On success `pid` is our tracee, seized with LAUNCH_TRACE_OPTIONS, and waits in the
+ * PTRACE_EVENT_EXEC stop of the target program. A target that is missing, not executable or not
+ * x86-64 gives an error with the cause and the cure. */
 int launch_start(struct launch *launch, const struct target *target, struct bytes input,
                  struct error *error);
 

@@ -4,6 +4,8 @@
  *     report.txt   for people
  *     report.json  the same for programs; the directory is a bug once this file is there */
 #pragma once
+#include <jansson.h>
+
 #include "util/array.h"
 #include "util/error.h"
 
@@ -28,3 +30,11 @@ typedef ARRAY(struct bug) bug_list;
  * be read is left out. */
 void bug_list_load(bug_list *bugs, const char *instance_directory);
 void bug_list_free(bug_list *bugs);
+
+/* The directory of a bug. The caller frees it. */
+char *bug_directory(const char *instance_directory, uint64_t signature);
+/* Write `bug`, which then has the kind, place, command and text of `report` (crash_report.h), with
+ * `input`. */
+int bug_save(struct bug *bug, json_t *report, struct bytes input, struct error *error);
+/* Write only its count of crashes and whether it is minimized. */
+int bug_update(const struct bug *bug, struct error *error);

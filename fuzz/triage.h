@@ -9,6 +9,7 @@ struct triage_options {
     struct program *program;
     const char *directory;             /* OUT/NAME; the bugs already there are known */
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
+    bool no_heap_check; /* never use the checking allocator to find a crash's cause */
 };
 
 struct verdict {
@@ -17,9 +18,8 @@ struct verdict {
     /* The rest is for a confirmed crash. */
     bool new_bug;
     uint64_t signature;
-    const char *kind, *place; /* as in struct bug; valid until the triage is closed */
-    bool located;             /* some frame is in a traced module */
-    location location;        /* the innermost one: within the faulting instruction or the call */
+    bool located;      /* some frame is in a traced module */
+    location location; /* the innermost one: within the faulting instruction or the call */
 };
 
 struct triage;
@@ -34,6 +34,10 @@ int triage_crash(struct triage *triage, struct bytes input, uint64_t timeout_ns,
 /* The same under the checking allocator. */
 int triage_heap_error(struct triage *triage, struct bytes input, uint64_t timeout_ns,
                       struct verdict *verdict, struct error *error);
+
+/* Let heap errors be minimized on `executor`, which runs under the checking allocator; NULL takes
+ * it back. */
+void triage_lend_checked(struct triage *triage, struct executor *executor);
 
 /* Whether confirming crashes is within its share of the time since triage_open(). While it is not,
  * a campaign lets further crashes wait. */

@@ -8,6 +8,8 @@
 /* The command without a name; `argv` is all of main's. */
 int cmd_fuzz(int argc, char **argv);
 
+int cmd_run(int argc, char **argv);
+int cmd_tmin(int argc, char **argv);
 int cmd_cmin(int argc, char **argv);
 
 int cmd_showmap(int argc, char **argv);

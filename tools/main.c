@@ -11,6 +11,8 @@ static const struct command {
 } commands[] = {
     {"status", cmd_status, "sum up a campaign and list its bugs"},
     {"report", cmd_report, "write a campaign's HTML report"},
+    {"run", cmd_run, "run one input on the plain binary and explain a crash"},
+    {"tmin", cmd_tmin, "shrink an input and keep its bug"},
     {"showmap", cmd_showmap, "list the edges that inputs take"},
     {"cmin", cmd_cmin, "shrink a corpus and keep its coverage"},
     {"decode", cmd_decode, "list the edges of a raw Intel PT trace"},

@@ -1,5 +1,53 @@
-/* arena.h: the checking allocator's memory, which the fuzzer reads to explain a crash. */
+/* arena.h: the checking allocator's memory, which the fuzzer reads to explain a crash.
+ *
+ * Each block has pages of its own and ends as near as its alignment allows to a guard page. The
+ * bytes around it are canaries. Freed pages become inaccessible and are never used again. */
 #pragma once
 #include "util/base.h"
 
 #define ARENA_LIBRARY "libslime-heap.so"
+
+/* Fixed, so that a block has the same address when a run is repeated. */
+#define ARENA_ADDRESS ((uint64_t)0x4800 << 32)
+#define ARENA_PAGE    ((uint64_t)4096)
+#define ARENA_PAGES   ((uint64_t)1 << 21)
+#define ARENA_HEAP    (ARENA_ADDRESS + GIB) /* the first of those pages */
+
+enum block_state {
+    BLOCK_NONE,
+    BLOCK_LIVE,
+    BLOCK_FREED,
+    BLOCK_RETIRED, /* live, and checked for the last time because the process is exiting */
+};
+
+struct arena_block {
+    uint64_t start;
+    uint32_t size;
+    _Atomic uint32_t state;
+    uint64_t allocated_by, freed_by; /* return addresses */
+};
+
+/* What the allocator finds by itself, upon which it aborts. */
+enum arena_fault {
+    ARENA_SOUND,
+    ARENA_CANARY, /* the address is the overwritten byte nearest to the block */
+    ARENA_DOUBLE_FREE,
+    ARENA_INVALID_FREE,
+};
+
+/* At ARENA_ADDRESS. */
+struct arena {
+    uint64_t fault, fault_address;
+    _Atomic uint64_t pages_used, blocks_live;
+    struct arena_block blocks[ARENA_PAGES]; /* by the page in which they start */
+};
+
+static inline bool arena_holds(uint64_t address)
+{
+    return address - ARENA_HEAP < ARENA_PAGES * ARENA_PAGE;
+}
+
+static inline uint64_t arena_page(uint64_t address)
+{
+    return (address - ARENA_HEAP) / ARENA_PAGE;
+}

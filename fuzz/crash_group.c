@@ -1,0 +1,161 @@
+/* crash_group.c: gives crashes of one bug the same signature, and others a different one. It is
+ * made of file names and ELF addresses only, so it is the same in every process. */
+#include <fnmatch.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "fuzz/crash.h"
+#include "props/instruction.h"
+#include "util/alloc.h"
+
+#define GROUP_FRAMES 3
+/* Where a stripped program holds its runtime, this many frames reach past abort() and its like. */
+#define BLIND_FRAMES 12
+/* A function that is on the stack this often has run away. */
+#define RECURSION_DEPTH     8
+#define SMASHED_FRAME_WORDS 8192
+
+/* Functions of the runtimes, as they are named when linked into the program. */
+static const char *const runtime_names[] = {
+    "abort", "raise", "gsignal", "kill", "tgkill", "pthread_kill", "exit", "_exit", "_Exit",
+    "malloc", "calloc", "realloc", "free", "cfree", "malloc_printerr", "munmap_chunk", "_int_*",
+    "__pthread_kill*", "__assert*", "__libc_*", "__stack_chk_fail*", "__fortify_fail*",
+    "__chk_fail", "__*_chk", "__mem*", "__str*", "__stp*", "__wcs*", "__restore_sigs",
+    "__run_exit_handlers", "memcpy", "memmove", "memset", "memcmp", "strlen", "strcpy",
+    /* C++ */
+    "__cxa_*", "_ZSt9terminatev", "_ZSt*__throw_*", "_ZN10__cxxabiv1*", "_ZN9__gnu_cxx27__verbose*",
+    "_Zd[la]Pv*", "__clang_call_terminate",
+    /* The sanitizers */
+    "__[atm]san_*", "__ubsan_*", "__sanitizer_*", "__interceptor_*", "_ZN6__[atm]san*",
+    "_ZN7__ubsan*", "_ZN11__sanitizer*",
+    /* Rust and Go */
+    "*rust_panic*", "*rust_start_panic*", "*rust_begin_unwind*", "*rust_abort*",
+    "*4core9panicking*", "*3std9panicking*", "*3std3sys*", "*3std7process5abort*", "runtime.*"};
+
+static bool is_own(const struct frame *frame)
+{
+    if (!frame->module || !frame->module->traced)
+        return false;
+    for (size_t i = 0; frame->symbol && i < COUNT_OF(runtime_names); i++)
+        if (fnmatch(runtime_names[i], frame->symbol, 0) == 0)
+            return false;
+    return true;
+}
+
+static bool is_same_function(const struct frame *a, const struct frame *b)
+{
+    return a->module == b->module && a->function == b->function;
+}
+
+static void mix(struct crash *crash, const struct frame *frame, uint64_t address)
+{
+    const char *name = frame->module ? frame->module->name : "";
+    crash->signature = XXH3_64bits_withSeed(name, strlen(name), crash->signature + address);
+}
+
+/* An unrolled loop can fault at any of its copies of one access, so the next branch stands for
+ * them all. */
+static uint64_t end_of_block(const struct frame *frame)
+{
+    struct flow flow;
+    uint64_t address = frame->address;
+    while (frame->interrupted && frame->module &&
+           instruction_flow(&flow, module_bytes(frame->module, address), address) &&
+           flow.kind == FLOW_NEXT)
+        address = flow.next;
+    return address;
+}
+
+/* A sanitizer's report lists the stack from the faulty access on, as "#0 0x55...". */
+static size_t first_reported_frame(const struct crash *crash)
+{
+    const frame_list *frames = &crash->stack.frames;
+    const char *report = strstr(crash->errors, "    #0 0x");
+    const char *end = report ? strstr(report, "\n\n") : NULL;
+    for (size_t i = 0; end && i < frames->count; i++) {
+        AUTO_FREE char *word = alloc_format(" 0x%lx ", frames->items[i].pc - 1);
+        if (memmem(report, (size_t)(end - report), word, strlen(word)))
+            return i;
+    }
+    return 0;
+}
+
+static void group_by_frames(struct crash *crash)
+{
+    const frame_list *frames = &crash->stack.frames;
+    const struct frame *chosen[BLIND_FRAMES], *top = frames->items;
+    bool blind = !moment_is_fault(&crash->moment) && is_own(top);
+    size_t count = 0, wanted = blind ? BLIND_FRAMES : GROUP_FRAMES;
+    for (size_t i = first_reported_frame(crash); i < frames->count && count < wanted; i++) {
+        /* How deep a recursion had gone makes no difference. */
+        bool counts = is_own(&frames->items[i]);
+        for (size_t j = 0; j < count; j++)
+            counts &= !is_same_function(chosen[j], &frames->items[i]);
+        if (counts)
+            chosen[count++] = &frames->items[i];
+    }
+    if (!count)
+        chosen[count++] = top;
+    crash->place = *chosen[0];
+    for (size_t i = 0; i < count; i++)
+        mix(crash, chosen[i], i + 1 < wanted ? end_of_block(chosen[i]) : chosen[i]->function);
+}
+
+static size_t count_calls(const frame_list *frames, const struct frame *function)
+{
+    size_t calls = 0;
+    array_each (frame, frames)
+        calls += frame->module && is_same_function(frame, function);
+    return calls;
+}
+
+/* The stack may end anywhere in a cycle of functions, so the one at the lowest address stands for
+ * it. */
+static const struct frame *find_recursion(const frame_list *frames)
+{
+    size_t most = 0;
+    array_each (frame, frames)
+        most = MAX(most, count_calls(frames, frame));
+    const struct frame *lowest = NULL;
+    array_each (frame, frames)
+        if (most >= RECURSION_DEPTH && count_calls(frames, frame) * 4 >= most * 3 &&
+            (!lowest || is_own(frame) > is_own(lowest) ||
+             (is_own(frame) == is_own(lowest) && frame->function < lowest->function)))
+            lowest = frame;
+    return lowest;
+}
+
+static struct frame find_victim(const struct crash *crash)
+{
+    const struct stack *stack = &crash->stack;
+    const struct frame *victim = NULL;
+    array_each (frame, &stack->frames)
+        if (is_own(frame) && (!victim || (stack->smashed && moment_is_fault(&crash->moment))))
+            victim = frame;
+    if (victim && stack_is_code(stack, stack->frames.items[0].pc))
+        return *victim;
+    /* It has returned, but below its frame lies the return address of its last call. */
+    for (uint64_t i = 2; i < SMASHED_FRAME_WORDS; i++) {
+        uint64_t word = stack_word(stack, crash->moment.registers.rsp - i * sizeof word);
+        struct frame frame = stack_frame_at(stack, word, false);
+        if (is_own(&frame) && stack_is_return_address(stack, word))
+            return frame;
+    }
+    return (struct frame){stack->frames.items[0].pc, true};
+}
+
+void crash_group(struct crash *crash)
+{
+    crash->signature = XXH3_64bits(crash->kind, strlen(crash->kind));
+    const struct frame *recursion =
+        crash->grouping == GROUP_BY_RECURSION ? find_recursion(&crash->stack.frames) : NULL;
+    if (recursion || crash->grouping == GROUP_BY_VICTIM) {
+        crash->place = recursion ? *recursion : find_victim(crash);
+        mix(crash, &crash->place, crash->place.function);
+    } else if (crash->grouping == GROUP_BY_ALLOCATION) {
+        crash->place = stack_frame_at(&crash->stack, crash->block.allocated_by, false);
+        mix(crash, &crash->place, crash->place.address);
+    } else {
+        group_by_frames(crash);
+    }
+}

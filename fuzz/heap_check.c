@@ -1,0 +1,185 @@
+#include "fuzz/heap_check.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "fuzz/budget.h"
+#include "fuzz/crash.h"
+#include "props/module.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+
+/* Samples wait in one buffer; the largest input that fits is the largest that is sampled. */
+#define SAMPLE_BYTES (1 * MIB)
+#define SAMPLE_LIMIT 32
+#define PATH_SLOTS   ((size_t)1 << 15)
+#define SLOWDOWN     2 /* of the timeout */
+
+struct waiting {
+    uint8_t *data;
+    size_t size;
+    uint32_t source;
+};
+
+struct heap_check {
+    struct target target;
+    struct executor_options options;
+    struct executor *executor;
+    struct triage *triage;
+    const struct notes *notes;
+    bool unable;
+    struct budget all, sampling;
+
+    ARRAY(struct waiting) entries; /* each owns its data; those before `next` are done */
+    size_t next;
+    uint8_t *current; /* the entry that was checked last */
+    uint8_t *first;   /* the input on which the executor was opened */
+
+    struct waiting samples[SAMPLE_LIMIT];
+    size_t sample_count, sample_bytes;
+    uint8_t buffer[SAMPLE_BYTES];
+    uint32_t paths[PATH_SLOTS]; /* a cache of the checksums that have been taken */
+};
+
+struct heap_check *heap_check_create(const struct executor_options *options, struct triage *triage,
+                                     const struct notes *notes)
+{
+    struct heap_check *check = alloc_zeroed(1, sizeof *check);
+    check->target = *options->target;
+    check->target.check_heap = true;
+    check->target.show_output = false;
+    check->options = *options;
+    check->options.target = &check->target;
+    check->options.tracer = NULL;
+    check->options.reset = RESET_FORK;
+    check->triage = triage;
+    check->notes = notes;
+    check->all = (struct budget){.percent = 9, .advance_ns = 20 * NS_PER_MS};
+    check->sampling = (struct budget){.percent = 5, .advance_ns = 5 * NS_PER_MS};
+    return check;
+}
+
+static void shut_down(struct heap_check *check)
+{
+    triage_lend_checked(check->triage, NULL);
+    if (check->executor)
+        executor_close(check->executor);
+    check->executor = NULL;
+    check->unable = true;
+    while (check->next < check->entries.count)
+        free(check->entries.items[check->next++].data);
+    check->sample_count = 0;
+}
+
+void heap_check_destroy(struct heap_check *check)
+{
+    shut_down(check);
+    array_free(&check->entries);
+    free(check->current);
+    free(check->first);
+    free(check);
+}
+
+void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source)
+{
+    if (!check->unable)
+        array_push(&check->entries,
+                   (struct waiting){alloc_copy(input.data, input.size), input.size, source});
+}
+
+void heap_check_sample(struct heap_check *check, struct bytes input, uint64_t checksum,
+                       uint32_t source)
+{
+    if (check->unable || check->sample_count == SAMPLE_LIMIT ||
+        input.size > SAMPLE_BYTES - check->sample_bytes)
+        return;
+    uint32_t *path = &check->paths[checksum % PATH_SLOTS], mark = (uint32_t)(checksum >> 32) | 1;
+    if (*path == mark)
+        return;
+    *path = mark;
+    uint8_t *copy = memcpy(check->buffer + check->sample_bytes, input.data, input.size);
+    check->samples[check->sample_count++] = (struct waiting){copy, input.size, source};
+    check->sample_bytes += input.size;
+}
+
+static int give_up(struct heap_check *check, const char *reason)
+{
+    notes_say(check->notes, "not looking for silent heap errors: %s", reason);
+    shut_down(check);
+    return 0;
+}
+
+static int open_executor(struct heap_check *check, struct bytes sample, struct error *error)
+{
+    if (!crash_can_check_heap(check->options.program))
+        return give_up(check, "the target has an allocator of its own");
+    check->options.sample = sample;
+    int code = executor_open(&check->executor, &check->options, error);
+    if (code) {
+        check->executor = NULL;
+        return code == -EINTR ? code : give_up(check, error->message);
+    }
+    struct module *image;
+    if (!program_open_module(check->options.program, executor_status(check->executor).image, &image,
+                             error) &&
+        image->is_static)
+        return give_up(check, "the target is linked statically");
+    triage_lend_checked(check->triage, check->executor);
+    return 0;
+}
+
+static int check_input(struct heap_check *check, const struct waiting *waiting, uint64_t timeout_ns,
+                       struct heap_finding *finding, struct error *error)
+{
+    *finding = (struct heap_finding){{waiting->data, waiting->size}, waiting->source};
+    int code = 0;
+    if (!check->executor) {
+        /* The executor may need its sample again, whenever it restarts the target. */
+        check->first = alloc_copy(waiting->data, waiting->size);
+        code = open_executor(check, (struct bytes){check->first, waiting->size}, error);
+    }
+    if (code || check->unable)
+        return code;
+    struct run_result result;
+    executor_set_timeout(check->executor, timeout_ns * SLOWDOWN);
+    code = executor_run(check->executor, finding->input, 0, &result, NULL, error);
+    if (code || result.outcome != OUTCOME_CRASH)
+        return code;
+    code = triage_heap_error(check->triage, finding->input, timeout_ns * SLOWDOWN,
+                             &finding->verdict, error);
+    return code ? code : finding->verdict.outcome == OUTCOME_CRASH;
+}
+
+static struct waiting take_entry(struct heap_check *check)
+{
+    struct waiting entry = check->entries.items[check->next++];
+    if (check->next == check->entries.count)
+        check->next = check->entries.count = 0;
+    free(check->current);
+    check->current = entry.data;
+    return entry;
+}
+
+static struct waiting take_sample(struct heap_check *check)
+{
+    struct waiting sample = check->samples[--check->sample_count];
+    check->sample_bytes -= sample.size;
+    return sample;
+}
+
+int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_finding *finding,
+                    struct error *error)
+{
+    int code = 0;
+    for (uint64_t now = clock_ns(); !code && budget_allows(&check->all, now);) {
+        bool is_entry = check->next < check->entries.count;
+        if (!is_entry && (!check->sample_count || !budget_allows(&check->sampling, now)))
+            break;
+        struct waiting waiting = is_entry ? take_entry(check) : take_sample(check);
+        uint64_t started = now;
+        code = check_input(check, &waiting, timeout_ns, finding, error);
+        budget_spend(&check->all, started, now = clock_ns());
+        budget_spend(&check->sampling, started, now);
+    }
+    return code;
+}

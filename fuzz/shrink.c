@@ -1,0 +1,72 @@
+#include "fuzz/shrink.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/alloc.h"
+
+#define BLANK '0'
+/* No pass makes more trials than this, so a large input that stays large is not cut bytewise. */
+#define PASS_LIMIT 2048
+
+static void start_passes(struct shrink *shrink, bool blanking)
+{
+    shrink->blanking = blanking;
+    shrink->shortened = false;
+    shrink->end = shrink->size;
+    shrink->span = shrink->size ? (size_t)1 << (63 - __builtin_clzl(shrink->size)) : 0;
+}
+
+void shrink_start(struct shrink *shrink, struct bytes input)
+{
+    *shrink = (struct shrink){alloc_copy(input.data, input.size), input.size,
+                              alloc_copy(input.data, input.size)};
+    start_passes(shrink, false);
+}
+
+void shrink_free(struct shrink *shrink)
+{
+    free(shrink->data);
+    free(shrink->trial);
+    *shrink = (struct shrink){0};
+}
+
+static void next_pass(struct shrink *shrink)
+{
+    shrink->span /= 2;
+    shrink->end = shrink->size;
+    if (shrink->span * PASS_LIMIT >= MAX(shrink->size, 1))
+        return;
+    if (shrink->blanking)
+        shrink->span = 0;
+    else
+        start_passes(shrink, !shrink->shortened);
+}
+
+bool shrink_next(struct shrink *shrink, struct bytes *trial)
+{
+    while (shrink->span) {
+        if (!shrink->end) {
+            next_pass(shrink);
+            continue;
+        }
+        size_t end = shrink->end, start = end - MIN(shrink->span, end);
+        size_t blanks = shrink->blanking ? end - start : 0;
+        shrink->end = start;
+        memset(mempcpy(shrink->trial, shrink->data, start), BLANK, blanks);
+        if (blanks && memcmp(shrink->trial + start, shrink->data + start, blanks) == 0)
+            continue;
+        memcpy(shrink->trial + start + blanks, shrink->data + end, shrink->size - end);
+        shrink->trial_size = start + blanks + shrink->size - end;
+        *trial = (struct bytes){shrink->trial, shrink->trial_size};
+        return true;
+    }
+    return false;
+}
+
+void shrink_accept(struct shrink *shrink)
+{
+    shrink->shortened |= shrink->trial_size < shrink->size;
+    shrink->size = shrink->trial_size;
+    memcpy(shrink->data, shrink->trial, shrink->size);
+}

@@ -1,0 +1,223 @@
+#include "fuzz/stack.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "forkserver/heap/arena.h"
+#include "props/instruction.h"
+#include "props/symbols.h"
+#include "util/alloc.h"
+#include "util/file.h"
+
+size_t stack_read(const struct stack *stack, uint64_t address, void *out, size_t size)
+{
+    ssize_t got = pread(stack->memory, out, size, (off_t)address);
+    return (size_t)MAX(got, 0);
+}
+
+uint64_t stack_word(const struct stack *stack, uint64_t address)
+{
+    uint64_t word = 0;
+    stack_read(stack, address, &word, sizeof word);
+    return word;
+}
+
+bool stack_is_code(const struct stack *stack, uint64_t address)
+{
+    const struct mapping *mapping = layout_find(&stack->layout, address);
+    return mapping && mapping->protection & PROT_EXEC;
+}
+
+bool stack_is_return_address(const struct stack *stack, uint64_t address)
+{
+    uint8_t code[8];
+    if (!stack_is_code(stack, address) ||
+        stack_read(stack, address - sizeof code, code, sizeof code) != sizeof code)
+        return false;
+    struct flow flow;
+    for (size_t size = 2; size <= sizeof code; size++)
+        if (instruction_flow(&flow, (struct bytes){code + sizeof code - size, size}, 0) &&
+            flow.next == size && (flow.kind == FLOW_CALL || flow.kind == FLOW_INDIRECT_CALL))
+            return true;
+    return false;
+}
+
+/* The unwinder's index lists where functions start, in a stripped file too. */
+static uint64_t find_function(const struct module *module, uint64_t address)
+{
+    struct {
+        uint8_t version, pointer_form, count_form, table_form;
+        uint32_t pointer, count;
+    } header;
+    uint64_t base = module->eh_frame_header, start = address;
+    if (!base || !module_read(module, base, &header, sizeof header) ||
+        header.table_form != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return start;
+    int32_t entry[2];
+    for (uint64_t low = 0, high = header.count; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        if (module_read(module, base + sizeof header + middle * sizeof entry, entry,
+                        sizeof entry) &&
+            base + entry[0] <= address) {
+            start = base + entry[0];
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return start;
+}
+
+static uint64_t inner_address(const struct frame *frame)
+{
+    return frame->pc - !frame->interrupted;
+}
+
+struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interrupted)
+{
+    struct frame frame = {pc, interrupted};
+    const struct mapping *mapping = layout_find(&stack->layout, inner_address(&frame));
+    frame.in_allocator = mapping && strcmp(basename(mapping->path), ARENA_LIBRARY) == 0;
+    if (!mapping || !mapping->module || frame.in_allocator)
+        return frame;
+    frame.module = mapping->module;
+    frame.address = inner_address(&frame) - mapping->bias;
+    const struct symbol *symbol = symbols_find(frame.module, frame.address);
+    frame.symbol = symbol ? symbol->name : NULL;
+    frame.function = symbol ? symbol->start : find_function(frame.module, frame.address);
+    return frame;
+}
+
+static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context)
+{
+    (void)dwfl;
+    const struct stack *stack = context;
+    bool first = !*thread_context;
+    *thread_context = context;
+    return first ? stack->thread : 0;
+}
+
+static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *context)
+{
+    (void)dwfl;
+    return stack_read(context, address, word, sizeof *word) == sizeof *word;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *context)
+{
+    const struct user_regs_struct *r = ((const struct stack *)context)->registers;
+    const Dwarf_Word words[] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+                                r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
+                                r->r12, r->r13, r->r14, r->r15, r->rip};
+    return dwfl_thread_state_registers(thread, 0, COUNT_OF(words), words);
+}
+
+/* The target may have files that exist only inside its sandbox. */
+static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+                    char **file, Elf **elf)
+{
+    const struct stack *stack = *context;
+    AUTO_FREE char *inside = alloc_format("/proc/%d/root%s", stack->thread, name);
+    return dwfl_linux_proc_find_elf(module, context, access(inside, R_OK) ? name : inside, base,
+                                    file, elf);
+}
+
+static int set_context(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+                       void *stack)
+{
+    (void)module, (void)name, (void)base;
+    *context = stack;
+    return DWARF_CB_OK;
+}
+
+void stack_open(struct stack *stack, struct program *program, pid_t thread)
+{
+    /* By build id only: libdw's standard search would ask debuginfod servers. */
+    static const Dwfl_Callbacks files = {find_elf, dwfl_build_id_find_debuginfo};
+    static const Dwfl_Thread_Callbacks threads = {
+        .next_thread = next_thread,
+        .memory_read = read_word,
+        .set_initial_registers = set_registers,
+    };
+    AUTO_FREE char *path = alloc_format("/proc/%d/mem", thread);
+    *stack = (struct stack){
+        .memory = open(path, O_RDONLY | O_CLOEXEC), .thread = thread, .dwfl = dwfl_begin(&files)};
+    layout_read(&stack->layout, program, thread, &(struct error){0});
+    dwfl_linux_proc_report(stack->dwfl, thread);
+    dwfl_report_end(stack->dwfl, NULL, NULL);
+    dwfl_getmodules(stack->dwfl, set_context, stack, 0);
+    dwfl_attach_state(stack->dwfl, NULL, thread, &threads, stack);
+}
+
+void stack_close(struct stack *stack)
+{
+    if (!stack->thread)
+        return;
+    dwfl_end(stack->dwfl);
+    file_cleanup(&stack->memory);
+    layout_free(&stack->layout);
+    array_free(&stack->frames);
+    stack->thread = 0;
+}
+
+/* Without unwinding tables libdw guesses, and a bad guess is no sign of damage. */
+static bool has_tables(const struct stack *stack, const struct frame *frame)
+{
+    Dwfl_Module *module = dwfl_addrmodule(stack->dwfl, inner_address(frame));
+    Dwarf_Addr bias;
+    Dwarf_CFI *tables = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+    AUTO_FREE Dwarf_Frame *rules = NULL;
+    return tables && dwarf_cfi_addrframe(tables, inner_address(frame) - bias, &rules) == 0;
+}
+
+static int add_frame(Dwfl_Frame *state, void *context)
+{
+    struct stack *stack = context;
+    frame_list *frames = &stack->frames;
+    Dwarf_Addr pc;
+    bool interrupted;
+    if (!dwfl_frame_pc(state, &pc, &interrupted))
+        return DWARF_CB_ABORT;
+    if (!interrupted && !stack_is_code(stack, pc)) {
+        stack->smashed = true;
+        array_each (frame, frames)
+            stack->smashed &= has_tables(stack, frame);
+        return DWARF_CB_ABORT;
+    }
+    array_push(frames, stack_frame_at(stack, pc, interrupted));
+    return frames->count < STACK_FRAME_LIMIT ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
+{
+    stack->frames.count = 0;
+    stack->smashed = false;
+    struct user_regs_struct start = *registers;
+    /* After a call through a bad pointer, only the top of the stack tells from where. */
+    if (!stack_is_code(stack, start.rip)) {
+        array_push(&stack->frames, stack_frame_at(stack, start.rip, true));
+        start.rip = stack_word(stack, start.rsp);
+        if (!stack_is_return_address(stack, start.rip))
+            return;
+        start.rip--;
+        start.rsp += sizeof(uint64_t);
+    }
+    size_t first = stack->frames.count;
+    stack->registers = &start;
+    dwfl_getthread_frames(stack->dwfl, stack->thread, add_frame, stack);
+    stack->registers = NULL;
+    if (stack->frames.count == first)
+        array_push(&stack->frames, stack_frame_at(stack, start.rip, true));
+    if (first)
+        stack->frames.items[first] = stack_frame_at(stack, start.rip + 1, false);
+}
+
+const char *stack_source(const struct stack *stack, const struct frame *frame, int *line)
+{
+    Dwfl_Line *found = dwfl_getsrc(stack->dwfl, inner_address(frame));
+    return found ? dwfl_lineinfo(found, NULL, line, NULL, NULL, NULL) : NULL;
+}

@@ -1,0 +1,53 @@
+/* stack.h: the call stack of a stopped thread, unwound with libdw. */
+#pragma once
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "props/layout.h"
+
+#define STACK_FRAME_LIMIT 256
+
+struct frame {
+    uint64_t pc;                 /* in the process; a return address, unless `interrupted` */
+    bool interrupted;            /* the innermost frame, or one that a signal stopped */
+    const struct module *module; /* or NULL */
+    uint64_t address;            /* in the module: within the instruction or the call */
+    uint64_t function;           /* where its function starts in the module; else `address` */
+    const char *symbol;          /* or NULL */
+    bool in_allocator;           /* the checking allocator, which is no module */
+};
+
+typedef ARRAY(struct frame) frame_list;
+
+struct stack {
+    frame_list frames; /* innermost first */
+    bool smashed;      /* the last frame's return address leads to no code */
+
+    /* The process. Its memory can be read only until it goes on. */
+    struct layout layout;
+    int memory;
+    pid_t thread;
+    struct Dwfl *dwfl;
+    const struct user_regs_struct *registers; /* while unwinding */
+};
+
+/* Look at the process of `thread`. `stack` must not move until it is closed. */
+void stack_open(struct stack *stack, struct program *program, pid_t thread);
+/* Does nothing to a zeroed stack. */
+void stack_close(struct stack *stack);
+
+/* Replace the frames by those that start from `registers`. */
+void stack_unwind(struct stack *stack, const struct user_regs_struct *registers);
+
+/* Copy up to `size` bytes of the process. Returns how many there were. */
+size_t stack_read(const struct stack *stack, uint64_t address, void *out, size_t size);
+/* The word at `address`, or 0. */
+uint64_t stack_word(const struct stack *stack, uint64_t address);
+bool stack_is_code(const struct stack *stack, uint64_t address);
+/* Whether `address` is code that follows a call. */
+bool stack_is_return_address(const struct stack *stack, uint64_t address);
+
+/* The frame that `pc` would have. */
+struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interrupted);
+/* The source file of a frame and its line, if the module has debugging information; else NULL. */
+const char *stack_source(const struct stack *stack, const struct frame *frame, int *line);
