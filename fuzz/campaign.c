@@ -112,6 +112,7 @@ static int sync_if_due(struct campaign *campaign, struct error *error)
     uint64_t started = clock_ns();
     if (!campaign->sync || started < campaign->sync_due_ns)
         return 0;
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_SYNCING);
     campaign->sync_due_ns = started; /* intake_import() adds the time that it takes */
     int code = sync_round(campaign->sync, error);
     uint64_t now = clock_ns(), listing = now - campaign->sync_due_ns;

@@ -40,8 +40,7 @@ struct monitor {
     uint64_t execs_at_start, crashes_at_start;
     uint64_t refreshed_ns, rate_ns, rate_execs, plot_execs, plot_ns;
     uint64_t stats_due_ns, learning_due_ns;
-    uint64_t timeout_ns; /* spent on runs that timed out, in this session */
-    bool finishing;      /* limits no longer apply */
+    bool finishing; /* limits no longer apply */
     enum campaign_ending ending;
 };
 
@@ -79,6 +78,7 @@ struct campaign {
 
     struct faults faults;
     struct monitor monitor;
+    struct ledger ledger;
 };
 
 /* Where an input came from: a mutant of `parent`, or else whatever `label` says. */

@@ -170,6 +170,7 @@ int faults_crash(struct campaign *campaign, struct bytes input, const struct run
         return 0;
     ++*repeats;
 
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
     int code = trace_crash(campaign, input, error);
     if (code > 0 && campaign->monitor.started_ns && !triage_has_time(faults->triage))
         return postpone(campaign, SHELF_WAITING_CRASHES, &faults->crashes, input, origin, error);
@@ -198,12 +199,10 @@ int faults_runaway(struct campaign *campaign, struct bytes input, const struct r
 static int run_for(struct campaign *campaign, struct bytes input, uint64_t timeout_ns,
                    struct run_result *result, struct hits *hits, struct error *error)
 {
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_TIMEOUTS);
     executor_set_timeout(campaign->executor, timeout_ns);
     int code = executor_run(campaign->executor, input, 0, result, hits, error);
-    if (!code && result->outcome == OUTCOME_TIMEOUT) {
-        campaign->stats.total_timeouts++;
-        campaign->monitor.timeout_ns += timeout_ns;
-    }
+    campaign->stats.total_timeouts += !code && result->outcome == OUTCOME_TIMEOUT;
     return code;
 }
 
@@ -229,7 +228,7 @@ int faults_slow(struct campaign *campaign, struct bytes input, struct run_result
     const struct timeouts *timeouts = &campaign->timeouts;
     uint64_t path = result->checksum;
     campaign->stats.total_timeouts++;
-    campaign->monitor.timeout_ns += timeouts->work_ns;
+    ledger_transfer(&campaign->ledger, ACTIVITY_TIMEOUTS, result->ns);
 
     struct budget *budget = &faults->slow_samples;
     if (table_get(&faults->slow_paths, path))
@@ -296,6 +295,7 @@ static int work_off(struct campaign *campaign, enum shelf shelf, struct backlog 
 
 static int check_heap(struct campaign *campaign, struct error *error)
 {
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_HEAP_CHECK);
     struct heap_finding finding;
     int code =
         heap_check_work(campaign->faults.heap_check, campaign->timeouts.hang_ns, &finding, error);
@@ -313,6 +313,7 @@ static int check_heap(struct campaign *campaign, struct error *error)
 int faults_work(struct campaign *campaign, struct error *error)
 {
     struct faults *faults = &campaign->faults;
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
     int code = 0;
     while (!code && is_waiting(&faults->crashes) && triage_has_time(faults->triage))
         code = work_off(campaign, SHELF_WAITING_CRASHES, &faults->crashes, error);
@@ -327,6 +328,7 @@ int faults_work(struct campaign *campaign, struct error *error)
 int faults_finish(struct campaign *campaign, struct error *error)
 {
     struct faults *faults = &campaign->faults;
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
     int code = 0;
     for (uint64_t end = clock_ns() + NS_PER_SECOND;
          !code && is_waiting(&faults->crashes) && clock_ns() < end;)

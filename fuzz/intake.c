@@ -182,6 +182,7 @@ int intake_judge(struct campaign *campaign, struct bytes input, const struct run
     if (result.outcome == campaign->wanted) {
         if (!origin->keep && (!result.novel || is_dismissed(campaign, result.checksum)))
             return 0;
+        LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CALIBRATION);
         return consider(campaign, input, &result, SCRUTINY_IF_NEW, origin, error);
     }
     if (result.outcome == OUTCOME_CRASH) {

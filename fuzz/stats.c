@@ -30,6 +30,11 @@ enum field_type {
 #name, FIELD_##type, offsetof(struct stats, name), sizeof((struct stats *)0)->name         \
     }
 
+#define TIME(key, activity)                                                                        \
+    {                                                                                              \
+#key, FIELD_REAL, offsetof(struct stats, seconds[ACTIVITY_##activity])                     \
+    }
+
 /* afl-fuzz insists on the first two. */
 static const struct field {
     const char *key;
@@ -91,7 +96,17 @@ static const struct field {
     FIELD(slime_queue_execs, COUNTS),
     FIELD(solver_execs, COUNTS),
     FIELD(solver_finds, COUNTS),
-    FIELD(heap_checks, COUNTS),
+    TIME(fuzz_time, FUZZING),
+    TIME(calibration_time, CALIBRATION),
+    TIME(trim_time, TRIMMING),
+    TIME(cmplog_time, SOLVING),
+    TIME(timeout_time, TIMEOUTS),
+    TIME(crash_time, CRASHES),
+    TIME(heap_check_time, HEAP_CHECK),
+    TIME(reset_check_time, RESET_CHECK),
+    TIME(replace_time, REPLACING),
+    TIME(sync_time, SYNCING),
+    TIME(stats_time, STATS),
 };
 
 /* AFL++'s scripts run this file as shell code, with each value in double quotes, and afl-plot

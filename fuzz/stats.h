@@ -1,5 +1,6 @@
 /* stats.h: one instance's figures, live or from its fuzzer_stats and plot_data (docs/output.md). */
 #pragma once
+#include "fuzz/ledger.h"
 #include "util/array.h"
 #include "util/error.h"
 
@@ -62,7 +63,7 @@ struct stats {
     uint64_t slime_queue_execs[STATS_QUEUES];
 
     uint64_t solver_execs, solver_finds; /* comparison solving */
-    uint64_t heap_checks;                /* inputs run under the checking allocator */
+    double seconds[ACTIVITY_COUNT];
 };
 
 /* Replace `directory`/fuzzer_stats. */

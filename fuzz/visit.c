@@ -66,6 +66,7 @@ static int trim(struct campaign *campaign, struct bytes *seed, struct error *err
     uint32_t id = campaign->visited;
     if (campaign->options->no_trim || campaign->corpus.entries.items[id].varies)
         return 0;
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_TRIMMING);
     AUTO_FREE uint8_t *data = alloc_copy(seed->data, seed->size);
     size_t size = seed->size;
     struct trim_options how = {campaign->options->min_size, clock_ns() + TRIM_NS, try_trimmed,
@@ -133,6 +134,7 @@ static int try_replacing(struct campaign *campaign, uint32_t old, struct bytes i
     uint64_t started = clock_ns();
     if (!budget_allows(&campaign->replacements, started))
         return 0;
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_REPLACING);
     int code = intake_replace(campaign, old, input, result, origin, error);
     budget_spend(&campaign->replacements, started, clock_ns());
     return code;
@@ -160,6 +162,7 @@ static int audit(struct campaign *campaign, size_t index, const struct run_resul
 {
     if (result->outcome != campaign->wanted || !budget_allows(&campaign->audits, now))
         return 0;
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_RESET_CHECK);
     int code = intake_audit(campaign, executor_batch_input(campaign->executor, index), result,
                             &(struct origin){campaign->visited, "havoc"}, error);
     budget_spend(&campaign->audits, now, clock_ns());
@@ -206,8 +209,10 @@ int visit_next(struct campaign *campaign, struct error *error)
     int code = corpus_load(&campaign->corpus, visit.seed, &seed, error);
     if (!code && visit.trim)
         code = trim(campaign, &seed, error);
-    if (!code && campaign->solver)
+    if (!code && campaign->solver) {
+        LEDGER_SCOPE(&campaign->ledger, ACTIVITY_SOLVING);
         code = solver_visit(campaign->solver, &visit, seed, error);
+    }
     if (!code)
         code = run_mutants(campaign, havoc_begin(campaign->havoc, seed, &visit), error);
     campaign->visited = SEED_NONE;

@@ -21,7 +21,6 @@ static void add_work(struct stats *total, const struct stats *one)
     total->slime_replacements += one->slime_replacements;
     total->solver_execs += one->solver_execs;
     total->solver_finds += one->solver_finds;
-    total->heap_checks += one->heap_checks;
     for (size_t i = 0; i < STATS_QUEUES; i++) {
         total->slime_queue_pulls[i] += one->slime_queue_pulls[i];
         total->slime_queue_finds[i] += one->slime_queue_finds[i];
