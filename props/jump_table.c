@@ -32,20 +32,21 @@ static uint64_t place_of(const struct path *path, const struct instruction *inst
 
 /* Whether `operand` is a constant address plus an index; if so, it becomes the path's table. */
 static bool take_table(struct path *path, const struct instruction *instruction,
-                       const ZydisDecodedOperand *operand)
+                       const ZydisDecodedOperand *operand, const struct module *module)
 {
     struct path_value base = value_in(path, operand->mem.base);
     struct path_value index = value_in(path, operand->mem.index);
     if (operand->mem.scale <= 1 && base.kind != PATH_CONSTANT) {
-        struct path_value scaled = base;
+        struct path_value scaled = base; /* unoptimized code scales the index beforehand */
         base = index;
         index = scaled;
-    } else if (operand->mem.scale * 8 != operand->size) {
+    } else if (operand->mem.scale > 1 && operand->mem.scale * 8 != operand->size) {
         return false;
     }
     uint64_t address = base.number + (uint64_t)operand->mem.disp.value;
-    if (base.kind != PATH_CONSTANT || (operand->size != 32 && operand->size != 64) ||
-        (int64_t)address <= 0 || (!operand->mem.index && !operand->mem.disp.has_displacement))
+    if (base.kind != PATH_CONSTANT || index.kind == PATH_CONSTANT ||
+        (operand->size != 32 && operand->size != 64) || !(base.number || module->fixed_address) ||
+        !module_segment(module, address))
         return false;
     bool bounded = index.kind == PATH_UNKNOWN && index.number == path->bound.name &&
                    path->bound.limit <= ENTRY_LIMIT;
@@ -77,11 +78,8 @@ static struct path_value read_operand(struct path *path, const struct instructio
     if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
         return (struct path_value){.number = instruction->address};
     uint64_t place = place_of(path, instruction, operand);
-    bool is_entry = module_segment(module, value_in(path, operand->mem.base).number +
-                                               (uint64_t)operand->mem.disp.value) ||
-                    value_in(path, operand->mem.index).kind == PATH_CONSTANT;
     return (struct path_value){
-        is_entry && take_table(path, instruction, operand) ? PATH_ENTRY : PATH_UNKNOWN,
+        take_table(path, instruction, operand, module) ? PATH_ENTRY : PATH_UNKNOWN,
         place == path->stored.place ? path->stored.name : place,
     };
 }
@@ -232,6 +230,7 @@ bool jump_table_read(struct jump_table *table, address_list *targets, struct pat
         if (!module_is_code(code->module, target))
             break;
         is_switch |= target > function.start && target < function.end;
+        is_switch |= table->check && functions_find(code->functions, target).start != target;
         if (target != function.end)
             array_push(&found, target);
     }
