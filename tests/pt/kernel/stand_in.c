@@ -1,0 +1,413 @@
+/* stand_in.c: a kernel module that registers an `intel_pt` PMU on a machine that has none.
+ *
+ * It traces by single-stepping whatever user code runs while one of its events is scheduled in, and
+ * delivers the packets through the kernel's own AUX code. Page faults, interrupts, signals and task
+ * switches are therefore the real ones. It is only fit for a throwaway virtual machine. */
+#include <linux/kdebug.h>
+#include <linux/module.h>
+#include <linux/perf_event.h>
+#include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <linux/user-return-notifier.h>
+#include <linux/vmalloc.h>
+
+#include <asm/debugreg.h>
+
+MODULE_LICENSE("GPL"); /* the perf symbols are for no other modules */
+
+static uint filters = 2; /* address ranges */
+static uint padding;     /* PADs after each packet, to fill buffers quickly */
+static uint overflow;    /* one TNT packet in this many becomes an overflow */
+static bool mute;        /* send nothing, as under a hypervisor */
+static bool lying;       /* swap taken and not taken */
+static bool old_filters; /* refuse plain addresses, as kernels before 5.18 do */
+module_param(filters, uint, 0444);
+module_param(padding, uint, 0644);
+module_param(overflow, uint, 0644);
+module_param(mute, bool, 0644);
+module_param(lying, bool, 0644);
+module_param(old_filters, bool, 0644);
+
+/* What it has seen, for the tests to read and to zero. */
+static uint opened, truncations, wraps, ranges_set;
+module_param(opened, uint, 0644);
+module_param(truncations, uint, 0644);
+module_param(wraps, uint, 0644);
+module_param(ranges_set, uint, 0644);
+
+#define WANTED_CONFIG 0x5002801 /* pt, branch, noretcomp and the longest PSB period */
+
+enum header { TIP = 0x0d, TIP_PGE = 0x11, TIP_PGD = 0x01, FUP = 0x1d };
+enum kind { OTHER, CONDITIONAL, DIRECT, INDIRECT, SYSTEM_CALL, REP_MOVS, REP_STOS };
+
+struct instruction {
+    ulong ip, next; /* `next` is set for conditional branches */
+    enum kind kind;
+    uint width; /* of a string instruction's elements */
+};
+
+/* One CPU's trace hardware. */
+struct unit {
+    struct user_return_notifier notifier;
+    struct perf_output_handle handle;
+    struct perf_event *event; /* NULL while stopped */
+    u8 *buffer;
+    ulong size, written;
+    bool on, restarted, stepped;
+    struct instruction pending; /* the one that user mode was last given to run */
+    ulong last_ip;
+    uint results, result_packets; /* under a stop bit */
+    u8 page[PAGE_SIZE];
+};
+static struct unit __percpu *units;
+
+static void end_output(struct unit *unit)
+{
+    if (unit->event)
+        perf_aux_output_end(&unit->handle, unit->written);
+    unit->event = NULL;
+    unit->on = false;
+}
+
+/* A full buffer cuts a packet short. */
+static void put(struct unit *unit, const void *packet, size_t size)
+{
+    for (size_t i = 0; unit->event && !mute && i < size + padding; i++) {
+        if (unit->written == unit->handle.size) {
+            truncations++;
+            perf_aux_output_flag(&unit->handle, PERF_AUX_FLAG_TRUNCATED);
+            end_output(unit);
+            return;
+        }
+        ulong place = (unit->handle.head + unit->written++) & (unit->size - 1);
+        wraps += place == unit->size - 1;
+        unit->buffer[place] = i < size ? ((const u8 *)packet)[i] : 0;
+    }
+}
+
+static void put_results(struct unit *unit)
+{
+    if (unit->results > 1)
+        put(unit, &(u8){unit->results << 1}, 1);
+    unit->results = 1;
+}
+
+/* An `ip` of 0 is left out. */
+static void put_ip(struct unit *unit, enum header header, ulong ip)
+{
+    ulong changed = ip ^ unit->last_ip;
+    uint form = !ip ? 0 : changed >> 32 ? 3 : changed >> 16 ? 2 : 1;
+    u64 packet = ip << 8 | form << 5 | header;
+    put_results(unit);
+    put(unit, &packet, 1 + 2 * form);
+    unit->last_ip = ip ?: unit->last_ip;
+}
+
+static void put_result(struct unit *unit, bool taken, ulong ip)
+{
+    unit->results = unit->results << 1 | (taken != lying);
+    if (unit->results < 1 << 6)
+        return;
+    if (overflow && ++unit->result_packets % overflow == 0) {
+        unit->results = 1;
+        unit->last_ip = 0;
+        put(unit, "\x02\xf3", 2);
+        put_ip(unit, FUP, ip);
+    }
+    put_results(unit);
+}
+
+static bool passes(const struct perf_event *event, ulong ip)
+{
+    struct perf_addr_filter *filter;
+    const struct perf_addr_filter_range *range = event->addr_filter_ranges;
+    struct list_head *list = &perf_event_addr_filters((struct perf_event *)event)->list;
+    list_for_each_entry(filter, list, entry)
+    {
+        if (ip - range->start < range->size)
+            return true;
+        range++;
+    }
+    return list_empty(list);
+}
+
+static void enable(struct unit *unit, ulong ip)
+{
+    if (!unit->event || !passes(unit->event, ip))
+        return;
+    /* Only an event's first start brings a PSB. */
+    if (!unit->event->hw.config++) {
+        put(unit, "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x23", 18);
+        unit->restarted = true;
+    }
+    if (unit->restarted) {
+        put(unit, "\x02\x03\x1c\x00\x99\x01", 6); /* CBR, MODE.Exec */
+        unit->last_ip = 0;
+    }
+    unit->restarted = false;
+    unit->on = true;
+    put_ip(unit, TIP_PGE, ip);
+}
+
+static void disable(struct unit *unit, ulong ip)
+{
+    put_ip(unit, TIP_PGD, ip);
+    unit->on = false;
+}
+
+static struct instruction classify(ulong ip)
+{
+    u8 bytes[16] = {0};
+    size_t first = min_t(size_t, sizeof bytes - 1, PAGE_SIZE - offset_in_page(ip));
+    copy_from_user_nofault(bytes, (void __user *)ip, first);
+    copy_from_user_nofault(bytes + first, (void __user *)ip + first, sizeof bytes - 1 - first);
+    const u8 *op = bytes;
+    while (op < bytes + 12 && (*op >> 4 == 4 || memchr("\x2e\x3e\x64\x65\x66\x67\xf2\xf3", *op, 8)))
+        op++;
+    ulong start = ip + (op - bytes);
+    uint extension = op[1] >> 3 & 7;
+    if (*op >> 4 == 7 || (*op & 0xfc) == 0xe0)
+        return (struct instruction){ip, start + 2, CONDITIONAL};
+    if (*op == 0x0f && op[1] >> 4 == 8)
+        return (struct instruction){ip, start + 6, CONDITIONAL};
+    if (*op == 0xe8 || *op == 0xe9 || *op == 0xeb)
+        return (struct instruction){ip, .kind = DIRECT};
+    if (*op == 0xc2 || *op == 0xc3 || *op == 0xcf ||
+        (*op == 0xff && (extension == 2 || extension == 4)))
+        return (struct instruction){ip, .kind = INDIRECT};
+    if (*op == 0x0f && op[1] == 0x05)
+        return (struct instruction){ip, .kind = SYSTEM_CALL};
+    bool bytewise = op == bytes + 1 && !(*op & 1);
+    bool wordwise = op == bytes + 2 && bytes[1] == 0x48 && *op & 1;
+    if (bytes[0] == 0xf3 && (bytewise || wordwise) && ((*op | 1) == 0xa5 || (*op | 1) == 0xab))
+        return (struct instruction){ip, 0, *op < 0xaa ? REP_MOVS : REP_STOS, bytewise ? 1 : 8};
+    return (struct instruction){ip, .kind = OTHER};
+}
+
+/* Each round of a string instruction would trap, so do most of them here. */
+static void hasten(struct unit *unit, struct pt_regs *regs)
+{
+    bool moves = unit->pending.kind == REP_MOVS;
+    uint width = unit->pending.width;
+    while (regs->cx > 1 && !(regs->flags & X86_EFLAGS_DF)) {
+        ulong size = min(regs->cx - 1, PAGE_SIZE / width) * width;
+        if (!moves && width == 1)
+            memset(unit->page, (u8)regs->ax, size);
+        else if (!moves)
+            memset64((u64 *)unit->page, regs->ax, size / width);
+        else if (regs->di - regs->si < size ||
+                 copy_from_user_nofault(unit->page, (void __user *)regs->si, size))
+            return;
+        if (copy_to_user_nofault((void __user *)regs->di, unit->page, size))
+            return;
+        regs->cx -= size / width;
+        regs->di += size;
+        regs->si += moves ? size : 0;
+    }
+}
+
+/* The pending instruction has run, and led to `ip`. */
+static void retire(struct unit *unit, ulong ip)
+{
+    enum kind kind = unit->pending.kind;
+    bool taken = kind == DIRECT || kind == INDIRECT || (kind == CONDITIONAL && ip != unit->pending.next);
+    if (!unit->on && taken)
+        enable(unit, ip);
+    else if (unit->on && taken && !passes(unit->event, ip))
+        disable(unit, kind == CONDITIONAL ? 0 : ip);
+    else if (unit->on && kind == CONDITIONAL)
+        put_result(unit, taken, ip);
+    else if (unit->on && kind == INDIRECT)
+        put_ip(unit, TIP, ip);
+}
+
+/* The task has entered the kernel for some other reason than our step. */
+static void interrupt(struct unit *unit)
+{
+    if (!unit->on)
+        return;
+    if (unit->pending.kind != SYSTEM_CALL || task_pt_regs(current)->ip == unit->pending.ip)
+        put_ip(unit, FUP, unit->pending.ip);
+    disable(unit, 0);
+}
+
+static int on_trap(struct notifier_block *block, ulong reason, void *data)
+{
+    const struct die_args *trap = data;
+    if (reason != DIE_DEBUG || !user_mode(trap->regs) || test_thread_flag(TIF_SINGLESTEP) ||
+        !(*(ulong *)trap->err & DR_STEP))
+        return NOTIFY_DONE;
+    struct unit *unit = this_cpu_ptr(units);
+    if (unit->event) {
+        if (unit->pending.width && trap->regs->ip == unit->pending.ip)
+            hasten(unit, trap->regs);
+        retire(unit, trap->regs->ip);
+        unit->pending = (struct instruction){trap->regs->ip};
+        unit->stepped = true;
+    }
+    return NOTIFY_STOP;
+}
+
+static void on_return_to_user(struct user_return_notifier *notifier)
+{
+    struct unit *unit = container_of(notifier, struct unit, notifier);
+    struct pt_regs *regs = task_pt_regs(current);
+    if (!unit->stepped || regs->ip != unit->pending.ip) {
+        interrupt(unit);
+        enable(unit, regs->ip);
+    }
+    unit->stepped = false;
+    if (unit->event) {
+        unit->pending = classify(regs->ip);
+        regs->flags |= X86_EFLAGS_TF;
+    } else if (!test_thread_flag(TIF_SINGLESTEP)) {
+        regs->flags &= ~X86_EFLAGS_TF;
+    }
+}
+
+static void start(struct perf_event *event, int flags)
+{
+    struct unit *unit = this_cpu_ptr(units);
+    unit->buffer = perf_aux_output_begin(&unit->handle, event);
+    if (!unit->buffer)
+        return;
+    perf_event_addr_filters_sync(event);
+    unit->event = event;
+    unit->size = *(ulong *)(unit->buffer - PAGE_SIZE);
+    unit->written = 0;
+    unit->results = 1;
+    unit->restarted = true;
+    unit->stepped = false;
+}
+
+static void stop(struct perf_event *event, int flags)
+{
+    interrupt(this_cpu_ptr(units));
+    end_output(this_cpu_ptr(units));
+}
+
+static int add(struct perf_event *event, int flags)
+{
+    if (this_cpu_ptr(units)->event)
+        return -EBUSY;
+    if (flags & PERF_EF_START)
+        start(event, 0);
+    return 0;
+}
+
+static void do_nothing(struct perf_event *event)
+{
+}
+
+static int init_event(struct perf_event *event)
+{
+    if (event->attr.type != event->pmu->type)
+        return -ENOENT;
+    if (event->attr.config != WANTED_CONFIG || !event->attr.exclude_kernel)
+        return -EINVAL;
+    opened += !event->parent;
+    return 0;
+}
+
+/* The pages as one range, after one that holds their size. */
+static void *set_up_aux(struct perf_event *event, void **addresses, int count, bool overwrite)
+{
+    struct page **pages = overwrite ? NULL : kcalloc(count + 1, sizeof *pages, GFP_KERNEL);
+    if (!pages)
+        return NULL;
+    pages[0] = alloc_page(GFP_KERNEL | __GFP_NOFAIL);
+    for (int i = 0; i < count; i++)
+        pages[i + 1] = virt_to_page(addresses[i]);
+    ulong *range = vmap(pages, count + 1, VM_MAP, PAGE_KERNEL);
+    kfree(pages);
+    if (!range)
+        return NULL;
+    *range = count * PAGE_SIZE;
+    return (u8 *)range + PAGE_SIZE;
+}
+
+static void free_aux(void *buffer)
+{
+    struct page *first = vmalloc_to_page(buffer - PAGE_SIZE);
+    vunmap(buffer - PAGE_SIZE);
+    __free_page(first);
+}
+
+static int validate_filters(struct list_head *list)
+{
+    struct perf_addr_filter *filter;
+    uint count = 0;
+    list_for_each_entry(filter, list, entry)
+    {
+        if (old_filters && !filter->path.dentry)
+            return -EINVAL;
+        if (!filter->size || filter->action != PERF_ADDR_FILTER_ACTION_FILTER || ++count > filters)
+            return -EOPNOTSUPP;
+    }
+    ranges_set = count;
+    return 0;
+}
+
+PMU_EVENT_ATTR_STRING(pt, pt, "config:0");
+PMU_EVENT_ATTR_STRING(noretcomp, noretcomp, "config:11");
+PMU_EVENT_ATTR_STRING(branch, branch, "config:13");
+PMU_EVENT_ATTR_STRING(psb_period, psb_period, "config:24-27");
+PMU_EVENT_ATTR_STRING(psb_cyc, psb_cyc, "1");
+PMU_EVENT_ATTR_STRING(psb_periods, psb_periods, "3f");
+
+static struct attribute *formats[] = {&pt.attr.attr, &noretcomp.attr.attr, &branch.attr.attr,
+                                      &psb_period.attr.attr, NULL};
+static struct attribute *caps[] = {&psb_cyc.attr.attr, &psb_periods.attr.attr, NULL};
+static const struct attribute_group format_group = {.name = "format", .attrs = formats};
+static const struct attribute_group caps_group = {.name = "caps", .attrs = caps};
+static const struct attribute_group *groups[] = {&format_group, &caps_group, NULL};
+
+static struct pmu pmu = {
+    .capabilities = PERF_PMU_CAP_EXCLUSIVE | PERF_PMU_CAP_ITRACE,
+    .attr_groups = groups,
+    .task_ctx_nr = perf_sw_context,
+    .event_init = init_event,
+    .add = add,
+    .del = stop,
+    .start = start,
+    .stop = stop,
+    .read = do_nothing,
+    .setup_aux = set_up_aux,
+    .free_aux = free_aux,
+    .addr_filters_validate = validate_filters,
+    .addr_filters_sync = do_nothing,
+};
+
+static struct notifier_block trap_notifier = {.notifier_call = on_trap};
+
+static void hook_cpu(void *unused)
+{
+    this_cpu_ptr(units)->notifier.on_user_return = on_return_to_user;
+    user_return_notifier_register(&this_cpu_ptr(units)->notifier);
+}
+
+static void unhook_cpu(void *unused)
+{
+    user_return_notifier_unregister(&this_cpu_ptr(units)->notifier);
+}
+
+static int __init load(void)
+{
+    units = alloc_percpu(struct unit);
+    if (!units)
+        return -ENOMEM;
+    register_die_notifier(&trap_notifier);
+    on_each_cpu(hook_cpu, NULL, true);
+    pmu.nr_addr_filters = filters;
+    return perf_pmu_register(&pmu, "intel_pt", -1);
+}
+module_init(load);
+
+static void __exit unload(void)
+{
+    perf_pmu_unregister(&pmu);
+    on_each_cpu(unhook_cpu, NULL, true);
+    unregister_die_notifier(&trap_notifier);
+    free_percpu(units);
+}
+module_exit(unload);
