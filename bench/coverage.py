@@ -39,7 +39,7 @@ def plot(path: Path, curves: dict[str, list[list[float]]], lengths: list[int]) -
     script = [f"set terminal svg size {260 * columns},{220 * rows} font 'sans,11' "
               "background 'white'", f"set multiplot layout {rows},{columns}",
               "set logscale x; set key bottom right; set xlabel 'seconds'; set ylabel 'edges'",
-              f"set xrange [0.1:{max(lengths)}]; set border 3; set tics nomirror"]
+              f"set xrange [0.1:{max(lengths)}]; set yrange [0:*]; set border 3; set tics nomirror"]
     for name, pair in curves.items():
         script += [f"set title '{name}'", "plot '-' with steps lw 2 lc '#009e73' title 'slime-pt', "
                    "'-' with steps lw 2 lc '#d55e00' title 'AFL++'"]

@@ -43,7 +43,7 @@ def showmap(slime, path, *arguments, **options):
     """Run one input. The result has the target's output, and its `edges`."""
     out = slime.directory / "map"
     done = slime("showmap", "--addresses", "-t", TIMEOUT_MS, "-i", path, "-o", out, *arguments,
-                 **{"check": None} | options)
+                 **{"check": None, "env": {"AFL_DEBUG_CHILD": "1"}} | options)
     assert done.returncode in (0, 2), done.stderr
     done.edges = read_edges(out)
     return done
