@@ -85,8 +85,8 @@ def test_crashes_and_exits_in_turn(build, tmp_path, mode):
 def test_the_input_has_the_extension(slime, stock, tmp_path):
     """bzip2 names its output after its input, and then deletes the input."""
     [path] = write_inputs(tmp_path / "inputs", ["text"])
-    done = showmap(slime, path, "-e", "bz2", "--", stock("bzip2"), "@@")
-    assert "already has .bz2 suffix" in done.stderr
+    done = showmap(slime, path, "-e", "txt", "--", stock("bzip2"), "-v", "@@")
+    assert "input.txt: " in done.stderr and "bits/byte" in done.stderr
 
 
 @pytest.mark.parametrize("kind, line", [

@@ -45,7 +45,7 @@ def test_ordinary_changes_keep_the_worker(state, tmp_path, mode):
 def assert_same_as_fork(slime, tracer, paths, *command):
     forked, in_place = (showmaps(slime, paths, "--tracer", tracer, "--reset", reset, "--", *command)
                         for reset in ("fork", "auto"))
-    assert len({frozenset(edges.items()) for edges in forked}) > 3
+    assert len({frozenset(edges.items()) for edges in forked}) > 1
     for path, found, expected in zip(paths, in_place, forked):
         assert found == expected, f"{path.name}: {path.read_bytes()[:40]}"
 

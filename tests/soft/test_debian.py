@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from bench import samples
-from tests.support.scenarios import outcome, outcomes, plain, replay, showmap
+from tests.support.scenarios import assert_same_output, outcome, outcomes, plain, replay, showmap
 
 pytestmark = pytest.mark.wide
 
@@ -94,6 +94,6 @@ def test_same_output_and_status(slime, stock, tmp_path, data, line):
     path.write_bytes(seed.read_bytes())
     with open(path if "@@" not in line else "/dev/null") as stdin:
         native = plain(path, *command, stdin=stdin, text=False, cwd=tmp_path)
-    assert translated.stdout == native.stdout, translated.stderr
+    assert_same_output(translated, native)
     assert translated.edges
     assert [outcomes(each) for each in results] == [[outcome(native)] * 2] * 2

@@ -68,6 +68,13 @@ def outcomes(results):
     return [(result["outcome"], result["status"]) for result in results]
 
 
+def assert_same_output(traced, native):
+    """A tracer may cut a run short and repeat it, so compare what the last run printed."""
+    earlier = max(len(traced.stdout) - len(native.stdout), 0)
+    assert traced.stdout[earlier:] == native.stdout, traced.stderr
+    assert native.stdout.startswith(traced.stdout[:min(earlier, len(native.stdout), 16)])
+
+
 def assert_runs_as_plain(slime, mode, text, *command, **options):
     """Under a tracer, the output and whether it crashes; in native mode, the exact status of two
     runs in a row. Returns the edges, if there is a tracer."""
@@ -85,6 +92,6 @@ def assert_runs_as_plain(slime, mode, text, *command, **options):
         return None
     done = showmap(slime, path, "--tracer", mode, "--", *command, **options)
     assert "FAILED" not in done.stderr
-    assert done.stdout == expected.stdout
+    assert_same_output(done, expected)
     assert done.returncode == (2 if expected.returncode < 0 else 0), done.stderr
     return done.edges

@@ -196,8 +196,8 @@ SCENARIO(children)
         _exit(getpid() != parent && getppid() == parent ? (int)fibonacci(7) : 0);
     printf("%d\n", wait_status(child));
     if ((child = fork()) == 0)
-        crash();
-    CHECK(WTERMSIG(wait_status(child)) == SIGSEGV);
+        raise(SIGTERM);
+    CHECK(WTERMSIG(wait_status(child)) == SIGTERM);
     if ((child = vfork()) == 0)
         _exit(4);
     printf("%d\n", wait_status(child));
@@ -304,6 +304,15 @@ SCENARIO(crash_after_handler)
 {
     handle(SIGSEGV, note_signal, SA_RESETHAND);
     crash();
+}
+
+/* The parent passes the signal on, as it must for the plain run's status to show it. */
+SCENARIO(crash_in_child)
+{
+    pid_t child = fork();
+    if (child == 0)
+        crash();
+    raise(WTERMSIG(wait_status(child)));
 }
 
 static void *crash_thread(void *argument)

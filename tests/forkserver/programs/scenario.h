@@ -69,7 +69,7 @@ static inline void crash(void)
 /* Reads the file at `path`, or standard input if that is NULL. An unknown name exits with 1. */
 static inline int scenario_main(const char *path)
 {
-    char text[64] = "";
+    static char text[64]; /* glibc's string functions branch on addresses */
     int fd = path ? open(path, O_RDONLY) : 0;
     CHECK(read(fd, text, sizeof text - 1) >= 0);
     if (path)
