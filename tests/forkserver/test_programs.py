@@ -82,6 +82,16 @@ def test_crashes_and_exits_in_turn(build, tmp_path, mode):
         ("exit", 0), ("crash", 4), ("exit", 1)]
 
 
+@pytest.mark.parametrize("mode", ["soft", "native"])
+@pytest.mark.parametrize("words", [
+    ['read word < "$0"; test $word = first || grep -q rest "$0"', "@@"],
+    ['read word; test $word = first || test "$(cat)" = rest']])
+def test_later_programs_see_the_input(tmp_path, mode, words):
+    paths = write_inputs(tmp_path / "inputs", ["first\n", "go\nrest\n", "go\nother\n", "first\n"])
+    assert [status for _, status in outcomes(replay(mode, paths, "sh", "-c", *words))] == [
+        0, 0, 1, 0]
+
+
 def test_the_input_has_the_extension(slime, stock, tmp_path):
     """bzip2 names its output after its input, and then deletes the input."""
     [path] = write_inputs(tmp_path / "inputs", ["text"])

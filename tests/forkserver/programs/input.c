@@ -132,14 +132,14 @@ SCENARIO(sent)
     print_rest(ends[0]);
 }
 
-SCENARIO(read_by_other_program)
+SCENARIO(read_by_child)
 {
     int fd = open_input(O_RDONLY);
     lseek(fd, 5, SEEK_SET);
     pid_t child = fork();
     if (child == 0) {
-        dup2(fd, 0);
-        execlp("cat", "cat", "-", path, NULL);
+        print_rest(fd);
+        exit(0);
     }
     CHECK(wait_status(child) == 0);
     print_rest(fd);
