@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "forkserver/agent/input.h"
+#include "forkserver/agent/streams.h"
 
 #define SLOT_COUNT     SYS_FIRST_HIDDEN
 #define NULL_DEVICE    0x103
@@ -127,6 +128,7 @@ void descriptors_reset(void)
             agent_doom(DOOM_DESCRIPTORS);
     }
     descriptors_restore_shared();
+    streams_renew();
 }
 
 void descriptors_realize(void)

@@ -11,6 +11,7 @@
 #include "forkserver/agent/pages.h"
 #include "forkserver/agent/runtime.h"
 #include "forkserver/agent/signals.h"
+#include "forkserver/agent/streams.h"
 #include "forkserver/agent/vectors.h"
 #include "forkserver/agent/worker.h"
 
@@ -50,7 +51,7 @@ static void kill_descendants(void)
         sys_read_text("/proc/thread-self/children", children, sizeof children);
         long killed = 0;
         for (const char *text = children; *text; text += *text != '\0') {
-            long pid = sys_parse_number(&text);
+            uint64_t pid = sys_parse_number(&text, 10);
             if (pid && *text == ' ' && sys(SYS_kill, pid, SIGKILL) == 0)
                 killed++;
         }
@@ -117,6 +118,7 @@ void server_main(int fd)
     sys(SYS_prctl, PR_SET_THP_DISABLE, 1); /* one touch would dirty 512 pages */
     require(input_snapshot());
     descriptors_snapshot();
+    streams_snapshot();
     files_snapshot();
     mappings_snapshot();
     pages_snapshot();

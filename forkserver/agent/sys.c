@@ -46,24 +46,39 @@ void sys_read_text(const char *path, char *text, size_t capacity)
     sys(SYS_close, fd);
 }
 
+const char *sys_after(const char *text, const char *prefix)
+{
+    while (*prefix)
+        if (*text++ != *prefix++)
+            return NULL;
+    return text;
+}
+
+char *sys_format_number(char *text, unsigned number)
+{
+    if (number >= 10)
+        text = sys_format_number(text, number / 10);
+    *text++ = (char)('0' + number % 10);
+    *text = '\0';
+    return text;
+}
+
+uint64_t sys_parse_number(const char **text, unsigned base)
+{
+    uint64_t number = 0;
+    for (;; ++*text) {
+        unsigned digit = **text <= '9' ? **text - '0' : **text >= 'a' ? **text - 'a' + 10 : -1;
+        if (digit >= base)
+            return number;
+        number = number * base + digit;
+    }
+}
+
 void sys_descriptor_path(char *path, int fd)
 {
     static const char prefix[] = "/proc/self/fd/";
     memcpy(path, prefix, sizeof prefix);
-    char *end = path + sizeof prefix;
-    for (unsigned rest = (unsigned)fd / 10; rest; rest /= 10)
-        end++;
-    *end = '\0';
-    for (unsigned rest = (unsigned)fd; end >= path + sizeof prefix; rest /= 10)
-        *--end = (char)('0' + rest % 10);
-}
-
-long sys_parse_number(const char **text)
-{
-    long number = 0;
-    for (; **text >= '0' && **text <= '9'; ++*text)
-        number = number * 10 + (**text - '0');
-    return number;
+    sys_format_number(path + sizeof prefix - 1, (unsigned)fd);
 }
 
 int sys_hide(long fd)

@@ -35,8 +35,13 @@ void sys_read_text(const char *path, char *text, size_t capacity);
 /* Write "/proc/self/fd/N" to `path`, which has room for 32 bytes. */
 void sys_descriptor_path(char *path, int fd);
 
+/* What follows `prefix` in `text`, or NULL if it does not start so. */
+const char *sys_after(const char *text, const char *prefix);
+
+/* Write decimal digits and a NUL, and return the place of the NUL. */
+char *sys_format_number(char *text, unsigned number);
 /* Parse the digits at `*text` and step over them. */
-long sys_parse_number(const char **text);
+uint64_t sys_parse_number(const char **text, unsigned base);
 
 /* Move a new descriptor out of the target's way. Passes a negative one through. */
 #define SYS_FIRST_HIDDEN 256

@@ -7,6 +7,7 @@
 #include "forkserver/agent/delivery.h"
 #include "forkserver/agent/descriptors.h"
 #include "forkserver/agent/files.h"
+#include "forkserver/agent/identity.h"
 #include "forkserver/agent/mappings.h"
 #include "forkserver/agent/signals.h"
 #include "forkserver/agent/worker.h"
@@ -23,12 +24,16 @@ enum trait {
     PID_RESULT = 32,
     SIGNALS = 64,
     UNSEEN_FILES = 128, /* may change files behind the journal's back */
+    PATH_FIRST = 256,   /* arguments that are paths to open or look at */
+    PATH_SECOND = 512,
+    LOOKS = USES_FILES | PATH_FIRST,
+    LOOKS_AT = USES_FILES | PATH_SECOND,
     OPENS = USES_FILES | NEW_FD,
     SENDS = PURE | SIGNALS | PID_FIRST,
 };
 
 /* clang-format off */
-static const uint8_t traits[512] = {
+static const uint16_t traits[512] = {
     [SYS_getuid] = PURE, [SYS_geteuid] = PURE, [SYS_getgid] = PURE, [SYS_getegid] = PURE,
     [SYS_getresuid] = PURE, [SYS_getresgid] = PURE, [SYS_getgroups] = PURE, [SYS_getcwd] = PURE,
     [SYS_time] = PURE, [SYS_gettimeofday] = PURE, [SYS_clock_gettime] = PURE,
@@ -60,10 +65,10 @@ static const uint8_t traits[512] = {
     [SYS_splice] = USES_FILES, [SYS_copy_file_range] = USES_FILES, [SYS_ftruncate] = USES_FILES,
     [SYS_fallocate] = USES_FILES, [SYS_fsync] = USES_FILES, [SYS_fdatasync] = USES_FILES,
     [SYS_fadvise64] = USES_FILES, [SYS_readahead] = USES_FILES, [SYS_flock] = USES_FILES,
-    [SYS_stat] = USES_FILES, [SYS_lstat] = USES_FILES, [SYS_fstat] = USES_FILES,
-    [SYS_newfstatat] = USES_FILES, [SYS_statx] = USES_FILES, [SYS_statfs] = USES_FILES,
-    [SYS_fstatfs] = USES_FILES, [SYS_access] = USES_FILES, [SYS_faccessat] = USES_FILES,
-    [SYS_faccessat2] = USES_FILES, [SYS_readlink] = USES_FILES, [SYS_readlinkat] = USES_FILES,
+    [SYS_stat] = LOOKS, [SYS_lstat] = LOOKS, [SYS_fstat] = USES_FILES,
+    [SYS_newfstatat] = LOOKS_AT, [SYS_statx] = LOOKS_AT, [SYS_statfs] = USES_FILES,
+    [SYS_fstatfs] = USES_FILES, [SYS_access] = LOOKS, [SYS_faccessat] = LOOKS_AT,
+    [SYS_faccessat2] = LOOKS_AT, [SYS_readlink] = LOOKS, [SYS_readlinkat] = LOOKS_AT,
     [SYS_getdents] = USES_FILES, [SYS_getdents64] = USES_FILES, [SYS_getxattr] = USES_FILES,
     [SYS_lgetxattr] = USES_FILES, [SYS_fgetxattr] = USES_FILES, [SYS_listxattr] = USES_FILES,
     [SYS_llistxattr] = USES_FILES, [SYS_flistxattr] = USES_FILES, [SYS_poll] = USES_FILES,
@@ -71,7 +76,8 @@ static const uint8_t traits[512] = {
     [SYS_connect] = USES_FILES, [SYS_getsockname] = USES_FILES, [SYS_getpeername] = USES_FILES,
     [SYS_sendto] = USES_FILES, [SYS_recvfrom] = USES_FILES, [SYS_getsockopt] = USES_FILES,
 
-    [SYS_open] = OPENS, [SYS_openat] = OPENS, [SYS_creat] = OPENS, [SYS_dup] = OPENS,
+    [SYS_open] = OPENS | PATH_FIRST, [SYS_openat] = OPENS | PATH_SECOND,
+    [SYS_creat] = OPENS, [SYS_dup] = OPENS,
     [SYS_dup2] = OPENS, [SYS_dup3] = OPENS, [SYS_socket] = OPENS, [SYS_memfd_create] = OPENS,
     [SYS_eventfd2] = OPENS, [SYS_epoll_create1] = OPENS,
 
@@ -142,17 +148,6 @@ static long control_descriptor(const struct call *call)
     return result;
 }
 
-/* The target may have cached the original's ids, so it never learns the worker's. */
-static long real_pid(long pid)
-{
-    return (int)pid == agent.original ? agent.worker : pid;
-}
-
-static long shown_pid(long pid)
-{
-    return pid == agent.worker ? agent.original : pid;
-}
-
 static long by_traits(const struct call *call, unsigned trait)
 {
     long result;
@@ -164,6 +159,18 @@ static long by_traits(const struct call *call, unsigned trait)
     if (!files_change(call, &result))
         result = forward_if(trait & USES_FILES, call);
     return trait & NEW_FD ? descriptors_opened(result) : result;
+}
+
+/* A file under /proc that is opened for writing may change anything about the process. */
+static long by_path(const struct call *call, unsigned trait)
+{
+    struct call real = *call;
+    char path[IDENTITY_PATH_SIZE];
+    long *name = &real.argument[trait & PATH_SECOND ? 1 : 0];
+    if (!identity_real_path(name, path) || !(trait & NEW_FD && name[1] & O_ACCMODE) ||
+        sys_after(path, "/proc/self/fd/"))
+        return by_traits(&real, trait);
+    return descriptors_opened(forward_unknown(&real));
 }
 
 static long dispatch(const struct call *call, unsigned trait, struct registers *registers)
@@ -214,7 +221,7 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
     case SYS_ioctl:
         return control_descriptor(call);
     case SYS_getppid:
-        return sys(SYS_getppid) == agent.original ? agent.parent : shown_pid(sys(SYS_getppid));
+        return sys(SYS_getppid) == agent.original ? agent.parent : identity_shown(sys(SYS_getppid));
     case SYS_umask: {
         long old = sys(SYS_umask, argument[0]);
         first_umask = first_umask < 0 ? old : first_umask;
@@ -227,7 +234,7 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
     case SYS_arch_prctl: /* %gs is the agent's */
         return argument[0] == ARCH_SET_GS ? -EPERM : forward_if(argument[0] == ARCH_GET_FS, call);
     default:
-        return by_traits(call, trait);
+        return trait & (PATH_FIRST | PATH_SECOND) ? by_path(call, trait) : by_traits(call, trait);
     }
 }
 
@@ -246,14 +253,14 @@ void syscalls_handle(struct registers *registers)
     if (!descriptors_answer(&call, &result)) {
         unsigned trait = (size_t)call.number < COUNT_OF(traits) ? traits[call.number] : 0;
         if (trait & PID_FIRST)
-            call.argument[0] = real_pid(call.argument[0]);
+            call.argument[0] = identity_real(call.argument[0]);
         if (trait & PID_SECOND)
-            call.argument[1] = real_pid(call.argument[1]);
+            call.argument[1] = identity_real(call.argument[1]);
         if (trait & SIGNALS)
             signals_note_sent();
         result = dispatch(&call, trait, registers);
         if (trait & PID_RESULT)
-            result = shown_pid(result);
+            result = identity_shown(result);
         delivery_check_fatal();
     }
     if (result == SYSCALL_RESTART)

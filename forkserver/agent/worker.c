@@ -10,6 +10,7 @@
 #include "forkserver/agent/mappings.h"
 #include "forkserver/agent/runtime.h"
 #include "forkserver/agent/signals.h"
+#include "forkserver/agent/streams.h"
 #include "forkserver/agent/vectors.h"
 
 static uint64_t fs_base;
@@ -77,6 +78,7 @@ void worker_main(void)
 {
     agent.worker = threads_self()->tid;
     sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    streams_renew();
     signals_begin_worker();
     run_next();
 }

@@ -12,6 +12,7 @@ STATES = names("state.c")
 # What ordinary programs change, which must not cost a worker.
 RESTORED = ["data", "zeros_read", "zeros_written", "grown_stack", "heap", "raised_break",
             "new_mappings", "floating_point", "offset", "closed_streams", "created_file",
+            "pipe_content", "pipe_ends", "event_counter", "open_file_content", "identity",
             "handlers", "mask", "signal_stack"]
 
 

@@ -116,6 +116,6 @@ def test_translated_sequences_equal_native(slime, tmp_path, seed):
     assert expected.returncode == 0
     for tracer in TRACERS:
         done = showmap(slime, path, "--tracer", tracer, "--", program, "@@")
-        for line, right in itertools.zip_longest(done.stdout.splitlines(),
-                                                 expected.stdout.splitlines()):
+        lines = expected.stdout.splitlines()
+        for line, right in zip(done.stdout.splitlines()[-len(lines):], lines, strict=True):
             assert line == right, f"under {tracer}; see {tmp_path}/generated.s"

@@ -3,9 +3,12 @@
 #include "scenario.h"
 
 #include <sched.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <xmmintrin.h>
 
@@ -15,7 +18,7 @@
 /* What main() sets up or notes before it names the input. */
 static struct {
     char *private, *shared, *file_view, *heap, *heap_end;
-    int file, free_descriptor, priority, pipe[2];
+    int file, free_descriptor, priority, pipe[2], sockets[2], counter, poller, log;
     pid_t pid, tid;
     char directory[PAGE];
 } before;
@@ -159,6 +162,13 @@ SCENARIO(unprotected)
     check_and_mark(before.file_view, 1, 0x7f);
 }
 
+SCENARIO(written_through_proc)
+{
+    CHECK(*(volatile char *)before.file_view == 0x7f);
+    int memory = open("/proc/self/mem", O_RDWR); /* confinement may forbid this */
+    CHECK(memory < 0 || pwrite(memory, "x", 1, (off_t)before.file_view) == 1);
+}
+
 SCENARIO(shared_mapping)
 {
     check_and_mark(before.shared, SIZE, 1);
@@ -227,8 +237,40 @@ SCENARIO(status_flags)
 
 SCENARIO(pipe_content)
 {
-    char byte;
-    CHECK(read(before.pipe[0], &byte, 1) == -1 && write(before.pipe[1], "x", 1) == 1);
+    char text[4];
+    CHECK(read(before.pipe[0], text, 4) == 2 && write(before.pipe[1], "x", 1) == 1);
+    CHECK(read(before.sockets[0], text, 4) == -1 && write(before.sockets[1], "x", 1) == 1);
+}
+
+/* No other process holds the other ends open. */
+SCENARIO(pipe_ends)
+{
+    char text[4];
+    CHECK(close(before.pipe[1]) == 0 && close(before.sockets[1]) == 0);
+    CHECK(read(before.pipe[0], text, 4) == 2 && read(before.pipe[0], text, 4) == 0);
+    CHECK(read(before.sockets[0], text, 4) == 0);
+}
+
+SCENARIO(event_counter)
+{
+    eventfd_t value;
+    CHECK(eventfd_read(before.counter, &value) == 0 && value == 3);
+    CHECK(eventfd_write(before.counter, 1) == 0);
+}
+
+SCENARIO(epoll_set)
+{
+    struct epoll_event events[2] = {{EPOLLIN}};
+    CHECK(epoll_wait(before.poller, events, 2, 0) == 1 && events[0].data.u64 == 0xfeed0000beef);
+    CHECK(epoll_ctl(before.poller, EPOLL_CTL_ADD, before.counter, events) == 0);
+    CHECK(epoll_ctl(before.poller, EPOLL_CTL_DEL, before.pipe[0], NULL) == 0);
+}
+
+SCENARIO(open_file_content)
+{
+    char text[4];
+    CHECK(pread(before.log, text, 4, 0) == 2 && text[0] == 'a');
+    CHECK(write(before.log, "c", 1) == 1 && pwrite(before.log, "!", 1, 0) == 1);
 }
 
 SCENARIO(file_lock)
@@ -312,13 +354,15 @@ SCENARIO(timers)
 
 SCENARIO(identity)
 {
-    char path[32];
+    char path[64];
     CHECK(getpid() == before.pid && gettid() == before.tid);
     CHECK(tgkill(before.pid, before.tid, SIGUSR1) == 0 && received == SIGUSR1);
     received = 0;
     CHECK(kill(before.pid, SIGUSR1) == 0 && received == SIGUSR1);
     snprintf(path, sizeof path, "/proc/%d/fd/%d", before.pid, dup2(before.file, 90));
     CHECK(access(path, F_OK) == 0);
+    snprintf(path, sizeof path, "/proc/self/task/%d/fdinfo/90", before.tid);
+    CHECK(open(path, O_RDONLY) >= 0);
 }
 
 SCENARIO(limits)
@@ -381,6 +425,13 @@ static void set_up(const char *self)
     before.file_view = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, before.file, 0);
     lseek(before.file, 1, SEEK_SET);
     CHECK(pipe2(before.pipe, O_NONBLOCK) == 0 && getcwd(before.directory, PAGE));
+    CHECK(write(before.pipe[1], "ab", 2) == 2);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, before.sockets) == 0);
+    CHECK(write(before.log = fileno(tmpfile()), "ab", 2) == 2);
+    before.counter = eventfd(3, 0);
+    before.poller = epoll_create1(0);
+    epoll_ctl(before.poller, EPOLL_CTL_ADD, before.pipe[0],
+              &(struct epoll_event){EPOLLIN, {.u64 = 0xfeed0000beef}});
     close(before.free_descriptor = dup(0));
     before.priority = getpriority(PRIO_PROCESS, 0);
     before.pid = getpid();

@@ -1,0 +1,20 @@
+/* identity.h: the target may have cached the original's pid and tid, so it goes on seeing those. */
+#pragma once
+#include "forkserver/agent/agent.h"
+
+/* An id that the target gave, as the kernel knows it; and the other way round. */
+static inline long identity_real(long pid)
+{
+    return (int)pid == agent.original ? agent.worker : pid;
+}
+
+static inline long identity_shown(long pid)
+{
+    return pid == agent.worker ? agent.original : pid;
+}
+
+#define IDENTITY_PATH_SIZE 256
+
+/* If the target's string at `*address` is a path under /proc, write it to `path` with real ids,
+ * point `*address` there, and return true. */
+bool identity_real_path(long *address, char path[IDENTITY_PATH_SIZE]);
