@@ -35,14 +35,8 @@ static inline void agent_doom(enum doom why)
         agent.doom = why;
 }
 
-/* One system call of the target. */
-struct call {
-    long number;
-    long argument[6];
-};
-
 /* Make the call for real. Gives SYSCALL_RESTART if a signal must be delivered first. */
-long agent_forward(const struct call *call);
+call_maker agent_forward;
 
 /* Load `registers`, which are used up, and jump to `address`. */
 _Noreturn void agent_resume(struct registers *registers, uint64_t address);

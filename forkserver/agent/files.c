@@ -99,8 +99,9 @@ void files_snapshot(void)
 static bool resolve(char *path, int directory, long address)
 {
     char name[PATH_LIMIT];
-    size_t readable = address ? sizeof name - sys_copy(name, (void *)address, sizeof name) : 0;
-    name[MIN(readable, sizeof name - 1)] = '\0';
+    name[0] = '\0';
+    if (address && !sys_copy_string(name, address, sizeof name))
+        return false;
     long length = 0;
     if (name[0] != '/' && directory != AT_FDCWD) {
         char link[32];
@@ -213,7 +214,7 @@ static bool only_reads(const struct call *call)
     return !(call->argument[call->number == SYS_open ? 1 : 2] & (O_ACCMODE | O_CREAT | O_TRUNC));
 }
 
-bool files_change(const struct call *call, long *result)
+bool files_change(const struct call *call, call_maker *make, long *result)
 {
     struct entry *entries[2];
     size_t count = 0;
@@ -232,7 +233,7 @@ bool files_change(const struct call *call, long *result)
     }
     if (!count && !moves)
         return false;
-    *result = agent_forward(call);
+    *result = make(call);
     for (size_t i = 0; i < count; i++)
         if (entries[i] && *result < 0)
             entries[i]->void_ = true;

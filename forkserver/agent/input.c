@@ -1,7 +1,5 @@
 #include "forkserver/agent/input.h"
 
-static struct bytes bytes;
-static size_t path_size;
 static int fd;
 static struct stat file;
 static uint32_t version;
@@ -14,25 +12,18 @@ static long open_file(void)
 
 long input_snapshot(void)
 {
-    path_size = strlen(ORDERS->input_path) + 1;
+
     return open_file();
 }
 
-void input_set(struct bytes content)
+const struct stat *input_status(void)
 {
-    bytes = content;
+    return &file;
 }
 
-struct bytes input_content(void)
+int input_descriptor(void)
 {
-    return bytes;
-}
-
-bool input_named(long address)
-{
-    char path[PATH_LIMIT];
-    return !sys_copy(path, (void *)address, path_size) &&
-           !memcmp(path, ORDERS->input_path, path_size);
+    return fd;
 }
 
 bool input_is(const struct stat *status)
@@ -40,14 +31,7 @@ bool input_is(const struct stat *status)
     return status->st_ino == file.st_ino && status->st_dev == file.st_dev;
 }
 
-long input_stat(long address)
-{
-    file.st_size = (off_t)bytes.size;
-    file.st_blocks = (blkcnt_t)(ROUND_UP(bytes.size, PAGE) / 512);
-    return sys_copy((void *)address, &file, sizeof file) ? -EFAULT : 0;
-}
-
-void input_write(void)
+void input_write(struct bytes bytes)
 {
     for (size_t done = 0; done < bytes.size;) {
         long wrote = sys(SYS_pwrite64, fd, bytes.data + done, bytes.size - done, done);
@@ -56,7 +40,10 @@ void input_write(void)
         done += (size_t)wrote;
     }
     sys(SYS_ftruncate, fd, bytes.size);
-    /* A program that saw input_stat() must not think that the file changed under it. */
+}
+
+void input_restore_times(void)
+{
     const struct timespec times[] = {file.st_atim, file.st_mtim};
     sys(SYS_utimensat, fd, 0, times, 0);
 }

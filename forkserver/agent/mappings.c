@@ -1,6 +1,7 @@
 #include "forkserver/agent/mappings.h"
 
 #include "forkserver/agent/descriptors.h"
+#include "forkserver/agent/input.h"
 #include "forkserver/agent/link.h"
 #include "forkserver/agent/pages.h"
 #include "forkserver/agent/runtime.h"
@@ -194,14 +195,27 @@ static bool retain(struct range range)
 }
 
 /* Map a small file for reading. Its faults are taken at once, so that they cause no new scan. */
-static long map_populated(const struct call *call)
+static long map_populated(struct call populating)
 {
-    struct call populating = *call;
     populating.argument[3] |= MAP_POPULATE;
     long before = pages_faults();
     long address = agent_forward(&populating);
     pages_discount(pages_faults() - before);
     return address;
+}
+
+/* A virtual run can map the input by the agent's descriptor, if it cannot write through that. */
+static struct call with_real_file(struct call call)
+{
+    const struct slot *slot = descriptors_virtual((int)call.argument[4]);
+    bool writes = call.argument[2] & PROT_WRITE && call.argument[3] & MAP_SHARED;
+    if (slot && slot->file == memfiles_input() && !(slot->flags & O_ACCMODE) && !writes) {
+        memfiles_share_input();
+        call.argument[4] = input_descriptor();
+    } else {
+        descriptors_realize();
+    }
+    return call;
 }
 
 long mappings_mmap(const struct call *call)
@@ -216,8 +230,7 @@ long mappings_mmap(const struct call *call)
         }
     }
     bool file = !(argument[3] & MAP_ANONYMOUS);
-    if (file)
-        descriptors_realize();
+    struct call mapping = file ? with_real_file(*call) : *call;
     if (argument[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE) &&
         prepare(range_of(argument[0], argument[1]), PROT_NONE))
         agent_doom(DOOM_MEMORY);
@@ -225,7 +238,7 @@ long mappings_mmap(const struct call *call)
         agent_doom(DOOM_MEMORY);
 
     bool small = file && argument[2] == PROT_READ && size <= POPULATE_SIZE && !agent.doom;
-    long address = small ? map_populated(call) : agent_forward(call);
+    long address = small ? map_populated(mapping) : agent_forward(&mapping);
     if (address >= 0 && !(retainable && retain(range_of(address, argument[1]))))
         add_loose(range_of(address, argument[1]));
     report_code(address, argument[2]);

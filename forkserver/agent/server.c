@@ -117,6 +117,7 @@ void server_main(int fd)
     sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
     sys(SYS_prctl, PR_SET_THP_DISABLE, 1); /* one touch would dirty 512 pages */
     require(input_snapshot());
+    memfiles_snapshot();
     descriptors_snapshot();
     streams_snapshot();
     files_snapshot();

@@ -146,7 +146,7 @@ void signals_die(int number)
 /* Store a call's optional result. */
 static long give(long address, const void *value, size_t size)
 {
-    return address && sys_copy((void *)address, value, size) ? -EFAULT : 0;
+    return address ? sys_give(address, value, size) : 0;
 }
 
 long signals_sigaction(const struct call *call)

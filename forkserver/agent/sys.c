@@ -36,6 +36,27 @@ size_t strlen(const char *text)
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
+long sys_call(const struct call *call)
+{
+    const long *a = call->argument;
+    return sys_raw(call->number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+bool sys_copy_string(char *to, long from, size_t capacity)
+{
+    /* In aligned pieces, so that nothing is read of a page that the string does not reach. */
+    const size_t piece = 128;
+    for (size_t done = 0; done < capacity;) {
+        size_t size = MIN(piece - ((size_t)from + done) % piece, capacity - done);
+        if (sys_copy(to + done, (char *)from + done, size))
+            return false;
+        for (size_t end = done + size; done < end; done++)
+            if (!to[done])
+                return true;
+    }
+    return false;
+}
+
 void sys_read_text(const char *path, char *text, size_t capacity)
 {
     long fd = sys(SYS_open, path, O_RDONLY | O_CLOEXEC);

@@ -26,8 +26,25 @@ static inline long sys_raw(long number, long a, long b, long c, long d, long e, 
 #define sys_padded(number, a, b, c, d, e, f, ...)                                                  \
     sys_raw(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+/* One system call of the target. */
+struct call {
+    long number;
+    long argument[6];
+};
+typedef long call_maker(const struct call *call);
+call_maker sys_call;
+
 /* Copy to or from memory that the target named. Returns how many bytes were left at a fault. */
 size_t sys_copy(void *to, const void *from, size_t size);
+
+/* Store a call's result for the target. Returns 0 or -EFAULT. */
+static inline long sys_give(long address, const void *value, size_t size)
+{
+    return sys_copy((void *)address, value, size) ? -EFAULT : 0;
+}
+
+/* Copy a string that the target named. False if that faults, or it does not fit. */
+bool sys_copy_string(char *to, long from, size_t capacity);
 
 /* Read a file of at most `capacity - 1` bytes and end it with a NUL. */
 void sys_read_text(const char *path, char *text, size_t capacity);

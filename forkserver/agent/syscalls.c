@@ -4,6 +4,7 @@
 #include <asm/prctl.h>
 #include <linux/prctl.h>
 
+#include "forkserver/agent/answers.h"
 #include "forkserver/agent/delivery.h"
 #include "forkserver/agent/descriptors.h"
 #include "forkserver/agent/files.h"
@@ -156,7 +157,7 @@ static long by_traits(const struct call *call, unsigned trait)
     descriptors_realize();
     if (trait & UNSEEN_FILES)
         REPORTS->files_suspect = REPORTS->input_spoiled = true;
-    if (!files_change(call, &result))
+    if (!files_change(call, agent_forward, &result))
         result = forward_if(trait & USES_FILES, call);
     return trait & NEW_FD ? descriptors_opened(result) : result;
 }
@@ -223,6 +224,7 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
     case SYS_getppid:
         return sys(SYS_getppid) == agent.original ? agent.parent : identity_shown(sys(SYS_getppid));
     case SYS_umask: {
+        descriptors_realize();
         long old = sys(SYS_umask, argument[0]);
         first_umask = first_umask < 0 ? old : first_umask;
         return old;
@@ -249,8 +251,8 @@ void syscalls_handle(struct registers *registers)
     }
     registers->rcx = registers->rip;
     registers->r11 = registers->flags;
-    long result;
-    if (!descriptors_answer(&call, &result)) {
+    long result = answers_give(&call);
+    if (result == NO_ANSWER) {
         unsigned trait = (size_t)call.number < COUNT_OF(traits) ? traits[call.number] : 0;
         if (trait & PID_FIRST)
             call.argument[0] = identity_real(call.argument[0]);

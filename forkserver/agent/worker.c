@@ -5,7 +5,7 @@
 
 #include "forkserver/agent/descriptors.h"
 #include "forkserver/agent/files.h"
-#include "forkserver/agent/input.h"
+
 #include "forkserver/agent/link.h"
 #include "forkserver/agent/mappings.h"
 #include "forkserver/agent/runtime.h"
@@ -59,7 +59,7 @@ static _Noreturn void run_next(void)
         reset();
     agent.retain = !ORDERS->fresh && !ORDERS->fork;
     struct job job = ORDERS->jobs[REPORTS->next % JOB_LIMIT];
-    input_set((struct bytes){agent.inputs + job.offset, job.size});
+    memfiles_begin_run((struct bytes){agent.inputs + job.offset, job.size});
     descriptors_begin_run();
     if (ORDERS->translated)
         runtime_reset();

@@ -1,0 +1,50 @@
+/* memfiles.h: files as they are while a run is virtual (descriptors.h).
+ *
+ * Every run starts from the same files, so what a path held in one run, it holds in the next. A
+ * worker remembers that, and keeps what a run writes in memory. */
+#pragma once
+#include "forkserver/agent/agent.h"
+
+enum memfile_kind {
+    MEMFILE_OPAQUE,   /* anything done with it makes the run real */
+    MEMFILE_ABSENT,   /* nothing is there */
+    MEMFILE_PRESENT,  /* the kernel may be asked about it, as the run has not changed it */
+    MEMFILE_READABLE, /* the same, and its content is here */
+    MEMFILE_WRITABLE, /* the input, or a file that this run has created */
+    MEMFILE_NULL,     /* /dev/null */
+};
+
+struct memfile {
+    enum memfile_kind kind;
+    bool is_link;       /* the rest describes what the link leads to */
+    const char *path;   /* as the target spelled it */
+    struct stat status; /* with the present size */
+    const uint8_t *data;
+
+    /* Private. */
+    size_t capacity; /* 0 while `data` is not ours to write */
+    uint32_t name_hash;
+    size_t path_size;
+    int creation_mode; /* with which creating it is known to work, or 0 */
+};
+
+void memfiles_snapshot(void);
+void memfiles_begin_run(struct bytes input);
+
+struct memfile *memfiles_input(void);
+struct memfile *memfiles_null(void);
+
+/* The file that the target names by the string at `address`, from its working directory. */
+struct memfile *memfiles_find(long address);
+
+/* These return false if only the kernel can do it. */
+bool memfiles_create(struct memfile *file, int mode);
+bool memfiles_resize(struct memfile *file, size_t size);
+/* The same, giving NULL: make room to write from `offset` to `end`, and return where that is. */
+uint8_t *memfiles_extend(struct memfile *file, size_t offset, size_t end);
+
+/* Bring the real input file up to date, so that it can be mapped. It is then no longer written in
+ * memory. */
+void memfiles_share_input(void);
+/* The same for it and for every file that the run has created. */
+void memfiles_realize(void);
