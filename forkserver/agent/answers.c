@@ -182,12 +182,13 @@ static long open_file(long directory, long path, int flags, int mode)
     if (flags & ~(KEPT_FLAGS | O_NOCTTY | O_CREAT | O_TRUNC) || (flags & O_ACCMODE) == O_ACCMODE)
         return NO_ANSWER;
     struct memfile *file = look_up(directory, path, !(flags & O_NOFOLLOW));
-    if (!file || file->kind == MEMFILE_PRESENT ||
-        (file->kind == MEMFILE_READABLE && flags & (O_ACCMODE | O_TRUNC)))
+    if (!file || file->kind == MEMFILE_PRESENT)
         return NO_ANSWER;
     if (file->kind == MEMFILE_ABSENT && !(flags & O_CREAT))
         return -ENOENT;
-    if ((file->kind == MEMFILE_ABSENT && !memfiles_create(file, mode)) ||
+    bool claims = file->kind == MEMFILE_ABSENT ||
+                  (file->kind == MEMFILE_READABLE && flags & (O_ACCMODE | O_TRUNC));
+    if ((claims && !memfiles_claim(file, mode)) ||
         (file->kind == MEMFILE_WRITABLE && flags & O_TRUNC && !memfiles_resize(file, 0)))
         return NO_ANSWER;
     int fd = descriptors_open_virtual(file, (flags & KEPT_FLAGS) | LARGE_FILE);

@@ -23,7 +23,7 @@ struct pool {
 static struct memfile files[FILE_LIMIT], opaque;
 static size_t file_count;
 static struct pool learned, written; /* the second lasts for one run */
-static bool has_created, input_shared;
+static bool has_written, input_shared;
 
 static uint8_t *take(struct pool *pool, size_t size)
 {
@@ -63,16 +63,23 @@ static void set_size(struct memfile *file, size_t size)
     file->status.st_blocks = (blkcnt_t)(ROUND_UP(size, PAGE) / 512);
 }
 
+static void revert(struct memfile *file)
+{
+    file->kind = file->first.data ? MEMFILE_READABLE : MEMFILE_ABSENT;
+    file->data = file->first.data;
+    set_size(file, file->first.size);
+}
+
 void memfiles_begin_run(struct bytes input)
 {
-    for (size_t i = FIRST_LEARNED; has_created && i < file_count; i++)
+    for (size_t i = FIRST_LEARNED; has_written && i < file_count; i++)
         if (files[i].kind == MEMFILE_WRITABLE)
-            files[i].kind = MEMFILE_ABSENT;
+            revert(&files[i]);
     if (file_count == FILE_LIMIT) { /* with names taken from inputs, most likely */
         file_count = FIRST_LEARNED;
         learned.used = 0;
     }
-    has_created = input_shared = false;
+    has_written = input_shared = false;
     if (written.used < POOL_SIZE)
         written.used = 0;
     files[INPUT].status = *input_status();
@@ -100,6 +107,8 @@ static bool read_content(struct memfile *file)
     long fd = sys(SYS_open, file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     long got = sys(SYS_read, fd, file->data, size + 1);
     sys(SYS_close, fd);
+    if (got == (long)size)
+        file->first = (struct bytes){file->data, size};
     return got == (long)size;
 }
 
@@ -144,37 +153,41 @@ struct memfile *memfiles_find(long address)
         else if (file->kind == MEMFILE_WRITABLE)
             return &opaque;
     }
-    return found ? found : learn(wanted);
+    found = found ? found : learn(wanted);
+    return has_written && found->is_link ? &opaque : found;
 }
 
-static long create_for_real(const struct memfile *file, int mode)
+static long open_for_real(const struct memfile *file, int flags, int mode)
 {
     long fd = -1;
-    files_change(&(struct call){SYS_open, {(long)file->path, O_WRONLY | O_CREAT | O_EXCL, mode}},
+    files_change(&(struct call){SYS_open, {(long)file->path, O_RDWR | O_CREAT | flags, mode}},
                  sys_call, &fd);
     return fd;
 }
 
-bool memfiles_create(struct memfile *file, int mode)
+bool memfiles_claim(struct memfile *file, int mode)
 {
-    if (!ORDERS->confined || !mode)
+    bool exists = file->kind == MEMFILE_READABLE;
+    mode = exists ? READ_WRITE : mode;
+    if (!ORDERS->confined || !mode || file->is_link || (exists && file->status.st_nlink > 1))
         return false;
     if (file->creation_mode != mode) {
-        long fd = create_for_real(file, mode);
+        long fd = open_for_real(file, exists ? 0 : O_EXCL, mode);
         if (fd < 0)
             return false;
         sys(SYS_fstat, fd, &file->status);
         sys(SYS_close, fd);
-        sys(SYS_unlink, file->path);
-        file->status.st_ino = ~(ino_t)(file - files); /* the real one is free again */
+        if (!exists) {
+            sys(SYS_unlink, file->path);
+            file->status.st_ino = ~(ino_t)(file - files); /* the real one is free again */
+        }
         file->creation_mode = mode;
     }
     if ((file->status.st_mode & READ_WRITE) != READ_WRITE)
         return false;
     file->kind = MEMFILE_WRITABLE;
     file->capacity = 0;
-    set_size(file, 0);
-    return has_created = true;
+    return has_written = true;
 }
 
 uint8_t *memfiles_extend(struct memfile *file, size_t offset, size_t end)
@@ -221,10 +234,10 @@ void memfiles_realize(void)
 {
     memfiles_share_input();
     input_restore_times();
-    for (size_t i = FIRST_LEARNED; has_created && i < file_count; i++) {
+    for (size_t i = FIRST_LEARNED; has_written && i < file_count; i++) {
         if (files[i].kind != MEMFILE_WRITABLE)
             continue;
-        long fd = create_for_real(&files[i], files[i].creation_mode);
+        long fd = open_for_real(&files[i], O_TRUNC, files[i].creation_mode);
         sys(SYS_write, fd, files[i].data, files[i].status.st_size);
         sys(SYS_close, fd);
     }

@@ -10,7 +10,7 @@ enum memfile_kind {
     MEMFILE_ABSENT,   /* nothing is there */
     MEMFILE_PRESENT,  /* the kernel may be asked about it, as the run has not changed it */
     MEMFILE_READABLE, /* the same, and its content is here */
-    MEMFILE_WRITABLE, /* the input, or a file that this run has created */
+    MEMFILE_WRITABLE, /* the input, or a file that this run has created or opened to write */
     MEMFILE_NULL,     /* /dev/null */
 };
 
@@ -22,10 +22,11 @@ struct memfile {
     const uint8_t *data;
 
     /* Private. */
-    size_t capacity; /* 0 while `data` is not ours to write */
+    struct bytes first; /* its content at the start of a run */
+    size_t capacity;    /* 0 while `data` is not ours to write */
     uint32_t name_hash;
     size_t path_size;
-    int creation_mode; /* with which creating it is known to work, or 0 */
+    int creation_mode; /* with which claiming it is known to work, or 0 */
 };
 
 void memfiles_snapshot(void);
@@ -38,7 +39,7 @@ struct memfile *memfiles_null(void);
 struct memfile *memfiles_find(long address);
 
 /* These return false if only the kernel can do it. */
-bool memfiles_create(struct memfile *file, int mode);
+bool memfiles_claim(struct memfile *file, int mode); /* make an absent or readable one writable */
 bool memfiles_resize(struct memfile *file, size_t size);
 /* The same, giving NULL: make room to write from `offset` to `end`, and return where that is. */
 uint8_t *memfiles_extend(struct memfile *file, size_t offset, size_t end);
@@ -46,5 +47,5 @@ uint8_t *memfiles_extend(struct memfile *file, size_t offset, size_t end);
 /* Bring the real input file up to date, so that it can be mapped. It is then no longer written in
  * memory. */
 void memfiles_share_input(void);
-/* The same for it and for every file that the run has created. */
+/* The same for it and for every file that the run has written. */
 void memfiles_realize(void);
