@@ -6,13 +6,14 @@
 
 #define CANARY_OFFSET 0x28
 
+/* The paper also lists memcpy, memmove and memset, but LLVM turns those into intrinsics, which its
+ * pass skips; and compilers call them for copies that the source does not spell out. */
 static bool is_listed_function(const char *name)
 {
     static const char *const names[] = {
-        "malloc",  "calloc",  "realloc", "free",     "memchr", "memcmp",  "bcmp",
-        "memcpy",  "memmove", "memset",  "strcat",   "strchr", "strcmp",  "strcoll",
-        "strcpy",  "strcspn", "strlen",  "strerror", "strspn", "strncat", "strncmp",
-        "strncpy", "strpbrk", "strrchr", "strstr",   "strtok", "strxfrm"};
+        "malloc",  "calloc",  "realloc", "free",    "memchr",  "memcmp", "bcmp",     "strcat",
+        "strchr",  "strcmp",  "strcoll", "strcpy",  "strcspn", "strlen", "strerror", "strspn",
+        "strncat", "strncmp", "strncpy", "strpbrk", "strrchr", "strstr", "strtok",   "strxfrm"};
     size_t length = strlen(name);
     if (length > strlen("___chk") && !strncmp(name, "__", 2) &&
         !strcmp(name + length - 4, "_chk")) {
@@ -175,7 +176,9 @@ static bool count_operands(const struct rules *rules, const struct instruction *
         struct use use = use_of(rules, instruction, operand);
         counted->mem += use.reads + use.writes;
         counted->global += use.global;
-        stores |= use.writes;
+        stores |= operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                  operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+                  (use.writes || operand->visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT);
         gives_global |= use.gives_global && i == 1;
         involves_global |= use.global || use.gives_global;
         if (use.writes)

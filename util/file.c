@@ -80,6 +80,9 @@ int file_make_directories(const char *path, struct error *error)
         if (mkdir(prefix, 0777) && errno != EEXIST)
             return error_system(error, "cannot create the directory %s", prefix);
     }
+    AUTO_FREE char *inside = alloc_format("%s/.", path);
+    if (access(inside, F_OK))
+        return error_system(error, "cannot create the directory %s", path);
     return 0;
 }
 
