@@ -99,6 +99,8 @@ static void enter(struct encoder *encoder, uint64_t ip)
         packets_plain(packets, ppt_mode);
     if (spurious_ip) /* the next IP is not compressed against it */
         packets->last_ip = 0;
+    else if (encoder->stopped && !psb) /* nor is the first after a restart against anything */
+        packets->last_ip = UINT64_MAX;
     packets_ip(packets, ppt_tip_pge, ip);
     encoder->on = encoder->started = true;
     encoder->stopped = false;
