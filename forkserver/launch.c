@@ -224,10 +224,12 @@ static void reap_tracees(const struct sandbox *sandbox)
     struct timespec pause = {0, 100000};
     while (ppoll(&keeper, 1, &pause, NULL) <= 0) {
         tree_read(&tree, sandbox->keeper);
-        int status;
-        array_each (thread, &tree.threads)
-            if (waitpid(*thread, &status, WNOHANG | __WALL) > 0 && WIFSTOPPED(status))
+        array_each (thread, &tree.threads) {
+            /* One that is stopped on its way out takes no more signals. */
+            if (ptrace(PTRACE_KILL, *thread, 0, 0) == 0)
                 ptrace(PTRACE_CONT, *thread, 0, 0);
+            waitpid(*thread, NULL, WNOHANG | __WALL);
+        }
         pause.tv_nsec = MIN(pause.tv_nsec * 3 / 2, 10000000);
     }
     tree_free(&tree);
