@@ -109,9 +109,15 @@ bool functions_is_data(const struct functions *functions, uint64_t address)
            !(extent_holds(functions->not_data, address) && find_in(&functions->code, address).end);
 }
 
+/* Code between padding, jumps, calls and returns. */
+struct run {
+    struct extent extent;
+    struct flow last;
+};
+
 /* What one pass over a gap shows. */
 struct sweep {
-    extent_list runs;  /* code between padding, returns and jumps */
+    ARRAY(struct run) runs;
     extent_list jumps; /* from the lower address to the higher */
     ARRAY(uint64_t) called;
 };
@@ -129,8 +135,9 @@ static void sweep_gap(struct sweep *sweep, const struct module *module, struct e
             continue;
         }
         if (!in_run)
-            array_push(&sweep->runs, (struct extent){at});
-        sweep->runs.items[sweep->runs.count - 1].end = flow.next;
+            array_push(&sweep->runs, (struct run){{at}});
+        struct run *run = &sweep->runs.items[sweep->runs.count - 1];
+        *run = (struct run){{run->extent.start, flow.next}, flow};
         if (flow.kind == FLOW_CALL)
             array_push(&sweep->called, flow.target);
         else if (flow.target && extent_holds(gap, flow.target))
@@ -150,17 +157,23 @@ static bool has_called(const struct sweep *sweep, uint64_t low, uint64_t high)
            array_rank(sweep->called.items, sweep->called.count, sizeof(uint64_t), high);
 }
 
-/* Whether the code of `run` can only be left by a jump, a return or a call that ends it. */
-static bool is_closed(const struct module *module, struct extent run, uint64_t next)
+/* A call is taken to return unless padding follows it. */
+static bool runs_into(const struct run *run, uint64_t next)
 {
-    struct flow flow = {0};
-    for (uint64_t at = run.start; at < run.end; at = flow.next)
-        instruction_flow(&flow, module_bytes(module, at), at);
-    return !flow_goes_on(&flow) || (flow.kind == FLOW_CALL && run.end < next);
+    return flow_goes_on(&run->last) && (run->last.kind != FLOW_CALL || run->extent.end == next);
+}
+
+static bool has_prologue(const struct module *module, uint64_t address)
+{
+    struct instruction first;
+    return instruction_decode(&first, module_bytes(module, address), address) &&
+           (first.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
+            first.info.mnemonic == ZYDIS_MNEMONIC_PUSH);
 }
 
 /* A function starts where a call lands, or at an aligned address that code neither runs into nor
- * jumps across. A jump across a call's target is a tail call, and holds nothing together. */
+ * jumps across. A jump across a call's target is a tail call, and holds nothing together. The cases
+ * of a switch with no bound check look just the same, so after one it also takes a prologue. */
 static extent_list divide_gap(const struct module *module, struct extent gap)
 {
     struct sweep sweep = {0};
@@ -168,18 +181,24 @@ static extent_list divide_gap(const struct module *module, struct extent gap)
     extent_list found = {0};
     uint64_t jumped_to = 0;
     size_t passed = 0;
+    bool switches = false;
     array_each (run, &sweep.runs) {
-        for (; passed < sweep.jumps.count && sweep.jumps.items[passed].start < run->start;
+        uint64_t start = run->extent.start;
+        if (!found.count || has_called(&sweep, start - 1, start) ||
+            (start % ALIGNMENT == 0 && jumped_to < start && !runs_into(run - 1, start) &&
+             (!switches || has_prologue(module, start)))) {
+            array_push(&found, run->extent);
+            switches = false;
+        }
+        found.items[found.count - 1].end = run->extent.end;
+        for (; passed < sweep.jumps.count && sweep.jumps.items[passed].start < run->extent.end;
              passed++) {
             struct extent jump = sweep.jumps.items[passed];
             if (!has_called(&sweep, jump.start, jump.end))
                 jumped_to = MAX(jumped_to, jump.end);
         }
-        if (!found.count || has_called(&sweep, run->start - 1, run->start) ||
-            (run->start % ALIGNMENT == 0 && jumped_to < run->start &&
-             is_closed(module, run[-1], run->start)))
-            array_push(&found, *run);
-        found.items[found.count - 1].end = run->end;
+        switches |=
+            run->last.kind == FLOW_INDIRECT_JUMP && !run->last.slot && jumped_to < run->extent.end;
     }
     array_free(&sweep.runs);
     array_free(&sweep.jumps);
