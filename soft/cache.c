@@ -42,6 +42,22 @@ void cache_place(const struct layout *layout, uint64_t addresses[ZONE_COUNT])
     addresses[1] = place_near(layout, highest, addresses[0]);
 }
 
+static struct lane *lane_of(struct zone *zone, size_t index)
+{
+    return index < CODE_LANES    ? &zone->code[index]
+           : index == CODE_LANES ? &zone->data
+                                 : &zone->cold;
+}
+
+void cache_publish(struct cache *cache, struct soft_orders *orders)
+{
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        const struct lane *lane = lane_of(&cache->zones[i % ZONE_COUNT], i / ZONE_COUNT);
+        orders->lane_starts[i] = lane->start;
+        orders->lane_ends[i] = lane_here(lane);
+    }
+}
+
 void cache_reset(struct cache *cache, uint8_t *memory, const uint64_t addresses[ZONE_COUNT])
 {
     cache_free(cache);
@@ -49,9 +65,7 @@ void cache_reset(struct cache *cache, uint8_t *memory, const uint64_t addresses[
         struct zone *zone = &cache->zones[z];
         size_t offset = 0;
         for (size_t i = 0; i < CODE_LANES + 2; i++) {
-            struct lane *lane = i < CODE_LANES    ? &zone->code[i]
-                                : i == CODE_LANES ? &zone->data
-                                                  : &zone->cold;
+            struct lane *lane = lane_of(zone, i);
             size_t size = i < CODE_LANES    ? CODE_LANE_SIZE
                           : i == CODE_LANES ? DATA_LANE_SIZE
                                             : ZONE_SIZE - offset;

@@ -8,8 +8,6 @@
 #include "props/layout.h"
 #include "soft/protocol.h"
 
-#define CODE_LANES 8
-
 /* From this address of the cache on, the code belongs to one instruction of the target. */
 struct mark {
     uint64_t host;
@@ -44,6 +42,9 @@ void cache_place(const struct layout *layout, uint64_t addresses[ZONE_COUNT]);
 /* Start out empty. The old code stays in memory until it is written over. */
 void cache_reset(struct cache *cache, uint8_t *memory, const uint64_t addresses[ZONE_COUNT]);
 void cache_free(struct cache *cache);
+
+/* Tell the runtime how much of each lane is in use. */
+void cache_publish(struct cache *cache, struct soft_orders *orders);
 
 struct zone *cache_zone_near(struct cache *cache, uint64_t address);
 

@@ -6,6 +6,8 @@
 #include "soft/runtime/abi.h"
 
 #define ZONE_COUNT 2
+#define CODE_LANES 8 /* in a zone, which has two other lanes */
+#define LANE_COUNT (ZONE_COUNT * (CODE_LANES + 2))
 #define ZONE_SIZE  (sizeof((struct channel *)0)->code / ZONE_COUNT)
 
 /* An indirect branch goes to the chain that the low 16 bits of its destination, plus a salt for
@@ -27,8 +29,9 @@ enum {
 #define BRANCH_LOG_LIMIT      65536
 
 struct soft_orders {
-    uint64_t returns[CHAIN_COUNT], jumps[CHAIN_COUNT]; /* the first entry of each chain */
-    uint64_t zones[ZONE_COUNT];                        /* where the code cache is mapped */
+    uint64_t returns[CHAIN_COUNT], jumps[CHAIN_COUNT];       /* the first entry of each chain */
+    uint64_t zones[ZONE_COUNT];                              /* where the code cache is mapped */
+    uint64_t lane_starts[LANE_COUNT], lane_ends[LANE_COUNT]; /* the parts that are in use */
     bool logs_branches;
 };
 

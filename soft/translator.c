@@ -46,6 +46,7 @@ void translator_attach(struct translator *translator, const struct snapshot *sna
     }
     if (checksum != translator->snapshot_checksum)
         flush(translator);
+    cache_publish(&translator->cache, orders);
     translator->snapshot_checksum = checksum;
 }
 
@@ -164,8 +165,8 @@ static void serve_locate(const struct translator *translator, uint64_t host,
         };
 }
 
-int translator_serve(struct translator *translator, const struct soft_request *request,
-                     struct soft_answer *answer)
+static int serve(struct translator *translator, const struct soft_request *request,
+                 struct soft_answer *answer)
 {
     *answer = (struct soft_answer){.kind = ANSWER_NO_CODE};
     translator->regions.window_address = request->address;
@@ -187,4 +188,12 @@ int translator_serve(struct translator *translator, const struct soft_request *r
     default:
         return 0;
     }
+}
+
+int translator_serve(struct translator *translator, const struct soft_request *request,
+                     struct soft_answer *answer)
+{
+    int code = serve(translator, request, answer);
+    cache_publish(&translator->cache, orders_of(translator));
+    return code;
 }

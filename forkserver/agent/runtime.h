@@ -6,6 +6,9 @@
 /* In the original: map the code part of the channel, whose descriptor is `fd`. 0 or -errno. */
 int runtime_start(int fd);
 
+/* In the original, before it forks a worker. */
+void runtime_before_fork(void);
+
 /* Before each run. */
 void runtime_reset(void);
 

@@ -36,7 +36,7 @@ static void map_channel(int fd)
     const struct channel *channel = NULL;
     require(sys(SYS_mmap, REPORTS, sizeof *REPORTS, writable, fixed, fd,
                 offsetof(struct channel, reports)));
-    require(sys(SYS_mmap, ORDERS, sizeof *ORDERS, PROT_READ, fixed, fd, 0));
+    require(sys_map_inherited((uint64_t)ORDERS, sizeof *ORDERS, PROT_READ, fd, 0));
     agent.journal = (uint8_t *)require(sys(SYS_mmap, 0, sizeof channel->journal, writable,
                                            MAP_SHARED, fd, offsetof(struct channel, journal)));
     agent.inputs = (uint8_t *)require(sys(SYS_mmap, 0, sizeof channel->inputs, PROT_READ,
@@ -132,6 +132,8 @@ void server_main(int fd)
     for (;;) {
         link_await_ticket(LOAD(REPORTS->done));
         REPORTS->workers++;
+        if (ORDERS->translated)
+            runtime_before_fork();
         long worker = require(sys(SYS_clone, SIGCHLD | CLONE_CHILD_CLEARTID, 0, 0, tid_address));
         if (worker == 0) {
             require(threads_adopt());

@@ -102,6 +102,27 @@ void sys_descriptor_path(char *path, int fd)
     sys_format_number(path + sizeof prefix - 1, (unsigned)fd);
 }
 
+/* The kernel copies the page tables of a private mapping once it has been written. A page that is
+ * then dropped, like one that was never written, shows the file as it changes. */
+long sys_map_inherited(uint64_t address, size_t size, int protection, int fd, size_t offset)
+{
+    long memory =
+        sys(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
+            MAP_PRIVATE | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0), fd, offset);
+    if (memory < 0)
+        return memory;
+    *(volatile uint8_t *)memory = 0;
+    sys(SYS_madvise, memory, 1, MADV_DONTNEED);
+    long result = sys(SYS_mprotect, memory, size, protection);
+    return result < 0 ? result : memory;
+}
+
+void sys_touch(uint64_t start, uint64_t end)
+{
+    for (uint64_t address = start; address < end; address = (address | 0xfff) + 1)
+        (void)*(volatile uint8_t *)address;
+}
+
 int sys_hide(long fd)
 {
     if (fd < 0)

@@ -60,6 +60,12 @@ char *sys_format_number(char *text, unsigned number);
 /* Parse the digits at `*text` and step over them. */
 uint64_t sys_parse_number(const char **text, unsigned base);
 
+/* Map part of a file that only the fuzzer writes, so that a fork inherits the pages that are
+ * present and need not fault them in again. Returns the address or -errno. */
+long sys_map_inherited(uint64_t address, size_t size, int protection, int fd, size_t offset);
+/* Make those pages present. */
+void sys_touch(uint64_t start, uint64_t end);
+
 /* Move a new descriptor out of the target's way. Passes a negative one through. */
 #define SYS_FIRST_HIDDEN 256
 int sys_hide(long fd);

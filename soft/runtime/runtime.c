@@ -27,14 +27,26 @@ static struct range reprotected;
 int runtime_start(int fd)
 {
     SLOT(SLOT_GATE) = (uint64_t)runtime_gate;
+    sys_touch((uint64_t)SOFT_ORDERS, (uint64_t)(SOFT_ORDERS + 1));
     for (size_t i = 0; i < ZONE_COUNT; i++) {
-        long result = sys(SYS_mmap, SOFT_ORDERS->zones[i], ZONE_SIZE, PROT_READ | PROT_EXEC,
-                          MAP_SHARED | MAP_FIXED_NOREPLACE, fd,
-                          offsetof(struct channel, code) + i * ZONE_SIZE);
+        long result = sys_map_inherited(SOFT_ORDERS->zones[i], ZONE_SIZE, PROT_READ | PROT_EXEC, fd,
+                                        offsetof(struct channel, code) + i * ZONE_SIZE);
         if (result < 0)
             return (int)result;
     }
     return 0;
+}
+
+void runtime_before_fork(void)
+{
+    static uint64_t touched[LANE_COUNT];
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        uint64_t end = SOFT_ORDERS->lane_ends[i];
+        if (end > touched[i]) {
+            sys_touch(MAX(touched[i], SOFT_ORDERS->lane_starts[i]), end);
+            touched[i] = end;
+        }
+    }
 }
 
 static void forget_live(struct range range)
