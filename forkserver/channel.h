@@ -86,7 +86,7 @@ struct orders {
     uint32_t area_count;
     struct area areas[AREA_LIMIT]; /* ascending */
 
-    PAGE_ALIGNED uint8_t tracer[MIB + PAGE];
+    PAGE_ALIGNED uint8_t tracer[MIB + 2 * PAGE];
     uint8_t seen[OUTCOME_COUNT][EDGE_LIMIT];
 };
 

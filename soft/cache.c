@@ -2,10 +2,9 @@
 
 #include <sys/mman.h>
 
-#define CODE_LANE_SIZE (10 * MIB)
-#define DATA_LANE_SIZE (8 * MIB)
-#define REQUEST_ROOM   (256 * KIB)
-#define USER_END       ((uint64_t)1 << 47)
+#define REQUEST_ROOM (64 * KIB)
+#define LANE_COUNT   (CODE_LANES + 2)
+#define USER_END     ((uint64_t)1 << 47)
 /* Kept free between a zone and the code above it, where the target's own mappings go. */
 #define ZONE_DISTANCE (512 * MIB)
 
@@ -51,10 +50,13 @@ static struct lane *lane_of(struct zone *zone, size_t index)
 
 void cache_publish(struct cache *cache, struct soft_orders *orders)
 {
-    for (size_t i = 0; i < LANE_COUNT; i++) {
-        const struct lane *lane = lane_of(&cache->zones[i % ZONE_COUNT], i / ZONE_COUNT);
-        orders->lane_starts[i] = lane->start;
-        orders->lane_ends[i] = lane_here(lane);
+    for (size_t z = 0; z < ZONE_COUNT; z++) {
+        for (size_t i = 0; i < LANE_COUNT; i++) {
+            const struct lane *lane = lane_of(&cache->zones[z], i);
+            if (lane->end)
+                orders->chunks_used[z][lane->used / CHUNK_SIZE] = lane->used % CHUNK_SIZE;
+        }
+        orders->chunk_counts[z] = (uint32_t)cache->zones[z].chunk_count;
     }
 }
 
@@ -63,16 +65,10 @@ void cache_reset(struct cache *cache, uint8_t *memory, const uint64_t addresses[
     cache_free(cache);
     for (size_t z = 0; z < ZONE_COUNT; z++) {
         struct zone *zone = &cache->zones[z];
-        size_t offset = 0;
-        for (size_t i = 0; i < CODE_LANES + 2; i++) {
-            struct lane *lane = lane_of(zone, i);
-            size_t size = i < CODE_LANES    ? CODE_LANE_SIZE
-                          : i == CODE_LANES ? DATA_LANE_SIZE
-                                            : ZONE_SIZE - offset;
-            *lane =
-                (struct lane){memory + z * ZONE_SIZE + offset, addresses[z] + offset, .size = size};
-            offset += size;
-        }
+        zone->chunk_count = 0;
+        for (size_t i = 0; i < LANE_COUNT; i++)
+            *lane_of(zone, i) = (struct lane){memory + z * ZONE_SIZE, addresses[z]};
+        zone_pick_lane(zone);
     }
 }
 
@@ -94,26 +90,45 @@ struct zone *cache_zone_near(struct cache *cache, uint64_t address)
     return &cache->zones[distance(&cache->zones[1], address) < distance(&cache->zones[0], address)];
 }
 
+bool cache_holds(const struct cache *cache, uint64_t address)
+{
+    return address - cache->zones[0].cold.start < ZONE_SIZE ||
+           address - cache->zones[1].cold.start < ZONE_SIZE;
+}
+
 bool lane_has_room(const struct lane *lane)
 {
-    return lane->size - lane->used >= REQUEST_ROOM;
+    return lane->end - lane->used > REQUEST_ROOM;
+}
+
+static bool make_room(struct zone *zone, struct lane *lane)
+{
+    if (!lane_has_room(lane) && zone->chunk_count < CHUNK_COUNT) {
+        lane->used = zone->chunk_count * CHUNK_SIZE;
+        lane->end = lane->used + CHUNK_SIZE;
+        zone->owners[zone->chunk_count++] = lane;
+    }
+    return lane_has_room(lane);
 }
 
 struct lane *zone_pick_lane(struct zone *zone)
 {
-    struct lane *best = NULL;
+    struct lane *best = zone->code;
     for (struct lane *lane = zone->code; lane < zone->code + CODE_LANES; lane++)
-        if (lane_has_room(lane) && (!best || lane->opened < best->opened))
+        if (lane->opened < best->opened)
             best = lane;
-    return lane_has_room(&zone->cold) && lane_has_room(&zone->data) ? best : NULL;
+    return make_room(zone, best) && make_room(zone, &zone->cold) && make_room(zone, &zone->data)
+               ? best
+               : NULL;
 }
 
 const struct mark *cache_locate(const struct cache *cache, uint64_t host)
 {
-    for (size_t i = 0; i < ZONE_COUNT * CODE_LANES; i++) {
-        const struct lane *lane = &cache->zones[i / CODE_LANES].code[i % CODE_LANES];
-        if (host - lane->start >= lane->used)
+    for (const struct zone *zone = cache->zones; zone < cache->zones + ZONE_COUNT; zone++) {
+        size_t chunk = (host - zone->cold.start) / CHUNK_SIZE;
+        if (chunk >= zone->chunk_count)
             continue;
+        const struct lane *lane = zone->owners[chunk];
         size_t rank = array_rank(lane->marks.items, lane->marks.count, sizeof(struct mark), host);
         return rank ? &lane->marks.items[rank - 1] : NULL;
     }

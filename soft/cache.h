@@ -8,6 +8,8 @@
 #include "props/layout.h"
 #include "soft/protocol.h"
 
+#define CODE_LANES 8
+
 /* From this address of the cache on, the code belongs to one instruction of the target. */
 struct mark {
     uint64_t host;
@@ -17,11 +19,12 @@ struct mark {
     int64_t pushed : 8;    /* bytes that are on the stack too early */
 };
 
+/* A stream of code or data, which goes on in a new chunk of its zone when one is full. */
 struct lane {
-    uint8_t *memory; /* as the fuzzer sees it */
-    uint64_t start;  /* as the target does */
-    size_t used, size;
-    uint64_t opened; /* 0, or when the lane was left waiting for its continuation */
+    uint8_t *memory;  /* the zone, as the fuzzer sees it */
+    uint64_t start;   /* as the target does */
+    size_t used, end; /* offsets from there: of the next byte, and of the end of the chunk */
+    uint64_t opened;  /* 0, or when the lane was left waiting for its continuation */
     ARRAY(struct mark) marks;
 };
 
@@ -29,6 +32,8 @@ struct zone {
     struct lane code[CODE_LANES];
     struct lane cold; /* stubs that rarely run */
     struct lane data; /* 8-byte cells */
+    const struct lane *owners[CHUNK_COUNT];
+    size_t chunk_count;
 };
 
 struct cache {
@@ -43,9 +48,10 @@ void cache_place(const struct layout *layout, uint64_t addresses[ZONE_COUNT]);
 void cache_reset(struct cache *cache, uint8_t *memory, const uint64_t addresses[ZONE_COUNT]);
 void cache_free(struct cache *cache);
 
-/* Tell the runtime how much of each lane is in use. */
+/* Tell the runtime how much of each chunk is in use. */
 void cache_publish(struct cache *cache, struct soft_orders *orders);
 
+bool cache_holds(const struct cache *cache, uint64_t address);
 struct zone *cache_zone_near(struct cache *cache, uint64_t address);
 
 /* Whether a lane can take the most that one request adds to it. */

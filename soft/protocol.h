@@ -6,9 +6,10 @@
 #include "soft/runtime/abi.h"
 
 #define ZONE_COUNT 2
-#define CODE_LANES 8 /* in a zone, which has two other lanes */
-#define LANE_COUNT (ZONE_COUNT * (CODE_LANES + 2))
 #define ZONE_SIZE  (sizeof((struct channel *)0)->code / ZONE_COUNT)
+
+#define CHUNK_SIZE  (192 * KIB) /* a zone is handed out in these */
+#define CHUNK_COUNT (ZONE_SIZE / CHUNK_SIZE)
 
 /* An indirect branch goes to the chain that the low 16 bits of its destination, plus a salt for
  * the site, select. Each entry of a chain checks the destination and passes a stranger on. */
@@ -29,9 +30,10 @@ enum {
 #define BRANCH_LOG_LIMIT      65536
 
 struct soft_orders {
-    uint64_t returns[CHAIN_COUNT], jumps[CHAIN_COUNT];       /* the first entry of each chain */
-    uint64_t zones[ZONE_COUNT];                              /* where the code cache is mapped */
-    uint64_t lane_starts[LANE_COUNT], lane_ends[LANE_COUNT]; /* the parts that are in use */
+    uint64_t returns[CHAIN_COUNT], jumps[CHAIN_COUNT]; /* the first entry of each chain */
+    uint64_t zones[ZONE_COUNT];                        /* where the code cache is mapped */
+    uint32_t chunks_used[ZONE_COUNT][CHUNK_COUNT];     /* in bytes */
+    uint32_t chunk_counts[ZONE_COUNT];
     bool logs_branches;
 };
 

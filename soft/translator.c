@@ -110,9 +110,9 @@ static int find_other_region(struct translator *translator, const struct soft_re
         alloc_copy(maps, strnlen(maps, sizeof translator->channel->reports.maps));
     layout_parse(&translator->layout, translator->program, text);
     const struct mapping *mapping = layout_find(&translator->layout, address);
-    uint64_t zone = cache_zone_near(&translator->cache, address - ZONE_SIZE / 2)->code[0].start;
+
     if (!mapping || !(mapping->protection & PROT_EXEC) || mapping->start == AGENT_BASE ||
-        address - zone < ZONE_SIZE)
+        cache_holds(&translator->cache, address))
         return 0;
     *region =
         regions_other(&translator->regions, &translator->cache, mapping, request->reprotected);

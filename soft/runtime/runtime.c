@@ -39,12 +39,15 @@ int runtime_start(int fd)
 
 void runtime_before_fork(void)
 {
-    static uint64_t touched[LANE_COUNT];
-    for (size_t i = 0; i < LANE_COUNT; i++) {
-        uint64_t end = SOFT_ORDERS->lane_ends[i];
-        if (end > touched[i]) {
-            sys_touch(MAX(touched[i], SOFT_ORDERS->lane_starts[i]), end);
-            touched[i] = end;
+    static uint32_t touched[ZONE_COUNT][CHUNK_COUNT];
+    for (size_t zone = 0; zone < ZONE_COUNT; zone++) {
+        for (size_t i = 0; i < SOFT_ORDERS->chunk_counts[zone]; i++) {
+            uint64_t start = SOFT_ORDERS->zones[zone] + i * CHUNK_SIZE;
+            uint32_t used = SOFT_ORDERS->chunks_used[zone][i];
+            if (used > touched[zone][i]) {
+                sys_touch(start + touched[zone][i], start + used);
+                touched[zone][i] = used;
+            }
         }
     }
 }
