@@ -26,8 +26,8 @@ struct standing {
 
 struct measure {
     struct reach reach;
-    ARRAY(uint64_t) in_run; /* a bit for each node; zero between runs */
-    ARRAY(uint32_t) open;
+    ARRAY(uint64_t) in_run;  /* a bit for each node; zero between runs */
+    ARRAY(uint32_t) entered; /* room for a list of them */
 
     ARRAY(location) near_crash; /* the starts of blocks */
     ARRAY(uint16_t) untouched;  /* by node */
@@ -49,7 +49,7 @@ void measure_destroy(struct measure *measure)
     reach_free(&measure->reach);
     tokens_free(&measure->tokens);
     array_free(&measure->in_run);
-    array_free(&measure->open);
+    array_free(&measure->entered);
     array_free(&measure->near_crash);
     array_free(&measure->untouched);
     array_free(&measure->standings);
@@ -61,13 +61,16 @@ static uint64_t bit_of(size_t node)
     return (uint64_t)1 << node % WORD_BITS;
 }
 
-/* `open` has room for every node. */
-static void enter(struct measure *measure, uint32_t node)
+/* Put `node` into the run and at `end` of the list, unless it is there. Returns the new end. There
+ * is no branch on that, since it is unpredictable. */
+static uint32_t *enter(uint64_t *in_run, uint32_t *end, uint32_t node)
 {
-    if (node == NODE_NONE || measure->in_run.items[node / WORD_BITS] & bit_of(node))
-        return;
-    measure->in_run.items[node / WORD_BITS] |= bit_of(node);
-    measure->open.items[measure->open.count++] = node;
+    if (node == NODE_NONE)
+        return end;
+    uint64_t word = in_run[node / WORD_BITS];
+    in_run[node / WORD_BITS] = word | bit_of(node);
+    *end = node;
+    return end + !(word & bit_of(node));
 }
 
 static struct block_set *take_blocks(struct measure *measure)
@@ -92,24 +95,22 @@ struct block_set *measure_trace(struct measure *measure, struct hits hits,
         reach_edge(reach, hits.items[i].id);
     while (measure->in_run.count * WORD_BITS < reach->nodes.count)
         array_push(&measure->in_run, 0);
-    array_reserve(&measure->open, reach->nodes.count);
+    uint64_t *in_run = measure->in_run.items;
+    uint32_t *end = array_reserve(&measure->entered, reach->nodes.count + 1);
 
     uint32_t scoring = 0, repeated = 0;
     for (size_t i = 0; i < hits.count; i++) {
         struct reach_edge edge = reach->edges.items[hits.items[i].id];
-        enter(measure, edge.source);
-        enter(measure, edge.destination);
-        scoring +=
-            edge.successor && edge.successor == reach->nodes.items[edge.source].block->scoring_side;
+        end = enter(in_run, enter(in_run, end, edge.source), edge.destination);
+        scoring += edge.scores;
         repeated += hits.items[i].count >= 2;
     }
     struct block_properties sum = {0};
-    while (measure->open.count) {
-        uint32_t index = measure->open.items[--measure->open.count];
-        const struct node *node = &reach->nodes.items[index];
-        block_properties_add(&sum, node->block->properties);
-        for (size_t i = node->first_implied; i < reach_implied_end(reach, index); i++)
-            enter(measure, reach->implied.items[i]);
+    for (const uint32_t *next = measure->entered.items; next < end; next++) {
+        const struct node_sum *node = &reach->sums.items[*next];
+        block_properties_add(&sum, node->properties);
+        for (size_t i = 0; i < node->implied_count; i++)
+            end = enter(in_run, end, reach->implied.items[node->first_implied + i]);
     }
     *properties = (struct trace_properties){
         .bit_num = (uint32_t)hits.count,

@@ -7,6 +7,7 @@ void reach_free(struct reach *reach)
     array_each (code, &reach->code)
         code_destroy(*code);
     array_free(&reach->nodes);
+    array_free(&reach->sums);
     array_free(&reach->implied);
     array_free(&reach->edges);
     array_free(&reach->code);
@@ -68,10 +69,9 @@ static uint32_t add_end(struct reach *reach, location place)
     return add_node(reach, location_module(place), location_address(place));
 }
 
-static void link_node(struct reach *reach, size_t index)
+static void link_node(struct reach *reach, struct node node)
 {
-    reach->nodes.items[index].first_implied = (uint32_t)reach->implied.count;
-    struct node node = reach->nodes.items[index];
+    uint32_t first = (uint32_t)reach->implied.count;
     const struct block *block = node.block;
     for (size_t i = block_branches(block) ? block->successor_count : 0;
          i < block->successor_count + block->call_count; i++) {
@@ -79,6 +79,8 @@ static void link_node(struct reach *reach, size_t index)
         if (next != NODE_NONE)
             array_push(&reach->implied, next);
     }
+    array_push(&reach->sums,
+               (struct node_sum){block->properties, first, (uint32_t)reach->implied.count - first});
 }
 
 /* A function pointer may lead to a PLT stub, which is no block. */
@@ -90,9 +92,8 @@ static bool is_stub(struct reach *reach, location place)
                .name;
 }
 
-static struct reach_edge resolve(struct reach *reach, struct edge edge)
+static struct reach_edge place_edge(struct reach *reach, struct edge edge)
 {
-    size_t linked = reach->nodes.count;
     struct reach_edge found = {add_end(reach, edge.branch), NODE_NONE, .resolved = true};
     if (found.source != NODE_NONE) {
         const struct node *source = &reach->nodes.items[found.source];
@@ -102,19 +103,18 @@ static struct reach_edge resolve(struct reach *reach, struct edge edge)
             found.successor =
                 (uint16_t)(1 + graph_successor_index(source->graph, source->block,
                                                      location_address(edge.destination)));
+        found.scores = found.successor && found.successor == source->block->scoring_side;
     }
     if (found.successor || !is_stub(reach, edge.destination))
         found.destination = add_end(reach, edge.destination);
-    for (; linked < reach->nodes.count; linked++)
-        link_node(reach, linked);
     return found;
 }
 
-struct reach_edge reach_edge(struct reach *reach, uint32_t id)
+void reach_resolve(struct reach *reach, uint32_t id)
 {
     while (reach->edges.count <= id)
         array_push(&reach->edges, (struct reach_edge){0});
-    if (!reach->edges.items[id].resolved)
-        reach->edges.items[id] = resolve(reach, program_edge(reach->program, id));
-    return reach->edges.items[id];
+    reach->edges.items[id] = place_edge(reach, program_edge(reach->program, id));
+    while (reach->sums.count < reach->nodes.count)
+        link_node(reach, reach->nodes.items[reach->sums.count]);
 }

@@ -11,7 +11,12 @@ struct node {
     const struct block *block;
     const struct graph *graph;
     uint32_t module;
-    uint32_t first_implied; /* in `implied`; its share ends where that of the next node starts */
+};
+
+/* What measuring a run needs of a node, kept apart so that it stays in the cache. */
+struct node_sum {
+    struct block_properties properties;
+    uint32_t first_implied, implied_count; /* its share of `implied` */
 };
 
 /* Where an edge lies among the nodes. */
@@ -20,6 +25,7 @@ struct reach_edge {
     /* Which successor of the source it leads to, from 1; for a conditional branch, its enum side.
      * 0 for a call, or a jump that the graph does not have. */
     uint16_t successor;
+    bool scores; /* for cmp_const */
     bool resolved;
 };
 
@@ -27,6 +33,7 @@ struct reach_edge {
 struct reach {
     struct program *program;
     ARRAY(struct node) nodes;
+    ARRAY(struct node_sum) sums;    /* by node */
     ARRAY(uint32_t) implied;        /* the nodes that run whenever a node does */
     ARRAY(struct reach_edge) edges; /* by edge id */
     ARRAY(struct code *) code;      /* by module index; NULL until needed */
@@ -46,11 +53,13 @@ const struct graph *reach_graph(struct reach *reach, location place);
 /* The node of the block that starts at `place`, or NODE_NONE if no edge has implied it. */
 uint32_t reach_find_node(const struct reach *reach, location place);
 
-/* On first sight, this adds the nodes that the edge implies. */
-struct reach_edge reach_edge(struct reach *reach, uint32_t id);
+/* reach_edge()'s helper. */
+void reach_resolve(struct reach *reach, uint32_t id);
 
-static inline size_t reach_implied_end(const struct reach *reach, size_t node)
+/* On first sight, this adds the nodes that the edge implies. */
+static inline struct reach_edge reach_edge(struct reach *reach, uint32_t id)
 {
-    return node + 1 < reach->nodes.count ? reach->nodes.items[node + 1].first_implied
-                                         : reach->implied.count;
+    if (id >= reach->edges.count || !reach->edges.items[id].resolved)
+        reach_resolve(reach, id);
+    return reach->edges.items[id];
 }
