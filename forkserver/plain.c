@@ -2,27 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "forkserver/heap/arena.h"
-#include "forkserver/sandbox.h"
 #include "util/clock.h"
 #include "util/file.h"
 
-#define LIMIT_CHECK_MS 10
 /* Debug register 7: register 0 is on, for writes to one byte. */
 #define WATCH_WRITES 0x10001
 
-struct plain_thread {
-    pid_t id;
-    bool in_program; /* its process has called execve(), so it is no mere fork */
-    struct moment signalled, fault;
+struct signalled {
+    pid_t thread;
+    struct moment last, fault;
 };
 
 static bool is_fault_signal(int signal)
@@ -34,6 +29,11 @@ static bool is_fault_signal(int signal)
 bool moment_is_fault(const struct moment *moment)
 {
     return is_fault_signal(moment->signal.si_signo) && moment->signal.si_code > 0;
+}
+
+bool moment_is_watched_access(const struct moment *moment)
+{
+    return moment->signal.si_signo == SIGTRAP && moment->signal.si_code == TRAP_HWBKPT;
 }
 
 /* Neither a new thread nor a new program inherits the debug registers. */
@@ -58,11 +58,14 @@ int plain_start(struct plain *plain, const struct plain_options *options, struct
     int code = launch_start_capturing(&plain->launch, options->target, input, far_end, error);
     if (code)
         return code;
-    plain->thread = plain->launch.pid;
-    array_push(&plain->threads, (struct plain_thread){plain->thread, true});
-    ptrace(PTRACE_SETOPTIONS, plain->thread, 0, LAUNCH_TRACE_OPTIONS | PTRACE_O_TRACEEXIT);
-    set_watch(plain, plain->thread);
+    pid_t pid = plain->launch.pid;
+    ptrace(PTRACE_SETOPTIONS, pid, 0, LAUNCH_TRACE_OPTIONS | PTRACE_O_TRACEEXIT);
+    set_watch(plain, pid);
     plain->started_ns = clock_ns();
+    tracees_begin(&plain->tracees, &plain->launch, options->stop, &(struct tracee_stop){0});
+    plain->tracees.deadline = plain->started_ns + options->timeout_ns;
+    plain->tracees.fates = true;
+    plain->tracees.watched = plain->pipe;
     return 0;
 }
 
@@ -93,30 +96,42 @@ static bool conclude(struct plain *plain, enum outcome outcome, int status)
     return true;
 }
 
-static bool conclude_crash(struct plain *plain, const struct plain_thread *thread, int signal,
-                           const struct moment *death)
+static bool conclude_crash(struct plain *plain, const struct signalled *thread, int signal)
 {
-    plain->thread = thread->id;
-    plain->death = *death;
+    plain->thread = thread->thread;
+    plain->death = thread->last;
     plain->fault = thread->fault;
     return conclude(plain, OUTCOME_CRASH, signal);
 }
 
-static bool take_signal(struct plain *plain, struct plain_thread *thread, int signal)
+/* Take a thread's record off the list. */
+static struct signalled recall(struct plain *plain, pid_t id)
 {
-    struct moment *now = &thread->signalled;
+    array_each (thread, &plain->signalled)
+        if (thread->thread == id) {
+            struct signalled found = *thread;
+            *thread = plain->signalled.items[--plain->signalled.count];
+            return found;
+        }
+    return (struct signalled){id};
+}
+
+static bool take_signal(struct plain *plain, pid_t id, int signal)
+{
+    struct signalled thread = recall(plain, id);
+    struct moment *now = &thread.last;
     if (moment_is_fault(now))
-        thread->fault = *now;
-    ptrace(PTRACE_GETSIGINFO, thread->id, 0, &now->signal);
-    ptrace(PTRACE_GETREGS, thread->id, 0, &now->registers);
-    bool watched = signal == SIGTRAP && now->signal.si_code == TRAP_HWBKPT;
+        thread.fault = *now;
+    ptrace(PTRACE_GETSIGINFO, id, 0, &now->signal);
+    ptrace(PTRACE_GETREGS, id, 0, &now->registers);
+    if (moment_is_watched_access(now)) {
+        plain->tracees.signal = 0;
+        return conclude_crash(plain, &thread, signal);
+    }
+    array_push(&plain->signalled, thread);
     /* No handler of the target's may hide an access to a guard page. */
-    bool guarded = signal == SIGSEGV && plain->options.target->check_heap && moment_is_fault(now) &&
-                   arena_holds((uint64_t)now->signal.si_addr);
-    if (watched || guarded)
-        return conclude_crash(plain, thread, signal, now);
-    ptrace(PTRACE_CONT, thread->id, 0, signal);
-    return false;
+    return signal == SIGSEGV && plain->options.target->check_heap && moment_is_fault(now) &&
+           arena_holds((uint64_t)now->signal.si_addr) && conclude_crash(plain, &thread, signal);
 }
 
 static bool is_thread_of(pid_t process, pid_t thread)
@@ -124,26 +139,34 @@ static bool is_thread_of(pid_t process, pid_t thread)
     return tgkill(process, thread, 0) == 0;
 }
 
-/* Every thread of a dying process comes here, and only the one that caused it counts. */
-static bool take_exit(struct plain *plain, struct plain_thread *thread, int status)
+static bool is_in_program(const struct plain *plain, pid_t thread)
 {
-    struct moment now = {0};
-    ptrace(PTRACE_GETREGS, thread->id, 0, &now.registers);
-    unsigned long long call = now.registers.orig_rax;
-    bool first = is_thread_of(plain->launch.pid, thread->id);
+    array_each (process, &plain->programs)
+        if (is_thread_of(*process, thread))
+            return true;
+    return false;
+}
+
+/* Every thread of a dying process comes here, and only the one that caused it counts. */
+static bool take_exit(struct plain *plain, pid_t id, int status)
+{
+    struct signalled thread = recall(plain, id);
+    bool first = is_thread_of(plain->launch.pid, id);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (!signal)
-        return first && call == SYS_exit_group &&
-               target_exit_is_crash(plain->options.target, WEXITSTATUS(status)) &&
-               conclude_crash(plain, thread, 0, &now);
-    if (signal == SIGKILL)
-        return first && (call == SYS_kill || call == SYS_tkill || call == SYS_tgkill) &&
-               conclude_crash(plain, thread, signal, &now);
     if (signal == SIGXFSZ)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_DISK);
-    bool counts = first || (thread->in_program && (is_fault_signal(signal) || signal == SIGABRT));
-    return counts && thread->signalled.signal.si_signo == signal &&
-           conclude_crash(plain, thread, signal, &thread->signalled);
+    if (signal && signal != SIGKILL)
+        return thread.last.signal.si_signo == signal &&
+               (first ||
+                ((is_fault_signal(signal) || signal == SIGABRT) && is_in_program(plain, id))) &&
+               conclude_crash(plain, &thread, signal);
+    thread = (struct signalled){id};
+    ptrace(PTRACE_GETREGS, id, 0, &thread.last.registers);
+    unsigned long long call = thread.last.registers.orig_rax;
+    bool crashed = signal ? call == SYS_kill || call == SYS_tkill || call == SYS_tgkill
+                          : call == SYS_exit_group &&
+                                target_exit_is_crash(plain->options.target, WEXITSTATUS(status));
+    return first && crashed && conclude_crash(plain, &thread, signal);
 }
 
 static bool take_end(struct plain *plain, int status)
@@ -153,111 +176,56 @@ static bool take_end(struct plain *plain, int status)
     /* It did not kill itself, so the kernel did, for want of memory. */
     if (WTERMSIG(status) == SIGKILL)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_MEMORY);
-    return conclude(plain, OUTCOME_CRASH, WTERMSIG(status));
+    return conclude_crash(plain, &(struct signalled){plain->launch.pid}, WTERMSIG(status));
 }
 
-static bool take_stop(struct plain *plain, struct plain_thread *thread, int status)
+static bool take_event(struct plain *plain, const struct tracee_stop *stop)
 {
-    int event = status >> 16;
-    if (!event)
-        return take_signal(plain, thread, WSTOPSIG(status));
-    pid_t id = thread->id;
-    unsigned long message = 0;
-    ptrace(PTRACE_GETEVENTMSG, id, 0, &message);
-    if (event == PTRACE_EVENT_EXIT && take_exit(plain, thread, (int)message))
-        return true;
-    if (event == PTRACE_EVENT_EXEC)
-        *thread = (struct plain_thread){id, true};
-    if (event == PTRACE_EVENT_EXEC || event == PTRACE_EVENT_STOP)
-        set_watch(plain, id);
-    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE) {
-        bool in_program = thread->in_program && event == PTRACE_EVENT_CLONE;
-        array_push(&plain->threads, (struct plain_thread){(pid_t)message, in_program});
+    switch (stop->event) {
+    case TRACEE_EXEC:
+        array_push(&plain->programs, stop->tracee->tid);
+        __attribute__((fallthrough));
+    case TRACEE_START:
+        set_watch(plain, stop->tracee->tid);
+        return false;
+    case TRACEE_SIGNAL:
+        return take_signal(plain, stop->tracee->tid, (int)stop->number);
+    case TRACEE_EXIT:
+        return take_exit(plain, stop->tracee->tid, (int)stop->number);
+    case TRACEE_END:
+        return take_end(plain, plain->tracees.status);
+    default:
+        if (!read_errors(plain))
+            plain->tracees.watched = -1;
+        return false;
     }
-    bool stopped_itself = event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
-    ptrace(stopped_itself ? PTRACE_LISTEN : PTRACE_CONT, id, 0, 0);
-    return false;
-}
-
-/* Each thread is asked by its id, because the caller has other children. */
-static bool take_events(struct plain *plain)
-{
-    for (size_t i = 0; i < plain->threads.count; i++) {
-        struct plain_thread *thread = &plain->threads.items[i];
-        int status;
-        pid_t got = waitpid(thread->id, &status, WNOHANG | __WALL);
-        if (got > 0 && WIFSTOPPED(status)) {
-            if (take_stop(plain, thread, status))
-                return true;
-        } else if (got == plain->launch.pid) {
-            return take_end(plain, status);
-        } else if (got) {
-            *thread = plain->threads.items[--plain->threads.count];
-            i--;
-        }
-        if (plain->threads.count > SANDBOX_THREAD_LIMIT)
-            return conclude(plain, OUTCOME_LIMIT, LIMIT_PROCESSES);
-    }
-    return false;
-}
-
-static bool check_limits(struct plain *plain)
-{
-    enum limit limit;
-    return launch_over_limit(&plain->launch, &limit) && conclude(plain, OUTCOME_LIMIT, (int)limit);
-}
-
-static int follow(struct plain *plain, int children, struct error *error)
-{
-    struct pollfd events[] = {{children, POLLIN}, {plain->pipe, POLLIN}};
-    uint64_t checked = clock_ns();
-    while (!take_events(plain)) {
-        if (plain->options.stop && *plain->options.stop)
-            return error_set(error, -EINTR, "interrupted");
-        uint64_t now = clock_ns();
-        if (now - checked >= LIMIT_CHECK_MS * NS_PER_MS) {
-            checked = now;
-            if (check_limits(plain))
-                return 0;
-        }
-        if (now - plain->started_ns > plain->options.timeout_ns) {
-            conclude(plain, OUTCOME_TIMEOUT, 0);
-            return 0;
-        }
-        poll(events, COUNT_OF(events), LIMIT_CHECK_MS);
-        struct signalfd_siginfo signal;
-        while (read(children, &signal, sizeof signal) > 0)
-            continue;
-        if (events[1].revents && !read_errors(plain))
-            events[1].fd = -1;
-    }
-    /* A program may well fail or crash when the disk is full. */
-    if (plain->result.outcome != OUTCOME_LIMIT)
-        check_limits(plain);
-    return 0;
 }
 
 int plain_wait(struct plain *plain, struct error *error)
 {
-    sigset_t ended, before;
-    sigemptyset(&ended);
-    sigaddset(&ended, SIGCHLD);
-    AUTO_CLOSE int children = signalfd(-1, &ended, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (children < 0)
-        return error_system(error, "cannot wait for the target");
-    sigprocmask(SIG_BLOCK, &ended, &before);
-    ptrace(PTRACE_CONT, plain->thread, 0, 0);
-    int code = follow(plain, children, error);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    struct tracee_stop stop;
+    int code;
+    while (!(code = tracees_next(&plain->tracees, &stop)) && !take_event(plain, &stop))
+        continue;
+    if (code == -EINTR || code == -ECHILD)
+        return error_set(error, code, code == -EINTR ? "interrupted" : "lost track of the target");
+    if (code == -ETIMEDOUT)
+        conclude(plain, OUTCOME_TIMEOUT, 0);
+    /* A program may well fail or crash when the disk is full. */
+    if (code == -ENOMEM || launch_over_limit(&plain->launch, &plain->tracees.limit))
+        conclude(plain, OUTCOME_LIMIT, (int)plain->tracees.limit);
     /* Enough to empty the pipe; other threads may go on writing for ever. */
     for (int i = 0; i < 4 && read_errors(plain); i++)
         continue;
-    return code;
+    return 0;
 }
 
 void plain_stop(struct plain *plain)
 {
+    if (plain->tracees.launch)
+        tracees_end(&plain->tracees);
     launch_stop(&plain->launch);
     file_cleanup(&plain->pipe);
-    array_free(&plain->threads);
+    array_free(&plain->programs);
+    array_free(&plain->signalled);
 }

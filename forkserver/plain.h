@@ -7,8 +7,8 @@
 #include <signal.h>
 #include <sys/user.h>
 
-#include "forkserver/launch.h"
-#include "util/array.h"
+#include "forkserver/tracees.h"
+#include "forkserver/tree.h"
 
 #define PLAIN_ERRORS_KEPT (32 * KIB)
 
@@ -38,13 +38,15 @@ struct plain {
     /* Private. */
     struct plain_options options;
     struct launch launch;
-    ARRAY(struct plain_thread) threads;
+    struct tracees tracees;
+    pid_list programs; /* the processes that have called execve(), and so are no mere forks */
+    ARRAY(struct signalled) signalled; /* the living threads that have had a signal */
     int pipe;
     size_t errors_size;
     uint64_t started_ns;
 };
 
-/* Start the run. Call plain_stop() even after a failure. */
+/* Start the run. `plain` must not move. Call plain_stop() even after a failure. */
 int plain_start(struct plain *plain, const struct plain_options *options, struct bytes input,
                 struct error *error);
 /* Wait for its result. After a write to the watched byte, another call lets it go on. */
@@ -53,3 +55,5 @@ void plain_stop(struct plain *plain);
 
 /* Whether the processor raised this signal at an instruction. */
 bool moment_is_fault(const struct moment *moment);
+/* Whether it did so for the watched byte. */
+bool moment_is_watched_access(const struct moment *moment);

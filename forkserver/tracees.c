@@ -2,30 +2,34 @@
 
 #include <errno.h>
 #include <linux/audit.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/file.h"
 
 #define TICK         (20 * NS_PER_MS)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
-static sigset_t child_signal(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGCHLD);
-    return set;
-}
-
 void tracees_begin(struct tracees *tracees, const struct launch *launch,
                    const volatile sig_atomic_t *stop, struct tracee_stop *first)
 {
-    *tracees = (struct tracees){launch, stop, UINT64_MAX, .status = -1, .stopped = launch->pid};
-    sigset_t blocked = child_signal();
+    *tracees = (struct tracees){launch,
+                                stop,
+                                UINT64_MAX,
+                                .status = -1,
+                                .watched = -1,
+                                .stopped = launch->pid,
+                                .checked_ns = clock_ns()};
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
     sigprocmask(SIG_BLOCK, &blocked, &tracees->mask);
+    tracees->wakeups = signalfd(-1, &blocked, SFD_NONBLOCK | SFD_CLOEXEC);
     array_push(&tracees->all, (struct tracee){launch->pid});
     *first = (struct tracee_stop){TRACEE_EXEC, tracees->all.items};
 }
@@ -33,6 +37,7 @@ void tracees_begin(struct tracees *tracees, const struct launch *launch,
 void tracees_end(struct tracees *tracees)
 {
     sigprocmask(SIG_SETMASK, &tracees->mask, NULL);
+    file_cleanup(&tracees->wakeups);
     array_free(&tracees->all);
 }
 
@@ -71,13 +76,13 @@ static pid_t child_of(pid_t tid, int status)
     return (pid_t)child;
 }
 
-static void adopt(struct tracees *tracees, struct tracee parent, pid_t tid)
+/* Returns the child if it has already stopped. */
+static struct tracee *adopt(struct tracees *tracees, struct tracee parent, pid_t tid)
 {
-    struct tracee child = {tid, parent.image, parent.syscalls};
-    if (find(tracees, tid))
-        resume(&child, 0);
+    bool early = find(tracees, tid);
     forget(tracees, tid);
-    array_push(&tracees->all, child);
+    array_push(&tracees->all, (struct tracee){tid, parent.image, parent.syscalls});
+    return early ? find(tracees, tid) : NULL;
 }
 
 static bool enters_syscall(pid_t tid, struct tracee_stop *stop)
@@ -89,49 +94,82 @@ static bool enters_syscall(pid_t tid, struct tracee_stop *stop)
     return info.op == PTRACE_SYSCALL_INFO_ENTRY && info.arch == AUDIT_ARCH_X86_64;
 }
 
-/* Returns whether the stop is one for the caller. */
+/* Returns whether the stop is one for the caller. If not, `stop->tracee` is to go on. */
 static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee_stop *stop)
 {
+    *stop = (struct tracee_stop){TRACEE_END};
     if (!WIFSTOPPED(status)) {
         tracees->status = tid == tracees->launch->pid ? status : tracees->status;
         forget(tracees, tid);
-        return false;
+        return tracees->fates && tid == tracees->launch->pid;
     }
-    stop->tracee = find(tracees, tid);
-    if (!stop->tracee) {
+    struct tracee *tracee = find(tracees, tid);
+    if (!tracee) {
         array_push(&tracees->all, (struct tracee){tid, .early = true});
         return false;
     }
-    stop->event = status >> 16 == PTRACE_EVENT_EXEC ? TRACEE_EXEC : TRACEE_SYSCALL;
-    if (stop->event == TRACEE_EXEC ||
-        (WSTOPSIG(status) == SYSCALL_STOP && enters_syscall(tid, stop)))
-        return true;
+    int event = status >> 16;
+    if (event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP) {
+        ptrace(PTRACE_LISTEN, tid, 0, 0); /* stopped by a signal, as it would be without us */
+        return false;
+    }
     pid_t child = child_of(tid, status);
-    resume(stop->tracee, signal_of(status));
-    if (child)
-        adopt(tracees, *stop->tracee, child);
-    return false;
+    if (child) {
+        resume(tracee, 0);
+        *stop = (struct tracee_stop){TRACEE_START, adopt(tracees, *tracee, child)};
+        return tracees->fates && stop->tracee;
+    }
+    tracees->signal = signal_of(status);
+    *stop = (struct tracee_stop){event == PTRACE_EVENT_EXEC   ? TRACEE_EXEC
+                                 : event == PTRACE_EVENT_EXIT ? TRACEE_EXIT
+                                 : event == PTRACE_EVENT_STOP ? TRACEE_START
+                                 : tracees->signal            ? TRACEE_SIGNAL
+                                                              : TRACEE_SYSCALL,
+                                 tracee, (uint64_t)tracees->signal};
+    if (stop->event == TRACEE_EXIT)
+        ptrace(PTRACE_GETEVENTMSG, tid, 0, &stop->number);
+    return stop->event == TRACEE_SYSCALL ? enters_syscall(tid, stop)
+                                         : stop->event == TRACEE_EXEC || tracees->fates;
+}
+
+static void resume_stopped(struct tracees *tracees)
+{
+    if (tracees->stopped)
+        resume(find(tracees, tracees->stopped), tracees->signal);
+    tracees->stopped = tracees->signal = 0;
+}
+
+/* Returns whether the watched descriptor can be read. */
+static bool sleep_a_tick(const struct tracees *tracees)
+{
+    struct pollfd events[] = {{tracees->wakeups, POLLIN}, {tracees->watched, POLLIN}};
+    poll(events, COUNT_OF(events), TICK / NS_PER_MS);
+    struct signalfd_siginfo signal;
+    if (events[0].revents)
+        (void)!read(tracees->wakeups, &signal, sizeof signal);
+    return events[1].revents;
 }
 
 int tracees_next(struct tracees *tracees, struct tracee_stop *stop)
 {
-    resume(find(tracees, tracees->stopped), 0);
-    sigset_t wanted = child_signal();
-    struct timespec tick = clock_timespec(TICK);
-    for (uint64_t now, checked = clock_ns(); (now = clock_ns()) < tracees->deadline;) {
+    for (uint64_t now; (now = clock_ns()) < tracees->deadline;) {
+        resume_stopped(tracees);
         if (tracees->stop && *tracees->stop)
             return -EINTR;
-        if (now - checked > TICK && launch_over_limit(tracees->launch, &(enum limit){0}))
-            return -ENOMEM;
-        checked = now - checked > TICK ? now : checked;
+        if (now - tracees->checked_ns > TICK) {
+            if (launch_over_limit(tracees->launch, &tracees->limit))
+                return -ENOMEM;
+            tracees->checked_ns = clock_ns();
+        }
         int status;
         /* Tracees are waited for whatever the flags say; this one leaves our own children out. */
-        tracees->stopped = waitpid(-1, &status, WNOHANG | __WCLONE);
-        if (tracees->stopped < 0)
+        pid_t tid = waitpid(-1, &status, WNOHANG | __WCLONE);
+        if (tid < 0)
             return -ECHILD;
-        if (!tracees->stopped)
-            sigtimedwait(&wanted, NULL, &tick);
-        else if (handle(tracees, tracees->stopped, status, stop))
+        *stop = (struct tracee_stop){TRACEE_READABLE};
+        bool wanted = tid ? handle(tracees, tid, status, stop) : sleep_a_tick(tracees);
+        tracees->stopped = stop->tracee ? stop->tracee->tid : 0;
+        if (wanted)
             return 0;
     }
     return -ETIMEDOUT;

@@ -17,19 +17,30 @@ struct tracees {
     const volatile sig_atomic_t *stop;
     uint64_t deadline; /* by clock_ns() */
     int status;        /* once the launch's first process has ended, its wait status; else -1 */
+    enum limit limit;  /* after -ENOMEM */
+    bool fates;        /* set to get the events from TRACEE_START on */
+    int watched;       /* -1, or set to a descriptor to get TRACEE_READABLE for */
     ARRAY(struct tracee) all;
     pid_t stopped;
+    int signal; /* to deliver when that goes on */
+    int wakeups;
+    uint64_t checked_ns;
     sigset_t mask;
 };
 
 enum tracee_event {
     TRACEE_EXEC,
     TRACEE_SYSCALL, /* about to make one */
+    TRACEE_READABLE,
+    TRACEE_START,  /* a new thread or process */
+    TRACEE_SIGNAL, /* about to be delivered; `number` says which */
+    TRACEE_EXIT,   /* on its way out, if PTRACE_O_TRACEEXIT is set; `number` is its wait status */
+    TRACEE_END,    /* the first process is gone */
 };
 
 struct tracee_stop {
     enum tracee_event event;
-    struct tracee *tracee; /* valid until the next call */
+    struct tracee *tracee; /* valid until the next call; NULL if the event has none */
     uint64_t number, argument[6];
 };
 

@@ -29,7 +29,7 @@ static void inspect(struct crash *crash, const struct plain *plain, struct progr
         crash->moment = plain->fault;
         stack_unwind(&crash->stack, &crash->moment.registers);
     }
-    if (crash->moment.signal.si_signo == SIGTRAP && crash->moment.signal.si_code == TRAP_HWBKPT)
+    if (moment_is_watched_access(&crash->moment))
         crash->address = plain->options.watch;
     crash_diagnose(crash);
     crash_group(crash);
@@ -43,12 +43,12 @@ static bool is_heap_error(const struct crash *crash)
 /* The allocator writes the watched byte too, and in a wrapper it may belong to some block. */
 static bool is_innocent_write(const struct crash *crash)
 {
-    if (crash->result.outcome != OUTCOME_CRASH || crash->result.status != SIGTRAP)
+    if (crash->result.outcome != OUTCOME_CRASH || !moment_is_watched_access(&crash->moment))
         return false;
     bool innocent = !crash->check_heap;
     for (size_t i = 0; i < MIN(crash->stack.frames.count, 2); i++)
         innocent |= crash->stack.frames.items[i].in_allocator;
-    return innocent && crash->moment.signal.si_code == TRAP_HWBKPT;
+    return innocent;
 }
 
 static int run(struct crash **crash, const struct plain_options *options, struct program *program,

@@ -137,8 +137,10 @@ static struct frame find_victim(const struct crash *crash)
     /* It has returned, but below its frame lies the return address of its last call. */
     for (uint64_t i = 2; i < SMASHED_FRAME_WORDS; i++) {
         uint64_t word = stack_word(stack, crash->moment.registers.rsp - i * sizeof word);
+        if (!stack_is_return_address(stack, word))
+            continue;
         struct frame frame = stack_frame_at(stack, word, false);
-        if (is_own(&frame) && stack_is_return_address(stack, word))
+        if (is_own(&frame))
             return frame;
     }
     return (struct frame){stack->frames.items[0].pc, true};

@@ -33,7 +33,6 @@ struct heap_check {
     ARRAY(struct waiting) entries; /* each owns its data; those before `next` are done */
     size_t next;
     uint8_t *current; /* the entry that was checked last */
-    uint8_t *first;   /* the input on which the executor was opened */
 
     struct waiting samples[SAMPLE_LIMIT];
     size_t sample_count, sample_bytes;
@@ -62,8 +61,7 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
 static void shut_down(struct heap_check *check)
 {
     triage_lend_checked(check->triage, NULL);
-    if (check->executor)
-        executor_close(check->executor);
+    executor_close(check->executor);
     check->executor = NULL;
     check->unable = true;
     while (check->next < check->entries.count)
@@ -76,7 +74,6 @@ void heap_check_destroy(struct heap_check *check)
     shut_down(check);
     array_free(&check->entries);
     free(check->current);
-    free(check->first);
     free(check);
 }
 
@@ -115,10 +112,8 @@ static int open_executor(struct heap_check *check, struct bytes sample, struct e
         return give_up(check, "the target has an allocator of its own");
     check->options.sample = sample;
     int code = executor_open(&check->executor, &check->options, error);
-    if (code) {
-        check->executor = NULL;
+    if (code)
         return code == -EINTR ? code : give_up(check, error->message);
-    }
     struct module *image;
     if (!program_open_module(check->options.program, executor_status(check->executor).image, &image,
                              error) &&
@@ -132,12 +127,7 @@ static int check_input(struct heap_check *check, const struct waiting *waiting, 
                        struct heap_finding *finding, struct error *error)
 {
     *finding = (struct heap_finding){{waiting->data, waiting->size}, waiting->source};
-    int code = 0;
-    if (!check->executor) {
-        /* The executor may need its sample again, whenever it restarts the target. */
-        check->first = alloc_copy(waiting->data, waiting->size);
-        code = open_executor(check, (struct bytes){check->first, waiting->size}, error);
-    }
+    int code = check->executor ? 0 : open_executor(check, finding->input, error);
     if (code || check->unable)
         return code;
     struct run_result result;

@@ -1,6 +1,5 @@
 #include "fuzz/stack.h"
 
-#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "forkserver/heap/arena.h"
+#include "props/functions.h"
 #include "props/instruction.h"
 #include "props/symbols.h"
 #include "util/alloc.h"
@@ -46,30 +46,14 @@ bool stack_is_return_address(const struct stack *stack, uint64_t address)
     return false;
 }
 
-/* The unwinder's index lists where functions start, in a stripped file too. */
-static uint64_t find_function(const struct module *module, uint64_t address)
+static uint64_t find_function(const struct stack *stack, const struct module *module,
+                              uint64_t address)
 {
-    struct {
-        uint8_t version, pointer_form, count_form, table_form;
-        uint32_t pointer, count;
-    } header;
-    uint64_t base = module->eh_frame_header, start = address;
-    if (!base || !module_read(module, base, &header, sizeof header) ||
-        header.table_form != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-        return start;
-    int32_t entry[2];
-    for (uint64_t low = 0, high = header.count; low < high;) {
-        uint64_t middle = (low + high) / 2;
-        if (module_read(module, base + sizeof header + middle * sizeof entry, entry,
-                        sizeof entry) &&
-            base + entry[0] <= address) {
-            start = base + entry[0];
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return start;
+    struct functions **functions = &stack->functions[module->index];
+    if (!*functions)
+        *functions = functions_create(module);
+    struct extent extent = functions_find(*functions, address);
+    return extent_holds(extent, address) ? extent.start : address;
 }
 
 static uint64_t inner_address(const struct frame *frame)
@@ -88,7 +72,7 @@ struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interru
     frame.address = inner_address(&frame) - mapping->bias;
     const struct symbol *symbol = symbols_find(frame.module, frame.address);
     frame.symbol = symbol ? symbol->name : NULL;
-    frame.function = symbol ? symbol->start : find_function(frame.module, frame.address);
+    frame.function = symbol ? symbol->start : find_function(stack, frame.module, frame.address);
     return frame;
 }
 
@@ -147,6 +131,8 @@ void stack_open(struct stack *stack, struct program *program, pid_t thread)
     *stack = (struct stack){
         .memory = open(path, O_RDONLY | O_CLOEXEC), .thread = thread, .dwfl = dwfl_begin(&files)};
     layout_read(&stack->layout, program, thread, &(struct error){0});
+    stack->module_count = program_module_count(program);
+    stack->functions = alloc_zeroed(stack->module_count, sizeof(struct functions *));
     dwfl_linux_proc_report(stack->dwfl, thread);
     dwfl_report_end(stack->dwfl, NULL, NULL);
     dwfl_getmodules(stack->dwfl, set_context, stack, 0);
@@ -157,6 +143,10 @@ void stack_close(struct stack *stack)
 {
     if (!stack->thread)
         return;
+    for (uint32_t i = 0; i < stack->module_count; i++)
+        if (stack->functions[i])
+            functions_destroy(stack->functions[i]);
+    free(stack->functions);
     dwfl_end(stack->dwfl);
     file_cleanup(&stack->memory);
     layout_free(&stack->layout);
@@ -216,8 +206,16 @@ void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
         stack->frames.items[first] = stack_frame_at(stack, start.rip + 1, false);
 }
 
+/* Each unit is asked in turn: libdw's own look-up needs an index that Clang does not write. */
 const char *stack_source(const struct stack *stack, const struct frame *frame, int *line)
 {
-    Dwfl_Line *found = dwfl_getsrc(stack->dwfl, inner_address(frame));
-    return found ? dwfl_lineinfo(found, NULL, line, NULL, NULL, NULL) : NULL;
+    Dwfl_Module *module = dwfl_addrmodule(stack->dwfl, inner_address(frame));
+    Dwarf_Addr bias;
+    for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(module, unit, &bias));) {
+        uint64_t address = inner_address(frame) - bias;
+        Dwarf_Line *found = dwarf_haspc(unit, address) > 0 ? dwarf_getsrc_die(unit, address) : NULL;
+        if (found && dwarf_lineno(found, line) == 0)
+            return dwarf_linesrc(found, NULL, NULL);
+    }
+    return NULL;
 }

@@ -28,6 +28,8 @@ struct stack {
     int memory;
     pid_t thread;
     struct Dwfl *dwfl;
+    struct functions **functions; /* by module; made on first need */
+    uint32_t module_count;
     const struct user_regs_struct *registers; /* while unwinding */
 };
 

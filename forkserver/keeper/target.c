@@ -113,7 +113,10 @@ static int drop_capabilities(struct error *error)
     syscall(SYS_capget, &header, own);
     uint32_t kept = 1 << CAP_CHOWN | 1 << CAP_DAC_OVERRIDE | 1 << CAP_FOWNER | 1 << CAP_FSETID;
     kept &= geteuid() ? 0 : own[0].permitted;
-    /* With no_new_privs, execve() gives none of the others back. */
+    /* Root's execve() would ask for the others, and so turn address randomization back on. */
+    for (int capability = 0; kept && capability < 64; capability++)
+        if (!((uint64_t)kept >> capability & 1))
+            prctl(PR_CAPBSET_DROP, capability, 0, 0, 0);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
         syscall(SYS_capset, &header, (struct __user_cap_data_struct[2]){{kept, kept, 0}}))
         return error_system(error, "cannot drop the target's privileges");
