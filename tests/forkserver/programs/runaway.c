@@ -78,7 +78,7 @@ SCENARIO(memory)
 
 SCENARIO(processes)
 {
-    for (int i = 0; i < 600 && fork() > 0;)
+    for (int i = 0; i < 400 && fork() > 0;)
         i++;
     sleep(SECONDS);
 }
