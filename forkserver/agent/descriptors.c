@@ -1,6 +1,7 @@
 #include "forkserver/agent/descriptors.h"
 
 #include "forkserver/agent/input.h"
+#include "forkserver/agent/mappings.h"
 #include "forkserver/agent/streams.h"
 
 #define SLOT_COUNT    SYS_FIRST_HIDDEN
@@ -117,6 +118,7 @@ void descriptors_realize(void)
         return;
     realized = true;
     memfiles_realize();
+    mappings_realize();
     for (int fd = 0; fd < used; fd++) {
         const struct slot *slot = &slots[fd];
         if (slot->changed && inherited[fd].slot.open)

@@ -5,6 +5,7 @@
 #include "forkserver/agent/link.h"
 #include "forkserver/agent/pages.h"
 #include "forkserver/agent/runtime.h"
+#include "forkserver/agent/view.h"
 
 #define READ_WRITE     (PROT_READ | PROT_WRITE)
 #define RETAINED_LIMIT 16
@@ -118,7 +119,7 @@ static const struct area *area_from(uint64_t address)
 
 static void add_loose(struct range range)
 {
-    if (agent.doom)
+    if (agent.doom || !range.end)
         return;
     if (loose_count == LOOSE_LIMIT)
         agent_doom(DOOM_MEMORY);
@@ -132,6 +133,7 @@ static bool prepare(struct range range, int protection)
 {
     bool touches = overlap(range, (struct range){page_up(heap.start), page_up(heap.real)});
     bool code = false;
+    add_loose(view_realize(range));
     const struct area *end = ORDERS->areas + ORDERS->area_count;
     for (const struct area *area = area_from(range.start); area < end && area->start < range.end;
          area++) {
@@ -230,6 +232,9 @@ long mappings_mmap(const struct call *call)
         }
     }
     bool file = !(argument[3] & MAP_ANONYMOUS);
+    long viewed = file ? view_map(call) : 0;
+    if (viewed)
+        return viewed;
     struct call mapping = file ? with_real_file(*call) : *call;
     if (argument[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE) &&
         prepare(range_of(argument[0], argument[1]), PROT_NONE))
@@ -261,6 +266,8 @@ long mappings_munmap(const struct call *call)
             return protect(range, PROT_NONE);
         }
     }
+    if (view_unmap(range))
+        return 0;
     if (prepare(range, PROT_NONE)) {
         if (!agent.retain)
             agent_doom(DOOM_ASKED);
@@ -322,8 +329,14 @@ static void reset_heap(void)
     heap.now = heap.highest = heap.start;
 }
 
+void mappings_realize(void)
+{
+    add_loose(view_realize((struct range){0, UINT64_MAX}));
+}
+
 void mappings_reset(void)
 {
+    view_reset();
     while (loose_count)
         unmap(loose[--loose_count]);
     while (altered_count) {

@@ -9,6 +9,9 @@ void mappings_snapshot(void);
 /* Also restores the pages. */
 void mappings_reset(void);
 
+/* The run is no longer virtual (descriptors.h). */
+void mappings_realize(void);
+
 long mappings_brk(uint64_t wanted);
 long mappings_mmap(const struct call *call);
 long mappings_munmap(const struct call *call);

@@ -23,7 +23,7 @@ struct pool {
 static struct memfile files[FILE_LIMIT], opaque;
 static size_t file_count;
 static struct pool learned, written; /* the second lasts for one run */
-static bool has_written, input_shared;
+static bool has_written, input_pinned, input_shared;
 
 static uint8_t *take(struct pool *pool, size_t size)
 {
@@ -79,7 +79,7 @@ void memfiles_begin_run(struct bytes input)
         file_count = FIRST_LEARNED;
         learned.used = 0;
     }
-    has_written = input_shared = false;
+    has_written = input_pinned = input_shared = false;
     if (written.used < POOL_SIZE)
         written.used = 0;
     files[INPUT].status = *input_status();
@@ -193,7 +193,7 @@ bool memfiles_claim(struct memfile *file, int mode)
 uint8_t *memfiles_extend(struct memfile *file, size_t offset, size_t end)
 {
     size_t size = (size_t)file->status.st_size;
-    if (end >= POOL_SIZE || (file == &files[INPUT] && input_shared))
+    if (end >= POOL_SIZE || (file == &files[INPUT] && input_pinned))
         return NULL;
     if (end > file->capacity || !file->capacity) {
         size_t capacity = 2 * MAX(end, size) + KIB;
@@ -223,11 +223,16 @@ static struct bytes content_of(const struct memfile *file)
     return (struct bytes){file->data, (size_t)file->status.st_size};
 }
 
+void memfiles_pin_input(void)
+{
+    input_pinned = true;
+}
+
 void memfiles_share_input(void)
 {
     if (!input_shared)
         input_write(content_of(&files[INPUT]));
-    input_shared = true;
+    input_pinned = input_shared = true;
 }
 
 void memfiles_realize(void)

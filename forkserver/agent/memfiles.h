@@ -44,8 +44,9 @@ bool memfiles_resize(struct memfile *file, size_t size);
 /* The same, giving NULL: make room to write from `offset` to `end`, and return where that is. */
 uint8_t *memfiles_extend(struct memfile *file, size_t offset, size_t end);
 
-/* Bring the real input file up to date, so that it can be mapped. It is then no longer written in
- * memory. */
+/* The input is mapped, so that it can no longer be written in memory. */
+void memfiles_pin_input(void);
+/* The same, and bring the real file up to date. */
 void memfiles_share_input(void);
 /* The same for it and for every file that the run has written. */
 void memfiles_realize(void);

@@ -3,6 +3,7 @@
 #include <asm/ioctls.h>
 #include <asm/prctl.h>
 #include <linux/prctl.h>
+#include <sys/sysinfo.h>
 
 #include "forkserver/agent/answers.h"
 #include "forkserver/agent/delivery.h"
@@ -13,8 +14,9 @@
 #include "forkserver/agent/signals.h"
 #include "forkserver/agent/worker.h"
 
-#define SYSCALL_SIZE 2
-#define SYS_OPENAT2  437
+#define SYSINFO_TICKS 100000000 /* some tens of milliseconds */
+#define SYSCALL_SIZE  2
+#define SYS_OPENAT2   437
 
 enum trait {
     PURE = 1,       /* changes nothing in the process, and involves no file */
@@ -40,7 +42,7 @@ static const uint16_t traits[512] = {
     [SYS_time] = PURE, [SYS_gettimeofday] = PURE, [SYS_clock_gettime] = PURE,
     [SYS_clock_getres] = PURE, [SYS_nanosleep] = PURE, [SYS_clock_nanosleep] = PURE,
     [SYS_times] = PURE, [SYS_getrusage] = PURE, [SYS_getrlimit] = PURE, [SYS_getitimer] = PURE,
-    [SYS_uname] = PURE, [SYS_sysinfo] = PURE, [SYS_getrandom] = PURE, [SYS_getcpu] = PURE,
+    [SYS_uname] = PURE,  [SYS_getrandom] = PURE, [SYS_getcpu] = PURE,
     [SYS_futex] = PURE, [SYS_sched_yield] = PURE, [SYS_mincore] = PURE, [SYS_msync] = PURE,
     [SYS_pause] = PURE, [SYS_rt_sigsuspend] = PURE, [SYS_rt_sigpending] = PURE,
     [SYS_rt_sigtimedwait] = PURE, [SYS_wait4] = PURE, [SYS_waitid] = PURE, [SYS_capget] = PURE,
@@ -110,6 +112,19 @@ static long forward_unknown(const struct call *call)
 static long forward_if(bool harmless, const struct call *call)
 {
     return harmless ? agent_forward(call) : forward_unknown(call);
+}
+
+/* qsort() asks for the size of the memory in every run, and the kernel takes long to answer. */
+static long describe_system(long address)
+{
+    static struct sysinfo system;
+    static uint64_t asked;
+    uint64_t now = __builtin_ia32_rdtsc();
+    if (now - asked > SYSINFO_TICKS) {
+        sys(SYS_sysinfo, &system);
+        asked = now;
+    }
+    return sys_give(address, &system, sizeof system);
 }
 
 static long close_range_of(const struct call *call)
@@ -223,6 +238,8 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
         return control_descriptor(call);
     case SYS_getppid:
         return sys(SYS_getppid) == agent.original ? agent.parent : identity_shown(sys(SYS_getppid));
+    case SYS_sysinfo:
+        return describe_system(argument[0]);
     case SYS_umask: {
         descriptors_realize();
         long old = sys(SYS_umask, argument[0]);
