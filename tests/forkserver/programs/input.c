@@ -101,6 +101,33 @@ SCENARIO(crash_writing_read_only_view)
     *(volatile char *)mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, open_input(O_RDONLY), 0) = 1;
 }
 
+SCENARIO(crash_after_unmapping)
+{
+    volatile char *view = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, open_input(O_RDONLY), 0);
+    CHECK(view[0] == 'c' && munmap((void *)view, 1) == 0);
+    putchar(view[0]);
+}
+
+SCENARIO(mapped_then_changed)
+{
+    const char *view = mmap(NULL, 1, PROT_READ, MAP_SHARED, open_input(O_RDONLY), 0);
+    CHECK(view[0] == 'm' && view[PAGE - 1] == 0);
+    CHECK(write(open_input(O_WRONLY), "M", 1) == 1 && view[0] == 'M');
+}
+
+SCENARIO(copied_to_a_new_file)
+{
+    struct stat status;
+    CHECK(stat("input.copy", &status) == -1 && stat("./input.copy", &status) == -1);
+    int fd = open("input.copy", O_RDWR | O_CREAT, 0644);
+    CHECK(pwrite(fd, "late", 4, 6) == 4 && write(fd, "ab", 2) == 2 && ftruncate(fd, 9) == 0);
+    CHECK(write(open("input.copy", O_WRONLY | O_APPEND), "!", 1) == 1);
+    CHECK(stat("input.copy", &status) == 0 && status.st_size == 10);
+    char text[16];
+    CHECK(read(open("./input.copy", O_RDONLY), text, sizeof text) == 10);
+    CHECK(memcmp(text, "ab\0\0\0\0lat!", 10) == 0 && lseek(fd, 0, SEEK_CUR) == 2);
+}
+
 SCENARIO(written)
 {
     int fd = open_input(O_RDWR);
