@@ -3,11 +3,15 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* The constants that a block has put into registers so far; 0 for anything else. */
+/* At most one is set. */
+struct constant {
+    uint64_t number, address;
+};
+
 struct scan {
     struct tokens *tokens;
     struct code *code;
-    uint64_t gprs[GPR_COUNT];
+    struct constant gprs[GPR_COUNT]; /* what the block has put into them so far */
 };
 
 static void add_token(struct tokens *tokens, const void *data, size_t size)
@@ -19,24 +23,26 @@ static void add_token(struct tokens *tokens, const void *data, size_t size)
     array_push(&tokens->found, token);
 }
 
-static uint64_t constant_of(const struct scan *scan, const ZydisDecodedOperand *operand)
+static struct constant constant_of(const struct scan *scan, const ZydisDecodedOperand *operand)
 {
     int gpr = instruction_operand_gpr(operand);
     if (gpr >= 0)
         return scan->gprs[gpr];
-    return operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? operand->imm.value.u : 0;
+    const struct module *module = scan->code->module;
+    uint64_t value = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? operand->imm.value.u : 0;
+    return module->fixed_address && module_segment(module, value)
+               ? (struct constant){.address = value}
+               : (struct constant){.number = value};
 }
 
 /* A register is often wider than the field that was loaded into it, so there only the bytes that
- * matter are kept. Left out are numbers that mutation reaches anyway, and addresses. */
-static void add_constant(struct scan *scan, uint64_t constant, const ZydisDecodedOperand *other)
+ * matter are kept. Left out are small numbers, bits and masks, which mutation reaches anyway. */
+static void add_number(struct scan *scan, uint64_t number, const ZydisDecodedOperand *other)
 {
     unsigned spare = 64 - MIN(other->size, 64);
-    int64_t value = (int64_t)(constant << spare) >> spare;
-    uint64_t bits = constant << spare >> spare;
-    const struct module *module = scan->code->module;
-    if ((value >= -UINT8_MAX && value <= UINT8_MAX) || !(bits & (bits - 1)) ||
-        !(bits & (bits + 1)) || (module->fixed_address && module_segment(module, bits)))
+    int64_t value = (int64_t)(number << spare) >> spare;
+    uint64_t bits = number << spare >> spare;
+    if ((value >= -UINT8_MAX && value <= UINT8_MAX) || !(bits & (bits - 1)) || !(bits & (bits + 1)))
         return;
     size_t needed = bits <= UINT16_MAX ? 2 : bits <= UINT32_MAX || value == (int32_t)value ? 4 : 8;
     add_token(scan->tokens, &bits,
@@ -44,17 +50,16 @@ static void add_constant(struct scan *scan, uint64_t constant, const ZydisDecode
 }
 
 /* `size` bytes of read-only data, or if `size` is 0 the string there. */
-static void add_data(struct scan *scan, uint64_t address, uint64_t size, bool stop_at_nul)
+static void add_data(struct scan *scan, uint64_t address, uint64_t size)
 {
     const struct module *module = scan->code->module;
     struct bytes bytes = module_bytes(module, address);
     if (!address || !bytes.size || module_segment(module, address)->writable ||
-        !functions_is_data(scan->code->functions, address) ||
-        address - module->segments.items[0].start < 4 * KIB / 4)
+        !functions_is_data(scan->code->functions, address))
         return;
-    size = MIN(MIN(size ? size : TOKEN_LIMIT, TOKEN_LIMIT), bytes.size);
+    size_t most = MIN(bytes.size, TOKEN_LIMIT);
     add_token(scan->tokens, bytes.data,
-              stop_at_nul ? strnlen((const char *)bytes.data, size) : size);
+              size ? MIN(size, most) : strnlen((const char *)bytes.data, most));
 }
 
 static bool is_word(const char *text)
@@ -82,8 +87,8 @@ static bool tests_result(const struct scan *scan, uint64_t address)
 
 static bool compares(const char *name)
 {
-    static const char *const parts[] = {"cmp",     "compare", "equal",  "strstr",
-                                        "casestr", "memmem",  "prefix", "suffix"};
+    static const char *const parts[] = {"cmp",     "compare", "equal", "strstr",
+                                        "casestr", "prefix",  "suffix"};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (strcasestr(name, parts[i]))
             return true;
@@ -94,23 +99,18 @@ static bool compares(const char *name)
  * text and its result is tested. */
 static void scan_call(struct scan *scan, const struct flow *flow)
 {
-    static const int arguments[] = {GPR_RDI, GPR_RSI, GPR_RDX};
     const char *name = code_callee(scan->code, flow).name;
     bool named = name && *name;
-    for (size_t i = 0; i < COUNT_OF(arguments); i++) {
-        uint64_t address = scan->gprs[arguments[i]];
-        if (!address || (named && !compares(name)))
-            continue;
-        if (named && (strstr(name, "memcmp") || strstr(name, "bcmp")) && scan->gprs[GPR_RDX]) {
-            if (arguments[i] != GPR_RDX)
-                add_data(scan, address, scan->gprs[GPR_RDX], false);
-        } else if (named ? arguments[i] != GPR_RDX || strstr(name, "memmem")
-                         : arguments[i] != GPR_RDX &&
-                               is_word(module_string(scan->code->module, address)) &&
-                               tests_result(scan, flow->next)) {
-            add_data(scan, address, 0, true);
-        }
+    bool by_length = named && (strstr(name, "memcmp") || strstr(name, "bcmp"));
+    for (int gpr = GPR_RSI; gpr <= GPR_RDI; gpr++) {
+        uint64_t address = scan->gprs[gpr].address;
+        if (address && (named ? compares(name)
+                              : is_word(module_string(scan->code->module, address)) &&
+                                    tests_result(scan, flow->next)))
+            add_data(scan, address, by_length ? scan->gprs[GPR_RDX].number : 0);
     }
+    if (named && !strcmp(name, "memmem"))
+        add_data(scan, scan->gprs[GPR_RDX].address, scan->gprs[GPR_RCX].number);
 }
 
 static void scan_instruction(struct scan *scan, const struct instruction *instruction, bool tested)
@@ -120,22 +120,23 @@ static void scan_instruction(struct scan *scan, const struct instruction *instru
     case ZYDIS_MNEMONIC_XOR: /* the parts of an inlined memcmp */
     case ZYDIS_MNEMONIC_SUB:
         if (!tested || instruction_operand_gpr(operands) == GPR_RSP ||
+            instruction_operand_gpr(operands) < 0 ||
             instruction_operand_gpr(operands) == instruction_operand_gpr(operands + 1))
             break;
         __attribute__((fallthrough));
     case ZYDIS_MNEMONIC_CMP:
-        add_constant(scan, constant_of(scan, &operands[1]), &operands[0]);
-        add_constant(scan, constant_of(scan, &operands[0]), &operands[1]);
+        add_number(scan, constant_of(scan, &operands[1]).number, &operands[0]);
+        add_number(scan, constant_of(scan, &operands[0]).number, &operands[1]);
         break;
     case ZYDIS_MNEMONIC_CMPSB:
-        add_data(scan, scan->gprs[GPR_RDI], scan->gprs[GPR_RCX], true);
-        add_data(scan, scan->gprs[GPR_RSI], scan->gprs[GPR_RCX], true);
+        add_data(scan, scan->gprs[GPR_RDI].address, scan->gprs[GPR_RCX].number);
+        add_data(scan, scan->gprs[GPR_RSI].address, scan->gprs[GPR_RCX].number);
         break;
     case ZYDIS_MNEMONIC_PCMPEQB:
     case ZYDIS_MNEMONIC_VPCMPEQB: {
         const ZydisDecodedOperand *last = &operands[instruction->info.operand_count_visible - 1];
         add_data(scan, instruction_named_address(instruction, last, scan->code->module),
-                 last->size / 8, false);
+                 last->size / 8);
         break;
     }
     case ZYDIS_MNEMONIC_CALL:
@@ -147,13 +148,15 @@ static void scan_instruction(struct scan *scan, const struct instruction *instru
     }
 }
 
-/* The constant that the instruction puts into its first operand, or 0. */
-static uint64_t result_of(const struct scan *scan, const struct instruction *instruction)
+/* The constant that the instruction puts into its first operand, if any. */
+static struct constant result_of(const struct scan *scan, const struct instruction *instruction)
 {
     const ZydisDecodedOperand *source = &instruction->operands[1];
     if (instruction->info.mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RIP)
-        return instruction_named_address(instruction, source, scan->code->module);
-    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV ? constant_of(scan, source) : 0;
+        return (struct constant){
+            .address = instruction_named_address(instruction, source, scan->code->module)};
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV ? constant_of(scan, source)
+                                                            : (struct constant){0};
 }
 
 void tokens_scan(struct tokens *tokens, struct code *code, const struct block *block)
@@ -164,7 +167,7 @@ void tokens_scan(struct tokens *tokens, struct code *code, const struct block *b
          at < block->start + block->size && code_decode(code, at, &instruction);
          at = instruction.flow.next) {
         scan_instruction(&scan, &instruction, block->ending == FLOW_CONDITIONAL);
-        uint64_t result = result_of(&scan, &instruction);
+        struct constant result = result_of(&scan, &instruction);
         for (uint32_t left = instruction_changed_gprs(&instruction); left; left &= left - 1)
             scan.gprs[__builtin_ctz(left)] = result;
     }

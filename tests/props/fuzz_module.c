@@ -1,4 +1,6 @@
 /* libFuzzer's entry point for the ELF reader and everything that analyses what it reads. */
+#include "tests/props/fuzz_module.h"
+
 #include <string.h>
 
 #include "props/symbols.h"
@@ -28,16 +30,19 @@ static void analyse(const struct module *module)
     code_destroy(code);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+bool fuzz_module_analyse(struct bytes content)
 {
-    /* libelf wants memory that it may write to. */
-    AUTO_FREE uint8_t *copy = alloc_copy(data, size);
     struct module *module;
     struct error error;
-    if (module_open_memory(&module, "input", (struct bytes){copy, size}, &error))
-        return 0;
+    if (module_open_memory(&module, "input", content, &error))
+        return false;
     analyse(module);
     module_close(module);
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_module_analyse((struct bytes){data, size});
     return 0;
 }

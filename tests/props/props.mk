@@ -1,4 +1,4 @@
-PACKAGES += g++ lld llvm
+PACKAGES += lld llvm
 
 VECTORS := $(BUILD)/tests/props/vectors-pie $(BUILD)/tests/props/vectors-fixed
 $(BUILD)/tests/props/vectors-pie: VECTOR_FLAGS := -fPIE -pie
@@ -7,8 +7,9 @@ $(VECTORS): tests/props/programs/vectors.S
 	@mkdir -p $(@D)
 	$(CC) $(VECTOR_FLAGS) -Wl,-z,noseparate-code $< -o $@
 
-$(addprefix $(BUILD)/tests/props/test_,blocks measure program): \
+$(addprefix $(BUILD)/tests/props/test_,blocks damage measure program): \
 	$(BUILD)/sanitized/tests/props/vectors.o $(VECTORS)
+$(BUILD)/tests/props/test_damage: $(BUILD)/sanitized/tests/props/fuzz_module.o
 
 # `make fuzz-module` runs libFuzzer on the ELF reader and the disassembler, under ASan and UBSan.
 FUZZ_SECONDS ?= 60

@@ -225,6 +225,8 @@ next_offsets: .long open_c - open_offsets
     cmp dword ptr [rdi], 0x1234
     movabs rax, 0x4847464544434241
     cmp [rdi], rax
+    lea rax, [rip + helper]
+    cmp [rdi], rax
     pcmpeqb xmm0, [rip + pool]
 1:  ret
     end
