@@ -73,6 +73,7 @@ struct orders {
     bool reports_mappings;
     bool has_fsgsbase;
     bool never_resets;
+    bool piped; /* descriptor 0 is a pipe, and is to be the input file */
     bool confined;
     bool shows_output;
     bool private_input_directory;

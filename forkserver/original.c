@@ -140,6 +140,7 @@ static void write_orders(struct original *original, const struct executor_option
     orders->reports_mappings = options->tracer && options->tracer->mapped;
     orders->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
     orders->never_resets = options->reset == RESET_FORK;
+    orders->piped = original->point.piped;
     orders->confined = !target->unconfined;
     orders->shows_output = target->show_output;
     orders->private_input_directory = original->launch.private_input_directory;
@@ -176,8 +177,8 @@ static int await_agent(const struct original *original, uint32_t count, struct e
     for (uint32_t event; (event = LOAD(reports->event)) < count;) {
         if (original_has_died(original) || clock_ns() > deadline)
             return error_set(error, -ECHILD,
-                             "the agent could not start inside %s. If the program sandboxes "
-                             "itself, turn that off",
+                             "%s ended or hung while its snapshot was taken. Check its resource "
+                             "limits, and that nothing else kills it",
                              original->point.image);
         original_await_event(original, event, 10 * NS_PER_MS);
     }

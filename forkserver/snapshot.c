@@ -6,12 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/self_confinement.h"
 #include "forkserver/tracees.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -77,6 +80,8 @@ struct image {
     pid_t pid;
     unsigned uses;
     bool at_fork;
+    ino_t pipe_read;   /* its standard input, if that is a pipe and it reads there */
+    ino_t pipe_filled; /* its standard output, if that is a pipe and gets the input unchanged */
 };
 
 /* One run under observation. */
@@ -85,6 +90,7 @@ struct watch {
     struct tracee_stop stop;
     struct stat input;
     ARRAY(struct image) images;
+    struct bytes sample;
     uint64_t timeout_ns;
 };
 
@@ -123,10 +129,16 @@ static unsigned use_of(const struct watch *watch)
     return 0;
 }
 
+static struct bytes sample_of(const struct snapshot_search *search)
+{
+    static const uint8_t text[] = "A sample, so that the target has something to read.\n";
+    return search->sample.size ? search->sample : (struct bytes){text, sizeof text - 1};
+}
+
 static void watch_begin(struct watch *watch, const struct launch *launch,
                         const struct snapshot_search *search)
 {
-    *watch = (struct watch){.timeout_ns = search->timeout_ns};
+    *watch = (struct watch){.sample = sample_of(search), .timeout_ns = search->timeout_ns};
     tracees_begin(&watch->tracees, launch, search->stop, &watch->stop);
     AUTO_FREE char *path = alloc_format("/proc/%d/root%s", launch->pid, launch->input_path);
     stat(path, &watch->input);
@@ -189,6 +201,46 @@ static void note_use(struct watch *watch, unsigned use)
     image->uses |= use;
 }
 
+static struct stat status_of(pid_t tid, int fd)
+{
+    AUTO_FREE char *path = alloc_format("/proc/%d/fd/%d", tid, fd);
+    struct stat status = {0};
+    stat(path, &status);
+    return status;
+}
+
+static ino_t pipe_of(pid_t tid, int fd)
+{
+    struct stat status = status_of(tid, fd);
+    return S_ISFIFO(status.st_mode) ? status.st_ino : 0;
+}
+
+/* Notice `cat FILE | program`. */
+static void note_pipes(struct watch *watch)
+{
+    const struct tracee_stop *stop = &watch->stop;
+    struct image *image = &watch->images.items[stop->tracee->image];
+    pid_t tid = stop->tracee->tid;
+    if ((stop->number == SYS_read || stop->number == SYS_readv) && !stop->argument[0])
+        image->pipe_read = pipe_of(tid, STDIN_FILENO);
+    uint8_t written[4 * KIB] = {0};
+    size_t size = MIN(watch->sample.size, sizeof written);
+    bool writes = stop->number == SYS_write && stop->argument[0] == STDOUT_FILENO;
+    if (writes && image->uses & READS && stop->argument[2] >= size)
+        read_memory(tid, stop->argument[1], written, size);
+    if (writes ? image->uses & READS && !memcmp(written, watch->sample.data, size)
+               : (stop->number == SYS_splice || stop->number == SYS_sendfile) && use_of(watch))
+        image->pipe_filled = pipe_of(tid, STDOUT_FILENO);
+}
+
+static const struct image *pipe_reader(const struct watch *watch, const struct image *writer)
+{
+    array_each (image, &watch->images)
+        if (writer->pipe_filled && image->pipe_read == writer->pipe_filled)
+            return image;
+    return NULL;
+}
+
 /* An image that opens the input and looks at its size may read another sample. */
 static int rank_of(const struct image *image)
 {
@@ -239,12 +291,6 @@ static int explain_no_reader(const struct watch *watch, const struct target *tar
                              "@@ where the file's name goes");
 }
 
-static struct bytes sample_of(const struct snapshot_search *search)
-{
-    static const uint8_t text[] = "A sample, so that the target has something to read.\n";
-    return search->sample.size ? search->sample : (struct bytes){text, sizeof text - 1};
-}
-
 int snapshot_find(struct snapshot_point *point, const struct snapshot_search *search,
                   struct error *error)
 {
@@ -267,12 +313,16 @@ int snapshot_find(struct snapshot_point *point, const struct snapshot_search *se
             add_image(&watch);
         else if ((use = use_of(&watch)))
             note_use(&watch, use);
+        if (watch.stop.event == TRACEE_SYSCALL)
+            note_pipes(&watch);
     }
     const struct image *reader = last_reader(&watch);
     if (code == -EINTR) {
         error_set(error, code, "interrupted");
     } else if (reader) {
-        *point = (struct snapshot_point){"", occurrence_of(&watch, reader), reader->at_fork};
+        const struct image *next = pipe_reader(&watch, reader);
+        reader = next ? next : reader;
+        *point = (struct snapshot_point){"", occurrence_of(&watch, reader), reader->at_fork, next};
         snprintf(point->image, sizeof point->image, "%s", reader->path);
         code = 0;
     } else {
@@ -309,9 +359,14 @@ int snapshot_reach(struct launch *launch, pid_t *pid, const struct snapshot_poin
             tracee->syscalls = !strcmp(image->path, point->image) &&
                                occurrence_of(&watch, image) == point->occurrence;
             *pid = tracee->syscalls ? tracee->tid : *pid;
+            if (tracee->syscalls && point->piped)
+                watch.input = status_of(*pid, STDIN_FILENO);
         } else if (tracee->tid == *pid && (use_of(&watch) || spawns(&watch.stop, point->at_fork))) {
             tracees_release_others(&watch.tracees);
             break;
+        } else if (confines_itself(watch.stop.number, watch.stop.argument[0])) {
+            ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user_regs_struct, orig_rax),
+                   SYS_sched_yield); /* which returns 0 */
         }
     }
     watch_end(&watch);

@@ -13,6 +13,7 @@ struct snapshot_point {
     char image[PATH_MAX];
     size_t occurrence; /* how often that program is started before */
     bool at_fork;
+    bool piped; /* it reads the input from a pipe, and is to get the file there instead */
 };
 
 struct snapshot_search {

@@ -12,6 +12,11 @@ static long open_file(void)
 
 long input_snapshot(void)
 {
+    if (ORDERS->piped) {
+        long reader = sys(SYS_open, ORDERS->input_path, O_RDONLY);
+        sys(SYS_dup2, reader, 0);
+        sys(SYS_close, reader);
+    }
 
     return open_file();
 }

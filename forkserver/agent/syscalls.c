@@ -13,6 +13,7 @@
 #include "forkserver/agent/mappings.h"
 #include "forkserver/agent/signals.h"
 #include "forkserver/agent/worker.h"
+#include "forkserver/self_confinement.h"
 
 #define SYSINFO_TICKS 100000000 /* some tens of milliseconds */
 #define SYSCALL_SIZE  2
@@ -192,6 +193,8 @@ static long by_path(const struct call *call, unsigned trait)
 static long dispatch(const struct call *call, unsigned trait, struct registers *registers)
 {
     const long *argument = call->argument;
+    if (confines_itself((uint64_t)call->number, (uint64_t)argument[0]))
+        return 0;
     switch (call->number) {
     case SYS_exit:
         if (agent.spawned)

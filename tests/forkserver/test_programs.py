@@ -59,7 +59,7 @@ def test_sanitizer_reports_are_crashes(slime, build, tmp_path, mode, compiler, f
 @each_tracer
 @pytest.mark.parametrize("wrapper", [
     'test -f "$1" && exec {flow} "$1"', 'test -s "$1" || exit; {flow} "$1"; exit $?',
-    'exec {launcher} {flow} "$1"', 'exec env A=1 {flow} < "$1"'])
+    'exec {launcher} {flow} "$1"', 'exec env A=1 {flow} < "$1"', 'cat "$1" | {flow}'])
 def test_wrappers_are_followed(slime, build, tmp_path, tracer, wrapper):
     flow = build(PROGRAMS / "flow.c", "-O2")
     script = tmp_path / "wrapper"
@@ -67,7 +67,8 @@ def test_wrappers_are_followed(slime, build, tmp_path, tracer, wrapper):
         flow=flow, launcher=build(PROGRAMS / "launcher.c", "-O2")))
     script.chmod(0o755)
     [path] = write_inputs(tmp_path / "inputs", ["calls"])
-    direct = showmap(slime, path, "--tracer", tracer, "--", flow, *["@@"] * ("<" not in wrapper))
+    direct = showmap(slime, path, "--tracer", tracer, "--", flow,
+                     *["@@"] * ('{flow} "$1"' in wrapper))
     wrapped = showmap(slime, path, "--tracer", tracer, "--", script, "@@")
     assert (wrapped.edges, wrapped.stdout) == (direct.edges, direct.stdout)
 
@@ -111,3 +112,11 @@ def test_campaign_on_stock_program(user_slime, stock, sample, kind, line):
     assert sorted(path.name for path in user_slime.directory.iterdir()) == ["out", seeds.name]
     if name not in ("ffmpeg", "gdk-pixbuf-pixdata", "bzip2"):
         assert stats["reset"] != "fork", stats["fork_reason"]
+
+
+@pytest.mark.parametrize("mode", ["soft", "native"])
+@pytest.mark.parametrize("words", [[], ["late"]])
+def test_a_program_may_sandbox_itself(build, tmp_path, mode, words):
+    paths = write_inputs(tmp_path / "inputs", ["x3", "x5"])
+    results = replay(mode, paths, build(PROGRAMS / "sandboxed.c", "-O2"), *words)
+    assert outcomes(results) == [("exit", 3), ("exit", 5)]
