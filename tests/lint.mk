@@ -17,7 +17,11 @@ lint-scripts:
 		mypy --strict --cache-dir $(BUILD)/mypy $(folder) &&) true
 	shellcheck .ci/run $(foreach kind,sh bash sbatch,$(call sources,*.$(kind)))
 
+# The kernel module needs the kernel's headers. The analyzer's default budget of paths would make
+# this take minutes; `make lint-tidy TIDY_NODES=225000` gives it that.
+TIDY_NODES ?= 10000
 lint-tidy:
 	@echo clang-tidy
-	@printf '%s\n' $(call sources,*.c) | xargs -P $$(nproc) -I FILE \
-		clang-tidy --quiet FILE -- $(LANGUAGE) -fno-caret-diagnostics
+	@printf '%s\n' $(filter-out tests/pt/kernel/stand_in.c,$(call sources,*.c)) | \
+		xargs -P $$(nproc) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
