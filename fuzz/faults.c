@@ -30,8 +30,7 @@ void faults_open(struct campaign *campaign)
         .triage = triage_open(&(struct triage_options){&campaign->target, campaign->program,
                                                        campaign->output.directory, options->stop}),
         .crash_samples = {.percent = 2, .advance_ns = 100 * NS_PER_MS},
-        /* Whoever gives -t expects runs of that length. */
-        .slow_samples = {.percent = options->timeout_ns ? 5 : 2},
+        .slow_samples = {.percent = 2},
         .slow_news = {.percent = 4, .advance_ns = 100 * NS_PER_MS},
     };
     if (!options->no_heap_check && !options->explore_crashes)
@@ -206,17 +205,32 @@ static int run_for(struct campaign *campaign, struct bytes input, uint64_t timeo
     return code;
 }
 
-/* Returns 1 if the run ends within the hang timeout. */
+/* An input that passes -t and then exits is no hang, but too slow to fuzz. */
+static bool is_of_use(const struct campaign *campaign, const struct run_result *result)
+{
+    return result->outcome == OUTCOME_CRASH ||
+           (result->outcome == OUTCOME_EXIT && result->ns <= campaign->timeouts.limit_ns);
+}
+
+/* Returns 1 if the run, under the hang timeout, is of use. */
 static int run_to_the_end(struct campaign *campaign, struct bytes input, struct budget *budget,
                           struct run_result *result, const struct origin *origin,
                           struct error *error)
 {
+    struct faults *faults = &campaign->faults;
     struct hits hits;
     uint64_t started = clock_ns();
     int code = run_for(campaign, input, campaign->timeouts.hang_ns, result, &hits, error);
     budget_spend(budget, started, clock_ns());
-    if (code || result->outcome == OUTCOME_EXIT || result->outcome == OUTCOME_CRASH)
+    if (code || is_of_use(campaign, result))
         return code ? code : 1;
+    if (result->outcome == OUTCOME_EXIT) {
+        novelty_accept_timeout(campaign->novelty, hits);
+        return 0;
+    }
+    /* Most timeouts that follow will be this one again. */
+    if (budget != &faults->slow_samples)
+        budget_spend(&faults->slow_samples, started, clock_ns());
     campaign->stats.total_limits += result->outcome == OUTCOME_LIMIT;
     return faults_runaway(campaign, input, result, hits, origin, error);
 }
@@ -237,9 +251,11 @@ int faults_slow(struct campaign *campaign, struct bytes input, struct run_result
         struct hits hits;
         uint64_t longer = MIN(timeouts->work_ns * SECOND_CHANCE, timeouts->hang_ns);
         int code = run_for(campaign, input, longer, result, &hits, error);
-        if (code || result->outcome != OUTCOME_TIMEOUT)
+        if (code || result->outcome == OUTCOME_LIMIT || is_of_use(campaign, result))
             return code ? code : 1;
         novelty_accept_timeout(campaign->novelty, hits);
+        if (result->outcome == OUTCOME_EXIT)
+            return 0;
         if (longer == timeouts->hang_ns)
             return faults_runaway(campaign, input, result, hits, origin, error);
         budget = result->novel ? &faults->slow_news : budget;

@@ -240,6 +240,8 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv, stru
         {'T', NULL, "", NULL, flag_ignored}, {'d', .parse = flag_ignored},
         {'D', .parse = flag_ignored}, {'z', .parse = flag_ignored}, {'Z', .parse = flag_ignored},
         {'n', .parse = flag_ignored}, {'N', .parse = flag_ignored}, {'u', .parse = flag_ignored},
+        {'I', NULL, "", NULL, flag_ignored}, {'B', NULL, "", NULL, flag_ignored},
+        {'w', NULL, "", NULL, flag_ignored}, {'R', .parse = flag_ignored},
         {0},
     };
     const struct flag instances[] = {

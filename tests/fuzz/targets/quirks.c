@@ -1,0 +1,107 @@
+/* quirks QUIRK [FILE]: a small parser with one quirk, for tests of whole campaigns. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#define MIB ((size_t)1 << 20)
+
+static volatile unsigned sink;
+static const char *quirk;
+
+/* Compiled with -O0, each of these is a branch of its own. */
+#define BRANCH(condition) ((condition) ? (void)(sink++) : (void)0)
+#define FOUR(test, n)     (BRANCH(test(n)), BRANCH(test(n + 1)), BRANCH(test(n + 2)), BRANCH(test(n + 3)))
+#define SIXTEEN(test)     (FOUR(test, 0), FOUR(test, 4), FOUR(test, 8), FOUR(test, 12))
+
+static int is(const char *name)
+{
+    return strcmp(quirk, name) == 0;
+}
+
+static void crash(void)
+{
+    *(volatile int *)16 = 1;
+}
+
+/* Each of the letters a to p has an edge. */
+static void parse(const char *text)
+{
+#define STARTS_WITH(n) (text[0] == 'a' + (n))
+    SIXTEEN(STARTS_WITH);
+#ifdef REBUILT
+    BRANCH(text[0] == 'z');
+#endif
+}
+
+/* Edges and counts that no input decides. */
+static void vary(void)
+{
+    uint64_t noise = __rdtsc() * 0x9e3779b97f4a7c15 >> 32;
+#define HAS_BIT(n) (noise >> (n)&1)
+    for (uint64_t turns = noise >> 16 & 63; turns--; noise = noise * 31 + 7)
+        SIXTEEN(HAS_BIT);
+}
+
+/* No reset can give back the processor time that a process has used. */
+static int is_old(void)
+{
+    return clock() > CLOCKS_PER_SEC / 200;
+}
+
+static void eat_memory(void)
+{
+    for (int i = 0; i < 48; i++)
+        mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+             0);
+    sleep(30);
+}
+
+static void fill_disk(void)
+{
+    static char block[MIB];
+    FILE *file = fopen("filler", "w");
+    for (int i = 0; i < 1024; i++)
+        fwrite(block, 1, sizeof block, file);
+}
+
+/* What an input that starts with X does. */
+static int misbehave(void)
+{
+    if (is("crash") || (is("old-crash") && is_old()))
+        crash();
+    if (is("hang"))
+        sleep(30);
+    if (is("slow"))
+        usleep(100000);
+    if (is("memory"))
+        eat_memory();
+    if (is("disk"))
+        fill_disk();
+    return is("exit") ? 77 : 0;
+}
+
+int main(int argc, char **argv)
+{
+    quirk = argv[1];
+    if (is("deaf"))
+        return 0;
+    char text[64] = "";
+    FILE *file = argc > 2 ? fopen(argv[2], "r") : stdin;
+    if (!file)
+        return 1;
+    BRANCH(fread(text, 1, sizeof text - 1, file) > 8);
+    parse(text);
+    if (is("always-crash") || (is("variable") && getenv("QUIRK") && *text == *getenv("QUIRK")))
+        crash();
+    if (is("always-hang"))
+        sleep(30);
+    if (is("vary"))
+        vary();
+    BRANCH(is("old") && is_old());
+    return text[0] == 'X' ? misbehave() : 0;
+}

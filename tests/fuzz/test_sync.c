@@ -1,0 +1,155 @@
+/* Many instances in one process, each with a real directory, and no target. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fuzz/cpu.h"
+#include "fuzz/output.h"
+#include "fuzz/sync.h"
+#include "tests/support/unit.h"
+#include "util/alloc.h"
+#include "util/file.h"
+
+#define MOST    256
+#define FINDERS 4
+#define ROUNDS  64
+
+struct instance {
+    char name[16];
+    struct output output;
+    struct sync *sync;
+    unsigned known; /* a bit for each find */
+};
+
+struct crowd {
+    char root[32];
+    size_t count;
+    struct instance instances[MOST];
+};
+
+/* An input is one byte: the number of a find. */
+static void keep(struct instance *instance, const char *description, uint8_t find)
+{
+    if (instance->known >> find & 1)
+        return;
+    instance->known |= 1U << find;
+    assert_int_equal(output_save(&instance->output, SHELF_QUEUE, description,
+                                 (struct bytes){&find, 1}, NULL, &(struct error){0}),
+                     0);
+}
+
+static int import(void *context, const char *peer, const struct listed_input *files, size_t count,
+                  struct error *error)
+{
+    AUTO_FREE char *description = alloc_format("sync:%s,src:000000", peer);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *data = NULL;
+        assert_int_equal(file_read(files[i].path, 1, &data, NULL, error), 0);
+        keep(context, description, (uint8_t)*data);
+    }
+    return 0;
+}
+
+static struct crowd *gather(size_t count)
+{
+    struct crowd *crowd = alloc_zeroed(1, sizeof *crowd);
+    crowd->count = count;
+    snprintf(crowd->root, sizeof crowd->root, "/dev/shm/slime-sync-XXXXXX");
+    assert_non_null(mkdtemp(crowd->root));
+    struct error error;
+    for (size_t i = 0; i < count; i++) {
+        struct instance *each = &crowd->instances[i];
+        snprintf(each->name, sizeof each->name, "task-%hu", (unsigned short)i);
+        assert_int_equal(output_open(&each->output, crowd->root, each->name, NULL, &error), 0);
+        struct sync_options options = {crowd->root, each->name, .import = import, .context = each};
+        assert_int_equal(sync_open(&each->sync, &options, &error), 0);
+    }
+    return crowd;
+}
+
+static void disperse(struct crowd *crowd)
+{
+    for (size_t i = 0; i < crowd->count; i++) {
+        sync_close(crowd->instances[i].sync);
+        output_close(&crowd->instances[i].output);
+    }
+    file_remove_tree(crowd->root);
+    free(crowd);
+}
+
+/* Returns how many lookups all instances have made so far. */
+static uint64_t run_rounds(struct crowd *crowd, size_t rounds)
+{
+    uint64_t lookups = 0;
+    for (size_t round = 0; round < rounds; round++)
+        for (size_t i = crowd->count; i--;)
+            if (crowd->instances[i].sync) {
+                assert_int_equal(sync_round(crowd->instances[i].sync, &(struct error){0}), 0);
+                lookups += round == rounds - 1 ? sync_lookups(crowd->instances[i].sync) : 0;
+            }
+    return lookups;
+}
+
+static void assert_all_know(const struct crowd *crowd, unsigned finds)
+{
+    for (size_t i = 0; i < crowd->count; i++)
+        if (crowd->instances[i].sync)
+            assert_int_equal(crowd->instances[i].known, finds);
+}
+
+/* Lookups per instance and round, from a common start. */
+static double cost_among(size_t count)
+{
+    struct crowd *crowd = gather(count);
+    for (uint8_t find = 0; find < FINDERS; find++)
+        keep(&crowd->instances[count - 1 - find], "op:havoc", find);
+    run_rounds(crowd, 3);
+    assert_all_know(crowd, (1U << FINDERS) - 1);
+    double cost = (double)run_rounds(crowd, ROUNDS - 3) / ROUNDS / (double)count;
+    print_message("%zu instances: %.1f lookups each in a round\n", count, cost);
+    disperse(crowd);
+    return cost;
+}
+
+TEST(the_cost_for_each_instance_does_not_grow_with_their_number)
+{
+    assert_true(cost_among(MOST) < 1.5 * cost_among(16));
+}
+
+TEST(another_instance_takes_over_from_a_killed_hub)
+{
+    struct crowd *crowd = gather(32);
+    struct instance *hub = &crowd->instances[0];
+    keep(hub, "op:havoc", 0);
+    run_rounds(crowd, 3);
+    AUTO_FREE char *marker = alloc_format("%s/is_main_node", hub->output.directory);
+    assert_int_equal(access(marker, F_OK), 0);
+    keep(hub, "op:havoc", 1);
+    sync_close(hub->sync);
+    hub->sync = NULL;
+    assert_int_equal(file_write(marker, TEXT("acting\n"), &(struct error){0}), 0);
+    output_close(&hub->output);
+
+    keep(&crowd->instances[20], "op:havoc", 2);
+    run_rounds(crowd, 6);
+    assert_all_know(crowd, 7);
+    disperse(crowd);
+}
+
+TEST(a_quota_is_rounded_up_to_whole_cpus)
+{
+    assert_int_equal(cpu_parse_quota("150000 100000\n"), 2);
+    assert_int_equal(cpu_parse_quota("100000 100000\n"), 1);
+    assert_true(cpu_parse_quota("max 100000\n") > 1 << 20);
+    assert_true(cpu_parse_quota("-1\n 100000\n") > 1 << 20);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_cost_for_each_instance_does_not_grow_with_their_number),
+        cmocka_unit_test(another_instance_takes_over_from_a_killed_hub),
+        cmocka_unit_test(a_quota_is_rounded_up_to_whole_cpus),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
