@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
+#include <xxhash.h>
 
 #include "forkserver/outcome.h"
 #include "util/alloc.h"
@@ -12,13 +14,15 @@
 /* Entries are stored by id, so ids may run only this far ahead of the number of files. */
 #define GAP_LIMIT 1000000
 
-#define TRIMMED  "/.state/trimmed"
-#define REPLACED "/.state/replaced"
+/* afl-fuzz cannot resume from a queue/ that holds anything it does not know. */
+#define QUEUE    "queue"
+#define TRIMMED  OUTPUT_STATE "/trimmed"
+#define REPLACED OUTPUT_STATE "/replaced"
 
-/* `place` is "", TRIMMED or REPLACED. */
+/* `place` is one of those three. */
 static char *path_of(const struct corpus *corpus, const char *place, const char *name)
 {
-    return alloc_format("%s%s/%s", corpus->output->shelves[SHELF_QUEUE].directory, place, name);
+    return alloc_format("%s/%s/%s", corpus->output->directory, place, name);
 }
 
 void corpus_free(struct corpus *corpus)
@@ -39,16 +43,22 @@ static void count_origin(struct corpus *corpus, const char *name)
     corpus->found += strstr(name, ",op:") && !strstr(name, ",replaces:");
 }
 
-static struct table list_ids(const struct corpus *corpus, const char *place)
+static uint64_t key_of(const char *name)
+{
+    return XXH3_64bits(name, strlen(name));
+}
+
+/* By whole names, since afl-fuzz may have given the ids to other inputs meanwhile. */
+static struct table list_keys(const struct corpus *corpus, const char *place)
 {
     AUTO_FREE char *directory = path_of(corpus, place, "");
     name_list names = {0};
     listing_names(&names, directory, "id:");
-    struct table ids = {0};
+    struct table keys = {0};
     array_each (name, &names)
-        *table_slot(&ids, output_id(*name)) = true;
+        *table_slot(&keys, key_of(*name)) = true;
     listing_free_names(&names);
-    return ids;
+    return keys;
 }
 
 int corpus_list(struct corpus *corpus, input_list *files, const struct notes *notes,
@@ -60,16 +70,16 @@ int corpus_list(struct corpus *corpus, input_list *files, const struct notes *no
         return error_set(error, -ERANGE,
                          "the ids in %s have a gap of over %d: pass it to -i and use a new -o",
                          queue, GAP_LIMIT);
-    struct table replaced = list_ids(corpus, REPLACED), trimmed = list_ids(corpus, TRIMMED);
+    struct table replaced = list_keys(corpus, REPLACED), trimmed = list_keys(corpus, TRIMMED);
     name_list names = {0};
     listing_names(&names, queue, "id:");
     for (size_t i = 0; i < names.count; i++) {
-        uint64_t id = output_id(names.items[i]);
+        uint64_t id = output_id(names.items[i]), key = key_of(names.items[i]);
         count_origin(corpus, names.items[i]);
-        if (table_get(&replaced, id))
+        if (table_get(&replaced, key))
             continue;
         AUTO_FREE char *path =
-            path_of(corpus, table_get(&trimmed, id) ? TRIMMED : "", names.items[i]);
+            path_of(corpus, table_get(&trimmed, key) ? TRIMMED : QUEUE, names.items[i]);
         struct error problem;
         if (id >= corpus->output->shelves[SHELF_QUEUE].next_id ||
             (i && id == output_id(names.items[i - 1])))
@@ -134,7 +144,7 @@ int corpus_load(struct corpus *corpus, uint32_t id, struct bytes *content, struc
     struct entry *entry = &corpus->entries.items[id];
     if (!entry->data) {
         make_room(corpus, entry->size);
-        AUTO_FREE char *path = path_of(corpus, entry->trimmed_copy ? TRIMMED : "", entry->name);
+        AUTO_FREE char *path = path_of(corpus, entry->trimmed_copy ? TRIMMED : QUEUE, entry->name);
         char *data;
         int code = file_read(path, INPUT_LIMIT, &data, &entry->size, error);
         if (code)
@@ -151,7 +161,7 @@ static int write_in(const struct corpus *corpus, const char *place, const char *
 {
     AUTO_FREE char *directory = path_of(corpus, place, "");
     AUTO_FREE char *path = path_of(corpus, place, name);
-    int code = *place ? file_make_directories(directory, error) : 0;
+    int code = access(directory, F_OK) ? file_make_directories(directory, error) : 0;
     return code ? code : file_write(path, content, error);
 }
 
@@ -159,7 +169,7 @@ int corpus_trim(struct corpus *corpus, uint32_t id, struct bytes shorter, struct
 {
     struct entry *entry = &corpus->entries.items[id];
     bool is_seed = strstr(entry->name, ",orig:");
-    int code = write_in(corpus, is_seed ? TRIMMED : "", entry->name, shorter, error);
+    int code = write_in(corpus, is_seed ? TRIMMED : QUEUE, entry->name, shorter, error);
     if (code)
         return code;
     free(entry->data);

@@ -11,7 +11,7 @@ struct entry {
     uint64_t checksum, ns;
     struct block_set *blocks; /* owned */
     bool varies;              /* its runs differ from each other */
-    bool trimmed_copy;        /* its content is that of queue/.state/trimmed/NAME */
+    bool trimmed_copy;        /* its content is that of .state/trimmed/NAME */
 };
 
 /* Set `output`, which is borrowed, and leave the rest zero. */

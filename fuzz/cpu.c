@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -112,12 +111,10 @@ static int choose(cpu_set_t candidates, int *claim)
     return least_bound;
 }
 
-int cpu_bind(uint64_t wanted, int *claim, struct error *error)
+int cpu_take(cpu_set_t *left, uint64_t wanted, int *claim, struct error *error)
 {
     *claim = -1;
-    cpu_set_t set;
-    if (sched_getaffinity(0, sizeof set, &set))
-        return error_system(error, "cannot find out which CPUs this process may use");
+    cpu_set_t set = *left;
     if (wanted != CPU_ANY) {
         if (wanted >= CPU_SETSIZE || !CPU_ISSET(wanted, &set))
             return error_set(error, -EINVAL,
@@ -128,8 +125,18 @@ int cpu_bind(uint64_t wanted, int *claim, struct error *error)
         CPU_SET(wanted, &set);
     }
     int cpu = choose(set, claim);
+    CPU_CLR(cpu, left);
     CPU_ZERO(&set);
     CPU_SET(cpu, &set);
     return sched_setaffinity(0, sizeof set, &set) ? error_system(error, "cannot use CPU %d", cpu)
                                                   : 0;
+}
+
+int cpu_bind(uint64_t wanted, int *claim, struct error *error)
+{
+    *claim = -1;
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed))
+        return error_system(error, "cannot find out which CPUs this process may use");
+    return cpu_take(&allowed, wanted, claim, error);
 }

@@ -1,5 +1,7 @@
 /* cpu.h: chooses the one CPU that a fuzzer shares with its target. */
 #pragma once
+#include <sched.h>
+
 #include "util/error.h"
 
 #define CPU_ANY UINT64_MAX
@@ -14,3 +16,6 @@ unsigned cpu_parse_quota(const char *text);
  * CPU_ANY takes the one that the fewest processes are bound to. Other slime-pt processes keep off
  * that CPU while they have a choice, for as long as `*claim` (a descriptor, or -1) is open. */
 int cpu_bind(uint64_t wanted, int *claim, struct error *error);
+
+/* The same among the CPUs of `left`, from which the chosen one is removed. */
+int cpu_take(cpu_set_t *left, uint64_t wanted, int *claim, struct error *error);

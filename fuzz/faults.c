@@ -28,7 +28,8 @@ void faults_open(struct campaign *campaign)
     struct faults *faults = &campaign->faults;
     *faults = (struct faults){
         .triage = triage_open(&(struct triage_options){&campaign->target, campaign->program,
-                                                       campaign->output.directory, options->stop}),
+                                                       campaign->output.directory, options->stop,
+                                                       options->no_heap_check}),
         .crash_samples = {.percent = 2, .advance_ns = 100 * NS_PER_MS},
         .slow_samples = {.percent = 2},
         .slow_news = {.percent = 4, .advance_ns = 100 * NS_PER_MS},
@@ -117,6 +118,20 @@ static int save_crash(struct campaign *campaign, struct bytes input, const struc
     return 1;
 }
 
+static int save_runaway(struct campaign *campaign, struct bytes input, enum outcome outcome,
+                        int status, const struct origin *origin, struct error *error)
+{
+    static const char *const limits[] = {
+        [LIMIT_MEMORY] = "memory,", [LIMIT_DISK] = "disk,", [LIMIT_PROCESSES] = "processes,"};
+    bool hang = outcome == OUTCOME_TIMEOUT;
+    enum shelf shelf = hang ? SHELF_HANGS : SHELF_LIMITS;
+    if (campaign->output.shelves[shelf].count >= RUNAWAY_FILE_LIMIT)
+        return 0;
+    if (hang)
+        campaign->stats.last_hang = (uint64_t)time(NULL);
+    return save(campaign, shelf, hang ? "" : limits[status], input, origin, NULL, error);
+}
+
 /* Run a crash on the plain binary. Unless `is_new`, it is saved only if it is a new bug. */
 static int confirm(struct campaign *campaign, struct bytes input, bool is_new,
                    const struct origin *origin, struct error *error)
@@ -126,6 +141,9 @@ static int confirm(struct campaign *campaign, struct bytes input, bool is_new,
         triage_crash(campaign->faults.triage, input, campaign->timeouts.hang_ns, &verdict, error);
     if (code < 0)
         return code;
+    if (verdict.outcome == OUTCOME_LIMIT)
+        return is_new ? save_runaway(campaign, input, OUTCOME_LIMIT, verdict.status, origin, error)
+                      : 0;
     if (verdict.outcome != OUTCOME_CRASH) {
         bool room = campaign->output.shelves[SHELF_UNCONFIRMED].count < CRASH_FILE_LIMIT;
         return is_new && room ? save(campaign, SHELF_UNCONFIRMED, "", input, origin, NULL, error)
@@ -183,16 +201,10 @@ int faults_crash(struct campaign *campaign, struct bytes input, const struct run
 int faults_runaway(struct campaign *campaign, struct bytes input, const struct run_result *result,
                    struct hits hits, const struct origin *origin, struct error *error)
 {
-    static const char *const limits[] = {
-        [LIMIT_MEMORY] = "memory,", [LIMIT_DISK] = "disk,", [LIMIT_PROCESSES] = "processes,"};
-    bool hang = result->outcome == OUTCOME_TIMEOUT;
-    enum shelf shelf = hang ? SHELF_HANGS : SHELF_LIMITS;
-    uint64_t count = campaign->output.shelves[shelf].count;
-    if ((!learn_edges(campaign, result->outcome, hits) && count) || count >= RUNAWAY_FILE_LIMIT)
+    enum shelf shelf = result->outcome == OUTCOME_TIMEOUT ? SHELF_HANGS : SHELF_LIMITS;
+    if (!learn_edges(campaign, result->outcome, hits) && campaign->output.shelves[shelf].count)
         return 0;
-    if (hang)
-        campaign->stats.last_hang = (uint64_t)time(NULL);
-    return save(campaign, shelf, hang ? "" : limits[result->status], input, origin, NULL, error);
+    return save_runaway(campaign, input, result->outcome, result->status, origin, error);
 }
 
 static int run_for(struct campaign *campaign, struct bytes input, uint64_t timeout_ns,

@@ -161,7 +161,7 @@ static void refresh(struct campaign *campaign, uint64_t now)
 
 static char *state_path(const struct campaign *campaign, const char *name)
 {
-    return alloc_format("%s/.state/%s", campaign->output.shelves[SHELF_QUEUE].directory, name);
+    return alloc_format("%s/" OUTPUT_STATE "/%s", campaign->output.directory, name);
 }
 
 static int write_learning(struct campaign *campaign, struct error *error)
@@ -244,7 +244,8 @@ static int write_files(struct campaign *campaign, uint64_t now, bool all, struct
 int monitor_start(struct campaign *campaign, struct error *error)
 {
     struct monitor *monitor = &campaign->monitor;
-    restore_learning(campaign);
+    if (monitor->before.format_version)
+        restore_learning(campaign);
     ledger_switch(&campaign->ledger, ACTIVITY_FUZZING);
     uint64_t now = clock_ns();
     monitor->started_ns = monitor->last_find_ns = monitor->rate_ns = monitor->plot_ns = now;

@@ -104,11 +104,17 @@ int output_open(struct output *output, const char *root, const char *name, const
         code = lock(output, error);
     for (enum shelf shelf = 0; !code && shelf < SHELF_COUNT; shelf++)
         code = open_shelf(output, shelf, error);
-    if (code)
+    if (code) {
         output_close(output);
-    else
-        remove_partial_files(output->directory);
-    return code;
+        return code;
+    }
+    static const char *const others[] = {"", ".synced", OUTPUT_STATE, OUTPUT_STATE "/trimmed",
+                                         OUTPUT_STATE "/replaced"};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        AUTO_FREE char *directory = alloc_format("%s/%s", output->directory, others[i]);
+        remove_partial_files(directory);
+    }
+    return 0;
 }
 
 /* rmdir() takes only what is empty. */

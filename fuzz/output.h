@@ -3,6 +3,7 @@
 #include "fuzz/listing.h"
 
 #define OUTPUT_FORMAT_VERSION 1
+#define OUTPUT_STATE          ".state" /* the directory of what only resuming reads */
 
 /* A directory of saved inputs, each named id:NNNNNN,... */
 enum shelf {

@@ -10,6 +10,8 @@
 #include "util/clock.h"
 
 #define NOTES_PER_OUTCOME 5
+#define RETRY_MARGIN_NS   (200 * NS_PER_MS)
+#define RETRIES           3
 /* If this many built-in seeds time out and none has run, the rest will not run either. */
 #define BUILTIN_TIMEOUTS 2
 /* Without -t, a target whose seeds all time out gets this long for one more try. */
@@ -103,12 +105,33 @@ static void count_outcome(struct seeding *seeding, const char *name,
                   misfortune(result->outcome));
 }
 
+/* Cold caches or a busy machine can make any one run pass a short -t. */
+static int retry_timeout(struct campaign *campaign, struct bytes input, struct run_result *result,
+                         struct hits *hits, struct error *error)
+{
+    const struct timeouts *timeouts = &campaign->timeouts;
+    if (result->outcome != OUTCOME_TIMEOUT || timeouts->limit_ns == timeouts->hang_ns)
+        return 0;
+    executor_set_timeout(campaign->executor, timeouts->limit_ns + RETRY_MARGIN_NS);
+    for (int tries = 0; tries < RETRIES; tries++) {
+        int code = executor_run(campaign->executor, input, 0, result, hits, error);
+        if (code || result->outcome != OUTCOME_EXIT || result->ns <= timeouts->limit_ns)
+            return code;
+    }
+    result->outcome = OUTCOME_TIMEOUT;
+    return 0;
+}
+
 static int resume_one(void *context, const struct listed_input *file, struct bytes input,
-                      const struct run_result *result, struct error *error)
+                      const struct run_result *first, struct error *error)
 {
     struct seeding *seeding = context;
-    count_outcome(seeding, file->path, result);
-    return advance(seeding, intake_resume(seeding->campaign, file, input, result, error));
+    struct run_result result = *first;
+    int code = retry_timeout(seeding->campaign, input, &result, NULL, error);
+    if (code)
+        return code;
+    count_outcome(seeding, file->path, &result);
+    return advance(seeding, intake_resume(seeding->campaign, file, input, &result, error));
 }
 
 static int offer(struct campaign *campaign, const char *name, struct bytes input,
@@ -125,13 +148,17 @@ static int offer(struct campaign *campaign, const char *name, struct bytes input
 }
 
 static int seed_one(void *context, const struct listed_input *file, struct bytes input,
-                    const struct run_result *result, struct error *error)
+                    const struct run_result *first, struct error *error)
 {
     struct seeding *seeding = context;
     if (!input.size || (*table_slot(&seeding->contents, XXH3_64bits(input.data, input.size)))++)
         return advance(seeding, 0);
-    count_outcome(seeding, file->path, result);
-    return advance(seeding, offer(seeding->campaign, basename(file->path), input, result,
+    struct run_result result = *first;
+    int code = retry_timeout(seeding->campaign, input, &result, NULL, error);
+    if (code)
+        return code;
+    count_outcome(seeding, file->path, &result);
+    return advance(seeding, offer(seeding->campaign, basename(file->path), input, &result,
                                   seeding->keep_all, error));
 }
 
@@ -151,7 +178,6 @@ static int run_builtin_seeds(struct seeding *seeding, struct error *error)
     const struct builtin_seed *seed;
     seeding->label = "Trying the built-in seeds";
     seeding->done = seeding->total = 0;
-    executor_set_timeout(campaign->executor, campaign->timeouts.limit_ns);
     int code = 0;
     for (size_t i = 0; !code && (seed = builtin_seed(i)); i++) {
         if (!seed_count(campaign) && seeding->outcomes[OUTCOME_TIMEOUT] >= BUILTIN_TIMEOUTS)
@@ -160,7 +186,9 @@ static int run_builtin_seeds(struct seeding *seeding, struct error *error)
                               MIN(seed->content.size, campaign->options->max_size)};
         struct run_result result;
         struct hits hits;
-        if ((code = executor_run(campaign->executor, input, 0, &result, &hits, error)))
+        executor_set_timeout(campaign->executor, campaign->timeouts.limit_ns);
+        if ((code = executor_run(campaign->executor, input, 0, &result, &hits, error)) ||
+            (code = retry_timeout(campaign, input, &result, &hits, error)))
             break;
         count_outcome(seeding, NULL, &result);
         if (!seed_count(campaign) || result.outcome != campaign->wanted ||

@@ -21,13 +21,6 @@
 #define POLL_MS     100
 #define PROGRESS_NS (100 * NS_PER_MS)
 
-static int run_job(struct job *job, enum campaign_ending *ending, struct error *error)
-{
-    AUTO_CLOSE int claim = -1;
-    int code = cpu_bind(job->cpu, &claim, error);
-    return code ? code : campaign_run(&job->options, ending, error);
-}
-
 struct alone {
     struct display *display;
     struct jobs_result *result;
@@ -108,7 +101,7 @@ static _Noreturn void be_child(struct job *job, struct child child, pid_t parent
     job->options.notes = (struct notes){send_note, &child};
     job->options.observer = (struct campaign_observer){send_progress, send_stats, &child};
     struct message end = {MESSAGE_END};
-    end.code = run_job(job, &end.ending, &end.text);
+    end.code = campaign_run(&job->options, &end.ending, &end.text);
     send_message(&child, &end);
     _exit(0);
 }
@@ -212,27 +205,44 @@ static void supervise(struct parent *parent, int pipe, const volatile sig_atomic
     }
 }
 
+/* The child inherits its CPU, and the claim on it. */
+static int start_child(struct parent *parent, struct child child, cpu_set_t *cpus,
+                       struct error *error)
+{
+    struct job *job = &parent->jobs[child.job];
+    AUTO_CLOSE int claim = -1;
+    int code = cpu_take(cpus, job->cpu, &claim, error);
+    if (code)
+        return code;
+    pid_t self = getpid(), pid = fork();
+    if (pid == 0)
+        be_child(job, child, self);
+    if (pid < 0)
+        return error_system(error, "cannot start the instances");
+    parent->pids[child.job] = pid;
+    parent->alive++;
+    return 0;
+}
+
 static int run_children(struct parent *parent, const volatile sig_atomic_t *stop)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC))
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) || pipe2(ends, O_CLOEXEC))
         return error_system(parent->error, "cannot start the instances");
     AUTO_CLOSE int reading = ends[0];
     AUTO_CLOSE int writing = ends[1];
     fcntl(reading, F_SETFL, O_NONBLOCK);
     signal(SIGCHLD, SIG_DFL); /* if we inherited SIG_IGN, there would be nothing to wait for */
     fflush(NULL);
-    pid_t self = getpid();
+    cpu_set_t left = allowed;
     for (size_t i = 0; i < parent->count && !parent->code; i++) {
-        pid_t pid = fork();
-        if (pid == 0)
-            be_child(&parent->jobs[i], (struct child){i, writing}, self);
         struct error error;
-        if (pid < 0)
-            fail(parent, error_system(&error, "cannot start the instances"), &error);
-        parent->pids[i] = MAX(pid, 0);
-        parent->alive += pid > 0;
+        int code = start_child(parent, (struct child){i, writing}, &left, &error);
+        if (code)
+            fail(parent, code, &error);
     }
+    sched_setaffinity(0, sizeof allowed, &allowed);
     supervise(parent, reading, stop);
     return parent->code;
 }
@@ -248,7 +258,9 @@ int jobs_run(struct job *jobs, size_t count, struct display *display, struct job
         struct alone alone = {display, result};
         jobs->options.notes = display_notes(display);
         jobs->options.observer = (struct campaign_observer){show_progress, show_stats, &alone};
-        return run_job(jobs, &result->ending, error);
+        AUTO_CLOSE int claim = -1;
+        int code = cpu_bind(jobs->cpu, &claim, error);
+        return code ? code : campaign_run(&jobs->options, &result->ending, error);
     }
     AUTO_FREE pid_t *pids = alloc_zeroed(count, sizeof *pids);
     struct parent parent = {display, jobs, count, .pids = pids, .error = error, .result = result};

@@ -53,10 +53,10 @@ def test_names_and_figures_are_those_of_afl(slime, quirks, out):
 def test_finds_are_trimmed_but_seeds_stay_as_they_came(slime, quirks, out, tmp_path):
     seed = b"0" * 4096
     write_seeds(tmp_path / "in", seed)
-    fuzz_until(slime, lambda: saved(out, "queue/.state/trimmed"),
+    fuzz_until(slime, lambda: saved(out, ".state/trimmed"),
                "-i", "in", "--", quirks, "plain", "@@")
     assert saved(out)[0].read_bytes() == seed
-    assert len(saved(out, "queue/.state/trimmed")[0].read_bytes()) < 1024
+    assert len(saved(out, ".state/trimmed")[0].read_bytes()) < 1024
 
 
 def test_length_bounds(slime, quirks, out):
@@ -98,7 +98,7 @@ def test_a_useless_target_gets_cause_and_cure(slime, quirks, out, tmp_path, word
 
 @pytest.mark.parametrize("quirk, shelf, name", [
     ("crash", "crashes", "id:000000,sig:11,"), ("hang", "hangs", "id:000000,src:"),
-    ("disk", "limits", "id:000000,disk,"),
+    ("disk", "limits", "id:000000,disk,"), ("refused", "limits", "id:000000,memory,"),
     pytest.param("memory", "limits", "id:000000,memory,", marks=pytest.mark.wide)])
 def test_each_fault_has_its_shelf_and_the_campaign_goes_on(slime, quirks, out, quirk, shelf, name):
     patience = "200" if quirk == "hang" else "60000"

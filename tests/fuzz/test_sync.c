@@ -10,9 +10,9 @@
 #include "util/alloc.h"
 #include "util/file.h"
 
-#define MOST    256
-#define FINDERS 4
-#define ROUNDS  64
+#define MOST     256
+#define FINDERS  4
+#define SETTLING 4 /* rounds */
 
 struct instance {
     char name[16];
@@ -97,16 +97,17 @@ static void assert_all_know(const struct crowd *crowd, unsigned finds)
             assert_int_equal(crowd->instances[i].known, finds);
 }
 
-/* Lookups per instance and round, from a common start. */
+/* Lookups per instance and round, over a period in which each surveys all the others once. */
 static double cost_among(size_t count)
 {
     struct crowd *crowd = gather(count);
     for (uint8_t find = 0; find < FINDERS; find++)
         keep(&crowd->instances[count - 1 - find], "op:havoc", find);
-    run_rounds(crowd, 3);
+    uint64_t start = run_rounds(crowd, SETTLING);
     assert_all_know(crowd, (1U << FINDERS) - 1);
-    double cost = (double)run_rounds(crowd, ROUNDS - 3) / ROUNDS / (double)count;
-    print_message("%zu instances: %.1f lookups each in a round\n", count, cost);
+    double cost = (double)(run_rounds(crowd, count) - start) / (double)(count * count);
+    print_message("%zu instances: %.1f lookups each in a round, after %lu at the start\n", count,
+                  cost, start / count);
     disperse(crowd);
     return cost;
 }
@@ -119,11 +120,15 @@ TEST(the_cost_for_each_instance_does_not_grow_with_their_number)
 TEST(another_instance_takes_over_from_a_killed_hub)
 {
     struct crowd *crowd = gather(32);
-    struct instance *hub = &crowd->instances[0];
-    keep(hub, "op:havoc", 0);
-    run_rounds(crowd, 3);
-    AUTO_FREE char *marker = alloc_format("%s/is_main_node", hub->output.directory);
-    assert_int_equal(access(marker, F_OK), 0);
+    keep(&crowd->instances[0], "op:havoc", 0);
+    run_rounds(crowd, SETTLING);
+    struct instance *hub = NULL;
+    char marker[128];
+    for (size_t i = 0; !hub; i++) {
+        assert_true(i < crowd->count);
+        snprintf(marker, sizeof marker, "%s/is_main_node", crowd->instances[i].output.directory);
+        hub = access(marker, F_OK) ? NULL : &crowd->instances[i];
+    }
     keep(hub, "op:havoc", 1);
     sync_close(hub->sync);
     hub->sync = NULL;

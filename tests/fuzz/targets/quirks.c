@@ -15,8 +15,9 @@ static const char *quirk;
 
 /* Compiled with -O0, each of these is a branch of its own. */
 #define BRANCH(condition) ((condition) ? (void)(sink++) : (void)0)
-#define FOUR(test, n)     (BRANCH(test(n)), BRANCH(test(n + 1)), BRANCH(test(n + 2)), BRANCH(test(n + 3)))
-#define SIXTEEN(test)     (FOUR(test, 0), FOUR(test, 4), FOUR(test, 8), FOUR(test, 12))
+#define FOUR(test, n)                                                                              \
+    (BRANCH(test(n)), BRANCH(test(n + 1)), BRANCH(test(n + 2)), BRANCH(test(n + 3)))
+#define SIXTEEN(test) (FOUR(test, 0), FOUR(test, 4), FOUR(test, 8), FOUR(test, 12))
 
 static int is(const char *name)
 {
@@ -78,6 +79,10 @@ static int misbehave(void)
         sleep(30);
     if (is("slow"))
         usleep(100000);
+    if (is("refused") && !malloc((size_t)1 << 60)) {
+        fputs("memory allocation of 1152921504606846976 bytes failed\n", stderr);
+        abort();
+    }
     if (is("memory"))
         eat_memory();
     if (is("disk"))
