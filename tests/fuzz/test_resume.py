@@ -110,7 +110,7 @@ def test_nothing_to_resume(slime, quirks):
 
 @pytest.fixture
 def version_1(tmp_path, quirks):
-    """What the first version wrote for `slime-pt -i in -- ./quirks crash @@`. Never change it."""
+    """What the first version wrote for `slime-pt -V 5 -i in -- ./quirks crash @@`."""
     shutil.copytree(ROOT / "tests/fuzz/output-1", tmp_path / "slime-out")
     shutil.copy(quirks, tmp_path)
     return tmp_path / "slime-out/default"
