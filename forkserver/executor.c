@@ -140,6 +140,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
             .ns = (uint64_t)((double)MAX((int64_t)told->ns, 1) * executor->ticks.ns_per_tick),
             .checksum = told->checksum,
             .novel = *(const uint8_t *)&told->novel != 0,
+            .site = told->site,
         };
         if (result->outcome == OUTCOME_LIMIT)
             result->status = MIN(result->status, LIMIT_PROCESSES);

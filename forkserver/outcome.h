@@ -18,10 +18,17 @@ enum limit {
     LIMIT_PROCESSES,
 };
 
+/* Where a run faulted; all zero if that is not known. Comparable within one process only. */
+struct fault_site {
+    uint64_t instruction; /* 1 for every jump to a bad address */
+    uint64_t stack;
+};
+
 struct run_result {
     enum outcome outcome;
     int status;
     uint64_t ns;       /* the target's own time, less translation */
     uint64_t checksum; /* of its edges and their count classes */
     bool novel;        /* against executor_seen() for this outcome */
+    struct fault_site site;
 };

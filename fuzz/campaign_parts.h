@@ -29,7 +29,9 @@ struct faults {
     struct heap_check *heap_check; /* NULL if it is off */
     ARRAY(uint8_t) edges;          /* by id: a bit for each outcome that a saved input had there */
     struct table crash_paths;      /* checksum to the number of crashes since it was triaged */
-    struct table slow_paths;       /* checksums of runs cut short that turned out to be hangs */
+    struct table instructions;     /* of crashes, to the number of their stack depths in `sites` */
+    struct table sites;
+    struct table slow_paths; /* checksums of runs cut short that turned out to be hangs */
     struct backlog crashes, slow;
     struct budget crash_samples, slow_samples, slow_news;
 };

@@ -17,6 +17,10 @@
 #define PATH_LIMIT         65536 /* a table of checksums starts again at this size */
 /* One path can hold two bugs, so one in this many of its crashes is looked at again. */
 #define RESAMPLE_CRASHES 256
+/* A crash at a new instruction is news whatever its edges. So are the first few depths of the stack
+ * there, which tell the callers of a function like memcpy apart. */
+#define SITE_LIMIT      8192
+#define DEPTHS_PER_SITE 8
 /* A timed-out run with new coverage gets this many work timeouts at once, whatever the budget. */
 #define SECOND_CHANCE 8
 /* Long enough to see where a saved hang goes round. */
@@ -51,6 +55,8 @@ void faults_close(struct faults *faults)
         triage_close(faults->triage);
     array_free(&faults->edges);
     table_free(&faults->crash_paths);
+    table_free(&faults->instructions);
+    table_free(&faults->sites);
     table_free(&faults->slow_paths);
     listing_free_names(&faults->crashes.names);
     listing_free_names(&faults->slow.names);
@@ -170,25 +176,36 @@ static int trace_crash(struct campaign *campaign, struct bytes input, struct err
     return learn_edges(campaign, OUTCOME_CRASH, hits);
 }
 
+/* Returns whether the site is new. */
+static bool learn_site(struct faults *faults, struct fault_site site)
+{
+    if (!site.instruction || faults->sites.count == SITE_LIMIT)
+        return false;
+    uint64_t *depths = table_slot(&faults->instructions, site.instruction);
+    return *depths < DEPTHS_PER_SITE &&
+           !(*table_slot(&faults->sites, site.instruction ^ site.stack << 32))++ && ++*depths;
+}
+
 int faults_crash(struct campaign *campaign, struct bytes input, const struct run_result *result,
                  const struct origin *origin, struct error *error)
 {
     struct faults *faults = &campaign->faults;
     uint64_t *repeats =
         path_slot(&faults->crash_paths, result->checksum + (uint64_t)result->status);
-    bool due = *repeats % RESAMPLE_CRASHES == 0;
-    if (!due) {
+    bool new_site = learn_site(faults, result->site);
+    if (!new_site && *repeats % RESAMPLE_CRASHES) {
         ++*repeats;
         return 0;
     }
     uint64_t started = clock_ns();
     bool sampled = budget_allows(&faults->crash_samples, started);
-    if (!result->novel && !sampled)
+    if (!result->novel && !new_site && !sampled)
         return 0;
     ++*repeats;
 
     LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
     int code = trace_crash(campaign, input, error);
+    code = code ? code : new_site;
     if (code > 0 && campaign->monitor.started_ns && !triage_has_time(faults->triage))
         return postpone(campaign, SHELF_WAITING_CRASHES, &faults->crashes, input, origin, error);
     if (code)
@@ -381,14 +398,16 @@ static int relearn(void *context, const struct listed_input *file, struct bytes 
     (void)file;
     if (first->outcome == OUTCOME_EXIT)
         return 0;
+    bool new_site = learn_site(&campaign->faults, first->site);
     if (first->outcome == OUTCOME_CRASH)
         *path_slot(&campaign->faults.crash_paths, first->checksum + (uint64_t)first->status) = 1;
-    if (!first->novel)
+    if (!first->novel && !new_site)
         return 0;
     struct run_result result;
     struct hits hits;
     int code = executor_run(campaign->executor, input, 0, &result, &hits, error);
-    if (code || result.outcome == OUTCOME_EXIT || !learn_edges(campaign, result.outcome, hits))
+    if (code || result.outcome == OUTCOME_EXIT ||
+        !(learn_edges(campaign, result.outcome, hits) || new_site))
         return code;
     if (result.outcome != OUTCOME_CRASH || campaign->monitor.before.format_version ||
         !campaign->monitor.before.start_time)

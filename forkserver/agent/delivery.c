@@ -184,8 +184,11 @@ static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *c
     uint64_t rip = registers->rip;
     if (rip == (uint64_t)agent_resume_jump) /* to an address that is not canonical */
         registers->rip = self->resume;
-    if (!has_handler(number) || self->mask & SIGNAL_BIT(number) || in_agent(registers->rip))
+    if (!has_handler(number) || self->mask & SIGNAL_BIT(number) || in_agent(registers->rip)) {
+        REPORTS->site = (struct fault_site){
+            rip == (uint64_t)info->si_addr && number == SIGSEGV ? 1 : rip, registers->rsp};
         worker_killed(number);
+    }
     if (ORDERS->translated)
         runtime_locate(registers, true);
     if (self->pending)

@@ -66,6 +66,7 @@ bool link_claim(uint32_t serial)
 void link_finish(enum outcome outcome, int status)
 {
     struct run_result result = {outcome, status, __builtin_ia32_rdtsc() - REPORTS->started};
+    result.site = REPORTS->site;
     if (outcome == OUTCOME_EXIT && ORDERS->crash_exit[status & 0xff])
         result.outcome = OUTCOME_CRASH, result.status = 0;
     else if (outcome == OUTCOME_CRASH && status == SIGXFSZ)

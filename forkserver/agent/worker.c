@@ -67,6 +67,7 @@ static _Noreturn void run_next(void)
     serial = REPORTS->serial + 1 ? REPORTS->serial + 1 : 1;
     REPORTS->serial = serial;
     REPORTS->child_signal = 0;
+    REPORTS->site = (struct fault_site){0};
     REPORTS->started = __builtin_ia32_rdtsc();
     STORE(REPORTS->running, serial);
     struct registers registers = ORDERS->registers;

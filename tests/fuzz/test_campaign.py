@@ -137,6 +137,12 @@ def test_an_unfaithful_reset_is_given_up(slime, quirks, out, quirk):
     assert not saved(out, "crashes")
 
 
+def test_two_bugs_on_one_path(slime, quirks, out, tmp_path):
+    write_seeds(tmp_path / "in", b"a", b"X", b"XQ")
+    slime("-i", "in", "-E", 1, "--no-solver", "--", quirks, "twins", "@@")
+    assert figure(out, "unique_bugs") == 2
+
+
 def test_crash_exploration(slime, quirks, out):
     fuzz_until(slime, lambda: first_bytes(out) >= set(LETTERS),
                "-C", "-i", "in", "--", quirks, "always-crash", "@@")

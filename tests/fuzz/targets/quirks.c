@@ -71,8 +71,13 @@ static void fill_disk(void)
 }
 
 /* What an input that starts with X does. */
-static int misbehave(void)
+static int misbehave(const char *text)
 {
+    if (is("twins")) { /* two bugs, and no branch between them */
+        volatile unsigned *const places[] = {&sink, NULL};
+        *places[text[1] == 'Q'] = 0;
+        crash();
+    }
     if (is("crash") || (is("old-crash") && is_old()))
         crash();
     if (is("hang"))
@@ -108,5 +113,5 @@ int main(int argc, char **argv)
     if (is("vary"))
         vary();
     BRANCH(is("old") && is_old());
-    return text[0] == 'X' ? misbehave() : 0;
+    return text[0] == 'X' ? misbehave(text) : 0;
 }
