@@ -10,8 +10,8 @@
 #define TICK           (10 * NS_PER_MS)
 #define LIMIT_INTERVAL (50 * NS_PER_MS)
 #define STUCK_AFTER    (5 * NS_PER_SECOND) /* with no run going on, or after a kill */
-/* A request costs the worker two switches and cold caches, which is not held against it. */
-#define REQUEST_ALLOWANCE 20000
+/* A request costs the worker two switches, slow ones on a busy CPU. That is not held against it. */
+#define REQUEST_ALLOWANCE 200000
 #define ALLOWANCE_LIMIT   (5 * NS_PER_SECOND)
 #define PENDING           (TICKET_BROKEN + 1)
 
