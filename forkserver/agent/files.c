@@ -187,6 +187,8 @@ static struct entry *note(const char *path, enum effect effect)
 {
     struct stat status = {0};
     long found = sys(SYS_lstat, path, &status);
+    /* Even a new name of this kind may lead to an old file. */
+    bool is_alias = S_ISLNK(status.st_mode) || (S_ISREG(status.st_mode) && status.st_nlink > 1);
     bool dangling = false;
     if (S_ISLNK(status.st_mode) && effect <= ATTRIBUTES)
         dangling = sys(SYS_stat, path, &status) < 0;
@@ -199,7 +201,7 @@ static struct entry *note(const char *path, enum effect effect)
     if ((found && found != -ENOENT) || (mode && effect == CREATES) ||
         (effect == WRITES && (device || S_ISDIR(mode))) ||
         (!ORDERS->confined && !beside_input(path)) ||
-        (mode && just_created(path, strlen(path) + 1)))
+        (mode && !is_alias && just_created(path, strlen(path) + 1)))
         return NULL;
     bool undoable = !dangling && !device && !(S_ISDIR(mode) && effect == RENAMES);
     struct entry *entry = undoable ? append(path, &status, effect) : NULL;

@@ -165,11 +165,22 @@ static long open_for_real(const struct memfile *file, int flags, int mode)
     return fd;
 }
 
+/* Whether the run may have this file open under another name. */
+static bool has_alias(const struct memfile *file)
+{
+    for (const struct memfile *other = files; other < files + file_count; other++)
+        if (other != file && other->kind == MEMFILE_READABLE &&
+            other->first.size == file->first.size &&
+            (other->is_link || other->name_hash == file->name_hash))
+            return true;
+    return file->status.st_nlink > 1;
+}
+
 bool memfiles_claim(struct memfile *file, int mode)
 {
     bool exists = file->kind == MEMFILE_READABLE;
     mode = exists ? READ_WRITE : mode;
-    if (!ORDERS->confined || !mode || file->is_link || (exists && file->status.st_nlink > 1))
+    if (!ORDERS->confined || !mode || file->is_link || (exists && has_alias(file)))
         return false;
     if (file->creation_mode != mode) {
         long fd = open_for_real(file, exists ? 0 : O_EXCL, mode);

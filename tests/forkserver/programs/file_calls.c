@@ -150,7 +150,9 @@ int main(int argc, char **argv)
     input = argv[argc - 1];
     umask(022);
     handle(SIGBUS, leave_view, 0);
-    close(first_fd = dup(0));
+    /* An overlay copies a file at the first write, and earlier mappings then miss changes. */
+    close(open("empty", O_RDWR));
+    close(first_fd = open("old", O_RDWR));
     int fd = open(input, O_RDONLY);
     CHECK(read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
     srand48(atoi(text));
