@@ -24,7 +24,8 @@
 #include "util/file.h"
 
 EMBED(keeper_program, "forkserver/keeper/slime-keeper")
-EMBED(heap_library, "forkserver/heap/libslime-heap.so")
+EMBED(checking_library, "forkserver/heap/checking.so")
+EMBED(tight_library, "forkserver/heap/tight.so")
 
 struct sandbox {
     pid_t keeper;
@@ -65,11 +66,13 @@ static void add_string(byte_list *bytes, const char *string)
 static int write_request(const struct target *target, const struct command *command,
                          struct bytes input, bool captures)
 {
-    struct bytes library = target->check_heap ? heap_library() : (struct bytes){0};
+    const struct bytes libraries[] = {
+        [ALLOCATOR_CHECKING] = checking_library(), [ALLOCATOR_TIGHT] = tight_library()};
+    struct bytes library = libraries[target->allocator];
     struct request request = {
         .input_size = input.size,
         .library_size = library.size,
-        .address_limit = target->check_heap ? 0 : target->address_limit,
+        .address_limit = target->allocator ? 0 : target->address_limit,
         .argument_count = (uint32_t)command->arguments.count,
         .variable_count = (uint32_t)command->environment.count,
         .landlock_abi =

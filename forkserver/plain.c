@@ -12,8 +12,9 @@
 #include "util/clock.h"
 #include "util/file.h"
 
-/* Debug register 7: register 0 is on, for writes to one byte. */
+/* Debug register 7: register 0 is on, for one byte. */
 #define WATCH_WRITES 0x10001
+#define WATCH_ALL    0x30001
 
 struct signalled {
     pid_t thread;
@@ -42,7 +43,8 @@ static void set_watch(const struct plain *plain, pid_t thread)
     if (!plain->options.watch)
         return;
     ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, u_debugreg[0]), plain->options.watch);
-    ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, u_debugreg[7]), WATCH_WRITES);
+    ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, u_debugreg[7]),
+           plain->options.watch_reads ? WATCH_ALL : WATCH_WRITES);
 }
 
 int plain_start(struct plain *plain, const struct plain_options *options, struct bytes input,
@@ -130,7 +132,7 @@ static bool take_signal(struct plain *plain, pid_t id, int signal)
     }
     array_push(&plain->signalled, thread);
     /* No handler of the target's may hide an access to a guard page. */
-    return signal == SIGSEGV && plain->options.target->check_heap && moment_is_fault(now) &&
+    return signal == SIGSEGV && plain->options.target->allocator && moment_is_fault(now) &&
            arena_holds((uint64_t)now->signal.si_addr) && conclude_crash(plain, &thread, signal);
 }
 

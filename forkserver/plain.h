@@ -16,7 +16,8 @@ struct plain_options {
     const struct target *target;
     uint64_t timeout_ns;
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends the wait with -EINTR */
-    uint64_t watch; /* 0, or a byte: a write to it is a crash by SIGTRAP, just after the write */
+    uint64_t watch;   /* 0, or a byte: a write to it is a crash by SIGTRAP, just after the write */
+    bool watch_reads; /* and so is a read */
 };
 
 /* One thread at one moment. */
@@ -49,7 +50,7 @@ struct plain {
 /* Start the run. `plain` must not move. Call plain_stop() even after a failure. */
 int plain_start(struct plain *plain, const struct plain_options *options, struct bytes input,
                 struct error *error);
-/* Wait for its result. After a write to the watched byte, another call lets it go on. */
+/* Wait for its result. After an access to the watched byte, another call lets it go on. */
 int plain_wait(struct plain *plain, struct error *error);
 void plain_stop(struct plain *plain);
 

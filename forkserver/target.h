@@ -2,6 +2,13 @@
 #pragma once
 #include "util/error.h"
 
+/* Whose malloc() the target gets (heap/arena.h). */
+enum allocator {
+    ALLOCATOR_OWN,
+    ALLOCATOR_CHECKING,
+    ALLOCATOR_TIGHT, /* checking, and gives up alignment so that no byte follows a block */
+};
+
 /* Borrows all that it points to. */
 struct target {
     const char *const *argv;        /* NULL-terminated, with any @@ still in place */
@@ -14,7 +21,7 @@ struct target {
     bool has_crash_exit_code;
     bool unconfined;  /* --no-sandbox */
     bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
-    bool check_heap;  /* run under the checking allocator */
+    enum allocator allocator;
 };
 
 /* Whether exiting with `code` counts as a crash. */

@@ -4,7 +4,7 @@
 
 struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct crash *crash)
 {
-    struct bug_trial trial = {*setup, crash->signature, crash->check_heap};
+    struct bug_trial trial = {*setup, crash->signature, crash->allocator != ALLOCATOR_OWN};
     trial.setup.timeout_ns = crash->result.ns * 5 + 200 * NS_PER_MS;
     return trial;
 }

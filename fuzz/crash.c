@@ -9,6 +9,12 @@
 /* How much longer a run may take under the checking allocator than it did without. */
 #define CHECKED_SLOWDOWN 200
 
+struct how {
+    enum allocator allocator;
+    uint64_t watch;          /* 0, or a byte at which to stop when it is written */
+    uint64_t read_signature; /* or, if this is not 0, when it is read by that bug */
+};
+
 static bool is_interrupted_at(const struct stack *stack, uint64_t pc)
 {
     array_each (frame, &stack->frames)
@@ -29,41 +35,45 @@ static void inspect(struct crash *crash, const struct plain *plain, struct progr
         crash->moment = plain->fault;
         stack_unwind(&crash->stack, &crash->moment.registers);
     }
-    if (moment_is_watched_access(&crash->moment))
-        crash->address = plain->options.watch;
-    crash_diagnose(crash);
+    crash_diagnose(crash, &plain->options);
     crash_group(crash);
 }
 
 static bool is_heap_error(const struct crash *crash)
 {
-    return crash->result.outcome == OUTCOME_CRASH && crash->check_heap;
+    return crash->result.outcome == OUTCOME_CRASH && crash->allocator;
 }
 
-/* The allocator writes the watched byte too, and in a wrapper it may belong to some block. */
-static bool is_innocent_write(const struct crash *crash)
+/* The allocator touches the watched byte too, string functions read past it, and in a wrapper it
+ * may belong to some block. `signature` is that of the read that is looked for, or 0. */
+static bool is_innocent(const struct crash *crash, uint64_t signature)
 {
     if (crash->result.outcome != OUTCOME_CRASH || !moment_is_watched_access(&crash->moment))
         return false;
-    bool innocent = !crash->check_heap;
+    bool innocent = !crash->allocator || (signature && crash->signature != signature);
     for (size_t i = 0; i < MIN(crash->stack.frames.count, 2); i++)
         innocent |= crash->stack.frames.items[i].in_allocator;
     return innocent;
 }
 
-static int run(struct crash **crash, const struct plain_options *options, struct program *program,
+static int run(struct crash **crash, const struct crash_setup *setup, struct how how,
                struct bytes input, struct error *error)
 {
+    struct target target = *setup->target;
+    target.allocator = how.allocator;
+    target.show_output &= !how.allocator;
+    struct plain_options options = {&target, setup->timeout_ns, setup->stop, how.watch,
+                                    how.read_signature};
     AUTO_FREE struct plain *plain = alloc_resize(NULL, 1, sizeof *plain);
     *crash = NULL;
-    int code = plain_start(plain, options, input, error);
-    while (!code && (!*crash || is_innocent_write(*crash)) && !(code = plain_wait(plain, error))) {
+    int code = plain_start(plain, &options, input, error);
+    while (!code && (!*crash || is_innocent(*crash, how.read_signature)) &&
+           !(code = plain_wait(plain, error))) {
         crash_free(*crash);
         *crash = alloc_zeroed(1, sizeof **crash);
         (*crash)->result = plain->result;
-        (*crash)->check_heap = options->target->check_heap;
         if (plain->result.outcome == OUTCOME_CRASH)
-            inspect(*crash, plain, program);
+            inspect(*crash, plain, setup->program);
         (*crash)->plain = (*crash)->result;
     }
     plain_stop(plain);
@@ -73,8 +83,7 @@ static int run(struct crash **crash, const struct plain_options *options, struct
 int crash_run_plain(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                     struct error *error)
 {
-    struct plain_options options = {setup->target, setup->timeout_ns, setup->stop};
-    return run(crash, &options, setup->program, input, error);
+    return run(crash, setup, (struct how){ALLOCATOR_OWN}, input, error);
 }
 
 static void replace(struct crash **crash, struct crash **better)
@@ -84,30 +93,60 @@ static void replace(struct crash **crash, struct crash **better)
     *better = NULL;
 }
 
-int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+/* A canary is found dead long after the fact. Watching it shows what overwrites it. */
+static int find_write(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                       struct error *error)
 {
-    struct target target = *setup->target;
-    target.check_heap = true;
-    target.show_output = false;
-    struct plain_options options = {&target, setup->timeout_ns, setup->stop};
-    int code = run(crash, &options, setup->program, input, error);
-    if (code || (*crash)->result.outcome != OUTCOME_CRASH)
-        return code;
-    if (!is_heap_error(*crash) || !crash_can_check_heap(setup->program)) {
-        (*crash)->result.outcome = OUTCOME_EXIT;
-        return 0;
-    }
-    if ((*crash)->grouping != GROUP_BY_ALLOCATION)
-        return 0;
-    /* A canary is found dead long after the fact. Watching it shows who kills it. */
-    options.watch = (*crash)->address;
     AUTO_CRASH struct crash *caught = NULL;
-    code = run(&caught, &options, setup->program, input, error);
+    int code =
+        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, (*crash)->address}, input, error);
     if (!code && is_heap_error(caught)) {
         caught->result = (*crash)->result;
         replace(crash, &caught);
     }
+    return code;
+}
+
+/* Code that knows its block to be aligned may load the whole word in which the block ends. */
+static bool loads_last_word(const struct crash *crash)
+{
+    uint64_t offset = crash->access_start - crash->block.start;
+    return crash->access_size >= sizeof(uint64_t) && offset < crash->block.size &&
+           offset % crash->access_size == 0;
+}
+
+/* A fault under the tight allocator may come from its alignment. It counts only if the same code
+ * is seen to read the same byte when the block is aligned. */
+static int find_short_read(struct crash **crash, const struct crash_setup *setup,
+                           struct bytes input, struct error *error)
+{
+    AUTO_CRASH struct crash *tight = NULL;
+    AUTO_CRASH struct crash *caught = NULL;
+    int code = run(&tight, setup, (struct how){ALLOCATOR_TIGHT}, input, error);
+    if (code || !is_heap_error(tight) || strcmp(tight->kind, "heap-buffer-overflow-read") != 0 ||
+        loads_last_word(tight))
+        return code;
+    uint64_t byte = tight->address - tight->block.start % ARENA_ALIGNMENT;
+    code =
+        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, byte, tight->signature}, input, error);
+    if (!code && is_heap_error(caught))
+        replace(crash, &tight);
+    return code;
+}
+
+int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                      struct error *error)
+{
+    int code = run(crash, setup, (struct how){ALLOCATOR_CHECKING}, input, error);
+    if (code || (*crash)->result.outcome == OUTCOME_TIMEOUT ||
+        (*crash)->result.outcome == OUTCOME_LIMIT)
+        return code;
+    if (!is_heap_error(*crash))
+        code = find_short_read(crash, setup, input, error);
+    else if ((*crash)->grouping == GROUP_BY_ALLOCATION)
+        code = find_write(crash, setup, input, error);
+    if (!is_heap_error(*crash) || !crash_can_check_heap(setup->program))
+        (*crash)->result.outcome = OUTCOME_EXIT;
     return code;
 }
 

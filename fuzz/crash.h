@@ -24,8 +24,8 @@ enum grouping {
 /* How one run ended. All but the results is for OUTCOME_CRASH. */
 struct crash {
     struct run_result result;
-    struct run_result plain; /* the same, unless `check_heap` */
-    bool check_heap;         /* the checking allocator found it */
+    struct run_result plain;  /* under the target's own allocator */
+    enum allocator allocator; /* that it takes to see the crash */
 
     char kind[48];
     enum grouping grouping;
@@ -34,10 +34,11 @@ struct crash {
 
     struct moment moment;
     bool has_address;
-    uint64_t address;         /* that was accessed or freed */
-    struct arena_block block; /* nearest to that address; BLOCK_NONE if unknown */
-    char *instruction;        /* or NULL */
-    char *errors;             /* the end of the target's standard error */
+    uint64_t address;                   /* that was accessed or freed */
+    uint64_t access_start, access_size; /* all that the instruction touches there, or 0 */
+    struct arena_block block;           /* nearest to that address; BLOCK_NONE if unknown */
+    char *instruction;                  /* or NULL */
+    char *errors;                       /* the end of the target's standard error */
     struct stack stack;
 };
 
@@ -65,6 +66,6 @@ bool crash_can_check_heap(const struct program *program);
 
 /* crash_kind.c: from the stopped thread, fill in the kind, grouping, address and instruction. The
  * result may turn out to be a lack of memory. */
-void crash_diagnose(struct crash *crash);
+void crash_diagnose(struct crash *crash, const struct plain_options *options);
 /* crash_group.c: then the signature and the place. */
 void crash_group(struct crash *crash);

@@ -32,6 +32,9 @@ static bool decode_culprit(const struct crash *crash, struct instruction *instru
     const struct frame *top = crash->stack.frames.items;
     if (moment_is_fault(&crash->moment) && crash->moment.signal.si_signo != SIGTRAP)
         return stack_is_code(&crash->stack, top->pc) && decode_at(crash, top->pc, instruction);
+    if (moment_is_watched_access(&crash->moment) && decode_at(crash, top->pc, instruction) &&
+        instruction->info.attributes & ZYDIS_ATTRIB_HAS_REP)
+        return true; /* it has not finished */
     struct frame before = stack_frame_at(&crash->stack, top->pc, false);
     uint64_t pc = top->pc - 1 - (before.address - before.function);
     while (before.module && decode_at(crash, pc, instruction) && instruction->flow.next < top->pc)
@@ -72,6 +75,8 @@ static const char *find_access(struct crash *crash, const struct instruction *in
         access = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? "-write" : "-read";
         crash->address = known ? fault : address;
         crash->has_address = true;
+        crash->access_start = address;
+        crash->access_size = operand->size / 8;
     }
     return access;
 }
@@ -252,16 +257,19 @@ static void diagnose_signal(struct crash *crash, const char *access, bool at_ret
     }
 }
 
-void crash_diagnose(struct crash *crash)
+void crash_diagnose(struct crash *crash, const struct plain_options *options)
 {
     const siginfo_t *signal = &crash->moment.signal;
     struct instruction instruction;
     bool decoded = decode_culprit(crash, &instruction);
     crash->instruction = decoded ? instruction_text(&instruction) : NULL;
+    if (decoded)
+        crash->stack.frames.items[0] = stack_frame_at(&crash->stack, instruction.address, true);
     enum flow_kind flow = decoded ? instruction.flow.kind : FLOW_NEXT;
 
-    const char *access = "-write";
-    crash->has_address = crash->address; /* the watched byte */
+    const char *access = options->watch_reads ? "-read" : "-write";
+    crash->has_address = moment_is_watched_access(&crash->moment);
+    crash->address = options->watch;
     if (moment_is_fault(&crash->moment) &&
         (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS)) {
         crash->has_address = signal->si_code != SI_KERNEL;
@@ -270,7 +278,8 @@ void crash_diagnose(struct crash *crash)
         access = !decoded || (jumps && !crash->has_address) ? "-execute"
                                                             : find_access(crash, &instruction);
     }
-    crash->check_heap = crash->check_heap && diagnose_heap(crash, access);
-    if (!crash->check_heap)
+    if (options->target->allocator && diagnose_heap(crash, access))
+        crash->allocator = options->target->allocator;
+    else
         diagnose_signal(crash, access, flow == FLOW_RETURN);
 }

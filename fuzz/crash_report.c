@@ -216,13 +216,14 @@ json_t *crash_report(const struct crash *crash, const struct crash_setup *setup,
         return report;
     json_object_update_new(
         report,
-        json_pack(
-            "{sosssosisbss*so*so*sosososo}", "id", json_sprintf("%016" PRIx64, crash->signature),
-            "kind", crash->kind, "place", printable(frame_name(&crash->place)), "signal",
-            result->status, "heap_check", crash->check_heap, "instruction", crash->instruction,
-            "address", crash->has_address ? hex(crash->address) : NULL, "block", block_json(crash),
-            "stack", stack_json(crash), "registers", registers_json(&crash->moment.registers),
-            "stderr", output_json(crash->errors), "command", command_json(crash, setup, input)));
+        json_pack("{sosssosisbss*so*so*sosososo}", "id",
+                  json_sprintf("%016" PRIx64, crash->signature), "kind", crash->kind, "place",
+                  printable(frame_name(&crash->place)), "signal", result->status, "heap_check",
+                  crash->allocator != ALLOCATOR_OWN, "instruction", crash->instruction, "address",
+                  crash->has_address ? hex(crash->address) : NULL, "block", block_json(crash),
+                  "stack", stack_json(crash), "registers", registers_json(&crash->moment.registers),
+                  "stderr", output_json(crash->errors), "command",
+                  command_json(crash, setup, input)));
     return report;
 }
 

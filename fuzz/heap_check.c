@@ -13,7 +13,9 @@
 #define SAMPLE_BYTES (1 * MIB)
 #define SAMPLE_LIMIT 32
 #define PATH_SLOTS   ((size_t)1 << 15)
-#define SLOWDOWN     2 /* of the timeout */
+/* The tight allocator is given up if more than one run in this many fails under it. */
+#define FALSE_ALARM_RATE 16
+#define SLOWDOWN         2 /* of the timeout */
 
 struct waiting {
     uint8_t *data;
@@ -28,6 +30,7 @@ struct heap_check {
     struct triage *triage;
     const struct notes *notes;
     bool unable;
+    uint64_t false_alarms; /* crashes of the executor that were no heap errors */
     struct budget all, sampling;
 
     ARRAY(struct waiting) entries; /* each owns its data; those before `next` are done */
@@ -45,7 +48,7 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
 {
     struct heap_check *check = alloc_zeroed(1, sizeof *check);
     check->target = *options->target;
-    check->target.check_heap = true;
+    check->target.allocator = ALLOCATOR_TIGHT;
     check->target.show_output = false;
     check->options = *options;
     check->options.target = &check->target;
@@ -58,11 +61,16 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
     return check;
 }
 
-static void shut_down(struct heap_check *check)
+static void close_executor(struct heap_check *check)
 {
     triage_lend_checked(check->triage, NULL);
     executor_close(check->executor);
     check->executor = NULL;
+}
+
+static void shut_down(struct heap_check *check)
+{
+    close_executor(check);
     check->unable = true;
     while (check->next < check->entries.count)
         free(check->entries.items[check->next++].data);
@@ -112,15 +120,27 @@ static int open_executor(struct heap_check *check, struct bytes sample, struct e
         return give_up(check, "the target has an allocator of its own");
     check->options.sample = sample;
     int code = executor_open(&check->executor, &check->options, error);
+    if (code && code != -EINTR && check->target.allocator == ALLOCATOR_TIGHT) {
+        check->target.allocator = ALLOCATOR_CHECKING;
+        code = executor_open(&check->executor, &check->options, error);
+    }
     if (code)
         return code == -EINTR ? code : give_up(check, error->message);
     struct module *image;
-    if (!program_open_module(check->options.program, executor_status(check->executor).image, &image,
-                             error) &&
-        image->is_static)
+    const char *path = executor_status(check->executor).image;
+    if (!program_open_module(check->options.program, path, &image, error) && image->is_static)
         return give_up(check, "the target is linked statically");
     triage_lend_checked(check->triage, check->executor);
     return 0;
+}
+
+static void note_false_alarm(struct heap_check *check)
+{
+    if (check->target.allocator != ALLOCATOR_TIGHT ||
+        check->false_alarms++ <= executor_status(check->executor).runs / FALSE_ALARM_RATE)
+        return;
+    close_executor(check);
+    check->target.allocator = ALLOCATOR_CHECKING;
 }
 
 static int check_input(struct heap_check *check, const struct waiting *waiting, uint64_t timeout_ns,
@@ -137,6 +157,8 @@ static int check_input(struct heap_check *check, const struct waiting *waiting, 
         return code;
     code = triage_heap_error(check->triage, finding->input, timeout_ns * SLOWDOWN,
                              &finding->verdict, error);
+    if (!code && finding->verdict.outcome != OUTCOME_CRASH)
+        note_false_alarm(check);
     return code ? code : finding->verdict.outcome == OUTCOME_CRASH;
 }
 

@@ -69,7 +69,7 @@ static void choose_bug(struct tmin *tmin, const struct crash *crash, struct byte
     say_note("keeping the bug: %s in %s", crash->kind, crash_report_string(report, "place"));
     tmin->keeps = keeps_bug;
     tmin->bug = bug_trial_make(&tmin->setup, crash);
-    tmin->target.target.check_heap = crash->check_heap;
+    tmin->target.target.allocator = crash->allocator;
     tmin->target.timeout_ns = tmin->bug.setup.timeout_ns;
     struct run_result result;
     struct error ignored;
@@ -142,16 +142,14 @@ static int minimize(struct tmin *tmin, struct error *error)
     if (code)
         return code;
     struct bytes input = {(const uint8_t *)data, size};
-    const struct target plain = tmin->target.target;
     tmin->setup =
-        (struct crash_setup){&plain, program_create(tmin->target.modules.items),
+        (struct crash_setup){&tmin->target.target, program_create(tmin->target.modules.items),
                              tmin->target.timeout_ns, stop_on_signals(), !tmin->no_heap_check};
     code = choose_goal(tmin, input, error);
     if (!code)
         code = shrink_input(tmin, input, error);
     runner_close(&tmin->runner);
     program_destroy(tmin->setup.program);
-    tmin->setup = (struct crash_setup){0};
     return code;
 }
 

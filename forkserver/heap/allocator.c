@@ -12,7 +12,9 @@
 
 #include "forkserver/heap/arena.h"
 
-#define ALIGNMENT   ((size_t)16)
+#ifndef LEAST_ALIGNMENT
+#define LEAST_ALIGNMENT ARENA_ALIGNMENT
+#endif
 #define CANARY      0xf9
 #define CANARY_SPAN ((uint64_t)64) /* at most this many before a block */
 /* Past these, blocks come unchecked from the C library. Each live block takes two of the 65,530
@@ -83,7 +85,7 @@ static void *allocate_checked(size_t size, size_t alignment, uint64_t caller)
     if (!is_open() || size > SIZE_LIMIT || alignment > ARENA_PAGE ||
         arena->blocks_live >= LIVE_LIMIT)
         return NULL;
-    uint64_t span = ROUND_UP(MAX(size, 1), alignment), bytes = ROUND_UP(span, ARENA_PAGE);
+    uint64_t span = ROUND_UP(size, alignment), bytes = ROUND_UP(span, ARENA_PAGE);
     uint64_t pages = bytes / ARENA_PAGE + 1, page = atomic_fetch_add(&arena->pages_used, pages);
     uint8_t *base = (uint8_t *)(ARENA_HEAP + page * ARENA_PAGE), *start = base + bytes - span;
     if (page + pages > ARENA_PAGES || mprotect(base, bytes, PROT_READ | PROT_WRITE))
@@ -101,7 +103,7 @@ static void *allocate_checked(size_t size, size_t alignment, uint64_t caller)
 
 static void *allocate(size_t size, size_t alignment, uint64_t caller)
 {
-    alignment = MAX(alignment, ALIGNMENT);
+    alignment = MAX(alignment, LEAST_ALIGNMENT);
     void *memory = alignment & (alignment - 1) ? NULL : allocate_checked(size, alignment, caller);
     if (memory)
         return memory;
@@ -132,13 +134,13 @@ static void release(struct arena_block *block, uint64_t caller)
     block->freed_by = caller;
     arena->blocks_live--;
     uint64_t base = block->start / ARENA_PAGE * ARENA_PAGE;
-    size_t size = ROUND_UP(block->start + MAX(block->size, 1), ARENA_PAGE) - base;
-    (void)!mmap((void *)base, size, PROT_NONE, RESERVED | MAP_FIXED, -1, 0);
+    (void)!mmap((void *)base, (uint64_t)guard_page(block) - base, PROT_NONE, RESERVED | MAP_FIXED,
+                -1, 0);
 }
 
 void *malloc(size_t size)
 {
-    return allocate(size, ALIGNMENT, CALLER);
+    return allocate(size, LEAST_ALIGNMENT, CALLER);
 }
 
 void *calloc(size_t count, size_t size)
@@ -146,7 +148,7 @@ void *calloc(size_t count, size_t size)
     size_t total;
     void *memory = __builtin_mul_overflow(count, size, &total)
                        ? NULL
-                       : allocate_checked(total, ALIGNMENT, CALLER);
+                       : allocate_checked(total, LEAST_ALIGNMENT, CALLER);
     if (memory)
         return memory;
     delegated = true;
@@ -169,13 +171,13 @@ void free(void *memory)
 void *realloc(void *memory, size_t size)
 {
     if (!memory)
-        return allocate(size, ALIGNMENT, CALLER);
+        return allocate(size, LEAST_ALIGNMENT, CALLER);
     struct arena_block *block = find_block(memory);
     if (!block) {
         NEXT(next, realloc);
         return next(memory, size);
     }
-    void *moved = size ? allocate(size, ALIGNMENT, CALLER) : NULL;
+    void *moved = size ? allocate(size, LEAST_ALIGNMENT, CALLER) : NULL;
     if (moved)
         memcpy(moved, memory, MIN(size, block->size));
     if (moved || !size)

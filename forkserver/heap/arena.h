@@ -1,17 +1,21 @@
 /* arena.h: the checking allocator's memory, which the fuzzer reads to explain a crash.
  *
  * Each block has pages of its own and ends as near as its alignment allows to a guard page. The
- * bytes around it are canaries. Freed pages become inaccessible and are never used again. */
+ * bytes around it are canaries. Freed pages become inaccessible and are never used again.
+ *
+ * A short read into the padding after a block goes unnoticed. So there is a tight build too, which
+ * uses the same pages and has no padding. Some correct programs fail under that one. */
 #pragma once
 #include "util/base.h"
 
 #define ARENA_LIBRARY "libslime-heap.so"
 
 /* Fixed, so that a block has the same address when a run is repeated. */
-#define ARENA_ADDRESS ((uint64_t)0x4800 << 32)
-#define ARENA_PAGE    ((uint64_t)4096)
-#define ARENA_PAGES   ((uint64_t)1 << 21)
-#define ARENA_HEAP    (ARENA_ADDRESS + GIB) /* the first of those pages */
+#define ARENA_ADDRESS   ((uint64_t)0x4800 << 32)
+#define ARENA_ALIGNMENT ((uint64_t)16)
+#define ARENA_PAGE      ((uint64_t)4096)
+#define ARENA_PAGES     ((uint64_t)1 << 21)
+#define ARENA_HEAP      (ARENA_ADDRESS + GIB) /* the first of those pages */
 
 enum block_state {
     BLOCK_NONE,

@@ -126,6 +126,8 @@ static int add_rules(scmp_filter_ctx filter, int abi)
                add_network_rules(filter) | refuse_when(filter, SYS_ioctl, 1, ~0U, TIOCSTI) |
                refuse_when(filter, SYS_ioctl, 1, ~0U, FS_IOC_SETFLAGS) |
                refuse_when(filter, SYS_ioctl, 1, ~0U, FS_IOC_FSSETXATTR);
+    code |= seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SYS_openat, 1,
+                             SCMP_A2(SCMP_CMP_MASKED_EQ, O_TMPFILE, O_TMPFILE));
     if (abi < ABI_TRUNCATE)
         code |= add_calls(filter, SCMP_ACT_ERRNO(ENOSYS), (int[]){SYS_truncate, SYS_openat2}, 2) |
                 refuse_when(filter, SYS_open, 1, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC) |
@@ -143,8 +145,7 @@ static int restrict_calls(const struct plan *plan, struct error *error)
     /* SSB: older kernels would slow a filtered process with a Spectre mitigation. */
     if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) ||
         seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1) || add_rules(filter, abi) ||
-        seccomp_load(filter) ||
-        (abi < ABI_SCOPES && descriptor_send(plan->approvals, "", 1, seccomp_notify_fd(filter))))
+        seccomp_load(filter) || descriptor_send(plan->approvals, "", 1, seccomp_notify_fd(filter)))
         return error_set(error, -EPERM,
                          "cannot confine the target with a seccomp filter: use --no-sandbox if it "
                          "may change real files");
@@ -169,16 +170,35 @@ static bool is_ours(pid_t id)
     return ours;
 }
 
-void landlock_judge_signal(int requests)
+static void judge_signal(const struct seccomp_notif *request, struct seccomp_notif_resp *response)
+{
+    pid_t id = (pid_t)request->data.args[0];
+    if (id == (pid_t)request->pid || is_ours(id))
+        response->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else
+        response->error = kill(id, 0) && errno == ESRCH ? -ESRCH : -EPERM;
+}
+
+/* tmpfile() insists on /tmp, but a file without a name may as well lie in the store. */
+static void give_nameless_file(int requests, int store, const struct seccomp_notif *request,
+                               struct seccomp_notif_resp *response)
+{
+    int flags = (int)request->data.args[2];
+    AUTO_CLOSE int fd = openat(store, ".", flags, 0600);
+    struct seccomp_notif_addfd gift = {request->id, 0, (uint32_t)fd, 0, flags & O_CLOEXEC};
+    response->val = fd < 0 ? fd : ioctl(requests, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+    response->error = response->val < 0 ? -errno : 0;
+}
+
+void landlock_serve(int requests, int store)
 {
     struct seccomp_notif request = {0};
     if (ioctl(requests, SECCOMP_IOCTL_NOTIF_RECV, &request))
         return;
     struct seccomp_notif_resp response = {.id = request.id};
-    pid_t id = (pid_t)request.data.args[0];
-    if (id == (pid_t)request.pid || is_ours(id))
-        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    if (request.data.nr == SYS_openat)
+        give_nameless_file(requests, store, &request, &response);
     else
-        response.error = kill(id, 0) && errno == ESRCH ? -ESRCH : -EPERM;
+        judge_signal(&request, &response);
     ioctl(requests, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }

@@ -3,10 +3,10 @@
 #pragma once
 #include "forkserver/keeper/plan.h"
 
-/* Confine the calling process. Where Landlock is too old to restrict signals, each one needs the
- * keeper's approval: a descriptor on which to give it is sent to `plan->approvals`. */
+/* Confine the calling process. A few of its system calls then wait for the keeper: a descriptor on
+ * which to answer them is sent to `plan->approvals`. */
 int landlock_confine(const struct plan *plan, struct error *error);
 
-/* In the keeper: take one request from that descriptor, and allow it if the signal is for one of
- * our descendants. */
-void landlock_judge_signal(int requests);
+/* In the keeper: answer one request from that descriptor. It is for a temporary file without a
+ * name or, where Landlock is too old to restrict them, for sending a signal. */
+void landlock_serve(int requests, int store);

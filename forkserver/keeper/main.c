@@ -23,7 +23,7 @@ struct keeper {
     struct plan plan;
     struct loan loan;
     int children; /* readable when a child has ended */
-    int requests; /* signals that await approval, or -1 */
+    int requests; /* system calls that await our answer, or -1 */
 };
 
 static int start_with_landlock(struct keeper *keeper, struct error *error)
@@ -84,7 +84,7 @@ static void wait_for_hangup(const struct keeper *keeper)
         poll(events, COUNT_OF(events), -1);
         reap(keeper);
         if (events[2].revents & POLLIN)
-            landlock_judge_signal(keeper->requests);
+            landlock_serve(keeper->requests, keeper->plan.store);
         else if (events[2].revents)
             events[2].fd = -1;
     }

@@ -167,6 +167,18 @@ static bool redirect_arguments(struct mirror *mirror, struct plan *plan)
     return names_input;
 }
 
+/* Programs keep their settings and caches there. */
+static void redirect_home(struct mirror *mirror, struct plan *plan)
+{
+    const char *variable = plan_variable(plan, "HOME");
+    AUTO_FREE char *home = variable ? realpath(variable, NULL) : NULL;
+    if (!home || path_is_kernels(home))
+        return;
+    make_passage(mirror, home);
+    AUTO_FREE char *copy = mirrored(mirror, home);
+    plan_set_variable(plan, "HOME", copy);
+}
+
 int mirror_build(struct plan *plan, struct error *error)
 {
     struct mirror mirror = {plan, alloc_format("%s/root", plan->home), COPY_ALLOWANCE};
@@ -178,6 +190,7 @@ int mirror_build(struct plan *plan, struct error *error)
         plan->input_file = mirrored(&mirror, plan->input_file);
         unlink(plan->input_file);
     }
+    redirect_home(&mirror, plan);
     if (plan->program[0] != '/')
         plan->program = alloc_format("%s/%s", plan->directory, plan->program);
 

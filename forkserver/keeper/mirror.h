@@ -6,5 +6,5 @@
 #include "forkserver/keeper/plan.h"
 
 /* Build it and enter it. Absolute paths in the arguments and in -f that lead to the usual places
- * for writing are pointed into it, and TMPDIR into the scratch directory. */
+ * for writing are pointed into it, as is HOME, and TMPDIR into the scratch directory. */
 int mirror_build(struct plan *plan, struct error *error);

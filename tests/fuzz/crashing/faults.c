@@ -238,23 +238,41 @@ CASE(free_twice)
     char *block = hidden(malloc(n)), *stale = hidden(block);
     free(block);
     free(stale);
+    HIDE(n);
 }
 
 CASE(free_inside)
 {
     free(hidden(calloc(n + 32, 1)) + 16);
+    HIDE(n);
 }
 
 CASE(free_static)
 {
     static char text[64];
     free(hidden(text + 16));
+    HIDE(n);
 }
 
 CASE(heap_handled)
 {
     signal(SIGSEGV, leave);
     putchar(hidden(malloc(16 * n + 16))[16 * n + 16]);
+}
+
+/* These two rely on what malloc() promises about alignment. */
+CASE(needs_alignment)
+{
+    char *block = hidden(calloc(16 + n + 1, 1));
+    size_t skipped = -(uintptr_t)block % 16;
+    putchar(hidden(block + skipped)[16 + n]);
+    free(block);
+}
+
+CASE(loads_last_word)
+{
+    uint64_t word = *(volatile uint64_t *)(hidden(calloc(n + 1, 1)) + n / 8 * 8);
+    HIDE(word);
 }
 
 /* Every way to use the heap correctly, and more blocks than the checking allocator guards. */
@@ -297,6 +315,7 @@ static const struct {
     ROW(shouts), ROW(exits), ROW(overflows_int), ROW(write_past), ROW(write_past_leaked),
     ROW(write_before), ROW(read_past), ROW(copy_past), ROW(read_freed), ROW(write_moved),
     ROW(free_twice), ROW(free_inside), ROW(free_static), ROW(heap_handled), ROW(correct),
+    ROW(needs_alignment), ROW(loads_last_word),
 };
 /* clang-format on */
 
