@@ -1,6 +1,6 @@
 # The status screen is tested in tmux, and the report in Chromium where that is installed.
 PACKAGES += tmux groff-base
-WIDE_PACKAGES += chromium
+BROWSER_PACKAGES += chromium
 
 $(BUILD)/tests/tools/test_watching: \
 	$(patsubst %,$(BUILD)/sanitized/tools/%.o,advice format history html totals)
