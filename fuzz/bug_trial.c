@@ -20,6 +20,8 @@ int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct erro
     int code = trial->executor ? executor_run(trial->executor, input, 0, &quick, NULL, error) : 0;
     if (code || quick.outcome != OUTCOME_CRASH)
         return code;
+    if (trial->hasty && trial->executor)
+        return 1;
     AUTO_CRASH struct crash *crash = NULL;
     code = (trial->check_heap ? crash_run_checked : crash_run_plain)(&crash, &trial->setup, input,
                                                                      error);

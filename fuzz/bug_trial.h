@@ -8,6 +8,7 @@ struct bug_trial {
     uint64_t signature;
     bool check_heap;
     struct executor *executor; /* NULL, or one that quickly rules out inputs that do not crash */
+    bool hasty; /* take any crash on the executor for the bug; the caller checks the last */
 };
 
 /* Prepare for the bug of `crash`. */

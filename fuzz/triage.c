@@ -17,6 +17,18 @@
 /* An executor's timeout leaves out the target's start-up. */
 #define START_UP_NS (10 * NS_PER_SECOND)
 #define SAVE_NS     NS_PER_SECOND
+/* Bugs take turns of this length at being minimized, so that a slow one holds up no other. */
+#define TURN_NS (250 * NS_PER_MS)
+
+/* The minimizing of one bug. */
+struct task {
+    size_t bug;
+    struct shrink shrink; /* zero until it has begun */
+    struct bug_trial trial;
+    bool careful;  /* haste has once led to another bug */
+    bool improved; /* the shrink's best input is not on disk yet */
+    uint64_t spent_ns;
+};
 
 struct triage {
     struct crash_setup setup;
@@ -25,12 +37,7 @@ struct triage {
     struct table unsaved; /* by signature: 1 if the count on disk is behind */
     uint64_t saved_ns;
     struct budget confirming, minimizing;
-
-    /* The bugs before `current` need no more minimizing. */
-    size_t current;
-    struct shrink shrink; /* zero until that bug's turn has begun */
-    struct bug_trial trial;
-    bool improved;            /* the shrink's best input is not on disk yet */
+    ARRAY(struct task) tasks; /* in the order of their turns */
     struct executor *checked; /* NULL, or runs under the checking allocator */
 };
 
@@ -45,6 +52,9 @@ struct triage *triage_open(const struct triage_options *options)
         .minimizing = {.percent = 5, .advance_ns = 100 * NS_PER_MS},
     };
     bug_list_load(&triage->bugs, options->directory);
+    for (size_t i = 0; i < triage->bugs.count; i++)
+        if (!triage->bugs.items[i].minimized)
+            array_push(&triage->tasks, (struct task){i});
     return triage;
 }
 
@@ -52,7 +62,9 @@ void triage_close(struct triage *triage)
 {
     bug_list_free(&triage->bugs);
     table_free(&triage->unsaved);
-    shrink_free(&triage->shrink);
+    array_each (task, &triage->tasks)
+        shrink_free(&task->shrink);
+    array_free(&triage->tasks);
     free(triage);
 }
 
@@ -108,6 +120,7 @@ static int record(struct triage *triage, const struct crash *crash, struct bytes
         *table_slot(&triage->unsaved, bug->signature) = 1;
         return 0;
     }
+    array_push(&triage->tasks, (struct task){triage->bugs.count});
     array_push(&triage->bugs,
                (struct bug){crash->signature, bug_directory(triage->directory, crash->signature),
                             .crashes = 1, .found = time(NULL)});
@@ -147,13 +160,6 @@ bool triage_has_time(const struct triage *triage)
     return budget_allows(&triage->confirming, clock_ns());
 }
 
-static void next_bug(struct triage *triage)
-{
-    shrink_free(&triage->shrink);
-    triage->improved = false;
-    triage->current++;
-}
-
 /* Examine `input`, and return 1 if it still shows `bug`. */
 static int reproduce(const struct triage *triage, const struct bug *bug, struct bytes input,
                      struct crash **crash, struct error *error)
@@ -162,56 +168,81 @@ static int reproduce(const struct triage *triage, const struct bug *bug, struct 
     return code ? code : find_bug(triage, *crash) == bug;
 }
 
-static int begin_bug(struct triage *triage, const struct bug *bug, struct error *error)
+/* This and the next two return 1 while the task has more to do. */
+static int begin_task(const struct triage *triage, struct task *task, struct error *error)
 {
+    const struct bug *bug = &triage->bugs.items[task->bug];
     AUTO_FREE char *path = input_path(bug);
     AUTO_FREE char *data = NULL;
     AUTO_CRASH struct crash *crash = NULL;
-    size_t size = 0;
-    bool wanted = !bug->minimized && file_read(path, INPUT_LIMIT, &data, &size, error) == 0;
-    struct bytes input = {(const uint8_t *)data, size};
-    int same = wanted ? reproduce(triage, bug, input, &crash, error) : 0;
+    struct bytes input;
+    if (file_read(path, INPUT_LIMIT, &data, &input.size, error))
+        return 0;
+    input.data = (const uint8_t *)data;
+    int same = reproduce(triage, bug, input, &crash, error);
     if (same > 0) {
-        shrink_start(&triage->shrink, input);
-        triage->trial = bug_trial_make(&triage->setup, crash);
-    } else if (!same) {
-        next_bug(triage);
+        shrink_start(&task->shrink, input);
+        task->trial = bug_trial_make(&triage->setup, crash);
+        task->trial.hasty = !task->careful;
     }
-    return MIN(same, 0);
+    return same;
 }
 
 /* The report is made anew, so that its addresses and registers are those of the saved input. */
-static int save_best(struct triage *triage, struct bug *bug, struct error *error)
+static int save_best(struct triage *triage, struct task *task, bool done, struct error *error)
 {
-    if (!triage->improved)
-        return bug_update(bug, error);
-    triage->improved = false;
+    struct bug *bug = &triage->bugs.items[task->bug];
     AUTO_CRASH struct crash *crash = NULL;
-    struct bytes best = shrink_best(&triage->shrink);
-    int same = reproduce(triage, bug, best, &crash, error);
-    return same > 0 ? save_bug(triage, bug, crash, best, error) : same;
+    struct bytes best = shrink_best(&task->shrink);
+    int same = task->improved ? reproduce(triage, bug, best, &crash, error) : 1;
+    if (same <= 0) {
+        bool again = !task->careful;
+        shrink_free(&task->shrink);
+        *task = (struct task){task->bug, .careful = true};
+        return same ? same : again;
+    }
+    task->improved = false;
+    bug->minimized = done;
+    int code = crash ? save_bug(triage, bug, crash, best, error) : bug_update(bug, error);
+    return code ? code : !done;
+}
+
+static int try_next(struct triage *triage, struct task *task, struct executor *executor,
+                    struct error *error)
+{
+    if (!task->shrink.data)
+        return begin_task(triage, task, error);
+    struct bytes input;
+    if (!shrink_next(&task->shrink, &input))
+        return save_best(triage, task, true, error);
+    task->trial.setup.stop = triage->setup.stop;
+    task->trial.executor = task->trial.check_heap ? triage->checked : executor;
+    int same = bug_trial_run(&task->trial, input, error);
+    if (same > 0) {
+        shrink_accept(&task->shrink);
+        task->improved = true;
+    }
+    return same < 0 ? same : 1;
 }
 
 static int minimize_step(struct triage *triage, struct executor *executor, struct error *error)
 {
-    struct bug *bug = &triage->bugs.items[triage->current];
-    if (!triage->shrink.data)
-        return begin_bug(triage, bug, error);
-    struct bytes input;
-    if (!shrink_next(&triage->shrink, &input)) {
-        bug->minimized = true;
-        int code = save_best(triage, bug, error);
-        next_bug(triage);
-        return code;
-    }
-    triage->trial.setup.stop = triage->setup.stop;
-    triage->trial.executor = bug->check_heap ? triage->checked : executor;
-    int same = bug_trial_run(&triage->trial, input, error);
-    if (same > 0) {
-        shrink_accept(&triage->shrink);
-        triage->improved = true;
-    }
-    return MIN(same, 0);
+    struct task *tasks = triage->tasks.items;
+    uint64_t started = clock_ns();
+    int more = try_next(triage, tasks, executor, error);
+    tasks->spent_ns += clock_ns() - started;
+    if (more < 0 || (more && tasks->spent_ns < TURN_NS))
+        return MIN(more, 0);
+    if (more && tasks->improved)
+        more = save_best(triage, tasks, false, error);
+    struct task task = *tasks;
+    memmove(tasks, tasks + 1, --triage->tasks.count * sizeof task);
+    task.spent_ns = 0;
+    if (more)
+        array_push(&triage->tasks, task);
+    else
+        shrink_free(&task.shrink);
+    return MIN(more, 0);
 }
 
 static int save_counts(struct triage *triage, struct error *error)
@@ -226,7 +257,7 @@ static int save_counts(struct triage *triage, struct error *error)
 
 int triage_minimize(struct triage *triage, struct executor *executor, struct error *error)
 {
-    if (triage->current == triage->bugs.count && !triage->unsaved.count)
+    if (!triage->tasks.count && !triage->unsaved.count)
         return 0;
     int code = 0;
     uint64_t now = clock_ns();
@@ -234,8 +265,7 @@ int triage_minimize(struct triage *triage, struct executor *executor, struct err
         triage->saved_ns = now;
         code = save_counts(triage, error);
     }
-    while (!code && triage->current < triage->bugs.count &&
-           budget_allows(&triage->minimizing, now)) {
+    while (!code && triage->tasks.count && budget_allows(&triage->minimizing, now)) {
         uint64_t started = now;
         code = minimize_step(triage, executor, error);
         budget_spend(&triage->minimizing, started, now = clock_ns());
@@ -251,11 +281,11 @@ int triage_finish(struct triage *triage, struct executor *executor, struct error
     triage->setup.stop = NULL;
     int code = save_counts(triage, error);
     for (uint64_t end = clock_ns() + NS_PER_SECOND;
-         !code && triage->current < triage->bugs.count && clock_ns() < end;)
+         !code && triage->tasks.count && clock_ns() < end;)
         code = minimize_step(triage, executor, error);
-    if ((!code || code == -EINTR) && triage->improved)
-        code = save_best(triage, &triage->bugs.items[triage->current], error);
-    return code;
+    if ((!code || code == -EINTR) && triage->tasks.count && triage->tasks.items->improved)
+        code = save_best(triage, triage->tasks.items, false, error);
+    return MIN(code, 0);
 }
 
 size_t triage_bug_count(const struct triage *triage)

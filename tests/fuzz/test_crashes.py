@@ -154,7 +154,7 @@ def test_a_campaign_saves_and_minimizes_what_it_finds(slime, examine, program, t
     wanted = examine(text, program)
     directory = slime.directory / "slime-out/default/bugs" / wanted["id"]
     fuzzer = slime.start("-i", "seeds", "--", program, "@@")
-    wait_until(lambda: load_bugs(slime).get(directory, {}).get("minimized"))
+    wait_until(lambda: load_bugs(slime).get(directory, {}).get("minimized"), timeout=90)
     fuzzer.terminate()
     assert fuzzer.wait(60) == 0
     assert len((directory / "input").read_bytes()) <= len(text)
