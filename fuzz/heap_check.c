@@ -30,6 +30,7 @@ struct heap_check {
     struct triage *triage;
     const struct notes *notes;
     bool unable;
+    uint64_t runs, spent_ns;
     uint64_t false_alarms; /* crashes of the executor that were no heap errors */
     struct budget all, sampling;
 
@@ -192,6 +193,14 @@ int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_f
         code = check_input(check, &waiting, timeout_ns, finding, error);
         budget_spend(&check->all, started, now = clock_ns());
         budget_spend(&check->sampling, started, now);
+        check->runs += !check->unable;
+        check->spent_ns += now - started;
     }
     return code;
+}
+
+struct heap_check_totals heap_check_totals(const struct heap_check *check)
+{
+    return (struct heap_check_totals){check->runs, check->entries.count - check->next,
+                                      check->spent_ns};
 }
