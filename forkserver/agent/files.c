@@ -200,9 +200,14 @@ static struct entry *note(const char *path, enum effect effect)
     bool device = mode && !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode);
     if ((found && found != -ENOENT) || (mode && effect == CREATES) ||
         (effect == WRITES && (device || S_ISDIR(mode))) ||
-        (!ORDERS->confined && !beside_input(path)) ||
-        (mode && !is_alias && just_created(path, strlen(path) + 1)))
+        (!ORDERS->confined && !beside_input(path)))
         return NULL;
+    if (mode && !is_alias && just_created(path, strlen(path) + 1)) {
+        if (effect != RENAMES)
+            return NULL;
+        /* What takes this name must go before any earlier write is undone by it. */
+        status.st_mode = mode = 0;
+    }
     bool undoable = !dangling && !device && !(S_ISDIR(mode) && effect == RENAMES);
     struct entry *entry = undoable ? append(path, &status, effect) : NULL;
     REPORTS->files_suspect |= !entry;

@@ -7,7 +7,7 @@ import pytest
 from tests.support.scenarios import PROGRAMS, outcomes, plain, replay, write_inputs
 
 each_batch = pytest.mark.parametrize("numbers", [
-    range(300), pytest.param(range(300, 5000), marks=pytest.mark.wide)], ids=["few", "many"])
+    range(1500, 1700), pytest.param(range(5000), marks=pytest.mark.wide)], ids=["few", "many"])
 
 
 def lay_out(directory):
@@ -31,8 +31,8 @@ def test_files(slime, build, tmp_path, numbers):
     expected = []
     for path in paths:
         directory = lay_out(tmp_path / "plain")
-        os.chmod(shutil.copy(path, directory / "input"), 0o600)
-        expected.append(plain(directory / "input", program, "@@", cwd=directory))
+        os.chmod(shutil.copy(path, directory / "sub/input"), 0o600)
+        expected.append(plain(directory / "sub/input", program, "@@", cwd=directory))
         shutil.rmtree(directory)
 
     directory = lay_out(tmp_path / "work")
