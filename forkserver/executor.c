@@ -77,7 +77,7 @@ void executor_set_reset(struct executor *executor, enum reset_mode reset)
 static void find_fork_reason(struct executor *executor)
 {
     static const char *const reasons[DOOM_COUNT] = {
-        [DOOM_SPAWNED] = "the target starts threads or processes",
+        [DOOM_SPAWNED] = "the target starts processes, or ends in a second thread",
         [DOOM_SYSCALL] = "the target makes a system call that cannot be undone: ",
         [DOOM_MEMORY] = "the target rearranges its memory",
         [DOOM_LARGE] = "the target has too much writable memory",

@@ -215,6 +215,7 @@ static _Noreturn void catch_syscall(const siginfo_t *info, struct context *conte
 
 void delivery_catch(int number, siginfo_t *info, void *context)
 {
+    threads_end_if_asked();
     struct context *interrupted = context;
     struct thread *self = threads_self();
     if (number == SIGSYS && info->si_code == CODE_USER_DISPATCH)

@@ -94,6 +94,14 @@ void descriptors_restore_shared(void)
     }
 }
 
+void descriptors_distrust(void)
+{
+    sys(SYS_close_range, inherited_end, SLOT_COUNT - 1, 0);
+    for (int fd = 0; fd < SLOT_COUNT; fd++)
+        slots[fd] = (struct slot){.open = fd < inherited_end, .changed = fd < inherited_end};
+    used = inherited_end;
+}
+
 void descriptors_reset(void)
 {
     if (!realized)

@@ -18,6 +18,8 @@ struct slot {
 void descriptors_snapshot(void);
 void descriptors_begin_run(void);
 void descriptors_reset(void);
+/* The table may have missed some calls, as when threads were ended in the middle of them. */
+void descriptors_distrust(void);
 /* Put back what all forks share: the offsets, flags and content of the snapshot's open files. */
 void descriptors_restore_shared(void);
 /* Whether the snapshot has the input open. */

@@ -5,6 +5,7 @@
 #include "forkserver/agent/link.h"
 #include "forkserver/agent/pages.h"
 #include "forkserver/agent/runtime.h"
+#include "forkserver/agent/threads.h"
 #include "forkserver/agent/view.h"
 
 #define READ_WRITE     (PROT_READ | PROT_WRITE)
@@ -83,7 +84,7 @@ void mappings_snapshot(void)
     heap.start = heap.now = heap.highest = heap.real = (uint64_t)sys(SYS_brk, 0);
 }
 
-long mappings_brk(uint64_t wanted)
+static long move_break(uint64_t wanted)
 {
     if (!wanted)
         return (long)heap.now;
@@ -220,7 +221,7 @@ static struct call with_real_file(struct call call)
     return call;
 }
 
-long mappings_mmap(const struct call *call)
+static long map(const struct call *call)
 {
     const long *argument = call->argument;
     size_t size = page_up((size_t)argument[1]);
@@ -242,7 +243,8 @@ long mappings_mmap(const struct call *call)
     if (argument[3] & MAP_GROWSDOWN)
         agent_doom(DOOM_MEMORY);
 
-    bool small = file && argument[2] == PROT_READ && size <= POPULATE_SIZE && !agent.doom;
+    bool small =
+        file && argument[2] == PROT_READ && size <= POPULATE_SIZE && !agent.doom && !agent.spawned;
     long address = small ? map_populated(mapping) : agent_forward(&mapping);
     if (address >= 0 && !(retainable && retain(range_of(address, argument[1]))))
         add_loose(range_of(address, argument[1]));
@@ -257,7 +259,7 @@ static void forget_loose(struct range range)
             loose[i] = loose[--loose_count];
 }
 
-long mappings_munmap(const struct call *call)
+static long unmap_for_target(const struct call *call)
 {
     struct range range = range_of(call->argument[0], call->argument[1]);
     for (struct retained *r = retained; !agent.doom && r < retained + retained_count; r++) {
@@ -280,7 +282,7 @@ long mappings_munmap(const struct call *call)
     return result;
 }
 
-long mappings_mprotect(const struct call *call)
+static long protect_for_target(const struct call *call)
 {
     struct range range = range_of(call->argument[0], call->argument[1]);
     if (prepare(range, (int)call->argument[2]))
@@ -290,7 +292,7 @@ long mappings_mprotect(const struct call *call)
     return result;
 }
 
-long mappings_mremap(const struct call *call)
+static long remap(const struct call *call)
 {
     const long *argument = call->argument;
     struct range old = range_of(argument[0], argument[1]);
@@ -305,13 +307,57 @@ long mappings_mremap(const struct call *call)
     return address;
 }
 
-long mappings_madvise(const struct call *call)
+/* Dropping anonymous pages of the snapshot, as each thread does with its stack, only zeroes them.
+ */
+static bool zero_in_place(struct range range)
+{
+    const struct area *area = area_from(range.start);
+    for (size_t i = 0; i < altered_count; i++)
+        if (overlap(range, altered[i].range))
+            return false;
+    if (!agent.retain || agent.doom || area == ORDERS->areas + ORDERS->area_count ||
+        range.start % PAGE || range.start < area->start || range.end > area->end ||
+        area->kind != AREA_ANONYMOUS || area->protection != READ_WRITE)
+        return false;
+    pages_zero(range);
+    return !agent.doom;
+}
+
+static long advise(const struct call *call)
 {
     int advice = (int)call->argument[2];
     bool harmless = advice <= MADV_WILLNEED || (advice >= MADV_HUGEPAGE && advice <= MADV_DODUMP);
+    if (advice == MADV_DONTNEED && zero_in_place(range_of(call->argument[0], call->argument[1])))
+        return 0;
     if (!harmless && prepare(range_of(call->argument[0], call->argument[1]), PROT_NONE))
         agent_doom(DOOM_MEMORY);
     return agent_forward(call);
+}
+
+static long change(const struct call *call)
+{
+    switch (call->number) {
+    case SYS_brk:
+        return move_break((uint64_t)call->argument[0]);
+    case SYS_mmap:
+        return map(call);
+    case SYS_munmap:
+        return unmap_for_target(call);
+    case SYS_mprotect:
+        return protect_for_target(call);
+    case SYS_mremap:
+        return remap(call);
+    default:
+        return advise(call);
+    }
+}
+
+long mappings_change(const struct call *call)
+{
+    bool locked = threads_lock();
+    long result = change(call);
+    threads_unlock(locked);
+    return result;
 }
 
 /* Give back heap that no recent run has needed: it could hide an overflow from the next. */

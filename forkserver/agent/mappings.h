@@ -12,9 +12,5 @@ void mappings_reset(void);
 /* The run is no longer virtual (descriptors.h). */
 void mappings_realize(void);
 
-long mappings_brk(uint64_t wanted);
-long mappings_mmap(const struct call *call);
-long mappings_munmap(const struct call *call);
-long mappings_mprotect(const struct call *call);
-long mappings_mremap(const struct call *call);
-long mappings_madvise(const struct call *call);
+/* brk, mmap, munmap, mprotect, mremap or madvise. */
+long mappings_change(const struct call *call);

@@ -86,7 +86,8 @@ static void scan(struct range range, const uint8_t *copy, bool own,
 
 static void open_pagemap(void)
 {
-    pagemap = sys_hide(sys(SYS_open, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
+    if (pagemap < 0)
+        pagemap = sys_hide(sys(SYS_open, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
 }
 
 static void keep_page(uint64_t address, const uint8_t *copy)
@@ -131,7 +132,7 @@ void pages_snapshot(void)
 long pages_faults(void)
 {
     struct rusage usage;
-    sys(SYS_getrusage, RUSAGE_THREAD, &usage);
+    sys(SYS_getrusage, RUSAGE_SELF, &usage);
     return usage.ru_minflt + usage.ru_majflt; /* NOLINT(clang-analyzer-core.Undefined*) */
 }
 
@@ -155,8 +156,7 @@ static void follow_stack(void)
 
 static void find_spans(const struct range *ranges, size_t count)
 {
-    if (pagemap < 0)
-        open_pagemap();
+    open_pagemap();
     span_count = dirty_size = 0;
     const uint8_t *copy = store;
     each_area(area)
@@ -171,6 +171,18 @@ static void find_spans(const struct range *ranges, size_t count)
         scan(ranges[i], NULL, true, add_span);
     if (!first_dirty_size)
         first_dirty_size = dirty_size;
+}
+
+static void zero_page(uint64_t address, const uint8_t *copy)
+{
+    (void)copy;
+    memset((void *)address, 0, PAGE);
+}
+
+void pages_zero(struct range range)
+{
+    open_pagemap();
+    scan(range, NULL, false, zero_page);
 }
 
 void pages_restore_shared(void)

@@ -17,6 +17,9 @@ void pages_snapshot(void);
  * are not those of the last call. */
 void pages_restore(const struct range *ranges, size_t count, bool changed);
 
+/* Zero the pages of `range` that are in use. */
+void pages_zero(struct range range);
+
 /* Restore the writable shared mappings, which a new worker does not get fresh. */
 void pages_restore_shared(void);
 

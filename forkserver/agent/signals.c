@@ -54,8 +54,8 @@ void signals_set_action(int number, struct action action)
     struct action *current = &threads_self()->actions->of[number];
     struct action before = real_action(number, current);
     struct action after = real_action(number, &action);
+    __atomic_or_fetch(&changed_actions, SIGNAL_BIT(number), __ATOMIC_SEQ_CST);
     *current = action;
-    changed_actions |= SIGNAL_BIT(number);
     if (before.handler != after.handler || before.flags != after.flags)
         install(number, &action);
 }

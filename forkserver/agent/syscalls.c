@@ -203,17 +203,15 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
     case SYS_exit_group:
         worker_exited((int)argument[0]);
     case SYS_brk:
-        return mappings_brk((uint64_t)argument[0]);
     case SYS_mmap:
-        return mappings_mmap(call);
     case SYS_munmap:
-        return mappings_munmap(call);
     case SYS_mprotect:
-        return mappings_mprotect(call);
     case SYS_mremap:
-        return mappings_mremap(call);
     case SYS_madvise:
-        return mappings_madvise(call);
+        return mappings_change(call);
+    case SYS_set_robust_list:
+    case SYS_rseq:
+        return forward_if(threads_is_later(), call);
     case SYS_rt_sigaction:
         return signals_sigaction(call);
     case SYS_rt_sigprocmask:
@@ -252,7 +250,9 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
     case SYS_prlimit64:
         return forward_if(!argument[2], call);
     case SYS_prctl:
-        return forward_if(argument[0] == PR_GET_NAME || argument[0] == PR_CAPBSET_READ, call);
+        return forward_if(argument[0] == PR_GET_NAME || argument[0] == PR_CAPBSET_READ ||
+                              (argument[0] == PR_SET_NAME && threads_is_later()),
+                          call);
     case SYS_arch_prctl: /* %gs is the agent's */
         return argument[0] == ARCH_SET_GS ? -EPERM : forward_if(argument[0] == ARCH_GET_FS, call);
     default:

@@ -5,7 +5,11 @@
 #include <linux/sched.h>
 
 #include "forkserver/agent/descriptors.h"
+#include "forkserver/agent/link.h"
 #include "forkserver/agent/signals.h"
+
+#define THREAD_FLAGS (CLONE_THREAD | CLONE_FILES | CLONE_FS)
+#define YIELD_LIMIT  10000
 
 long threads_clone_raw(long flags, uint64_t stack, long parent_tid, long child_tid, long tls,
                        struct thread *child);
@@ -13,6 +17,7 @@ _Noreturn void threads_exit_raw(int status, bool *in_use);
 _Noreturn void threads_begin(struct thread *thread);
 
 static struct thread first; /* heads the list of all */
+static bool locked_now, ending;
 
 static void install(struct thread *thread)
 {
@@ -98,6 +103,7 @@ static long clone_sharing(const long *argument, const struct registers *register
 
     uint64_t stack = (uint64_t)child->agent_stack + sizeof child->agent_stack;
     long result = threads_clone_raw(flags, stack, argument[2], argument[3], argument[4], child);
+    child->tid = (int)result;
     if (result < 0 || flags & CLONE_VFORK)
         STORE(child->in_use, false);
     return result;
@@ -115,13 +121,78 @@ static long clone_copying(const long *argument, struct registers *registers)
     return result;
 }
 
+bool threads_lock(void)
+{
+    if (!agent.spawned)
+        return false;
+    while (!LOAD(agent.doom)) {
+        if (!__atomic_exchange_n(&locked_now, true, __ATOMIC_ACQUIRE))
+            return true;
+        sys(SYS_sched_yield);
+    }
+    return false;
+}
+
+void threads_unlock(bool locked)
+{
+    if (locked)
+        STORE(locked_now, false);
+}
+
+bool threads_is_later(void)
+{
+    return threads_self() != &first;
+}
+
+/* The kernel writes to the target's memory until a thread is quite gone. */
+static bool await_end(struct thread *thread)
+{
+    int signal = SIGSYS;
+    for (int i = 0; thread->tid > 0 && sys(SYS_tgkill, agent.worker, thread->tid, signal) == 0;
+         i++) {
+        if (i == YIELD_LIMIT)
+            return false;
+        signal = 0;
+        sys(SYS_sched_yield);
+    }
+    thread->tid = 0;
+    thread->in_use = false;
+    return true;
+}
+
+bool threads_end_others(void)
+{
+    if (threads_is_later() || !agent.retain || !threads_lock() || agent.doom)
+        return false;
+    link_lock();
+    STORE(ending, true);
+    for (struct thread *thread = first.next; thread; thread = thread->next)
+        if (!await_end(thread))
+            return false;
+    ending = false;
+    link_unlock();
+    threads_unlock(true);
+    descriptors_distrust();
+    agent.spawned = false;
+    return true;
+}
+
+void threads_end_if_asked(void)
+{
+    /* A thread that has only just begun may not have its own %gs yet. */
+    if (LOAD(ending) && sys(SYS_gettid) != agent.worker)
+        sys(SYS_exit, 0);
+}
+
 long threads_clone(const struct call *call, struct registers *registers)
 {
     const long plain[6] = {SIGCHLD | (call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0)};
     const long *argument = call->number == SYS_clone ? call->argument : plain;
     descriptors_realize();
-    agent_doom(DOOM_SPAWNED);
     agent.spawned = true;
+    bool locked = threads_lock();
+    if ((argument[0] & THREAD_FLAGS) != THREAD_FLAGS)
+        agent_doom(DOOM_SPAWNED);
 
     /* The child must not take a signal before it has its own state. */
     signals_block();
@@ -129,12 +200,15 @@ long threads_clone(const struct call *call, struct registers *registers)
     if (!threads_self()->pending)
         result = argument[0] & CLONE_VM ? clone_sharing(argument, registers)
                                         : clone_copying(argument, registers);
+    threads_unlock(locked);
     signals_apply_mask();
     return result;
 }
 
 void threads_exit(int status)
 {
+    if (!threads_is_later())
+        agent_doom(DOOM_SPAWNED);
     signals_block();
     struct thread *self = threads_self();
     /* Other threads may go on using the signal actions that a process's first thread holds. */

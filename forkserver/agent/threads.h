@@ -60,6 +60,20 @@ long threads_adopt(void);
 /* clone, fork or vfork; `registers` are the caller's, and in a new process become the child's. */
 long threads_clone(const struct call *call, struct registers *registers);
 
+/* One thread at a time may change what the reset has to undo of mappings and threads. Returns
+ * whether the lock was needed, for threads_unlock(). */
+bool threads_lock(void);
+void threads_unlock(bool locked);
+
+/* Whether the caller is a thread that the run has started. Its own state ends with it. */
+bool threads_is_later(void);
+
+/* At the end of a run: end the other threads, so that the worker can be reset. Returns false if
+ * the whole process has to end instead. */
+bool threads_end_others(void);
+/* In a signal handler: end this thread if the signal comes from there. */
+void threads_end_if_asked(void);
+
 /* End the calling thread alone. */
 _Noreturn void threads_exit(int status);
 

@@ -97,12 +97,12 @@ static _Noreturn void finish(void)
     run_next();
 }
 
-/* With threads or children about, the process really ends, and the original reports the run once
- * all of them are gone. */
+/* With children about, or from a later thread, the process really ends, and the original reports
+ * the run once all of them are gone. */
 
 void worker_exited(int code)
 {
-    if (agent.spawned)
+    if (agent.spawned && !threads_end_others())
         sys(SYS_exit_group, code);
     outcome = OUTCOME_EXIT;
     status = code & 0xff;
@@ -113,7 +113,7 @@ void worker_killed(int signal)
 {
     if (agent.child && (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT)) & SIGNAL_BIT(signal))
         REPORTS->child_signal = signal;
-    if (agent.spawned || LOAD(REPORTS->running) != serial)
+    if (LOAD(REPORTS->running) != serial || (agent.spawned && !threads_end_others()))
         signals_die(signal);
     outcome = OUTCOME_CRASH;
     status = signal;
