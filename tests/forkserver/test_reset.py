@@ -13,7 +13,7 @@ STATES = names("state.c")
 RESTORED = ["data", "zeros_read", "zeros_written", "grown_stack", "heap", "raised_break",
             "new_mappings", "floating_point", "offset", "closed_streams", "created_file",
             "pipe_content", "pipe_ends", "event_counter", "open_file_content", "identity",
-            "handlers", "mask", "signal_stack"]
+            "handlers", "mask", "signal_stack", "thread_left_running", "busy_threads_left_running"]
 
 
 @pytest.fixture
