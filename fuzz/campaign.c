@@ -62,6 +62,7 @@ static void create_mutators(struct campaign *campaign, struct rng *rng)
         .max_size = options->max_size,
         .random_seed = rng_next(rng),
         .dictionary = &campaign->dictionary,
+        .ledger = &campaign->ledger,
         .notes = options->notes,
         .try_inputs = visit_try_inputs,
         .context = campaign,

@@ -17,6 +17,14 @@ struct search {
     size_t count, limit;
 };
 
+const struct comparison *log_find(struct comparisons log, uint64_t site, uint16_t hit)
+{
+    for (size_t i = 0; i < log.count; i++)
+        if (log.items[i].site == site && log.items[i].hit == hit)
+            return &log.items[i];
+    return NULL;
+}
+
 uint64_t goal_have(const struct goal *goal)
 {
     return integer_load(operand_have(goal->record, goal->swapped), goal->record->size, false);

@@ -28,6 +28,9 @@ static inline const uint8_t *operand_want(const struct comparison *record, bool 
     return operand_have(record, !swapped);
 }
 
+/* That pass of a site, or NULL. */
+const struct comparison *log_find(struct comparisons log, uint64_t site, uint16_t hit);
+
 /* For integers. */
 uint64_t goal_have(const struct goal *goal);
 uint64_t goal_want(const struct goal *goal);

@@ -43,5 +43,7 @@ void puzzle_combine(struct puzzle *puzzle);
 /* Go on from comparisons that were met to the next in their loop, where edges show no progress. */
 void puzzle_follow(struct puzzle *puzzle);
 
+/* puzzle_seals.c: this too. */
+
 /* Learn which comparisons check checksums. */
 void puzzle_find_seals(struct puzzle *puzzle);

@@ -7,7 +7,6 @@
 #define FOLLOW_LIMIT  32 /* chains for one seed */
 #define STEP_LIMIT    64 /* comparisons in one chain */
 #define LOOK_AHEAD    24 /* records in which a chain must go on */
-#define SEAL_LIMIT    16
 
 static bool is_silent(struct puzzle *puzzle, const struct task *task)
 {
@@ -93,12 +92,12 @@ static bool extend(struct link *link, const struct comparison *record, struct by
 
 static bool next_link(struct link *link, struct comparisons log, struct bytes input)
 {
-    size_t at = 0, next = link->patch.offset + link->patch.size;
-    while (at < log.count && (log.items[at].site != link->site || log.items[at].hit != link->hit))
-        at++;
-    if (at == log.count || !is_met(&log.items[at], link->patch.size) || next > input.size)
+    const struct comparison *patched = log_find(log, link->site, link->hit);
+    size_t next = link->patch.offset + link->patch.size;
+    if (!patched || !is_met(patched, link->patch.size) || next > input.size)
         return false;
 
+    size_t at = (size_t)(patched - log.items);
     for (size_t i = at + 1, from = at; i < MIN(log.count, from + LOOK_AHEAD); i++) {
         if (log.items[i].site != link->site)
             continue;
@@ -161,59 +160,4 @@ void puzzle_follow(struct puzzle *puzzle)
             follow(puzzle, task, &input);
     }
     array_free(&input);
-}
-
-/* Whether the path changes when the field gets the wanted value, and not for a near miss. */
-static bool needs_exactly(struct puzzle *puzzle, const struct task *task, size_t length)
-{
-    const struct goal *goal = &task->goal;
-    struct bytes input = puzzle->sample.input;
-    size_t tickets[3];
-    for (size_t i = 0; i < COUNT_OF(tickets); i++) {
-        uint64_t miss = i == 2 ? UINT64_MAX : i;
-        struct patch patch;
-        if (task->field.encoding == ENCODING_BYTES) {
-            struct bytes want = {operand_want(goal->record, goal->swapped), length};
-            patch = patch_overwrite(input.size, task->field.offset, want);
-            patch.data[length - 1] += miss;
-        } else if (!field_patch_integer(&task->field, goal->record->size, goal_want(goal) + miss,
-                                        &patch)) {
-            return false;
-        }
-        tickets[i] = trial_offer_patched(puzzle->trial, input, &patch);
-    }
-    return trial_same_path(puzzle->trial, tickets[1], tickets[2]) &&
-           !trial_same_path(puzzle->trial, tickets[0], tickets[1]);
-}
-
-/* Whether the wanted operand is computed from the input, and is not merely another part of it. */
-static bool wants_computed(const struct puzzle *puzzle, const struct goal *goal)
-{
-    struct goal reverse = {goal->record, goal->twin, !goal->swapped};
-    struct field field;
-    return goal_want_varies(goal) && !field_locate(&puzzle->sample, &reverse, 0, &field, 1);
-}
-
-void puzzle_find_seals(struct puzzle *puzzle)
-{
-    static const uint8_t digest_sizes[] = {4, 8, 16, 20, 32};
-    struct trial *trial = puzzle->trial;
-    array_each (task, &puzzle->tasks) {
-        const struct goal *goal = &task->goal;
-        struct seal seal = {goal->record->site, goal->swapped, task->field};
-        bool memory = seal.field.encoding == ENCODING_BYTES;
-        if (!task->located || seal.field.addend || seal.field.flipped ||
-            trial->seals.count == SEAL_LIMIT || trial_seal_of(trial, goal->record) ||
-            (!memory && trial_same_path(trial, task->ticket, puzzle->original)) ||
-            !wants_computed(puzzle, goal))
-            continue;
-        for (size_t i = 0; i < (memory ? COUNT_OF(digest_sizes) : 1); i++) {
-            seal.field.length =
-                memory ? MIN(digest_sizes[i], goal->record->size) : seal.field.length;
-            if (needs_exactly(puzzle, task, seal.field.length)) {
-                array_push(&trial->seals, seal);
-                break;
-            }
-        }
-    }
 }

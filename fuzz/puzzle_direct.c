@@ -173,7 +173,8 @@ static void try_absent(struct puzzle *puzzle, const struct goal *goal)
     if (size >= 4)
         try_length(puzzle, goal);
     uint64_t want = integer_sign_extend(goal_want(goal), size);
-    if (goal_have(goal) || !goal->record->constant || want + 255 <= 2 * 255)
+    bool address = !goal->record->constant && goal_want(goal) > UINT32_MAX;
+    if (goal_have(goal) || address || want + 255 <= 2 * 255)
         return;
     uint8_t text[INTEGER_TEXT_LIMIT];
     spray(puzzle, (struct bytes){text, integer_format(text, want, 10, 1)}, ' ');

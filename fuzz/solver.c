@@ -11,11 +11,16 @@
 #include "util/clock.h"
 
 #define TIME_SHARE     0.04 /* of the campaign, when the solver finds nothing */
-#define REFUND         0.9  /* of its time at most, when it does */
+#define SHARE_LIMIT    0.5  /* and when it finds much */
 #define BALANCE_LIMIT  (500.0 * NS_PER_MS)
-#define VISIT_NS       (250 * NS_PER_MS)
+#define REWARD_LIMIT   (2.0 * NS_PER_SECOND)
+#define VISIT_RUNS     3000 /* a visit gets the time of so many typical runs, within these bounds */
+#define VISIT_FLOOR_NS (20 * NS_PER_MS)
+#define VISIT_LIMIT_NS NS_PER_SECOND
+#define PADDING        48
 #define FREE_TRIES     2   /* of one wanted value at one site, before its chance falls */
 #define FREE_SITE      192 /* and of all values at one site */
+#define NEW_SITE       8
 #define TASK_LIMIT     1024
 #define COLOUR_RUNS    384
 #define SEALED_MUTANTS 192
@@ -36,11 +41,11 @@ struct solver {
     struct table tries; /* by the keys of tasks */
 
     double balance; /* nanoseconds that it may spend */
-    uint64_t start, last_visit;
-    uint32_t newest_seed;
+    double reward;  /* earned by finds, and not yet paid into the balance */
+    uint64_t last_visit;
 
     comparison_array log, twin_log;
-    byte_array twin;
+    byte_array twin, padded;
     struct mopt mopt;
     struct havoc *havoc;
 };
@@ -52,7 +57,7 @@ struct solver *solver_create(const struct solver_options *options)
     solver->trial.options = &solver->options;
     solver->rng.state = options->random_seed;
     solver->balance = BALANCE_LIMIT;
-    solver->start = solver->last_visit = clock_ns();
+    solver->last_visit = clock_ns();
     mopt_init(&solver->mopt, rng_next(&solver->rng));
     solver->havoc = havoc_create(&(struct havoc_options){
         .min_size = options->min_size,
@@ -75,6 +80,7 @@ void solver_destroy(struct solver *solver)
     array_free(&solver->log);
     array_free(&solver->twin_log);
     array_free(&solver->twin);
+    array_free(&solver->padded);
     free(solver);
 }
 
@@ -97,24 +103,36 @@ static double chance(uint64_t tries, double free_tries)
     return ratio * ratio;
 }
 
+/* No input holds an address. */
+static bool compares_pointers(const struct goal *goal)
+{
+    if (goal->record->kind != COMPARISON_INTEGER || goal->record->constant)
+        return false;
+    uint64_t have = goal_have(goal) >> 32, want = goal_want(goal) >> 32;
+    return have == want && have && have < 1 << 15;
+}
+
 /* Most comparisons recur in every seed. The more often one was tried in vain, the less likely
- * it is to be tried again. */
+ * it is to be tried again. In debt, the solver tries only what is new. */
 static void consider(struct solver *solver, struct puzzle *puzzle, struct goal goal)
 {
     const struct comparison *record = goal.record;
     size_t size = record->size;
     if (record->kind == COMPARISON_MEMORY)
         size = MIN(MAX(goal_wanted_string(&goal).size, 4), size);
-    if (record->kind != COMPARISON_SWITCH && memcmp(record->left, record->right, size) == 0)
+    if ((record->kind != COMPARISON_SWITCH && memcmp(record->left, record->right, size) == 0) ||
+        compares_pointers(&goal))
         return;
 
     struct task task = {goal, .site_key = record->site * 2 + goal.swapped};
     task.key = XXH3_64bits_withSeed(operand_want(record, goal.swapped), size, task.site_key);
     double roll = rng_unit(&solver->rng);
-    if (roll >= chance(table_get(&solver->tries, task.site_key), FREE_SITE))
+    uint64_t site_tries = table_get(&solver->tries, task.site_key);
+    bool in_debt = solver->balance < 0;
+    if (in_debt ? site_tries >= NEW_SITE : roll >= chance(site_tries, FREE_SITE))
         return;
     uint64_t *tries = table_slot(&solver->tries, task.key);
-    if (roll >= chance(*tries, FREE_TRIES))
+    if (in_debt ? *tries : roll >= chance(*tries, FREE_TRIES))
         return;
     task.fresh = (*tries)++ < FREE_TRIES;
     ++*table_slot(&solver->tries, task.site_key);
@@ -175,7 +193,7 @@ static void work_on(struct solver *solver, struct puzzle *puzzle, struct bytes i
     puzzle->original = trial_offer(trial, &solver->twin);
 
     /* Leave most of the time for what colouring is meant to serve. */
-    uint64_t deadline = trial->deadline, now = clock_ns();
+    uint64_t deadline = trial->deadline, now = trial_clock(trial);
     trial->deadline = deadline > now ? now + (deadline - now) / 3 : deadline;
     colour_input(trial, input, puzzle->original, MIN(64 + 4 * puzzle->tasks.count, COLOUR_RUNS),
                  &solver->rng, &solver->twin);
@@ -195,6 +213,35 @@ static void work_on(struct solver *solver, struct puzzle *puzzle, struct bytes i
     puzzle_follow(puzzle);
     array_each (task, &puzzle->tasks)
         learn(solver, puzzle, task);
+}
+
+/* Whether the padding has changed an operand. */
+static bool reads_padding(struct comparisons log, const comparison_array *before)
+{
+    for (size_t i = 0; i < MIN(log.count, before->count); i++) {
+        const struct comparison *now = &log.items[i], *then = &before->items[i];
+        if (now->site != then->site)
+            return false;
+        size_t size = now->kind == COMPARISON_MEMORY ? 16 : now->size;
+        if (memcmp(now->left, then->left, size) != 0 || memcmp(now->right, then->right, size) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* A target may compare bytes past the input's end, which trimming brings about too. No patch can
+ * reach them, so then work on a longer input. */
+static struct bytes pad(struct solver *solver, struct bytes input)
+{
+    byte_array *padded = &solver->padded;
+    trial_copy(padded, input);
+    for (size_t i = 0; i < PADDING && padded->count < solver->trial.max_size; i++)
+        array_push(padded, (uint8_t)(rng_next(&solver->rng) | 0x80));
+    struct comparisons log = trial_log(&solver->trial, trial_view(padded));
+    if (solver->trial.sealed || log.count != solver->log.count || !reads_padding(log, &solver->log))
+        return input;
+    keep(&solver->log, log);
+    return trial_view(padded);
 }
 
 static void solve(struct solver *solver, struct bytes input)
@@ -220,20 +267,28 @@ static void mutate_sealed(struct solver *solver, struct bytes input)
     }
 }
 
-/* Spare time goes first to favoured seeds, then to the others, and last to going over one again. */
+/* A new favoured seed may run up a debt. Time to spare goes last to old seeds that are not. */
 static bool can_afford(const struct solver *solver, const struct visit *visit, uint64_t progress)
 {
-    if (progress == SEED_SOLVED)
-        return solver->balance >= BALANCE_LIMIT * 0.9;
-    return solver->balance > (visit->favoured && !progress ? 0 : BALANCE_LIMIT / 4);
+    unsigned rank = !visit->favoured + (progress == SEED_SOLVED);
+    if (progress == (SEED_SOLVED | SEED_SEALED) && visit->favoured)
+        return solver->balance > 0;
+    return solver->balance > (rank ? rank * BALANCE_LIMIT / 8 : -BALANCE_LIMIT);
 }
 
-/* A find earns the solver twice the time that the campaign has needed for one, on average. */
-static void settle(struct solver *solver, uint64_t spent)
+/* Each find earns the time that mutants need for one, so the solver's share grows for as long as
+ * it does as well as they do. */
+static void accrue(struct solver *solver, double elapsed)
 {
-    double worth = 2.0 * (double)(solver->last_visit - solver->start) / (solver->newest_seed + 1);
-    double earned = MAX(worth, 10 * NS_PER_MS) * solver->trial.finds;
-    solver->balance += MIN(earned, REFUND * (double)spent) - (double)spent;
+    double paid = MIN(solver->reward, (SHARE_LIMIT - TIME_SHARE) * elapsed);
+    solver->reward -= paid;
+    solver->balance = MIN(solver->balance + TIME_SHARE * elapsed + paid, BALANCE_LIMIT);
+}
+
+static uint64_t allowance(const struct solver *solver, const struct visit *visit)
+{
+    uint64_t usual = MIN(MAX(VISIT_RUNS * visit->typical_ns, VISIT_FLOOR_NS), VISIT_LIMIT_NS);
+    return MAX(usual, (uint64_t)MAX(solver->balance / 2, 0));
 }
 
 /* Fuzzing goes on without the solver if its executor fails. */
@@ -252,10 +307,8 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
 {
     struct trial *trial = &solver->trial;
     uint64_t now = clock_ns();
-    solver->balance += TIME_SHARE * (double)(now - solver->last_visit);
-    solver->balance = MIN(solver->balance, BALANCE_LIMIT);
+    accrue(solver, (double)(now - solver->last_visit));
     solver->last_visit = now;
-    solver->newest_seed = MAX(solver->newest_seed, visit->seed);
     uint64_t progress = table_get(&solver->seeds, visit->seed);
     if (solver->given_up || !can_afford(solver, visit, progress))
         return 0;
@@ -263,14 +316,15 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
     if (code)
         return give_up(solver, code, error);
 
-    now = clock_ns();
-    keep(&solver->log, trial_begin(trial, input, VISIT_NS, error));
+    uint64_t started = trial_clock(trial);
+    keep(&solver->log, trial_begin(trial, input, allowance(solver, visit), error));
     if (progress != (SEED_SOLVED | SEED_SEALED) || !rng_below(&solver->rng, 4))
-        solve(solver, input);
+        solve(solver, !progress || rng_below(&solver->rng, 2) ? pad(solver, input) : input);
     if (trial->sealed)
         mutate_sealed(solver, input);
     trial_flush(trial);
     *table_slot(&solver->seeds, visit->seed) = SEED_SOLVED | (trial->sealed ? SEED_SEALED : 0);
-    settle(solver, clock_ns() - now);
+    solver->balance -= (double)(trial_clock(trial) - started);
+    solver->reward = MIN(solver->reward + (double)visit->find_ns * trial->finds, REWARD_LIMIT);
     return trial->lost ? give_up(solver, trial->code, error) : trial->code;
 }

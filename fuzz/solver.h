@@ -3,6 +3,7 @@
 #pragma once
 #include "forkserver/executor.h"
 #include "fuzz/havoc.h"
+#include "fuzz/ledger.h"
 
 /* Run all `count` inputs (at most EXECUTOR_BATCH_LIMIT) on the campaign's executor, fill
  * `results`, and keep what is new, as for mutants of the seed being visited. Returns the number
@@ -18,6 +19,7 @@ struct solver_options {
     size_t min_size, max_size;
     uint64_t random_seed;
     struct dictionary *dictionary;
+    const struct ledger *ledger; /* the solver's time is what it books to ACTIVITY_SOLVING */
     struct notes notes;
     solver_try *try_inputs;
     void *context;

@@ -24,15 +24,22 @@ void trial_close(struct trial *trial)
     if (trial->tracer)
         trial->tracer->destroy(trial->tracer);
     array_free(&trial->seals);
+    table_free(&trial->suspects);
     array_free(&trial->results);
     array_free(&trial->batch);
     array_free(&trial->candidate);
     *trial = (struct trial){trial->options, .logged_runs = trial->logged_runs};
 }
 
+uint64_t trial_clock(const struct trial *trial)
+{
+    const struct ledger *ledger = trial->options->ledger;
+    return ledger->ns[ACTIVITY_SOLVING] + clock_ns() - ledger->since;
+}
+
 bool trial_over(const struct trial *trial)
 {
-    return trial->code || clock_ns() > trial->deadline;
+    return trial->code || trial_clock(trial) > trial->deadline;
 }
 
 /* The log lay in the target's memory: it ends before the first record that makes no sense. */
@@ -94,7 +101,7 @@ struct comparisons trial_begin(struct trial *trial, struct bytes seed, uint64_t 
     executor_set_timeout(trial->executor, timeout);
     struct comparisons log = run_logged(trial, seed, &result);
     executor_set_timeout(trial->executor, MIN(timeout, 10 * (result.ns + NS_PER_MS)));
-    trial->deadline = clock_ns() + MAX(allowed_ns, 20 * result.ns);
+    trial->deadline = trial_clock(trial) + MAX(allowed_ns, 20 * result.ns);
     trial->batch_limit = MIN(BATCH_NS / MAX(result.ns, 1) + 1, EXECUTOR_BATCH_LIMIT);
 
     for (size_t i = 0; trial->seals.count && i < log.count; i++) {

@@ -20,9 +20,10 @@ struct trial {
     struct executor *executor;
     uint64_t logged_runs;
     ARRAY(struct seal) seals;
+    struct table suspects; /* for each site, how often it has looked like a seal */
 
     /* The current visit. */
-    uint64_t deadline;
+    uint64_t deadline; /* by trial_clock */
     size_t max_size;
     struct error *error;
     int code;  /* the first error */
@@ -46,6 +47,9 @@ void trial_close(struct trial *trial);
 /* Start a visit to `seed`, and return its comparisons as trial_log does. */
 struct comparisons trial_begin(struct trial *trial, struct bytes seed, uint64_t allowed_ns,
                                struct error *error);
+
+/* How long the solver has worked, without the time in which the campaign dealt with its finds. */
+uint64_t trial_clock(const struct trial *trial);
 
 bool trial_over(const struct trial *trial);
 

@@ -14,7 +14,11 @@
 #define WORK_FLOOR_NS (2 * NS_PER_MS)
 #define WORK_FACTOR   5
 
-#define TRIM_NS     (200 * NS_PER_MS)
+/* Trimming a seed gets the time of so many typical runs, and a little more. */
+#define TRIM_RUNS     300
+#define TRIM_FLOOR_NS (10 * NS_PER_MS)
+#define TRIM_BATCH_NS 100000
+
 #define DONOR_TRIES 4
 
 /* The run after a timeout has a new worker, and must not time out for that reason. */
@@ -42,49 +46,11 @@ static inline int take_result(struct campaign *campaign, struct bytes input,
     return 0;
 }
 
-static int try_trimmed(void *context, struct bytes input, struct error *error)
+/* Run inputs that are not havoc's. Returns the number of finds. */
+static int run_inputs(struct campaign *campaign, const char *operation, const struct bytes *inputs,
+                      size_t count, struct run_result *results, struct error *error)
 {
-    struct campaign *campaign = context;
-    struct run_result result;
-    executor_set_timeout(campaign->executor, campaign->timeouts.work_ns);
-    int code = executor_run(campaign->executor, input, 0, &result, NULL, error);
-    sched_charge(campaign->sched, 1);
-    if (code || (code = monitor_tick(campaign, error)))
-        return code;
-    struct entry *entry = &campaign->corpus.entries.items[campaign->visited];
-    if (result.outcome == campaign->wanted && result.checksum == entry->checksum) {
-        entry->ns = MIN(entry->ns, result.ns);
-        return 1;
-    }
-    code =
-        take_result(campaign, input, &result, &(struct origin){campaign->visited, "trim"}, error);
-    return MIN(code, 0);
-}
-
-static int trim(struct campaign *campaign, struct bytes *seed, struct error *error)
-{
-    uint32_t id = campaign->visited;
-    if (campaign->options->no_trim || campaign->corpus.entries.items[id].varies)
-        return 0;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_TRIMMING);
-    AUTO_FREE uint8_t *data = alloc_copy(seed->data, seed->size);
-    size_t size = seed->size;
-    struct trim_options how = {campaign->options->min_size, clock_ns() + TRIM_NS, try_trimmed,
-                               campaign};
-    int code = trim_input(data, &size, &how, error);
-    if (code || size == seed->size)
-        return code;
-    if ((code = corpus_trim(&campaign->corpus, id, (struct bytes){data, size}, error)))
-        return code;
-    sched_revise(campaign->sched, id, size, campaign->corpus.entries.items[id].ns);
-    return corpus_load(&campaign->corpus, id, seed, error);
-}
-
-int visit_try_inputs(void *context, const struct bytes *inputs, size_t count,
-                     struct run_result *results, struct error *error)
-{
-    struct campaign *campaign = context;
-    struct origin origin = {campaign->visited, "solve"};
+    struct origin origin = {campaign->visited, operation};
     int finds = 0;
     for (size_t done = 0; done < count;) {
         executor_batch_clear(campaign->executor);
@@ -99,17 +65,67 @@ int visit_try_inputs(void *context, const struct bytes *inputs, size_t count,
         if (ran < 0)
             return ran;
         sched_charge(campaign->sched, (uint64_t)ran);
-        campaign->stats.solver_execs += (uint64_t)ran;
         for (size_t end = done + (size_t)ran; done < end; done++) {
             int found = take_result(campaign, inputs[done], &results[done], &origin, error);
             if (found < 0)
                 return found;
             finds += found;
-            campaign->stats.solver_finds += (uint64_t)found;
         }
         int code = monitor_tick(campaign, error);
         if (code)
             return code;
+    }
+    return finds;
+}
+
+static int try_trimmed(void *context, const struct bytes *inputs, size_t count, struct error *error)
+{
+    struct campaign *campaign = context;
+    struct run_result results[TRIM_BATCH_LIMIT];
+    int code = run_inputs(campaign, "trim", inputs, count, results, error);
+    struct entry *entry = &campaign->corpus.entries.items[campaign->visited];
+    for (size_t i = 0; code >= 0 && i < count; i++) {
+        if (results[i].outcome == campaign->wanted && results[i].checksum == entry->checksum) {
+            entry->ns = MIN(entry->ns, results[i].ns);
+            return (int)i;
+        }
+    }
+    return code < 0 ? code : (int)count;
+}
+
+static int trim(struct campaign *campaign, const struct visit *visit, struct bytes *seed,
+                struct error *error)
+{
+    uint32_t id = campaign->visited;
+    if (campaign->options->no_trim || campaign->corpus.entries.items[id].varies)
+        return 0;
+    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_TRIMMING);
+    AUTO_FREE uint8_t *data = alloc_copy(seed->data, seed->size);
+    size_t size = seed->size;
+    struct trim_options how = {
+        campaign->options->min_size,
+        clock_ns() + TRIM_FLOOR_NS + TRIM_RUNS * visit->typical_ns,
+        MIN(TRIM_BATCH_NS / (campaign->corpus.entries.items[id].ns + 1) + 1, TRIM_BATCH_LIMIT),
+        try_trimmed,
+        campaign,
+    };
+    int code = trim_input(data, &size, &how, error);
+    if (code || size == seed->size)
+        return code;
+    if ((code = corpus_trim(&campaign->corpus, id, (struct bytes){data, size}, error)))
+        return code;
+    sched_revise(campaign->sched, id, size, campaign->corpus.entries.items[id].ns);
+    return corpus_load(&campaign->corpus, id, seed, error);
+}
+
+int visit_try_inputs(void *context, const struct bytes *inputs, size_t count,
+                     struct run_result *results, struct error *error)
+{
+    struct campaign *campaign = context;
+    int finds = run_inputs(campaign, "solve", inputs, count, results, error);
+    if (finds >= 0) {
+        campaign->stats.solver_execs += count;
+        campaign->stats.solver_finds += (uint64_t)finds;
     }
     return finds;
 }
@@ -208,7 +224,7 @@ int visit_next(struct campaign *campaign, struct error *error)
     struct bytes seed;
     int code = corpus_load(&campaign->corpus, visit.seed, &seed, error);
     if (!code && visit.trim)
-        code = trim(campaign, &seed, error);
+        code = trim(campaign, &visit, &seed, error);
     if (!code && campaign->solver) {
         LEDGER_SCOPE(&campaign->ledger, ACTIVITY_SOLVING);
         code = solver_visit(campaign->solver, &visit, seed, error);

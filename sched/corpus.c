@@ -11,7 +11,7 @@
 static void tally(struct sched *sched, const struct seed *seed, int sign)
 {
     sched->total_ns += sign * seed->values[PROPERTY_FAST];
-    sched->total_log_ns += sign * log(seed->values[PROPERTY_FAST]);
+    sched->favoured_log_ns += sign * seed->favoured * log(seed->values[PROPERTY_FAST]);
     sched->total_edges += sign * seed->values[PROPERTY_BIT_NUM];
     sched->status.seeds += sign;
     sched->status.pending += sign * !seed->history.visits;
@@ -19,12 +19,15 @@ static void tally(struct sched *sched, const struct seed *seed, int sign)
 
 double sched_typical_ns(const struct sched *sched)
 {
-    return exp(sched->total_log_ns / sched->status.seeds);
+    /* None is favoured only if none has an edge. */
+    return sched->status.favoured ? exp(sched->favoured_log_ns / sched->status.favoured)
+                                  : sched->total_ns / sched->status.seeds;
 }
 
 static void count_favoured(struct sched *sched, uint32_t id)
 {
     sched->status.favoured++;
+    sched->favoured_log_ns += log(sched->seeds.items[id].values[PROPERTY_FAST]);
     if (!sched->seeds.items[id].history.visits) {
         sched->status.pending_favoured++;
         array_push(&sched->waiting, id);
@@ -34,6 +37,7 @@ static void count_favoured(struct sched *sched, uint32_t id)
 void sched_recount_favoured(struct sched *sched)
 {
     sched->status.favoured = sched->status.pending_favoured = 0;
+    sched->favoured_log_ns = 0;
     sched->waiting.count = 0;
     array_each (id, &sched->cover.favoured)
         if (sched->seeds.items[*id].live)

@@ -6,7 +6,8 @@
 
 #define SLOW_START_NS (600 * NS_PER_SECOND)
 /* Before a visit's mutants have shown how slow they are, it gets only so many. */
-#define FIRST_GRANT 32
+#define FIRST_GRANT  32
+#define RECENT_FINDS 32.0
 
 struct sched *sched_create(const struct sched_settings *settings, uint64_t random_seed,
                            sched_reassess *reassess, void *context)
@@ -39,6 +40,18 @@ void sched_destroy(struct sched *sched)
 const struct sched_status *sched_status(const struct sched *sched)
 {
     return &sched->status;
+}
+
+static void note_yield(struct sched *sched)
+{
+    const struct current_visit *visit = &sched->visit;
+    if (!visit->granted)
+        return;
+    sched->recent_ns += (double)(sched->clock.ns - visit->first_grant);
+    sched->recent_finds += (double)(visit->finds - visit->early_finds);
+    double fading = RECENT_FINDS / MAX(sched->recent_finds, RECENT_FINDS);
+    sched->recent_ns *= fading;
+    sched->recent_finds *= fading;
 }
 
 static void end_visit(struct sched *sched)
@@ -89,6 +102,7 @@ struct visit sched_next(struct sched *sched, uint64_t now)
         sched->origin = now;
         sched->stage_start = sched->window_start = sched->clock;
     } else {
+        note_yield(sched);
         end_visit(sched);
     }
 
@@ -110,10 +124,12 @@ struct visit sched_next(struct sched *sched, uint64_t now)
     };
     return (struct visit){
         .seed = id,
-        .trim = first && !seed->keep_size,
+        .trim = first && !seed->keep_size && (seed->favoured || !sched->settings.eager),
         .favoured = seed->favoured,
         .splice = splice,
         .block_limit = block_limit(sched),
+        .typical_ns = (uint64_t)sched_typical_ns(sched),
+        .find_ns = (uint64_t)(sched->recent_ns / (sched->recent_finds + 1)),
     };
 }
 
@@ -137,8 +153,10 @@ uint32_t sched_grant(struct sched *sched, uint64_t now, uint32_t limit)
 {
     struct current_visit *visit = &sched->visit;
     sched->clock.ns = now;
-    if (!visit->granted)
+    if (!visit->granted) {
         visit->first_grant = now;
+        visit->early_finds = visit->finds;
+    }
     visit->granted = true;
 
     struct span bound = sched->settings.visit;

@@ -30,7 +30,7 @@ struct sched_settings sched_settings_for(enum sched_profile profile)
     settings.pull = (struct span){20000, 300 * NS_PER_MS};
     settings.visit = (struct span){1250, 150 * NS_PER_MS};
     settings.exploration = (struct span){510000, 15 * NS_PER_SECOND};
-    settings.slowness = 3;
+    settings.slowness = 1.5;
     settings.eager = true;
     return settings;
 }

@@ -6,6 +6,8 @@
 
 /* An Update reassesses seeds in turn until they had this many edges; the rest wait for the next. */
 #define REASSESS_EDGES 20000000
+/* In an eager cycle, the other seeds get at most so many visits for each favoured one. */
+#define OTHERS_SHARE 0.25
 
 const char *sched_stage_name(enum stage stage)
 {
@@ -30,7 +32,12 @@ static bool skips(struct sched *sched, const struct seed *seed)
         .seeds = sched->status.seeds,
         .cycles = sched->status.cycles,
     };
-    return rng_unit(&sched->rng) < energy_skip_chance(factors);
+    double chance = 1 - energy_skip_chance(factors);
+    /* Seeds that differ only in their counts soon outnumber the favoured ten to one. */
+    if (sched->settings.eager && !seed->favoured && sched->status.favoured)
+        chance = MIN(chance, OTHERS_SHARE * sched->status.favoured /
+                                 (sched->status.seeds - sched->status.favoured));
+    return rng_unit(&sched->rng) >= chance;
 }
 
 static unsigned choose_queue(struct sched *sched)

@@ -21,6 +21,7 @@ struct current_visit {
     bool granted; /* some mutants were */
     struct span start;
     uint64_t first_grant; /* its time */
+    uint64_t early_finds; /* before that */
     double score;
     unsigned splice_rounds;
     uint64_t mutants, changed, mutant_ns, finds;
@@ -37,10 +38,13 @@ struct sched {
     /* The corpus. */
     seed_table seeds;
     struct table paths; /* checksum to id */
-    double total_ns, total_log_ns, total_edges;
+    double total_ns, total_edges;
+    double favoured_log_ns;
     struct cover cover;
     uint64_t next_rebuild; /* the earliest time for it */
     id_array waiting;      /* includes every favoured seed that was never visited */
+
+    double recent_ns, recent_finds; /* of mutants; both fade with each find */
 
     /* Cycles. */
     uint32_t cursor;
@@ -68,7 +72,7 @@ struct sched {
 void sched_recount_favoured(struct sched *sched);
 /* Rebuild the favoured set, if it is stale and that would be a small share of the time. */
 void sched_refresh_favoured(struct sched *sched);
-/* The geometric mean of the seeds' run times, which a few slow ones hardly move. */
+/* The geometric mean of the favoured seeds' run times, which a few slow ones hardly move. */
 double sched_typical_ns(const struct sched *sched);
 
 /* stages.c */

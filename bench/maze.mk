@@ -1,0 +1,3 @@
+.PHONY: bench-maze
+bench-maze: all $(BUILD)/examples/maze
+	$(PYTHON) -m bench.maze --build $(BUILD)
