@@ -156,15 +156,18 @@ static bool prepare(struct range range, int protection)
 /* Note how to undo a new protection for part of the snapshot, if that is possible. */
 static bool alter(struct range range, int protection)
 {
-    const struct area *area = area_from(range.start);
-    if (agent.doom || altered_count == ALTERED_LIMIT ||
-        area == ORDERS->areas + ORDERS->area_count || range.start < area->start ||
-        range.end > area->end || range.start % PAGE ||
-        (protection & PROT_WRITE && !(area->protection & PROT_WRITE))) {
-        agent_doom(DOOM_MEMORY);
-        return false;
+    const struct area *end = ORDERS->areas + ORDERS->area_count;
+    for (const struct area *area = area_from(range.start); range.start < range.end; area++) {
+        if (agent.doom || altered_count == ALTERED_LIMIT || area == end ||
+            range.start < area->start || range.start % PAGE ||
+            (protection & PROT_WRITE && !(area->protection & PROT_WRITE))) {
+            agent_doom(DOOM_MEMORY);
+            return false;
+        }
+        altered[altered_count++] =
+            (struct altered){{range.start, MIN(range.end, area->end)}, area->protection};
+        range.start = area->end;
     }
-    altered[altered_count++] = (struct altered){range, area->protection};
     return true;
 }
 
