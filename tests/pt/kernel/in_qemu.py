@@ -8,7 +8,7 @@ from tests.support.scenarios import PROGRAMS
 
 FLOW = "flow @@"
 LOADER = "loader /files/plugin1.so /files/plugin2.so @@"
-LIMITS = "-t 60000"
+LIMITS = "-t 20000"
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,6 @@ exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo ready >&3
 while read -r line <&3; do
-    sh -c "$line" >/out 2>/err 3>&-
+    timeout -s KILL 100 sh -c "$line" >/out 2>/err 3>&-
     echo "$?,$(base64 -w 0 /out),$(base64 -w 0 /err)" >&3
 done

@@ -4,6 +4,7 @@
  * delivers the packets through the kernel's own AUX code. Page faults, interrupts, signals and task
  * switches are therefore the real ones. It is only fit for a throwaway virtual machine. */
 #include <linux/kdebug.h>
+#include <linux/kprobes.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/sched/task_stack.h>
@@ -37,8 +38,23 @@ module_param(ranges_set, uint, 0644);
 
 #define WANTED_CONFIG 0x5002801 /* pt, branch, noretcomp and the longest PSB period */
 
-enum header { TIP = 0x0d, TIP_PGE = 0x11, TIP_PGD = 0x01, FUP = 0x1d };
-enum kind { OTHER, CONDITIONAL, DIRECT, INDIRECT, SYSTEM_CALL, REP_MOVS, REP_STOS };
+enum header {
+    TIP = 0x0d,
+    TIP_PGE = 0x11,
+    TIP_PGD = 0x01,
+    FUP = 0x1d
+};
+enum kind {
+    OTHER,
+    CONDITIONAL,
+    DIRECT,
+    INDIRECT,
+    SYSTEM_CALL,
+    PUSHF,
+    POPF,
+    REP_MOVS,
+    REP_STOS
+};
 
 struct instruction {
     ulong ip, next; /* `next` is set for conditional branches */
@@ -54,6 +70,7 @@ struct unit {
     u8 *buffer;
     ulong size, written;
     bool on, restarted, stepped;
+    bool forced;                /* the trap flag is ours, and the task must never see it */
     struct instruction pending; /* the one that user mode was last given to run */
     ulong last_ip;
     uint results, result_packets; /* under a stop bit */
@@ -142,7 +159,7 @@ static void enable(struct unit *unit, ulong ip)
     }
     if (unit->restarted) {
         put(unit, "\x02\x03\x1c\x00\x99\x01", 6); /* CBR, MODE.Exec */
-        unit->last_ip = 0;
+        unit->last_ip = ULONG_MAX;
     }
     unit->restarted = false;
     unit->on = true;
@@ -172,11 +189,12 @@ static struct instruction classify(ulong ip)
         return (struct instruction){ip, start + 6, CONDITIONAL};
     if (*op == 0xe8 || *op == 0xe9 || *op == 0xeb)
         return (struct instruction){ip, .kind = DIRECT};
-    if (*op == 0xc2 || *op == 0xc3 || *op == 0xcf ||
-        (*op == 0xff && (extension == 2 || extension == 4)))
+    if (*op == 0xc2 || *op == 0xc3 || (*op == 0xff && (extension == 2 || extension == 4)))
         return (struct instruction){ip, .kind = INDIRECT};
     if (*op == 0x0f && op[1] == 0x05)
         return (struct instruction){ip, .kind = SYSTEM_CALL};
+    if (*op == 0x9c || *op == 0x9d)
+        return (struct instruction){ip, .kind = *op == 0x9c ? PUSHF : POPF};
     bool bytewise = op == bytes + 1 && !(*op & 1);
     bool wordwise = op == bytes + 2 && bytes[1] == 0x48 && *op & 1;
     if (bytes[0] == 0xf3 && (bytewise || wordwise) && ((*op | 1) == 0xa5 || (*op | 1) == 0xab))
@@ -210,7 +228,8 @@ static void hasten(struct unit *unit, struct pt_regs *regs)
 static void retire(struct unit *unit, ulong ip)
 {
     enum kind kind = unit->pending.kind;
-    bool taken = kind == DIRECT || kind == INDIRECT || (kind == CONDITIONAL && ip != unit->pending.next);
+    bool taken =
+        kind == DIRECT || kind == INDIRECT || (kind == CONDITIONAL && ip != unit->pending.next);
     if (!unit->on && taken)
         enable(unit, ip);
     else if (unit->on && taken && !passes(unit->event, ip))
@@ -231,38 +250,55 @@ static void interrupt(struct unit *unit)
     disable(unit, 0);
 }
 
+static void take_back_flag(struct unit *unit)
+{
+    if (unit->forced)
+        task_pt_regs(current)->flags &= ~X86_EFLAGS_TF;
+    unit->forced = false;
+}
+
+static int before_signals(struct kprobe *probe, struct pt_regs *regs)
+{
+    take_back_flag(this_cpu_ptr(units));
+    return 0;
+}
+
 static int on_trap(struct notifier_block *block, ulong reason, void *data)
 {
     const struct die_args *trap = data;
-    if (reason != DIE_DEBUG || !user_mode(trap->regs) || test_thread_flag(TIF_SINGLESTEP) ||
-        !(*(ulong *)trap->err & DR_STEP))
+    struct pt_regs *regs = trap->regs;
+    if (reason != DIE_DEBUG || !user_mode(regs) || !(*(ulong *)trap->err & DR_STEP))
         return NOTIFY_DONE;
     struct unit *unit = this_cpu_ptr(units);
-    if (unit->event) {
-        if (unit->pending.width && trap->regs->ip == unit->pending.ip)
-            hasten(unit, trap->regs);
-        retire(unit, trap->regs->ip);
-        unit->pending = (struct instruction){trap->regs->ip};
-        unit->stepped = true;
-    }
-    return NOTIFY_STOP;
+    bool ours = unit->forced;
+    unit->forced &= unit->pending.kind != POPF;
+    take_back_flag(unit);
+    if (ours && unit->pending.kind == PUSHF)
+        copy_to_user_nofault((void __user *)regs->sp, &regs->flags, 2);
+    if (ours && unit->pending.width && regs->ip == unit->pending.ip)
+        hasten(unit, regs);
+    if (unit->event)
+        retire(unit, regs->ip);
+    unit->pending = (struct instruction){regs->ip};
+    unit->stepped = true;
+    return ours ? NOTIFY_STOP : NOTIFY_DONE;
 }
 
 static void on_return_to_user(struct user_return_notifier *notifier)
 {
     struct unit *unit = container_of(notifier, struct unit, notifier);
     struct pt_regs *regs = task_pt_regs(current);
+    take_back_flag(unit);
     if (!unit->stepped || regs->ip != unit->pending.ip) {
         interrupt(unit);
         enable(unit, regs->ip);
     }
     unit->stepped = false;
-    if (unit->event) {
-        unit->pending = classify(regs->ip);
-        regs->flags |= X86_EFLAGS_TF;
-    } else if (!test_thread_flag(TIF_SINGLESTEP)) {
-        regs->flags &= ~X86_EFLAGS_TF;
-    }
+    if (!unit->event)
+        return;
+    unit->pending = classify(regs->ip);
+    unit->forced = unit->pending.kind != SYSTEM_CALL && !(regs->flags & X86_EFLAGS_TF);
+    regs->flags |= unit->forced ? X86_EFLAGS_TF : 0;
 }
 
 static void start(struct perf_event *event, int flags)
@@ -282,8 +318,10 @@ static void start(struct perf_event *event, int flags)
 
 static void stop(struct perf_event *event, int flags)
 {
-    interrupt(this_cpu_ptr(units));
-    end_output(this_cpu_ptr(units));
+    struct unit *unit = this_cpu_ptr(units);
+    take_back_flag(unit);
+    interrupt(unit);
+    end_output(unit);
 }
 
 static int add(struct perf_event *event, int flags)
@@ -379,6 +417,7 @@ static struct pmu pmu = {
 };
 
 static struct notifier_block trap_notifier = {.notifier_call = on_trap};
+static struct kprobe signal_probe = {.symbol_name = "get_signal", .pre_handler = before_signals};
 
 static void hook_cpu(void *unused)
 {
@@ -394,8 +433,9 @@ static void unhook_cpu(void *unused)
 static int __init load(void)
 {
     units = alloc_percpu(struct unit);
-    if (!units)
-        return -ENOMEM;
+    int status = units ? register_kprobe(&signal_probe) : -ENOMEM;
+    if (status < 0)
+        return status;
     register_die_notifier(&trap_notifier);
     on_each_cpu(hook_cpu, NULL, true);
     pmu.nr_addr_filters = filters;
@@ -408,6 +448,7 @@ static void __exit unload(void)
     perf_pmu_unregister(&pmu);
     on_each_cpu(unhook_cpu, NULL, true);
     unregister_die_notifier(&trap_notifier);
+    unregister_kprobe(&signal_probe);
     free_percpu(units);
 }
 module_exit(unload);

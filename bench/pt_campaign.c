@@ -1,0 +1,162 @@
+/* pt_campaign.c: linked into slime-pt around some of its calls, to keep the mutated inputs of a
+ * campaign and their traces. At its end, a new decoder and libipt's block decoder each take the
+ * traces in order, and the inputs run as native code. It prints one line of JSON. */
+#include <err.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "bench/pt_libipt.h"
+#include "fuzz/tracing.h"
+#include "pt/decoder.h"
+#include "pt/reference.h"
+#include "util/alloc.h"
+
+#define KEPT_BYTES  (512 * MIB)
+#define CHECK_EVERY 50 /* traces, since libipt's instruction decoder is slow */
+
+__typeof__(decoder_create) __real_decoder_create, __wrap_decoder_create;
+__typeof__(decoder_run) __real_decoder_run, __wrap_decoder_run;
+__typeof__(executor_batch_run) __real_executor_batch_run, __wrap_executor_batch_run;
+__typeof__(tracing_open) __real_tracing_open, __wrap_tracing_open;
+__typeof__(tracing_close) __real_tracing_close, __wrap_tracing_close;
+
+/* The wrapped functions have no room for a context. */
+static struct {
+    struct executor_options options;
+    struct executor *executor;
+    struct image *image;
+    const struct recording *recording;
+    bool keeping;
+    size_t size;
+    ARRAY(struct bytes) traces, inputs;
+} seen;
+
+static struct bytes copy(struct bytes bytes)
+{
+    return (struct bytes){alloc_copy(bytes.data, bytes.size), bytes.size};
+}
+
+int __wrap_tracing_open(struct tracing *tracing, enum tracer_choice choice,
+                        const struct executor_options *options, const struct notes *notes,
+                        struct error *error)
+{
+    int status = __real_tracing_open(tracing, choice, options, notes, error);
+    seen.options = *options;
+    seen.options.sample = copy(options->sample);
+    seen.executor = tracing->executor;
+    return status;
+}
+
+struct decoder *__wrap_decoder_create(struct image *image, const struct recording *recording,
+                                      size_t memo_limit)
+{
+    seen.image = image;
+    seen.recording = recording;
+    return __real_decoder_create(image, recording, memo_limit);
+}
+
+struct decoded __wrap_decoder_run(struct decoder *decoder, struct bytes trace,
+                                  struct counts *counts)
+{
+    if (seen.keeping) {
+        array_push(&seen.traces, copy(trace));
+        seen.size += trace.size;
+    }
+    return __real_decoder_run(decoder, trace, counts);
+}
+
+int __wrap_executor_batch_run(struct executor *executor, struct run_result *results,
+                              struct error *error)
+{
+    seen.keeping = executor == seen.executor && seen.size < KEPT_BYTES;
+    int ran = __real_executor_batch_run(executor, results, error);
+    for (int i = 0; seen.keeping && i < ran; i++)
+        array_push(&seen.inputs, copy(executor_batch_input(executor, i)));
+    seen.keeping = false;
+    return ran;
+}
+
+static void time_decoder(void)
+{
+    AUTO_FREE struct counts *counts = alloc_zeroed(1, sizeof *counts);
+    struct decoder *decoder = __real_decoder_create(seen.image, seen.recording, DECODER_MEMO_LIMIT);
+    uint64_t misses = 0;
+    uint64_t start = thread_ns();
+    array_each (trace, &seen.traces)
+        misses += __real_decoder_run(decoder, *trace, counts).misses;
+    printf("\"decoder_ns\": %lu, \"misses\": %lu, ", thread_ns() - start, misses);
+
+    AUTO_FREE struct counts *pair = alloc_zeroed(2, sizeof *pair);
+    for (size_t i = 0; i < seen.traces.count; i += CHECK_EVERY) {
+        struct bytes trace = seen.traces.items[i];
+        /* A library that this input loaded may be gone by now. */
+        struct decoded decoded = __real_decoder_run(decoder, trace, counts);
+        if (decoded.unreadable || decoded.errors)
+            continue;
+        __real_decoder_run(decoder, trace, &pair[0]);
+        reference_decode(seen.image, seen.recording, trace, &pair[1]);
+    }
+    if (memcmp(pair[0].count, pair[1].count, sizeof pair->count) != 0)
+        errx(1, "the counts differ from those of libipt's instruction decoder");
+    decoder_destroy(decoder);
+}
+
+static uint64_t count_packets(const struct pt_config *config)
+{
+    struct pt_packet_decoder *parser = pt_pkt_alloc_decoder(config);
+    struct pt_packet packet;
+    uint64_t count = 0;
+    for (pt_pkt_sync_set(parser, 0); pt_pkt_next(parser, &packet, sizeof packet) > 0;)
+        count += packet.type != ppt_pad;
+    pt_pkt_free_decoder(parser);
+    return count;
+}
+
+static void time_libipt(void)
+{
+    AUTO_FREE struct pt_config *configs = alloc_zeroed(seen.traces.count, sizeof *configs);
+    uint64_t packets = 0;
+    for (size_t i = 0; i < seen.traces.count; i++) {
+        configs[i] = reference_config(seen.recording, seen.traces.items[i]);
+        packets += count_packets(&configs[i]);
+    }
+    struct peer peer;
+    peer_init(&peer, seen.image);
+    uint64_t start = thread_ns();
+    for (size_t i = 0; i < seen.traces.count; i++)
+        peer_decode(&peer, &configs[i]);
+    printf("\"libipt_ns\": %lu, \"libipt_errors\": %lu, \"packets\": %lu, ", thread_ns() - start,
+           peer.errors, packets);
+    for (size_t i = 0; i < seen.traces.count; i++)
+        free(configs[i].begin);
+}
+
+static void time_native(void)
+{
+    struct executor *executor;
+    struct error error;
+    uint64_t ns = 0;
+    seen.options.tracer = NULL;
+    if (executor_open(&executor, &seen.options, &error) < 0)
+        errx(1, "%s", error.message);
+    array_each (input, &seen.inputs) {
+        struct run_result result;
+        if (executor_run(executor, *input, 0, &result, NULL, &error) < 0)
+            errx(1, "%s", error.message);
+        ns += result.outcome == OUTCOME_TIMEOUT ? 0 : result.ns;
+    }
+    executor_close(executor);
+    printf("\"native_ns\": %lu", ns);
+}
+
+void __wrap_tracing_close(struct tracing *tracing)
+{
+    if (seen.traces.count) {
+        printf("{\"inputs\": %zu, \"bytes\": %zu, ", seen.inputs.count, seen.size);
+        time_decoder();
+        time_libipt();
+        time_native();
+        puts("}");
+    }
+    __real_tracing_close(tracing);
+}
