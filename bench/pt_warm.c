@@ -1,5 +1,6 @@
-/* pt_warm.c: linked into slime-pt around decoder_run(), so that `decode` also times its trace, warm,
- * against libipt's block decoder. It prints the figures as one line of JSON on standard error. */
+/* pt_warm.c: linked into slime-pt around decoder_run(), so that `decode` also times its trace,
+ * warm, against libipt's block decoder. It prints the figures as one line of JSON on standard
+ * error. */
 #include <stdio.h>
 
 #include "bench/pt_libipt.h"

@@ -1,5 +1,7 @@
 #include "pt/decoder.h"
 
+#include <emmintrin.h>
+
 #include "pt/memo.h"
 #include "pt/reference.h"
 #include "pt/replay.h"
@@ -14,6 +16,10 @@ struct decoder {
     /* libipt's decoder is tied to one buffer, so packets are copied to it. */
     struct pt_packet_decoder *parser;
     uint8_t packet[2 * LONGEST_PACKET];
+    struct parsed {
+        __m128i bytes;
+        struct pt_packet packet;
+    } parsed[256]; /* its latest answers */
     struct replay_window window;
 };
 
@@ -49,19 +55,17 @@ void decoder_destroy(struct decoder *decoder)
 static bool step(struct pass *pass, token packet)
 {
     struct memo *memo = &pass->decoder->memo;
-    struct memo_step *found = memo_find(memo->steps, memo->offset_mask, pass->cursor.state, packet);
-    if (!found) {
-        pass->result.misses++;
-        found = memo_learn(memo, pass->cursor.state, packet);
-        if (!found)
-            return false;
-    }
+    struct memo_slot *slot;
+    if (!memo_find(memo->index, pass->cursor.state, packet, &slot))
+        slot = memo_learn(memo, pass->cursor.state, packet);
+    if (!slot)
+        return false;
     uint32_t *used_end = memo->used + memo->used_count;
-    memo_hit(memo->steps, found, &used_end);
+    memo_hit(memo->index, slot->step, &used_end);
     memo->used_count = (size_t)(used_end - memo->used);
-    pass->cursor.state = found->next;
+    pass->cursor.state = slot->next;
     if (token_kind(packet) <= TOKEN_FUP)
-        pass->cursor.open_edge = memo_open_edge(memo, found);
+        pass->cursor.open_edge = memo_open_edge(memo, slot->step);
     return true;
 }
 
@@ -72,8 +76,7 @@ static bool spend_backlog(struct pass *pass)
         unsigned count = MIN(backlog->bit_size, TOKEN_TNT_BITS);
         uint64_t stop = (uint64_t)1 << count;
         backlog->bit_size -= count;
-        if (!step(pass,
-                  TOKEN(TOKEN_TNT, stop | (backlog->payload >> backlog->bit_size & (stop - 1)))))
+        if (!step(pass, (stop | (backlog->payload >> backlog->bit_size & (stop - 1))) << 1))
             return false;
     }
     return true;
@@ -82,12 +85,13 @@ static bool spend_backlog(struct pass *pass)
 static bool step_ip(struct pass *pass, enum token_kind kind, struct pt_packet_ip packet)
 {
     if (packet.ipc == pt_ipc_suppressed)
-        return kind == TOKEN_DISABLE && step(pass, TOKEN(TOKEN_DISABLE_NO_IP, 0));
+        return kind == TOKEN_DISABLE && step(pass, TOKEN_DISABLE);
     uint64_t fresh = packet.ipc == pt_ipc_update_16   ? UINT16_MAX
                      : packet.ipc == pt_ipc_update_32 ? UINT32_MAX
-                                                      : TOKEN_PAYLOAD_MASK;
-    pass->cursor.last_ip = (pass->cursor.last_ip & ~fresh) | (packet.ip & fresh);
-    return step(pass, TOKEN(kind, pass->cursor.last_ip));
+                                                      : UINT64_MAX >> 16;
+    pass->cursor.last_ip &= ~(fresh << TOKEN_IP_SHIFT);
+    pass->cursor.last_ip |= (packet.ip & fresh) << TOKEN_IP_SHIFT;
+    return step(pass, pass->cursor.last_ip | kind);
 }
 
 static bool step_mode(struct pass *pass, struct pt_packet_mode mode)
@@ -97,7 +101,7 @@ static bool step_mode(struct pass *pass, struct pt_packet_mode mode)
     /* An abort is an ordinary event, unless the branch before it may be wrong. */
     if (mode.bits.tsx.abrt)
         return !recording_errata(&pass->decoder->recording->cpu).bdm64;
-    return step(pass, TOKEN(TOKEN_STATUS, 0));
+    return step(pass, TOKEN_STATUS);
 }
 
 /* libipt does not tell where a branch went if nothing is known after it. */
@@ -128,15 +132,17 @@ static bool step_packet(struct pass *pass, const struct pt_packet *packet)
     case ppt_mode:
         return step_mode(pass, packet->payload.mode);
     case ppt_psb:
-        pass->cursor.last_ip = 0;
-        return step(pass, TOKEN(TOKEN_PSB, 0));
+        pass->cursor.last_ip = TOKEN_HAS_IP;
+        return step(pass, TOKEN_PSB);
     case ppt_psbend:
-        return step(pass, TOKEN(TOKEN_PSB_END, 0));
+        return step(pass, TOKEN_PSB_END);
     case ppt_ovf:
         close_at_gap(pass);
         pass->result.overflows++;
-        pass->cursor.last_ip = pass->backlog.bit_size = 0;
-        return step(pass, TOKEN(TOKEN_OVERFLOW, 0));
+        pass->cursor.last_ip = TOKEN_HAS_IP;
+        pass->backlog.bit_size = 0;
+        return step(pass, TOKEN_OVERFLOW);
+    case ppt_pad:
     case ppt_cbr:
     case ppt_tsc:
     case ppt_tma:
@@ -151,28 +157,60 @@ static bool step_packet(struct pass *pass, const struct pt_packet *packet)
     }
 }
 
-/* Have libipt parse the packet at the cursor, and take it. */
+/* Whether a packet that starts with this byte needs a second to say what it is. */
+static bool is_extended(uint8_t first)
+{
+    return first == 0x02 || first == 0x99;
+}
+
+static unsigned equal_bytes(__m128i left, __m128i right)
+{
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(left, right));
+}
+
+/* What libipt makes of the packet that `bytes` start with. Its size is 0 if there is none. */
+static const struct pt_packet *parse(struct decoder *decoder, __m128i bytes)
+{
+    uint32_t start = (uint32_t)_mm_cvtsi128_si32(bytes);
+    /* The second byte tells apart those that start with the same one. */
+    struct parsed *parsed =
+        &decoder->parsed[(start ^ (is_extended(start) ? start >> 8 : 0)) & 0xff];
+    unsigned size = parsed->packet.size;
+    if (size && !(~equal_bytes(bytes, parsed->bytes) & ((1U << size) - 1)))
+        return &parsed->packet;
+    parsed->bytes = bytes;
+    _mm_storeu_si128((__m128i *)decoder->packet, bytes);
+    pt_pkt_sync_set(decoder->parser, 0);
+    if (pt_pkt_next(decoder->parser, &parsed->packet, sizeof parsed->packet) <= 0)
+        parsed->packet.size = 0;
+    return &parsed->packet;
+}
+
+/* The next LONGEST_PACKET bytes, with PADs past the end. */
+static __m128i peek(struct bytes trace, size_t offset)
+{
+    if (trace.size - offset >= LONGEST_PACKET)
+        return _mm_loadu_si128((const __m128i *)(trace.data + offset));
+    __m128i bytes = _mm_setzero_si128();
+    memcpy(&bytes, trace.data + offset, trace.size - offset);
+    return bytes;
+}
+
+/* Take the packet at the cursor, and the PADs after it that are in sight. */
 static bool take_packet(struct pass *pass, struct bytes trace)
 {
-    struct decoder *decoder = pass->decoder;
-    const uint8_t *start = trace.data + pass->cursor.offset;
     size_t left = trace.size - pass->cursor.offset;
-    if (left >= LONGEST_PACKET) {
-        memcpy(decoder->packet, start, LONGEST_PACKET);
-    } else {
-        memset(decoder->packet, 0, LONGEST_PACKET);
-        memcpy(decoder->packet, start, left);
-    }
-    struct pt_packet packet;
-    pt_pkt_sync_set(decoder->parser, 0);
-    int size = pt_pkt_next(decoder->parser, &packet, sizeof packet);
-    if (size > 0 && (size_t)size <= left) {
-        pass->cursor.offset += (size_t)size;
-        return step_packet(pass, &packet);
+    __m128i bytes = peek(trace, pass->cursor.offset);
+    const struct pt_packet *packet = parse(pass->decoder, bytes);
+    if (packet->size && packet->size <= left) {
+        unsigned pads = equal_bytes(bytes, _mm_setzero_si128()) >> packet->size;
+        pass->cursor.offset += packet->size + (size_t)__builtin_ctz(~pads);
+        return step_packet(pass, packet);
     }
     /* A full buffer may cut the last packet short. */
+    bool cut = packet->size || (left < LONGEST_PACKET && trace.data[pass->cursor.offset] == 0x02);
     pass->cursor.offset = trace.size;
-    return size > 0 || (left < LONGEST_PACKET && *start == 0x02);
+    return cut;
 }
 
 /* False if the memo cannot vouch for the trace. */
@@ -180,15 +218,15 @@ static bool run_memo(struct pass *pass, struct bytes trace)
 {
     struct decoder *decoder = pass->decoder;
     struct replay_cursor *cursor = &pass->cursor;
-    *cursor = (struct replay_cursor){.state = MEMO_START, .open_edge = EDGE_NONE};
+    *cursor = (struct replay_cursor){
+        .last_ip = TOKEN_HAS_IP, .state = MEMO_START, .open_edge = EDGE_NONE};
     pass->backlog.bit_size = 0;
     pass->result.overflows = 0;
     decoder->window.end = 0;
     while (cursor->offset < trace.size) {
-        if (!pass->backlog.bit_size)
+        uint8_t first = trace.data[cursor->offset];
+        if (!pass->backlog.bit_size && first && !is_extended(first))
             replay(&decoder->memo, trace, &decoder->window, cursor);
-        while (cursor->offset < trace.size && !trace.data[cursor->offset])
-            cursor->offset++;
         if (cursor->offset < trace.size && !take_packet(pass, trace))
             return false;
     }
@@ -205,6 +243,7 @@ struct decoded decoder_run(struct decoder *decoder, struct bytes trace, struct c
     decoder->image_version = image->version;
 
     struct pass pass = {.decoder = decoder};
+    uint64_t learned = memo->learned;
     bool deferred = memo->walk.defers;
     bool sure = run_memo(&pass, trace);
     if (memo->walk.defers != deferred) {
@@ -213,6 +252,7 @@ struct decoded decoder_run(struct decoder *decoder, struct bytes trace, struct c
         sure = run_memo(&pass, trace);
     }
     pass.result.unreadable = memo_finish(memo, sure ? counts : NULL);
+    pass.result.misses = memo->learned - learned;
     if (sure)
         return pass.result;
     struct reference_totals totals = reference_decode(image, decoder->recording, trace, counts);

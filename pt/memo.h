@@ -1,4 +1,4 @@
-/* memo.h: remembers the walk's steps, by state and packet, in bounded memory.
+/* memo.h: remembers the walk's steps, by state and token, in bounded memory.
  *
  * Replaying a step only raises its counter. Its edges are added up once, when the trace ends. */
 #pragma once
@@ -10,20 +10,34 @@ typedef uint32_t memo_state;
 #define MEMO_START ((memo_state)0)
 #define MEMO_WAITS 1 /* the bit that is set if walk_waits() */
 
+/* They lie in the order in which they were learned, so a path through the program is compact. */
 struct memo_step {
-    token packet; /* 0 in a free slot */
-    memo_state state, next;
+    token packet;
+    memo_state state;
     uint32_t hits; /* in this trace */
     uint32_t first_edge;
     uint8_t edge_count;
     bool ends_in_edge, unreadable;
 };
 
-struct memo {
-    struct memo_step *steps; /* open addressing, at most a quarter full */
+/* With the next state here, one lookup need not wait for the step of the one before. */
+struct memo_slot {
+    memo_state next;
+    uint32_t step; /* its place in bytes; 0 in a free slot */
+};
+
+/* All that a lookup needs. */
+struct memo_index {
+    struct memo_slot *slots; /* open addressing */
     size_t offset_mask;      /* of a slot's place in bytes */
+    struct memo_step *steps; /* the first is a dummy; they never move */
+};
+
+struct memo {
+    struct memo_index index;
     size_t count, limit;
-    uint32_t *used; /* the places of the steps that have hits */
+    uint64_t learned; /* steps ever */
+    uint32_t *used;   /* the places of the steps that have hits */
     size_t used_count;
 
     ARRAY(uint32_t) edges;
@@ -43,42 +57,43 @@ void memo_free(struct memo *memo);
 /* Forget every step. Their hits stay counted, and only MEMO_START keeps its meaning. */
 void memo_forget(struct memo *memo);
 
-/* Where the search for a step starts, in bytes from the first slot and before masking. */
-static inline size_t memo_hash(memo_state state, token packet)
+static inline struct memo_step *memo_step(struct memo_index index, uint32_t place)
 {
-    return state ^ (packet * 0x9e3779b97f4a7c15 >> 34);
+    return (struct memo_step *)((char *)index.steps + place);
 }
 
-/* The step, or NULL if it is new. */
-static inline struct memo_step *memo_find(struct memo_step *steps, size_t offset_mask,
-                                          memo_state state, token packet)
+/* Whether the memo has the step. `*slot` is its slot, or the free one where it belongs. */
+static inline bool memo_find(struct memo_index index, memo_state state, token packet,
+                             struct memo_slot **slot)
 {
-    for (size_t offset = memo_hash(state, packet);; offset += sizeof *steps) {
-        struct memo_step *step = (struct memo_step *)((char *)steps + (offset & offset_mask));
+    for (size_t offset = state ^ (packet * 0x9e3779b97f4a7c15 >> 36);; offset += sizeof **slot) {
+        *slot = (struct memo_slot *)((char *)index.slots + (offset & index.offset_mask));
+        const struct memo_step *step = memo_step(index, (*slot)->step);
         if (__builtin_expect(step->packet == packet && step->state == state, 1))
-            return step;
-        if (!step->packet)
-            return NULL;
+            return true;
+        if (!(*slot)->step)
+            return false;
     }
 }
 
-/* Count one pass of `step`. It has no branch, since a first pass is unpredictable. */
-static inline void memo_hit(struct memo_step *steps, struct memo_step *step, uint32_t **used_end)
+/* Count one pass of a step. It has no branch, since a first pass is unpredictable. */
+static inline void memo_hit(struct memo_index index, uint32_t place, uint32_t **used_end)
 {
-    **used_end = (uint32_t)((char *)step - (char *)steps);
-    *used_end += !step->hits++;
+    **used_end = place;
+    *used_end += !memo_step(index, place)->hits++;
 }
 
-/* The edge that `step` ends in, or EDGE_NONE. */
-static inline uint32_t memo_open_edge(const struct memo *memo, const struct memo_step *step)
+/* The edge that a step ends in, or EDGE_NONE. */
+static inline uint32_t memo_open_edge(const struct memo *memo, uint32_t place)
 {
+    const struct memo_step *step = memo_step(memo->index, place);
     return step->ends_in_edge ? memo->edges.items[step->first_edge + step->edge_count - 1]
                               : EDGE_NONE;
 }
 
-/* Walk a step that the memo lacks, and remember it. NULL if the walk refuses it. All other steps
- * may move, and all other memo_states lose their meaning. */
-struct memo_step *memo_learn(struct memo *memo, memo_state state, token packet);
+/* Walk a step that the memo lacks, and remember it. NULL if the walk refuses it. Slots may move,
+ * and all memo_states but those of this step may lose their meaning. */
+struct memo_slot *memo_learn(struct memo *memo, memo_state state, token packet);
 
 /* Take back one pass of an edge. */
 void memo_retract(struct memo *memo, uint32_t edge);

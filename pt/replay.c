@@ -5,45 +5,35 @@
 
 #define VECTOR sizeof(__m128i)
 
-/* What a packet's first byte says. */
-struct header {
+/* How the eight bytes at a packet become its token. */
+struct form {
     uint64_t kept;  /* the bits of the last IP that stay */
-    uint64_t fresh; /* those that the payload replaces */
+    uint64_t fresh; /* those that the bytes replace */
     uint64_t shown; /* those that are in the token */
-    token rest;     /* the token's other bits */
+    uint64_t own;   /* the bits of the bytes that are in the token as they are */
 };
 
-/* Bits 7:5 of an IP packet's first byte give its form, and the others its kind. */
-#define FRESH(b)                                                                                   \
-    ((b) >> 5 == 1                                     ? UINT16_MAX                                \
-     : (b) >> 5 == 2                                   ? UINT32_MAX                                \
-     : (b) >> 5 == 3 || (b) >> 5 == 4 || (b) >> 5 == 6 ? TOKEN_PAYLOAD_MASK                        \
-                                                       : 0)
-#define IP_KIND(b)                                                                                 \
-    (!FRESH(b)            ? TOKEN_NONE                                                             \
-     : ((b)&0x1f) == 0x0d ? TOKEN_TIP                                                              \
-     : ((b)&0x1f) == 0x11 ? TOKEN_ENABLE                                                           \
-     : ((b)&0x1f) == 0x01 ? TOKEN_DISABLE                                                          \
-     : ((b)&0x1f) == 0x1d ? TOKEN_FUP                                                              \
-                          : TOKEN_NONE)
-/* A rare packet gets a token that no step has. */
-#define REST(b)                                                                                    \
-    (IP_KIND(b)            ? TOKEN(IP_KIND(b), 0)                                                  \
-     : (b) == 0x01         ? TOKEN(TOKEN_DISABLE_NO_IP, 0)                                         \
-     : (b) > 2 && !((b)&1) ? TOKEN(TOKEN_TNT, (b) >> 1)                                            \
-                           : TOKEN(TOKEN_NONE, 1))
-#define HEADER(b)                                                                                  \
+#define LOW_BYTES(count) (((uint64_t)1 << 8 * (count)) - 1)
+#define IP_FORM(size)                                                                              \
     {                                                                                              \
-        ~(uint64_t)(IP_KIND(b) ? FRESH(b) : 0), IP_KIND(b) ? FRESH(b) : 0,                         \
-            IP_KIND(b) ? UINT64_MAX : 0, REST(b)                                                   \
+        ~(LOW_BYTES(size) << 8), LOW_BYTES(size) << 8, UINT64_MAX, 0x1f                            \
     }
-#define HEADERS_4(b)  HEADER(b), HEADER((b) + 1), HEADER((b) + 2), HEADER((b) + 3)
-#define HEADERS_16(b) HEADERS_4(b), HEADERS_4((b) + 4), HEADERS_4((b) + 8), HEADERS_4((b) + 12)
-#define HEADERS_64(b)                                                                              \
-    HEADERS_16(b), HEADERS_16((b) + 16), HEADERS_16((b) + 32), HEADERS_16((b) + 48)
+#define PLAIN_FORM(size)                                                                           \
+    {                                                                                              \
+        UINT64_MAX, 0, 0, LOW_BYTES(size)                                                          \
+    }
+#define FIRST_TNT_FORM 8
 
-static const _Alignas(64) struct header headers[256] = {HEADERS_64(0), HEADERS_64(64),
-                                                        HEADERS_64(128), HEADERS_64(192)};
+/* An odd first byte has its form in bits 7:5. A rare packet gets a token that no step has. */
+static const _Alignas(64) struct form forms[] = {
+    /* clang-format off */
+    PLAIN_FORM(1), IP_FORM(2), IP_FORM(4), IP_FORM(6), IP_FORM(6), PLAIN_FORM(1), IP_FORM(6),
+    PLAIN_FORM(1),
+    /* By the number of TNT packets. With none, it is a PAD or the start of a longer header. */
+    {UINT64_MAX, 0, TOKEN_HAS_IP, 0}, PLAIN_FORM(1), PLAIN_FORM(2), PLAIN_FORM(3), PLAIN_FORM(4),
+    /* clang-format on */
+};
+_Static_assert(COUNT_OF(forms) == FIRST_TNT_FORM + TOKEN_TNT_PACKETS + 1, "one for each length");
 
 static __m128i lane_numbers(void)
 {
@@ -62,65 +52,88 @@ static __m128i next_packets(__m128i bytes, __m128i beyond)
     return _mm_min_epu8(next, beyond);
 }
 
-/* For each lane, the lane after a TNT or IP packet that starts there. */
-static __m128i packet_ends(__m128i bytes)
+static __m128i odd_lanes(__m128i bytes)
 {
-    __m128i payloads = _mm_setr_epi8(0, 0, 2, 2, 4, 4, 6, 6, 6, 6, 0, 0, 8, 8, 0, 0);
-    __m128i odd = _mm_cmpgt_epi8(_mm_setzero_si128(), _mm_slli_epi16(bytes, 7));
-    __m128i forms = _mm_and_si128(_mm_srli_epi16(bytes, 4), _mm_set1_epi8(0x0f));
-    __m128i payload = _mm_and_si128(odd, _mm_shuffle_epi8(payloads, forms));
-    return _mm_add_epi8(payload, _mm_add_epi8(lane_numbers(), _mm_set1_epi8(1)));
+    return _mm_cmpgt_epi8(_mm_setzero_si128(), _mm_slli_epi16(bytes, 7));
 }
 
-/* Fill `size` strides, a multiple of VECTOR, reading one vector more. It goes backwards, so that
- * what follows each vector is known. A very long run of PADs is skipped only in part. */
-static void measure(const uint8_t *trace, size_t size, uint8_t *strides)
+static __m128i tnt_lanes(__m128i bytes)
 {
+    __m128i low = _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8(~2)), _mm_setzero_si128());
+    return _mm_andnot_si128(_mm_or_si128(low, odd_lanes(bytes)), _mm_set1_epi8(-1));
+}
+
+/* For each lane, the form of a token that starts there. */
+static __m128i token_forms(__m128i bytes, __m128i tnts, __m128i later_tnts)
+{
+    __m128i two = _mm_and_si128(tnts, _mm_alignr_epi8(later_tnts, tnts, 1));
+    __m128i three = _mm_and_si128(two, _mm_alignr_epi8(later_tnts, tnts, 2));
+    __m128i four = _mm_and_si128(three, _mm_alignr_epi8(later_tnts, tnts, 3));
+    __m128i even = _mm_sub_epi8(_mm_set1_epi8(FIRST_TNT_FORM),
+                                _mm_add_epi8(_mm_add_epi8(tnts, two), _mm_add_epi8(three, four)));
+    __m128i odd = _mm_and_si128(_mm_srli_epi16(bytes, 5), _mm_set1_epi8(7));
+    return _mm_blendv_epi8(even, odd, _mm_slli_epi16(bytes, 7));
+}
+
+/* Fill the window for `size` bytes, a multiple of VECTOR, reading one vector more. It goes
+ * backwards, so that what follows each vector is known. A very long run of PADs is skipped only in
+ * part. */
+static void measure(const uint8_t *trace, size_t size, struct replay_window *window)
+{
+    __m128i lengths = _mm_setr_epi8(1, 3, 5, 7, 7, 1, 9, 1, 1, 1, 2, 3, 4, 0, 0, 0); /* by form */
     __m128i width = _mm_set1_epi8(VECTOR);
     __m128i farthest = _mm_set1_epi8(96);
-    __m128i later = next_packets(_mm_loadu_si128((const __m128i *)(trace + size)), width);
+    __m128i bytes = _mm_loadu_si128((const __m128i *)(trace + size));
+    __m128i later = next_packets(bytes, width);
+    __m128i later_tnts = tnt_lanes(bytes);
     while (size) {
         size -= VECTOR;
         later = _mm_add_epi8(_mm_min_epu8(later, farthest), width);
-        __m128i bytes = _mm_loadu_si128((const __m128i *)(trace + size));
+        bytes = _mm_loadu_si128((const __m128i *)(trace + size));
         __m128i here = next_packets(bytes, _mm_shuffle_epi8(later, _mm_setzero_si128()));
-        __m128i ends = packet_ends(bytes);
+        __m128i tnts = tnt_lanes(bytes);
+        __m128i form = token_forms(bytes, tnts, later_tnts);
+        __m128i ends = _mm_add_epi8(lane_numbers(), _mm_shuffle_epi8(lengths, form));
         /* A shuffle gives 0 for an index with its top bit set. */
         __m128i next = _mm_or_si128(_mm_shuffle_epi8(here, _mm_add_epi8(ends, _mm_set1_epi8(0x70))),
                                     _mm_shuffle_epi8(later, _mm_sub_epi8(ends, width)));
-        _mm_storeu_si128((__m128i *)(strides + size), _mm_sub_epi8(next, lane_numbers()));
+        _mm_storeu_si128((__m128i *)(window->strides + size), _mm_sub_epi8(next, lane_numbers()));
+        _mm_storeu_si128((__m128i *)(window->strides + REPLAY_WINDOW + size), form);
         later = here;
+        later_tnts = tnts;
     }
 }
 
-/* Whether it got to the end of the window. */
-static bool replay_window(struct memo *memo, const uint8_t *trace,
-                          const struct replay_window *window, struct replay_cursor *cursor)
+/* Take the tokens that the memo knows. Returns the first that it does not, if the window has one.
+ * Inlined, its loop would be short of registers. */
+__attribute__((noinline)) static token replay_known(struct memo *memo, const uint8_t *trace,
+                                                    const struct replay_window *window,
+                                                    struct replay_cursor *cursor)
 {
     /* Counting up to zero from below saves a register. */
     const uint8_t *packets = trace + window->end;
     const uint8_t *strides = window->strides + (window->end - window->start);
     ptrdiff_t at = (ptrdiff_t)(cursor->offset - window->end);
 
-    struct memo_step *steps = memo->steps;
-    size_t offset_mask = memo->offset_mask;
+    struct memo_index index = memo->index;
     uint32_t *used_end = memo->used + memo->used_count;
-    uint64_t last_ip = cursor->last_ip;
+    token last_ip = cursor->last_ip;
     memo_state state = cursor->state;
-    const struct memo_step *last = NULL;
+    uint32_t last = 0;
+    token packet;
     do {
-        const struct header *header = &headers[packets[at]];
-        uint64_t payload;
-        memcpy(&payload, packets + at + 1, sizeof payload);
-        /* Taking an IP twice does no harm, so a miss need not undo this. */
-        last_ip = (last_ip & header->kept) | (payload & header->fresh);
-        struct memo_step *step =
-            memo_find(steps, offset_mask, state, (last_ip & header->shown) | header->rest);
-        if (!step)
+        const struct form *form = &forms[strides[at + REPLAY_WINDOW]];
+        uint64_t bytes;
+        memcpy(&bytes, packets + at, sizeof bytes);
+        token ip = (last_ip & form->kept) | (bytes & form->fresh);
+        packet = (ip & form->shown) | (bytes & form->own);
+        struct memo_slot *slot;
+        if (!memo_find(index, state, packet, &slot))
             break;
-        memo_hit(steps, step, &used_end);
-        state = step->next;
-        last = step;
+        last_ip = ip;
+        state = slot->next;
+        last = slot->step;
+        memo_hit(index, last, &used_end);
         at += strides[at];
     } while (at < 0);
 
@@ -130,21 +143,38 @@ static bool replay_window(struct memo *memo, const uint8_t *trace,
     cursor->state = state;
     if (last)
         cursor->open_edge = memo_open_edge(memo, last);
-    return at >= 0;
+    return packet;
+}
+
+static bool is_common(token packet)
+{
+    enum token_kind kind = token_kind(packet);
+    if (packet & TOKEN_HAS_IP)
+        return kind == TOKEN_TIP || kind == TOKEN_ENABLE || kind == TOKEN_DISABLE ||
+               kind == TOKEN_FUP;
+    return kind == TOKEN_TNT || kind == TOKEN_DISABLE;
 }
 
 void replay(struct memo *memo, struct bytes trace, struct replay_window *window,
             struct replay_cursor *cursor)
 {
-    do {
-        if (cursor->offset < window->end)
+    for (;;) {
+        if (cursor->offset >= window->end) {
+            size_t vectors = (trace.size - cursor->offset) / VECTOR;
+            if (vectors < 2)
+                return;
+            size_t size = MIN((vectors - 1) * VECTOR, REPLAY_WINDOW);
+            measure(trace.data + cursor->offset, size, window);
+            window->start = cursor->offset;
+            window->end = cursor->offset + size;
+        }
+        token packet = replay_known(memo, trace.data, window, cursor);
+        if (cursor->offset >= window->end)
             continue;
-        size_t vectors = (trace.size - cursor->offset) / VECTOR;
-        if (vectors < 2)
+        const struct memo_slot *slot =
+            is_common(packet) ? memo_learn(memo, cursor->state, packet) : NULL;
+        if (!slot)
             return;
-        size_t size = MIN((vectors - 1) * VECTOR, REPLAY_WINDOW);
-        measure(trace.data + cursor->offset, size, window->strides);
-        window->start = cursor->offset;
-        window->end = cursor->offset + size;
-    } while (replay_window(memo, trace.data, window, cursor));
+        cursor->state = memo_step(memo->index, slot->step)->state;
+    }
 }

@@ -9,17 +9,19 @@
 
 struct replay_window {
     size_t start, end; /* offsets in the trace; an `end` of 0 starts a new trace */
-    /* For each byte, if a packet starts there: the distance to the next that is no PAD. */
-    uint8_t strides[REPLAY_WINDOW];
+    /* For each byte, if a token starts there: the distance to the next. REPLAY_WINDOW bytes
+     * further on: how to read it. */
+    uint8_t strides[2 * REPLAY_WINDOW];
 };
 
 struct replay_cursor {
-    size_t offset;    /* of the next packet */
-    uint64_t last_ip; /* its low 48 bits */
+    size_t offset; /* of the next packet */
+    token last_ip; /* a token with an IP and no kind */
     memo_state state;
     uint32_t open_edge; /* memo_open_edge() of the last packet that moved the program */
 };
 
-/* Advance up to the first packet that is rare, new in its state, or close to the end. */
+/* Advance up to the first packet that is rare, that the walk refuses, or that is close to the end.
+ */
 void replay(struct memo *memo, struct bytes trace, struct replay_window *window,
             struct replay_cursor *cursor);

@@ -36,7 +36,7 @@ static struct position unpack(walk_state state)
 
 static walk_state pack(struct position at)
 {
-    return (at.ip & TOKEN_PAYLOAD_MASK) | (uint64_t)(at.bits - NO_BITS) << 48 |
+    return location_address(at.ip) | (uint64_t)(at.bits - NO_BITS) << 48 |
            (uint64_t)at.phase << 56 | (uint64_t)at.fup << 60;
 }
 
@@ -176,12 +176,19 @@ static bool spend_bits(struct walk *walk, struct position *at, struct walk_step 
     return true;
 }
 
-static bool on_tnt(struct walk *walk, struct position *at, unsigned bits, struct walk_step *step)
+static bool on_tnt(struct walk *walk, struct position *at, token packets, struct walk_step *step)
 {
-    if (at->phase == PHASE_BLIND)
-        return true;
-    at->bits = bits;
-    return knows_ip(at) && spend_bits(walk, at, step);
+    for (; packets; packets >>= 8) {
+        step->ends_in_edge = false;
+        if (at->phase == PHASE_BLIND)
+            return true;
+        if (!knows_ip(at) || at->bits != NO_BITS)
+            return false;
+        at->bits = (packets & 0xff) >> 1;
+        if (!spend_bits(walk, at, step))
+            return false;
+    }
+    return true;
 }
 
 static bool follows_call(struct walk *walk, uint64_t address)
@@ -287,7 +294,7 @@ static bool on_framing(struct position *at, enum token_kind kind)
 static bool advance(struct walk *walk, struct position *at, token packet, struct walk_step *step)
 {
     enum token_kind kind = token_kind(packet);
-    uint64_t ip = image_canonical(packet);
+    uint64_t ip = image_canonical(packet >> TOKEN_IP_SHIFT);
     if (kind == TOKEN_OVERFLOW) {
         *at = (struct position){.bits = NO_BITS, .phase = PHASE_BLIND, .fup = FUP_STATUS};
         return true;
@@ -308,7 +315,7 @@ static bool advance(struct walk *walk, struct position *at, token packet, struct
 
     at->fup = FUP_EVENT;
     if (kind == TOKEN_TNT)
-        return on_tnt(walk, at, packet & TOKEN_PAYLOAD_MASK, step);
+        return on_tnt(walk, at, packet, step);
     if (kind == TOKEN_TIP)
         return on_tip(walk, at, ip, step);
     if (kind == TOKEN_ENABLE) {
@@ -317,7 +324,7 @@ static bool advance(struct walk *walk, struct position *at, token packet, struct
         return fits;
     }
     bool fits = at->phase != PHASE_OFF &&
-                (kind == TOKEN_DISABLE_NO_IP || !knows_ip(at) || leave_to(walk, at, ip, step));
+                (!(packet & TOKEN_HAS_IP) || !knows_ip(at) || leave_to(walk, at, ip, step));
     move(at, PHASE_OFF, 0);
     return fits;
 }

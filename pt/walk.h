@@ -7,31 +7,32 @@
 #include "pt/image.h"
 #include "util/table.h"
 
-/* A packet with its encoding taken off: the kind above bit 48, and below it a TNT packet's bits
- * under their stop bit, or an IP. */
+/* Packets with their compression taken off, but otherwise close to their bytes. An even token is up
+ * to TOKEN_TNT_PACKETS short TNT packets. An odd one has its kind in the low byte, then any IP. */
 typedef uint64_t token;
 
 enum token_kind {
-    TOKEN_NONE,
-    TOKEN_TNT, /* of at most TOKEN_TNT_BITS */
-    TOKEN_TIP,
-    TOKEN_ENABLE,
-    TOKEN_DISABLE,
-    TOKEN_DISABLE_NO_IP,
-    TOKEN_FUP,
-    TOKEN_STATUS, /* a packet that the next FUP only gives an address to */
-    TOKEN_PSB,
-    TOKEN_PSB_END,
-    TOKEN_OVERFLOW,
+    TOKEN_TNT = 0,
+    /* As in the packets' first bytes. */
+    TOKEN_DISABLE = 0x01,
+    TOKEN_TIP = 0x0d,
+    TOKEN_ENABLE = 0x11,
+    TOKEN_FUP = 0x1d,
+    /* These do not move the program. No packet's bytes give their tokens. */
+    TOKEN_STATUS = 0x21, /* a packet that the next FUP only gives an address to */
+    TOKEN_PSB = 0x23,
+    TOKEN_PSB_END = 0x25,
+    TOKEN_OVERFLOW = 0x27,
 };
 
-#define TOKEN_TNT_BITS       6
-#define TOKEN_PAYLOAD_MASK   (((uint64_t)1 << 48) - 1)
-#define TOKEN(kind, payload) ((uint64_t)(kind) << 48 | (TOKEN_PAYLOAD_MASK & (payload)))
+#define TOKEN_TNT_PACKETS 4
+#define TOKEN_TNT_BITS    6 /* in each */
+#define TOKEN_HAS_IP      ((token)1 << 56)
+#define TOKEN_IP_SHIFT    8
 
 static inline enum token_kind token_kind(token packet)
 {
-    return (enum token_kind)(packet >> 48);
+    return packet & 1 ? (enum token_kind)(packet & 0xff) : TOKEN_TNT;
 }
 
 /* Where the walk stands. Zero is the start: tracing is off. */
@@ -40,7 +41,7 @@ typedef uint64_t walk_state;
 /* Whether branch results are waiting for a TIP that the CPU has deferred. */
 bool walk_waits(walk_state state);
 
-#define WALK_EDGE_LIMIT (TOKEN_TNT_BITS + 1)
+#define WALK_EDGE_LIMIT (TOKEN_TNT_PACKETS * TOKEN_TNT_BITS)
 
 struct walk_step {
     walk_state next;
