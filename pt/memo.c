@@ -6,6 +6,7 @@
 
 #define FIRST_SLOTS    4096
 #define SLOTS_PER_STEP 8
+#define LIST_LENGTH    512
 
 /* A name is the state's number, scrambled, in the bits that choose a slot. */
 #define NAME_SHIFT 3
@@ -139,19 +140,39 @@ void memo_retract(struct memo *memo, uint32_t edge)
     --*table_slot(&memo->settled, edge + 1);
 }
 
+static void add_all(struct counts *counts, const uint32_t *ids, const uint32_t *hits, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        counts_add(counts, ids[i], hits[i]);
+}
+
+/* A loop over each step's edges would end where no CPU can predict. So the most that a step can have
+ * are copied to one list, where the next step's overwrite those that are too many. */
+static void add_hits(struct memo *memo, struct counts *counts)
+{
+    uint32_t ids[LIST_LENGTH + WALK_EDGE_LIMIT];
+    uint32_t hits[LIST_LENGTH + WALK_EDGE_LIMIT];
+    size_t listed = 0;
+    for (size_t i = 0; i < memo->used_count; i++) {
+        struct memo_step *step = memo_step(memo->index, memo->used[i]);
+        memcpy(ids + listed, memo->edges.items + step->first_edge, WALK_EDGE_LIMIT * sizeof *ids);
+        for (size_t edge = 0; edge < WALK_EDGE_LIMIT; edge++)
+            hits[listed + edge] = step->hits;
+        listed += step->edge_count;
+        memo->unreadable += step->unreadable * step->hits;
+        step->hits = 0;
+        if (listed > LIST_LENGTH) {
+            add_all(counts, ids, hits, counts ? listed : 0);
+            listed = 0;
+        }
+    }
+    add_all(counts, ids, hits, counts ? listed : 0);
+}
+
 uint64_t memo_finish(struct memo *memo, struct counts *counts)
 {
+    add_hits(memo, counts);
     uint64_t unreadable = memo->unreadable;
-    const uint32_t *edges = memo->edges.items;
-    for (size_t i = 0, used = memo->used_count; i < used; i++) {
-        struct memo_step *step = memo_step(memo->index, memo->used[i]);
-        uint32_t hits = step->hits;
-        step->hits = 0;
-        unreadable += step->unreadable * hits;
-        if (counts)
-            for (uint32_t edge = step->first_edge, end = edge + step->edge_count; edge < end;)
-                counts_add(counts, edges[edge++], hits);
-    }
     if (memo->settled.count) {
         for (size_t i = 0; counts && i <= memo->settled.mask; i++) {
             struct table_slot slot = memo->settled.slots[i];

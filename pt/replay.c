@@ -88,6 +88,7 @@ static void measure(const uint8_t *trace, size_t size, struct replay_window *win
     __m128i later_tnts = tnt_lanes(bytes);
     while (size) {
         size -= VECTOR;
+        __builtin_prefetch(trace + REPLAY_WINDOW + size, 0, 2);
         later = _mm_add_epi8(_mm_min_epu8(later, farthest), width);
         bytes = _mm_loadu_si128((const __m128i *)(trace + size));
         __m128i here = next_packets(bytes, _mm_shuffle_epi8(later, _mm_setzero_si128()));
