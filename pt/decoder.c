@@ -56,14 +56,15 @@ static bool step(struct pass *pass, token packet)
 {
     struct memo *memo = &pass->decoder->memo;
     struct memo_slot *slot;
-    if (!memo_find(memo->index, pass->cursor.state, packet, &slot))
+    if (!memo_find(memo->index, pass->cursor.state, memo_state_hash(pass->cursor.state), packet,
+                   &slot))
         slot = memo_learn(memo, pass->cursor.state, packet);
     if (!slot)
         return false;
     uint32_t *used_end = memo->used + memo->used_count;
     memo_hit(memo->index, slot->step, &used_end);
     memo->used_count = (size_t)(used_end - memo->used);
-    pass->cursor.state = slot->next;
+    pass->cursor.state = memo_step(memo->index, slot->step)->next;
     if (token_kind(packet) <= TOKEN_FUP)
         pass->cursor.open_edge = memo_open_edge(memo, slot->step);
     return true;
@@ -72,7 +73,7 @@ static bool step(struct pass *pass, token packet)
 static bool spend_backlog(struct pass *pass)
 {
     struct pt_packet_tnt *backlog = &pass->backlog;
-    while (backlog->bit_size && !(pass->cursor.state & MEMO_WAITS)) {
+    while (backlog->bit_size && !walk_waits(pass->cursor.state)) {
         unsigned count = MIN(backlog->bit_size, TOKEN_TNT_BITS);
         uint64_t stop = (uint64_t)1 << count;
         backlog->bit_size -= count;
@@ -117,7 +118,7 @@ static bool step_packet(struct pass *pass, const struct pt_packet *packet)
     switch (packet->type) {
     case ppt_tnt_8:
     case ppt_tnt_64:
-        if (pass->cursor.state & MEMO_WAITS)
+        if (walk_waits(pass->cursor.state))
             return false;
         pass->backlog = packet->payload.tnt;
         return spend_backlog(pass);
@@ -142,7 +143,6 @@ static bool step_packet(struct pass *pass, const struct pt_packet *packet)
         pass->cursor.last_ip = TOKEN_HAS_IP;
         pass->backlog.bit_size = 0;
         return step(pass, TOKEN_OVERFLOW);
-    case ppt_pad:
     case ppt_cbr:
     case ppt_tsc:
     case ppt_tma:
@@ -163,54 +163,49 @@ static bool is_extended(uint8_t first)
     return first == 0x02 || first == 0x99;
 }
 
-static unsigned equal_bytes(__m128i left, __m128i right)
+/* What libipt makes of the packet at `start`, where LONGEST_PACKET bytes can be read. Its size is 0
+ * if there is none. */
+static const struct pt_packet *parse(struct decoder *decoder, const uint8_t *start)
 {
-    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(left, right));
-}
-
-/* What libipt makes of the packet that `bytes` start with. Its size is 0 if there is none. */
-static const struct pt_packet *parse(struct decoder *decoder, __m128i bytes)
-{
-    uint32_t start = (uint32_t)_mm_cvtsi128_si32(bytes);
-    /* The second byte tells apart those that start with the same one. */
-    struct parsed *parsed =
-        &decoder->parsed[(start ^ (is_extended(start) ? start >> 8 : 0)) & 0xff];
-    unsigned size = parsed->packet.size;
-    if (size && !(~equal_bytes(bytes, parsed->bytes) & ((1U << size) - 1)))
+    struct parsed *parsed = &decoder->parsed[start[is_extended(*start)]];
+    __m128i bytes = _mm_loadu_si128((const __m128i *)start);
+    unsigned differing = ~(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, parsed->bytes));
+    if (parsed->packet.size && __builtin_ctz(differing) >= parsed->packet.size)
         return &parsed->packet;
     parsed->bytes = bytes;
-    _mm_storeu_si128((__m128i *)decoder->packet, bytes);
+    memcpy(decoder->packet, start, LONGEST_PACKET);
     pt_pkt_sync_set(decoder->parser, 0);
     if (pt_pkt_next(decoder->parser, &parsed->packet, sizeof parsed->packet) <= 0)
         parsed->packet.size = 0;
     return &parsed->packet;
 }
 
-/* The next LONGEST_PACKET bytes, with PADs past the end. */
-static __m128i peek(struct bytes trace, size_t offset)
-{
-    if (trace.size - offset >= LONGEST_PACKET)
-        return _mm_loadu_si128((const __m128i *)(trace.data + offset));
-    __m128i bytes = _mm_setzero_si128();
-    memcpy(&bytes, trace.data + offset, trace.size - offset);
-    return bytes;
-}
-
-/* Take the packet at the cursor, and the PADs after it that are in sight. */
+/* Take the packet at the cursor. */
 static bool take_packet(struct pass *pass, struct bytes trace)
 {
+    const uint8_t *start = trace.data + pass->cursor.offset;
     size_t left = trace.size - pass->cursor.offset;
-    __m128i bytes = peek(trace, pass->cursor.offset);
-    const struct pt_packet *packet = parse(pass->decoder, bytes);
+    uint8_t padded[LONGEST_PACKET] = {0};
+    if (left < LONGEST_PACKET)
+        start = memcpy(padded, start, left);
+    const struct pt_packet *packet = parse(pass->decoder, start);
     if (packet->size && packet->size <= left) {
-        unsigned pads = equal_bytes(bytes, _mm_setzero_si128()) >> packet->size;
-        pass->cursor.offset += packet->size + (size_t)__builtin_ctz(~pads);
+        pass->cursor.offset += packet->size;
         return step_packet(pass, packet);
     }
     /* A full buffer may cut the last packet short. */
-    bool cut = packet->size || (left < LONGEST_PACKET && trace.data[pass->cursor.offset] == 0x02);
     pass->cursor.offset = trace.size;
-    return cut;
+    return packet->size || (left < LONGEST_PACKET && *start == 0x02);
+}
+
+/* Returns whether a packet is left. */
+static bool skip_pads(struct bytes trace, struct replay_cursor *cursor)
+{
+    size_t offset = cursor->offset;
+    while (offset < trace.size && !trace.data[offset])
+        offset++;
+    cursor->offset = offset;
+    return offset < trace.size;
 }
 
 /* False if the memo cannot vouch for the trace. */
@@ -218,16 +213,14 @@ static bool run_memo(struct pass *pass, struct bytes trace)
 {
     struct decoder *decoder = pass->decoder;
     struct replay_cursor *cursor = &pass->cursor;
-    *cursor = (struct replay_cursor){
-        .last_ip = TOKEN_HAS_IP, .state = MEMO_START, .open_edge = EDGE_NONE};
+    *cursor = (struct replay_cursor){.last_ip = TOKEN_HAS_IP, .open_edge = EDGE_NONE};
     pass->backlog.bit_size = 0;
     pass->result.overflows = 0;
     decoder->window.end = 0;
-    while (cursor->offset < trace.size) {
-        uint8_t first = trace.data[cursor->offset];
-        if (!pass->backlog.bit_size && first && !is_extended(first))
+    while (skip_pads(trace, cursor)) {
+        if (!pass->backlog.bit_size && !is_extended(trace.data[cursor->offset]))
             replay(&decoder->memo, trace, &decoder->window, cursor);
-        if (cursor->offset < trace.size && !take_packet(pass, trace))
+        if (skip_pads(trace, cursor) && !take_packet(pass, trace))
             return false;
     }
     close_at_gap(pass);

@@ -5,24 +5,17 @@
 #include "props/counts.h"
 #include "pt/walk.h"
 
-/* A walk_state under a short name, which is also its share of a step's hash. */
-typedef uint32_t memo_state;
-#define MEMO_START ((memo_state)0)
-#define MEMO_WAITS 1 /* the bit that is set if walk_waits() */
-
 /* They lie in the order in which they were learned, so a path through the program is compact. */
 struct memo_step {
     token packet;
-    memo_state state;
+    walk_state state, next;
     uint32_t hits; /* in this trace */
-    uint32_t first_edge;
-    uint8_t edge_count;
-    bool ends_in_edge, unreadable;
+    uint32_t first_edge : 24, edge_count : 6, ends_in_edge : 1, unreadable : 1;
 };
 
-/* With the next state here, one lookup need not wait for the step of the one before. */
+/* With the next hash here, one lookup need not wait for the step of the one before. */
 struct memo_slot {
-    memo_state next;
+    uint32_t next_hash;
     uint32_t step; /* its place in bytes; 0 in a free slot */
 };
 
@@ -40,9 +33,7 @@ struct memo {
     uint32_t *used;   /* the places of the steps that have hits */
     size_t used_count;
 
-    ARRAY(uint32_t) edges;
-    ARRAY(walk_state) states;
-    struct table state_names;
+    ARRAY(struct hit) edges; /* of one pass of each step */
 
     /* This trace's counts that no step holds any longer, by edge id + 1. */
     struct table settled;
@@ -50,11 +41,11 @@ struct memo {
     struct walk walk;
 };
 
-/* `limit` is the most steps to remember; past it, the memo starts afresh. */
+/* `limit`, at most 2^19, is the most steps to remember; past it, the memo starts afresh. */
 void memo_init(struct memo *memo, struct image *image, size_t limit);
 void memo_free(struct memo *memo);
 
-/* Forget every step. Their hits stay counted, and only MEMO_START keeps its meaning. */
+/* Forget every step. Their hits stay counted. */
 void memo_forget(struct memo *memo);
 
 static inline struct memo_step *memo_step(struct memo_index index, uint32_t place)
@@ -62,11 +53,17 @@ static inline struct memo_step *memo_step(struct memo_index index, uint32_t plac
     return (struct memo_step *)((char *)index.steps + place);
 }
 
-/* Whether the memo has the step. `*slot` is its slot, or the free one where it belongs. */
-static inline bool memo_find(struct memo_index index, memo_state state, token packet,
-                             struct memo_slot **slot)
+static inline uint32_t memo_state_hash(walk_state state)
 {
-    for (size_t offset = state ^ (packet * 0x9e3779b97f4a7c15 >> 36);; offset += sizeof **slot) {
+    return (uint32_t)(state * 0xa0761d6478bd642f >> 36);
+}
+
+/* Whether the memo has the step. `*slot` is its slot, or the free one where it belongs. */
+static inline bool memo_find(struct memo_index index, walk_state state, size_t state_hash,
+                             token packet, struct memo_slot **slot)
+{
+    for (size_t offset = state_hash ^ (packet * 0x9e3779b97f4a7c15 >> 36);;
+         offset += sizeof **slot) {
         *slot = (struct memo_slot *)((char *)index.slots + (offset & index.offset_mask));
         const struct memo_step *step = memo_step(index, (*slot)->step);
         if (__builtin_expect(step->packet == packet && step->state == state, 1))
@@ -87,13 +84,12 @@ static inline void memo_hit(struct memo_index index, uint32_t place, uint32_t **
 static inline uint32_t memo_open_edge(const struct memo *memo, uint32_t place)
 {
     const struct memo_step *step = memo_step(memo->index, place);
-    return step->ends_in_edge ? memo->edges.items[step->first_edge + step->edge_count - 1]
+    return step->ends_in_edge ? memo->edges.items[step->first_edge + step->edge_count - 1].id
                               : EDGE_NONE;
 }
 
-/* Walk a step that the memo lacks, and remember it. NULL if the walk refuses it. Slots may move,
- * and all memo_states but those of this step may lose their meaning. */
-struct memo_slot *memo_learn(struct memo *memo, memo_state state, token packet);
+/* Walk a step that the memo lacks, and remember it. NULL if the walk refuses it. Slots may move. */
+struct memo_slot *memo_learn(struct memo *memo, walk_state state, token packet);
 
 /* Take back one pass of an edge. */
 void memo_retract(struct memo *memo, uint32_t edge);

@@ -18,7 +18,7 @@ struct noise noise_typical(void)
 {
     return (struct noise){.cpu = intel(KABY_LAKE),
                           .filter_limit = 2,
-                          .pad = 5,
+                          .alignment = 2,
                           .wide_ip = 8,
                           .partial_tnt = 200,
                           .psb = 10000,

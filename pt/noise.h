@@ -12,6 +12,7 @@ struct noise {
 
     /* Each of these happens once in so many chances, or never if it is 0. */
     unsigned pad;         /* per packet */
+    unsigned alignment;   /* per packet longer than a byte: PADs before it */
     unsigned timing;      /* per packet */
     unsigned wide_ip;     /* per IP: less compression than there could be */
     unsigned partial_tnt; /* per branch, as are the rest */
@@ -21,8 +22,8 @@ struct noise {
     unsigned overflow; /* the only one that changes counts */
 };
 
-/* Like the public traces: a third is padding, and interrupts and PSBs are thousands of branches
- * apart. */
+/* Like the public traces: a third is padding, none of it between two TNT packets, and interrupts
+ * and PSBs are thousands of branches apart. */
 struct noise noise_typical(void);
 
 /* Any mix of everything but overflows and return compression, on one of several CPUs. */

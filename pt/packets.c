@@ -46,17 +46,24 @@ static struct pt_packet timing_packet(struct rng *rng)
     }
 }
 
+static void pad(struct packets *packets, unsigned rate)
+{
+    if (packets_chance(packets, rate))
+        for (uint64_t pads = 1 + rng_below(&packets->rng, LONGEST_PAD); pads--;)
+            pt_enc_next(packets->encoder, &(struct pt_packet){ppt_pad});
+}
+
 static void put(struct packets *packets, struct pt_packet packet)
 {
     drain_past(packets, sizeof packets->buffer - ROOM);
+    if (packet.type != ppt_tnt_8)
+        pad(packets, packets->noise->alignment);
     pt_enc_next(packets->encoder, &packet);
     if (packets_chance(packets, packets->noise->timing)) {
         struct pt_packet timing = timing_packet(&packets->rng);
         pt_enc_next(packets->encoder, &timing);
     }
-    if (packets_chance(packets, packets->noise->pad))
-        for (uint64_t pads = 1 + rng_below(&packets->rng, LONGEST_PAD); pads--;)
-            pt_enc_next(packets->encoder, &(struct pt_packet){ppt_pad});
+    pad(packets, packets->noise->pad);
 }
 
 static void put_ip(struct packets *packets, enum pt_packet_type type, uint64_t ip)

@@ -40,27 +40,22 @@ static __m128i lane_numbers(void)
     return _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
 }
 
-/* For each lane, the first from there on that is no PAD; `beyond` if there is none. */
-static __m128i next_packets(__m128i bytes, __m128i beyond)
+/* For each lane, the first from there on that is no PAD; 255 if there is none. */
+static __m128i next_packets(__m128i bytes)
 {
     __m128i none = _mm_set1_epi8(-1);
     __m128i next = _mm_or_si128(lane_numbers(), _mm_cmpeq_epi8(bytes, _mm_setzero_si128()));
     next = _mm_min_epu8(next, _mm_alignr_epi8(none, next, 1));
     next = _mm_min_epu8(next, _mm_alignr_epi8(none, next, 2));
     next = _mm_min_epu8(next, _mm_alignr_epi8(none, next, 4));
-    next = _mm_min_epu8(next, _mm_alignr_epi8(none, next, 8));
-    return _mm_min_epu8(next, beyond);
-}
-
-static __m128i odd_lanes(__m128i bytes)
-{
-    return _mm_cmpgt_epi8(_mm_setzero_si128(), _mm_slli_epi16(bytes, 7));
+    return _mm_min_epu8(next, _mm_alignr_epi8(none, next, 8));
 }
 
 static __m128i tnt_lanes(__m128i bytes)
 {
     __m128i low = _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8(~2)), _mm_setzero_si128());
-    return _mm_andnot_si128(_mm_or_si128(low, odd_lanes(bytes)), _mm_set1_epi8(-1));
+    return _mm_cmpeq_epi8(_mm_or_si128(low, _mm_and_si128(bytes, _mm_set1_epi8(1))),
+                          _mm_setzero_si128());
 }
 
 /* For each lane, the form of a token that starts there. */
@@ -76,22 +71,22 @@ static __m128i token_forms(__m128i bytes, __m128i tnts, __m128i later_tnts)
 }
 
 /* Fill the window for `size` bytes, a multiple of VECTOR, reading one vector more. It goes
- * backwards, so that what follows each vector is known. A very long run of PADs is skipped only in
- * part. */
+ * backwards, so that what follows each vector is known. A run of PADs is skipped only as far as the
+ * end of the next vector. */
 static void measure(const uint8_t *trace, size_t size, struct replay_window *window)
 {
     __m128i lengths = _mm_setr_epi8(1, 3, 5, 7, 7, 1, 9, 1, 1, 1, 2, 3, 4, 0, 0, 0); /* by form */
     __m128i width = _mm_set1_epi8(VECTOR);
-    __m128i farthest = _mm_set1_epi8(96);
     __m128i bytes = _mm_loadu_si128((const __m128i *)(trace + size));
-    __m128i later = next_packets(bytes, width);
+    __m128i later = next_packets(bytes);
     __m128i later_tnts = tnt_lanes(bytes);
     while (size) {
         size -= VECTOR;
         __builtin_prefetch(trace + REPLAY_WINDOW + size, 0, 2);
-        later = _mm_add_epi8(_mm_min_epu8(later, farthest), width);
+        later = _mm_add_epi8(_mm_min_epu8(later, width), width);
         bytes = _mm_loadu_si128((const __m128i *)(trace + size));
-        __m128i here = next_packets(bytes, _mm_shuffle_epi8(later, _mm_setzero_si128()));
+        __m128i within = next_packets(bytes);
+        __m128i here = _mm_min_epu8(within, _mm_shuffle_epi8(later, _mm_setzero_si128()));
         __m128i tnts = tnt_lanes(bytes);
         __m128i form = token_forms(bytes, tnts, later_tnts);
         __m128i ends = _mm_add_epi8(lane_numbers(), _mm_shuffle_epi8(lengths, form));
@@ -100,7 +95,7 @@ static void measure(const uint8_t *trace, size_t size, struct replay_window *win
                                     _mm_shuffle_epi8(later, _mm_sub_epi8(ends, width)));
         _mm_storeu_si128((__m128i *)(window->strides + size), _mm_sub_epi8(next, lane_numbers()));
         _mm_storeu_si128((__m128i *)(window->strides + REPLAY_WINDOW + size), form);
-        later = here;
+        later = within;
         later_tnts = tnts;
     }
 }
@@ -119,7 +114,8 @@ __attribute__((noinline)) static token replay_known(struct memo *memo, const uin
     struct memo_index index = memo->index;
     uint32_t *used_end = memo->used + memo->used_count;
     token last_ip = cursor->last_ip;
-    memo_state state = cursor->state;
+    walk_state state = cursor->state;
+    size_t state_hash = memo_state_hash(state);
     uint32_t last = 0;
     token packet;
     do {
@@ -129,11 +125,12 @@ __attribute__((noinline)) static token replay_known(struct memo *memo, const uin
         token ip = (last_ip & form->kept) | (bytes & form->fresh);
         packet = (ip & form->shown) | (bytes & form->own);
         struct memo_slot *slot;
-        if (!memo_find(index, state, packet, &slot))
+        if (!memo_find(index, state, state_hash, packet, &slot))
             break;
         last_ip = ip;
-        state = slot->next;
+        state_hash = slot->next_hash;
         last = slot->step;
+        state = memo_step(index, last)->next;
         memo_hit(index, last, &used_end);
         at += strides[at];
     } while (at < 0);
@@ -170,12 +167,8 @@ void replay(struct memo *memo, struct bytes trace, struct replay_window *window,
             window->end = cursor->offset + size;
         }
         token packet = replay_known(memo, trace.data, window, cursor);
-        if (cursor->offset >= window->end)
-            continue;
-        const struct memo_slot *slot =
-            is_common(packet) ? memo_learn(memo, cursor->state, packet) : NULL;
-        if (!slot)
+        if (cursor->offset < window->end &&
+            !(is_common(packet) && memo_learn(memo, cursor->state, packet)))
             return;
-        cursor->state = memo_step(memo->index, slot->step)->state;
     }
 }

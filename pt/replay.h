@@ -17,7 +17,7 @@ struct replay_window {
 struct replay_cursor {
     size_t offset; /* of the next packet */
     token last_ip; /* a token with an IP and no kind */
-    memo_state state;
+    walk_state state;
     uint32_t open_edge; /* memo_open_edge() of the last packet that moved the program */
 };
 

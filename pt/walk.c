@@ -121,8 +121,16 @@ static struct walk_block *follow(struct walk *walk, uint64_t ip, block_test *sto
 static void count_edge(struct walk_step *step, uint32_t id)
 {
     step->ends_in_edge = id != EDGE_NONE;
-    if (id != EDGE_NONE)
-        step->edges[step->edge_count++] = id;
+    if (id == EDGE_NONE)
+        return;
+    struct hit *edge = step->edges;
+    step->edges[step->edge_count] = (struct hit){id, 0};
+    while (edge->id != id)
+        edge++;
+    step->edge_count += !edge->count;
+    struct hit counted = {id, edge->count + 1};
+    *edge = step->edges[step->edge_count - 1];
+    step->edges[step->edge_count - 1] = counted;
 }
 
 static uint64_t take_conditional(struct walk *walk, struct walk_block *block, bool taken,

@@ -4,6 +4,7 @@
  * The walk is lazy: it moves on only as far as a packet proves that the program got. It knows
  * 64-bit code without return compression, and refuses whatever else it meets. */
 #pragma once
+#include "props/counts.h"
 #include "pt/image.h"
 #include "util/table.h"
 
@@ -45,7 +46,7 @@ bool walk_waits(walk_state state);
 
 struct walk_step {
     walk_state next;
-    uint32_t edges[WALK_EDGE_LIMIT];
+    struct hit edges[WALK_EDGE_LIMIT]; /* each once, and the latest last */
     uint8_t edge_count;
     bool ends_in_edge; /* the last edge is the last thing that the program is known to have done */
     bool unreadable;   /* it led into code that the image lacks */
