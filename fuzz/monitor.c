@@ -126,6 +126,11 @@ static void refresh_finds(struct campaign *campaign)
     stats->unconfirmed_crashes = output->shelves[SHELF_UNCONFIRMED].count;
     stats->saved_limits = output->shelves[SHELF_LIMITS].count;
     stats->unique_bugs = triage_bug_count(campaign->faults.triage);
+    const struct heap_check *check = campaign->faults.heap_check;
+    struct heap_check_totals checked =
+        check ? heap_check_totals(check) : (struct heap_check_totals){0};
+    stats->heap_checks = campaign->monitor.before.heap_checks + checked.runs;
+    stats->heap_check_waiting = checked.waiting;
 
     const struct novelty_totals *totals = novelty_totals(campaign->novelty);
     stats->edges_found = totals->edges;

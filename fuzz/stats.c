@@ -96,6 +96,8 @@ static const struct field {
     FIELD(slime_queue_execs, COUNTS),
     FIELD(solver_execs, COUNTS),
     FIELD(solver_finds, COUNTS),
+    FIELD(heap_checks, COUNTS),
+    FIELD(heap_check_waiting, COUNTS),
     TIME(fuzz_time, FUZZING),
     TIME(calibration_time, CALIBRATION),
     TIME(trim_time, TRIMMING),

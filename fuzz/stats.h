@@ -63,6 +63,8 @@ struct stats {
     uint64_t slime_queue_execs[STATS_QUEUES];
 
     uint64_t solver_execs, solver_finds; /* comparison solving */
+    uint64_t heap_checks;                /* inputs run under the checking allocator */
+    uint64_t heap_check_waiting;         /* queue entries that have not been yet */
     double seconds[ACTIVITY_COUNT];
 };
 

@@ -13,6 +13,7 @@ int cmd_tmin(int argc, char **argv);
 int cmd_cmin(int argc, char **argv);
 
 int cmd_showmap(int argc, char **argv);
+int cmd_inspect(int argc, char **argv);
 int cmd_decode(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 int cmd_status(int argc, char **argv);

@@ -15,6 +15,7 @@ static const struct command {
     {"tmin", cmd_tmin, "shrink an input and keep its bug"},
     {"showmap", cmd_showmap, "list the edges that inputs take"},
     {"cmin", cmd_cmin, "shrink a corpus and keep its coverage"},
+    {"inspect", cmd_inspect, "list a binary's functions, blocks and properties"},
     {"decode", cmd_decode, "list the edges of a raw Intel PT trace"},
     {"doctor", cmd_doctor, "check this machine and its Intel PT"},
 };
