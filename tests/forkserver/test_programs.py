@@ -44,7 +44,9 @@ def test_languages(slime, build, mode, source, compiler, flags):
     ("clang", "-DMAIN -fsanitize=address", "H"),
     ("gcc", "-DMAIN -fsanitize=address", "H"),
     ("clang", "-DMAIN -fsanitize=undefined", "I"),
-    ("clang", "-fsanitize=fuzzer,address", "H")])
+    ("clang", "-fsanitize=fuzzer,address", "H"),
+    pytest.param("clang", "-DMAIN -fsanitize=memory", "U", marks=pytest.mark.wide),
+    pytest.param("clang", "-DMAIN -fsanitize=thread", "F", marks=pytest.mark.wide)])
 def test_sanitizer_reports_are_crashes(slime, build, tmp_path, mode, compiler, flags, faulty):
     program = build(PROGRAMS / "harness.c", "-O1", *flags.split(), compiler=compiler)
     good, bad = write_inputs(tmp_path / "inputs", ["fine", faulty])
@@ -71,6 +73,7 @@ def test_wrappers_are_followed(slime, build, tmp_path, tracer, wrapper):
                      *["@@"] * ('{flow} "$1"' in wrapper))
     wrapped = showmap(slime, path, "--tracer", tracer, "--", script, "@@")
     assert (wrapped.edges, wrapped.stdout) == (direct.edges, direct.stdout)
+    assert str(flow) in wrapped.stderr
 
 
 @pytest.mark.parametrize("mode", ["soft", "native"])
@@ -86,6 +89,8 @@ def test_crashes_and_exits_in_turn(build, tmp_path, mode):
 @pytest.mark.parametrize("mode", ["soft", "native"])
 @pytest.mark.parametrize("words", [
     ['read word < "$0"; test $word = first || grep -q rest "$0"', "@@"],
+    ['word=$(read line < "$0"; echo $line); test $word = first || grep -q rest "$0"', "@@"],
+    ['read word; test $word = first || grep -q rest /dev/stdin'],
     ['read word; test $word = first || test "$(cat)" = rest']])
 def test_later_programs_see_the_input(tmp_path, mode, words):
     paths = write_inputs(tmp_path / "inputs", ["first\n", "go\nrest\n", "go\nother\n", "first\n"])

@@ -15,7 +15,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         block[7 + size] = 1;
     if (size > 0 && data[0] == 'I')
         number += (int)size;
+    if (size > 0 && data[0] == 'U' && block[0] == 1)
+        puts("unset");
     free((void *)block);
+    if (size > 0 && data[0] == 'F')
+        block[0] = 1;
     return number & 0;
 }
 

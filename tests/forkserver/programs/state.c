@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -17,7 +18,7 @@
 
 /* What main() sets up or notes before it names the input. */
 static struct {
-    char *private, *shared, *file_view, *heap, *heap_end;
+    char *private, *shared, *file_view, *unshared, *heap, *heap_end;
     int file, free_descriptor, priority, pipe[2], sockets[2], counter, poller, log;
     pid_t pid, tid;
     char directory[PAGE];
@@ -167,6 +168,12 @@ SCENARIO(written_through_proc)
     CHECK(*(volatile char *)before.file_view == 0x7f);
     int memory = open("/proc/self/mem", O_RDWR); /* confinement may forbid this */
     CHECK(memory < 0 || pwrite(memory, "x", 1, (off_t)before.file_view) == 1);
+}
+
+/* Memory that the program keeps from its children is still its own. */
+SCENARIO(kept_from_children)
+{
+    check_and_mark(before.unshared, SIZE, 1);
 }
 
 SCENARIO(shared_mapping)
@@ -348,6 +355,7 @@ SCENARIO(timers)
     CHECK(alarm(100) == 0);
     CHECK(setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {100, 0}}, &old) == 0);
     CHECK(old.it_value.tv_sec == 0);
+    CHECK(setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, &old) == 0 && old.it_value.tv_sec > 90);
 }
 
 /* The process */
@@ -376,6 +384,13 @@ SCENARIO(priority)
 {
     CHECK(getpriority(PRIO_PROCESS, 0) == before.priority);
     CHECK(setpriority(PRIO_PROCESS, 0, before.priority + 1) == 0);
+}
+
+SCENARIO(scheduling)
+{
+    CHECK(sched_getscheduler(0) == SCHED_OTHER && !(personality(-1) & STICKY_TIMEOUTS));
+    CHECK(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
+    personality(STICKY_TIMEOUTS);
 }
 
 SCENARIO(process_name)
@@ -438,6 +453,10 @@ static void set_up(const char *self)
     sigset_t hangup;
     before.private = memset(map_anonymous(NULL, SIZE, MAP_PRIVATE), 1, SIZE);
     before.shared = memset(map_anonymous(NULL, SIZE, MAP_SHARED), 1, SIZE);
+    before.unshared = memset(map_anonymous(NULL, SIZE, MAP_PRIVATE), 1, SIZE);
+    madvise(before.unshared, PAGE, MADV_DONTFORK);
+    madvise(before.unshared + PAGE, PAGE, MADV_WIPEONFORK);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {100, 0}}, NULL);
     before.heap = memset(malloc(SIZE), 1, SIZE);
     before.heap_end = (char *)memset(sbrk(SIZE), 1, SIZE) + SIZE;
     before.file = open(self, O_RDONLY);

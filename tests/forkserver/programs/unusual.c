@@ -4,6 +4,8 @@
 #include <dirent.h>
 #include <execinfo.h>
 #include <immintrin.h>
+#include <poll.h>
+#include <sys/signalfd.h>
 #include <sys/time.h>
 #include <time.h>
 #include <ucontext.h>
@@ -172,6 +174,160 @@ SCENARIO(own_sigsys)
 {
     signal(SIGSYS, print_depth);
     raise(SIGSYS);
+}
+
+static void print_value(int number, siginfo_t *info, void *context)
+{
+    printf("%d:%d ", number, info->si_value.sival_int);
+    CHECK(context && info->si_pid == getpid() && _MM_GET_ROUNDING_MODE() == _MM_ROUND_NEAREST);
+}
+
+static sigset_t block_all(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    return all;
+}
+
+SCENARIO(queued_signals)
+{
+    sigset_t all = block_all();
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_UP);
+    handle(SIGRTMIN, print_value, 0);
+    for (int i = 0; i < 4; i++)
+        sigqueue(getpid(), SIGRTMIN, (union sigval){i});
+    sigprocmask(SIG_UNBLOCK, &all, NULL);
+    CHECK(_MM_GET_ROUNDING_MODE() == _MM_ROUND_UP);
+}
+
+SCENARIO(awaited_signals)
+{
+    sigset_t all = block_all(), none;
+    struct signalfd_siginfo info;
+    int number;
+    sigemptyset(&none);
+    raise(SIGTERM);
+    CHECK(sigwait(&all, &number) == 0 && number == SIGTERM);
+    raise(SIGINT);
+    CHECK(read(signalfd(-1, &all, 0), &info, sizeof info) > 0 && info.ssi_signo == SIGINT);
+    handle(SIGUSR1, print_value, 0);
+    sigqueue(getpid(), SIGUSR1, (union sigval){5});
+    CHECK(ppoll(NULL, 0, NULL, &none) == -1 && errno == EINTR);
+    CHECK(sigprocmask(SIG_BLOCK, NULL, &none) == 0 && sigismember(&none, SIGUSR1));
+}
+
+static void count_signal(int number)
+{
+    ticks += number > 0;
+}
+
+static void *signal_first_thread(void *first)
+{
+    for (unsigned i = 0; i < 20; i++)
+        for (pthread_kill((pthread_t)first, SIGUSR1); ticks == i;)
+            sched_yield();
+    return NULL;
+}
+
+SCENARIO(signals_between_threads)
+{
+    pthread_t thread;
+    uint64_t expected = churn(2);
+    signal(SIGUSR1, count_signal);
+    pthread_create(&thread, NULL, signal_first_thread, (void *)pthread_self());
+    while (ticks < 20)
+        CHECK(churn(2) == expected && sched_yield() == 0);
+}
+
+SCENARIO(signals_from_child)
+{
+    signal(SIGCHLD, count_signal);
+    signal(SIGUSR1, count_signal);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(kill(getppid(), SIGUSR1));
+    CHECK(wait_status(child) == 0 && ticks == 2);
+}
+
+SCENARIO(shell_commands)
+{
+    CHECK(WEXITSTATUS(system("exit 6")) == 6);
+    FILE *output = popen("echo a", "r");
+    CHECK(fgetc(output) == 'a' && pclose(output) == 0);
+}
+
+SCENARIO(own_thread_by_id)
+{
+    char name[16];
+    clockid_t clock;
+    struct timespec used;
+    pthread_attr_t attributes;
+    pthread_mutexattr_t kind;
+    pthread_mutex_t mutex;
+    CHECK(pthread_getname_np(pthread_self(), name, sizeof name) == 0);
+    CHECK(pthread_getattr_np(pthread_self(), &attributes) == 0);
+    CHECK(pthread_getcpuclockid(pthread_self(), &clock) == 0 && clock_gettime(clock, &used) == 0);
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutex, &kind);
+    CHECK(pthread_mutex_lock(&mutex) == 0 && pthread_mutex_unlock(&mutex) == 0);
+}
+
+SCENARIO(many_descriptors)
+{
+    char byte;
+    int fd = 0;
+    while (fd < 400)
+        CHECK((fd = open("/dev/zero", O_RDONLY)) >= 0);
+    for (int other = 250; other < 300; other++)
+        CHECK(dup2(fd, other) == other && read(other, &byte, 1) == 1);
+}
+
+unsigned patched(void);
+__asm__(".text; .globl patched; patched: mov $1, %eax; ret");
+
+SCENARIO(patched_own_code)
+{
+    char *page = (char *)((uintptr_t)patched & -PAGE);
+    CHECK(patched() == 1 && mprotect(page, 2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+    ((volatile char *)patched)[1] = 2;
+    CHECK(patched() == 2 && mprotect(page, 2 * PAGE, PROT_READ | PROT_EXEC) == 0);
+    CHECK(patched() == 2);
+}
+
+SCENARIO(code_mapped_twice)
+{
+    int fd = memfd_create("code", 0);
+    CHECK(ftruncate(fd, PAGE) == 0);
+    char *written = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    unsigned (*run)(void) = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+    memcpy(written, patched, 6);
+    for (char value = 1; value < 4; written[1] = ++value)
+        CHECK(run() == (unsigned)value);
+}
+
+/* The code's first instruction rewrites its second. */
+SCENARIO(code_that_rewrites_itself)
+{
+    const uint8_t bytes[] = {0xfe, 0x05, 1, 0, 0, 0, 0xb8, 0, 0, 0, 0, 0xc3};
+    char *code = map_anonymous(NULL, PAGE, MAP_PRIVATE);
+    mprotect(memcpy(code, bytes, sizeof bytes), PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
+    for (unsigned i = 1; i < 4; i++)
+        CHECK(((unsigned (*)(void))code)() == i);
+}
+
+SCENARIO(crash_in_unmapped_code)
+{
+    char *code = memcpy(map_anonymous(NULL, PAGE, MAP_PRIVATE), patched, 6);
+    mprotect(code, PAGE, PROT_READ | PROT_EXEC);
+    CHECK(((unsigned (*)(void))code)() == 1 && munmap(code, PAGE) == 0);
+    ticks = ((unsigned (*)(void))code)();
+}
+
+SCENARIO(crash_by_return_address)
+{
+    __asm__ volatile("push %0; ret" : : "r"(0x4141414141414141));
 }
 
 SCENARIO(clocks)
