@@ -89,7 +89,7 @@ BUILDS = {
 PAPER = [
     ("c", "cflow @@"),
     ("y4m", "ffmpeg -y -i @@ -c:v mpeg4 -c:a copy -f mp4 /dev/null"),
-    ("jpg", "gdk-pixbuf-pixdata @@ /dev/null"),
+    ("jpg", "gdk-pixbuf-pixdata @@ out"),
     ("jpg", "imginfo -f @@"),
     ("jpg", "jhead @@"),
     ("mp3", "mp3gain @@"),

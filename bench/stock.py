@@ -1,5 +1,7 @@
 """Measurements on programs as Debian installs them."""
 import shutil
+import subprocess
+import timeit
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -80,6 +82,14 @@ def warm_ns(lab: Lab, how: tuple[str, str], key: str, rounds: int, path: Path,
     return float(median(run[key] for run in runs[rounds // 3:]))
 
 
+def process_ms(path: Path, words: list[str]) -> float:
+    """The least time that the plain program takes, from start to exit."""
+    command = [str(path) if word == "@@" else word for word in words]
+    return 1000 * min(timeit.repeat(lambda: subprocess.run(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False),
+        number=1, repeat=20))
+
+
 def translation(lab: Lab, request: Request) -> None:
     """translated against native run time, on inputs that take milliseconds"""
     items = b"".join(b'<item id="%d">x &amp; y<b/></item>\n' % n for n in range(4000))
@@ -91,12 +101,16 @@ def translation(lab: Lab, request: Request) -> None:
     for kind, words in installed(lines, request):
         path = lab.folder() / "input"
         path.write_bytes(inputs[kind])
-        pairs = [[warm_ns(lab, (mode, "auto"), "ns", 30, path, words) / 1e6
-                  for mode in ("native", "soft")] for _ in range(request.trials)]
-        rows.append([f"`{' '.join(words)}`", *medians(pairs),
-                     spread(soft / native for native, soft in pairs)])
-    show("Milliseconds from the snapshot point to exit, both reset in place; "
-         f"trials: {request.trials}.", ["Command", "Native", "Translated", "Ratio"], rows)
+        small = samples.write(kind, path.parent)
+        times = [[process_ms(path, words) - process_ms(small, words),
+                  *(warm_ns(lab, (mode, "auto"), "ns", 30, path, words) / 1e6
+                    for mode in ("native", "soft"))] for _ in range(request.trials)]
+        rows.append([f"`{' '.join(words)}`", *medians(times),
+                     spread(soft / min(natives) for *natives, soft in times)])
+    show("Milliseconds for one run. Plain is a whole process, less its time on a tiny input. "
+         "Native is reset in place, with system calls trapped. The ratio is to the faster of "
+         f"the two; trials: {request.trials}.",
+         ["Command", "Plain", "Native", "Translated", "Ratio"], rows)
 
 
 def reset(lab: Lab, request: Request) -> None:
@@ -111,6 +125,7 @@ def reset(lab: Lab, request: Request) -> None:
         each = [forked / in_place for forked, in_place in pairs]
         gains.append(median(each))
         rows.append([program.name, *medians(pairs), spread(each)])
-    show(f"Microseconds for each run of the seed, with no tracer; trials: {request.trials}.",
+    show(f"Microseconds for each run of the seed, with no tracer and system calls trapped; "
+         f"trials: {request.trials}.",
          ["Program", "Fork", "In place", "Ratio"],
          [*rows, ["Geometric mean", "", "", geometric_mean(gains)]])

@@ -13,6 +13,12 @@ static inline long identity_shown(long pid)
     return pid == agent.worker ? agent.original : pid;
 }
 
+/* A negative clock id holds the id of a process or thread above its low three bits. */
+static inline long identity_real_clock(int clock)
+{
+    return clock < 0 ? ~identity_real(~(clock >> 3)) * 8 | (clock & 7) : clock;
+}
+
 #define IDENTITY_PATH_SIZE 256
 
 /* If the target's string at `*address` is a path under /proc, write it to `path` with real ids,

@@ -82,6 +82,12 @@ static long protect(struct range range, int protection)
 void mappings_snapshot(void)
 {
     heap.start = heap.now = heap.highest = heap.real = (uint64_t)sys(SYS_brk, 0);
+    /* A worker is the program itself, not one of the children that it keeps memory from. */
+    for (const struct area *area = ORDERS->areas; area < ORDERS->areas + ORDERS->area_count;
+         area++) {
+        sys(SYS_madvise, area->start, area->end - area->start, MADV_DOFORK);
+        sys(SYS_madvise, area->start, area->end - area->start, MADV_KEEPONFORK);
+    }
 }
 
 static long move_break(uint64_t wanted)

@@ -40,10 +40,9 @@ enum trait {
 static const uint16_t traits[512] = {
     [SYS_getuid] = PURE, [SYS_geteuid] = PURE, [SYS_getgid] = PURE, [SYS_getegid] = PURE,
     [SYS_getresuid] = PURE, [SYS_getresgid] = PURE, [SYS_getgroups] = PURE, [SYS_getcwd] = PURE,
-    [SYS_time] = PURE, [SYS_gettimeofday] = PURE, [SYS_clock_gettime] = PURE,
-    [SYS_clock_getres] = PURE, [SYS_nanosleep] = PURE, [SYS_clock_nanosleep] = PURE,
+    [SYS_time] = PURE, [SYS_gettimeofday] = PURE, [SYS_nanosleep] = PURE,
     [SYS_times] = PURE, [SYS_getrusage] = PURE, [SYS_getrlimit] = PURE, [SYS_getitimer] = PURE,
-    [SYS_uname] = PURE,  [SYS_getrandom] = PURE, [SYS_getcpu] = PURE,
+    [SYS_uname] = PURE, [SYS_getrandom] = PURE, [SYS_getcpu] = PURE, [SYS_clock_nanosleep] = PURE,
     [SYS_futex] = PURE, [SYS_sched_yield] = PURE, [SYS_mincore] = PURE, [SYS_msync] = PURE,
     [SYS_pause] = PURE, [SYS_rt_sigsuspend] = PURE, [SYS_rt_sigpending] = PURE,
     [SYS_rt_sigtimedwait] = PURE, [SYS_wait4] = PURE, [SYS_waitid] = PURE, [SYS_capget] = PURE,
@@ -237,6 +236,9 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
     case SYS_fcntl:
     case SYS_ioctl:
         return control_descriptor(call);
+    case SYS_clock_gettime:
+    case SYS_clock_getres:
+        return sys(call->number, identity_real_clock((int)argument[0]), argument[1]);
     case SYS_getppid:
         return sys(SYS_getppid) == agent.original ? agent.parent : identity_shown(sys(SYS_getppid));
     case SYS_sysinfo:

@@ -71,6 +71,7 @@ static _Noreturn void run_next(void)
     REPORTS->started = __builtin_ia32_rdtsc();
     STORE(REPORTS->running, serial);
     struct registers registers = ORDERS->registers;
+    signals_run_timers(true);
     vectors_reset();
     agent_continue(&registers);
 }
@@ -86,6 +87,7 @@ void worker_main(void)
 
 static _Noreturn void finish(void)
 {
+    signals_run_timers(false);
     if (!link_claim(serial)) /* the original has, and is about to kill us */
         sys(SYS_exit_group, 0);
     link_finish(outcome, status);

@@ -73,7 +73,8 @@ def test_wrappers_are_followed(slime, build, tmp_path, tracer, wrapper):
                      *["@@"] * ('{flow} "$1"' in wrapper))
     wrapped = showmap(slime, path, "--tracer", tracer, "--", script, "@@")
     assert (wrapped.edges, wrapped.stdout) == (direct.edges, direct.stdout)
-    assert str(flow) in wrapped.stderr
+    campaign = slime("-i", path.parent, "-E", 1, "--tracer", tracer, "--", script, "@@")
+    assert f"covering {flow}" in campaign.stderr
 
 
 @pytest.mark.parametrize("mode", ["soft", "native"])
