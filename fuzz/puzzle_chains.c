@@ -1,4 +1,5 @@
 /* puzzle_chains.c: comparisons that one change does not get past. */
+#include <ctype.h>
 #include <string.h>
 
 #include "fuzz/puzzle.h"
@@ -115,6 +116,18 @@ static bool next_link(struct link *link, struct comparisons log, struct bytes in
     return false;
 }
 
+/* A loop may see that the input's word has ended without comparing anything. Returns whether it
+ * ended after this patch, and has one more letter now. */
+static bool lengthen(byte_array *input, const struct patch *patch)
+{
+    size_t next = patch->offset + 1;
+    if (patch->size != 1 || !isgraph(patch->data[0]) ||
+        (next < input->count && isalnum(input->items[next])))
+        return false;
+    trial_patch(input, &(struct patch){next, 0, 1, {'q'}});
+    return true;
+}
+
 static void follow(struct puzzle *puzzle, const struct task *task, byte_array *input)
 {
     const struct comparison *record = task->goal.record;
@@ -130,8 +143,11 @@ static void follow(struct puzzle *puzzle, const struct task *task, byte_array *i
     for (unsigned step = 0; step < STEP_LIMIT; step++) {
         if (puzzle->trial->sealed)
             trial_offer(puzzle->trial, input);
-        if (!next_link(&link, trial_log(puzzle->trial, trial_view(input)), trial_view(input)))
+        if (!next_link(&link, trial_log(puzzle->trial, trial_view(input)), trial_view(input))) {
+            if (lengthen(input, &link.patch))
+                continue;
             break;
+        }
         trial_patch(input, &link.patch);
         if (!puzzle->trial->sealed)
             trial_offer(puzzle->trial, input);
