@@ -273,7 +273,6 @@ static int inspect(struct inspection *inspection, const struct module *module)
     return status;
 }
 
-int cmd_inspect(int argc, char **argv);
 int cmd_inspect(int argc, char **argv)
 {
     struct inspection inspection = {0};

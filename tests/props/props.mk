@@ -15,7 +15,8 @@ $(BUILD)/tests/props/test_damage: $(BUILD)/sanitized/tests/props/fuzz_module.o
 FUZZ_SECONDS ?= 60
 $(BUILD)/tests/props/fuzz_module: tests/props/fuzz_module.c $(wildcard props/*.[ch] util/*.[ch])
 	@mkdir -p $(@D)
-	clang $(LANGUAGE) $(SANITIZE) -g -fsanitize=fuzzer $(filter %.c,$^) $(LDLIBS) -o $@
+	clang $(LANGUAGE) $(SANITIZE) -g -fsanitize=fuzzer -fno-sanitize-coverage=trace-cmp \
+		$(filter %.c,$^) $(LDLIBS) -o $@
 
 .PHONY: fuzz-module
 fuzz-module: $(BUILD)/tests/props/fuzz_module $(VECTORS)
