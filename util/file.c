@@ -55,8 +55,17 @@ int file_write_all(int fd, struct bytes content)
     return 0;
 }
 
+static int write_through(const char *path, struct bytes content, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return fd < 0 || file_write_all(fd, content) ? error_system(error, "cannot write %s", path) : 0;
+}
+
 int file_write(const char *path, struct bytes content, struct error *error)
 {
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return write_through(path, content, error);
     int directory_length = (int)(basename(path) - path);
     AUTO_FREE char *temporary = alloc_format("%.*s.partial-%d", directory_length, path, getpid());
     int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);

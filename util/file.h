@@ -10,7 +10,8 @@ int file_read(const char *path, size_t limit, char **data, size_t *size, struct 
 int file_write_all(int fd, struct bytes content);
 
 /* Make `path` hold `content`. Whenever this process dies, the path has all of its old content or
- * all of the new. The temporary file is a dot file in the same directory. */
+ * all of the new. The temporary file is a dot file in the same directory. A link, device or pipe is
+ * written to, never replaced. */
 int file_write(const char *path, struct bytes content, struct error *error);
 
 /* mkdir -p. */

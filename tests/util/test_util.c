@@ -1,6 +1,7 @@
 /* Arrays, the hash table, random numbers, errors, text and files. */
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -161,6 +162,18 @@ TEST(files_are_written_and_read_whole)
     assert_int_equal(file_make_directories("a/b c/d/e", &error), -ENOTDIR);
 }
 
+TEST(a_pipe_or_link_is_written_to_and_not_replaced)
+{
+    struct error error;
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    AUTO_CLOSE int reader = open("pipe", O_RDONLY | O_NONBLOCK);
+    assert_int_equal(file_write("pipe", TEXT("xy"), &error), 0);
+    assert_int_equal(read(reader, (char[3]){0}, 3), 2);
+    assert_int_equal(symlink("file", "link"), 0);
+    assert_int_equal(file_write("link", TEXT("x"), &error), 0);
+    expect_content("file", TEXT("x"));
+}
+
 TEST(a_failed_write_leaves_the_old_file_and_nothing_else)
 {
     struct error error;
@@ -204,6 +217,7 @@ int main(void)
         cmocka_unit_test(only_printable_utf8_is_kept),
         cmocka_unit_test(a_shell_reads_quoted_words_back),
         IN_SCRATCH(files_are_written_and_read_whole),
+        IN_SCRATCH(a_pipe_or_link_is_written_to_and_not_replaced),
         IN_SCRATCH(a_failed_write_leaves_the_old_file_and_nothing_else),
         IN_SCRATCH(removing_a_tree_follows_no_link),
     };
