@@ -21,9 +21,10 @@ install: all
 	install -D -m 755 $(BUILD)/slime-pt "$(installed_program)"
 	install -D -m 644 $(MANUAL) "$(installed_manual)"
 	install -D -m 644 tools/package/completion.bash "$(installed_completion)"
-	install -D -m 644 -t "$(installed_docs)" README.md CHANGELOG.md
+	install -D -m 644 -t "$(installed_docs)" README.md
 	install -D -m 644 -t "$(installed_docs)/docs" $(wildcard docs/*.*)
 	install -D -m 644 -t "$(installed_docs)/examples" $(filter-out %.mk,$(wildcard examples/*.*))
+	install -D -m 644 -t "$(installed_docs)/examples/seeds" $(wildcard examples/seeds/*)
 
 uninstall:
 	rm -f "$(installed_program)" "$(installed_manual)" "$(installed_completion)"
