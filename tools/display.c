@@ -196,10 +196,10 @@ static void log_lines(struct display *display, const struct stats *totals, uint6
         return;
     display->log_due_ns =
         now + MIN(MAX((now - display->first_update_ns) / 4, LOG_LEAST_NS), LOG_MOST_NS);
+    double speed = totals->execs_ps_now > 0 ? totals->execs_ps_now : totals->execs_per_sec;
     printf("[%s] %s execs (%s/s), %s, %s, %s, %s, stability %.1f%%, %s\n",
            format_duration(totals->run_time).text, format_rounded((double)totals->execs_done).text,
-           format_rounded(totals->execs_ps_now).text,
-           format_plural(totals->edges_found, "edge").text,
+           format_rounded(speed).text, format_plural(totals->edges_found, "edge").text,
            format_plural(totals->corpus_count, "input").text,
            format_plural(totals->unique_bugs, "bug").text,
            format_plural(totals->saved_hangs, "hang").text, totals->stability, totals->slime_stage);

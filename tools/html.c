@@ -46,7 +46,7 @@ void html_print(FILE *out, const char *format, ...)
     va_end(arguments);
 }
 
-void html_bar_cell(FILE *out, double share)
+void html_end_row_with_bar(FILE *out, double share)
 {
-    html_print(out, "<td class=bar><div><i style='width:%.1f%%'></i></div></td>", 100 * share);
+    html_print(out, "<td class=bar><div><i style='width:%.1f%%'></i></div></tr>\n", 100 * share);
 }

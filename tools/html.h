@@ -8,5 +8,5 @@
  * attribute; its control characters, newlines apart, show as \xNN. */
 void html_print(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* A table cell with a bar that is `share` full, from 0 to 1. */
-void html_bar_cell(FILE *out, double share);
+/* End a table row with a cell whose bar is `share` full, from 0 to 1. */
+void html_end_row_with_bar(FILE *out, double share);

@@ -123,10 +123,10 @@ static void print_bugs(FILE *out, const struct overview *overview)
     array_each (bug, &overview->bugs)
         html_print(out,
                    "<details class=bug %s><summary><b>%s</b> in <code>%s</code>"
-                   "<span>%s, first at %s</span></summary><h3>Reproduce</h3>"
+                   "<span>confirmed %s, first at %s</span></summary><h3>Reproduce</h3>"
                    "<pre class=command>%s</pre><h3>Report</h3><pre>%s</pre></details>\n",
                    bug - overview->bugs.items < OPEN_BUGS ? "open" : "", bug->kind, bug->place,
-                   format_plural(bug->crashes, "input").text, format_date(bug->found).text,
+                   format_plural(bug->crashes, "time").text, format_date(bug->found).text,
                    bug->command, bug->text);
 }
 
@@ -169,8 +169,7 @@ static void print_property(FILE *out, const struct stats *totals, int property, 
                format_rounded(executions).text,
                format_rounded(1e6 * finds / MAX(executions, 1)).text,
                format_count(totals->slime_queue_finds[property]).text);
-    html_bar_cell(out, finds / (double)MAX(most, 1));
-    html_print(out, "</tr>\n");
+    html_end_row_with_bar(out, finds / (double)MAX(most, 1));
 }
 
 static void print_properties(FILE *out, const struct stats *totals)

@@ -14,7 +14,6 @@
 #include "util/text.h"
 
 #define STUCK_SHOWN 25
-#define OPEN_ROWS   15 /* a longer table of functions starts folded */
 
 /* The edges of all instances, numbered by one program. */
 struct merged {
@@ -49,10 +48,10 @@ static void merge_edge(struct merged *merged, struct module *const *modules,
                         location_make(to->index, location_address(covered->edge.destination))};
     uint32_t id = program_edge_id(merged->program, edge);
     /* Instances hold copies of each other's inputs, so their numbers do not add up. */
-    if (id == merged->inputs.count)
-        array_push(&merged->inputs, covered->inputs);
-    else if (id != EDGE_NONE)
+    if (id < merged->inputs.count)
         merged->inputs.items[id] = MAX(merged->inputs.items[id], covered->inputs);
+    else if (id != EDGE_NONE)
+        array_push(&merged->inputs, covered->inputs);
 }
 
 static void merge_instance(FILE *out, struct merged *merged, const char *directory)
@@ -83,28 +82,31 @@ static void print_fraction(FILE *out, struct coverage_count count)
                format_count(count.covered).text, format_count(count.total).text);
 }
 
-/* The three cells that end a module's row and a function's. */
-static void print_counts(FILE *out, struct coverage_count branches, struct coverage_count blocks)
+static int most_covered_first(const void *first, const void *second)
 {
-    print_fraction(out, branches);
-    print_fraction(out, blocks);
-    html_bar_cell(out, share_of(blocks.covered, blocks.total));
-    html_print(out, "</tr>\n");
+    const struct module_coverage *a = first, *b = second;
+    if (a->blocks.covered != b->blocks.covered)
+        return a->blocks.covered > b->blocks.covered ? -1 : 1;
+    return strcmp(a->module->name, b->module->name);
 }
 
-static void print_modules(FILE *out, const struct coverage *coverage)
+static void print_modules(FILE *out, struct coverage *coverage)
 {
+    qsort(coverage->modules.items, coverage->modules.count, sizeof *coverage->modules.items,
+          most_covered_first);
     html_print(out, "<div class=card><table><tr><th>Module<th class=number>Functions reached"
-                    "<th class=number>Their share of the code<th class=number>Their branch sides"
-                    "<th class=number>Their blocks<th></tr>");
+                    "<th class=number>Their branch sides<th class=number>Their blocks"
+                    "<th class=number>Their share of the code<th></tr>");
     array_each (module, &coverage->modules) {
         html_print(out, "<tr><td class=name title='%s'>%s</td>", module->module->path,
                    module->module->name);
         print_fraction(out,
                        (struct coverage_count){module->functions.count, module->function_count});
-        html_print(out, "<td class=number>%.1f%%</td>",
-                   100 * share_of(module->reached_code_bytes, module->code_bytes));
-        print_counts(out, module->branches, module->blocks);
+        print_fraction(out, module->branches);
+        print_fraction(out, module->blocks);
+        double share = share_of(module->reached_code_bytes, module->code_bytes);
+        html_print(out, "<td class=number>%.1f%%</td>", 100 * share);
+        html_end_row_with_bar(out, share);
     }
     html_print(out, "</table></div>");
 }
@@ -124,7 +126,7 @@ static int most_uncovered_first(const void *first, const void *second)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-static void print_functions(FILE *out, struct module_coverage *module)
+static void print_functions(FILE *out, struct module_coverage *module, bool open)
 {
     if (!module->functions.count)
         return;
@@ -132,16 +134,18 @@ static void print_functions(FILE *out, struct module_coverage *module)
           most_uncovered_first);
     html_print(out,
                "<details %s><summary><b class=name>%s</b><span>%s, most uncovered blocks first"
-               "</span></summary><table><tr><th>Function<th class=number>Branch sides"
-               "<th class=number>Blocks<th></tr>",
-               module->functions.count <= OPEN_ROWS ? "open" : "", module->module->name,
+               "</span></summary><div class=rows><table><tr><th>Function"
+               "<th class=number>Branch sides<th class=number>Blocks<th></tr>",
+               open ? "open" : "", module->module->name,
                format_plural(module->functions.count, "function").text);
     array_each (function, &module->functions) {
         AUTO_FREE char *label = function_label(function->name, function->address);
         html_print(out, "<tr><td class=name>%s</td>", label);
-        print_counts(out, function->branches, function->blocks);
+        print_fraction(out, function->branches);
+        print_fraction(out, function->blocks);
+        html_end_row_with_bar(out, share_of(function->blocks.covered, function->blocks.total));
     }
-    html_print(out, "</table></details>\n");
+    html_print(out, "</table></div></details>\n");
 }
 
 static void print_stuck_branch(FILE *out, struct program *program, const struct stuck_branch *stuck,
@@ -171,10 +175,10 @@ static void print_stuck(FILE *out, struct program *program, const struct coverag
         return;
     }
     html_print(out,
-               "<p>Branches that have only ever gone one way: the %s of %s with the most uncovered "
-               "code behind them. A seed, a dictionary token or another option of the target may "
-               "open one.</p>",
-               format_count(shown).text, format_count(coverage->stuck.count).text);
+               "<p>Of the branches that have only ever gone one way (%s), these have the most "
+               "uncovered code behind them. A seed, a dictionary token or another option of the "
+               "target may open one.</p>",
+               format_count(coverage->stuck.count).text);
     for (size_t i = 0; i < shown; i++)
         print_stuck_branch(out, program, &coverage->stuck.items[i], i == 0);
 }
@@ -198,7 +202,7 @@ void report_coverage(FILE *out, const instance_list *instances)
     else
         html_print(out, "<p>No coverage has been recorded.</p>");
     array_each (module, &coverage.modules)
-        print_functions(out, module);
+        print_functions(out, module, module == coverage.modules.items);
     print_stuck(out, merged.program, &coverage);
 
     coverage_free(&coverage);
