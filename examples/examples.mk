@@ -10,7 +10,7 @@ $(BUILD)/examples/%: examples/%.c
 test-programs: $(EXAMPLE)
 demo: all $(EXAMPLE)
 	@rm -rf $(DEMO_OUTPUT)
-	AFL_BENCH_UNTIL_CRASH=1 $(BUILD)/slime-pt -V 120 -o $(DEMO_OUTPUT) -- $(EXAMPLE) @@
+	$(BUILD)/slime-pt --until-crash -V 120 -o $(DEMO_OUTPUT) -- $(EXAMPLE) @@
 	@echo
 	@cat $(DEMO_OUTPUT)/default/bugs/*/report.txt
 

@@ -48,7 +48,7 @@ static bool read_runs(struct sprite *sprite, const uint8_t *body, size_t size)
         size_t count = body[at], ink = body[at + 1];
         if (ink > sprite->last_ink || sprite->filled + count > sprite->width * sprite->height)
             return false;
-        for (; count; count--)
+        for (; count; count--) /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the bug */
             sprite->pixels[sprite->filled++] = sprite->inks[ink];
     }
     return true;

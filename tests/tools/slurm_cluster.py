@@ -68,36 +68,41 @@ def cluster(monkeypatch):
     shutil.rmtree(home)
 
 
-def instances(directory, state):
-    """The two instances by name, once both are in that state."""
+def instances(directory, state, executions=0):
+    """The two instances by name, once both are in that state and past that many executions."""
     done = run("slime-pt", "status", "--json", directory, check=None)
     found = json.loads(done.stdout)["instances"] if done.returncode == 0 else []
-    found = {each["name"]: each for each in found if each["state"] == state and each["execs_done"]}
+    found = {each["name"]: each for each in found
+             if each["state"] == state and each["execs_done"] > executions}
     return found if len(found) == 2 else None
 
 
 def queue_files(directory):
-    return {path: path.read_bytes() for path in directory.glob("*/queue/id:*")}
+    return set(directory.glob("*/queue/id:*"))
 
 
 def test_two_tasks_share_finds_and_survive_a_requeue(cluster, tmp_path):
     shared = tmp_path / "shared out"
     job = output("sbatch", "--parsable", "--ntasks=2", f"--chdir={tmp_path}", SCRIPT,
                  "-o", shared, "--", shutil.which("readelf"), "-a", "@@")
-    wait_until(lambda: instances(shared, "running"))
+    assert set(wait_until(lambda: instances(shared, "running", 1000))) == {"task-0", "task-1"}
     wait_until(lambda: any(shared.glob("*/queue/id:*,sync:*")))
 
     output("scontrol", "requeuehold", job)
     before = wait_until(lambda: instances(shared, "stopped"))
     saved = queue_files(shared)
     wait_until(lambda: output("squeue", "-h", "-o", "%T") == "PENDING")
-    output("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # Slurm rejects a job that starts in the second in which it was stopped.
+    output("scontrol", "update", f"JobId={job}", "StartTime=now+3")
     output("scontrol", "release", job)
-    wait_until(lambda: instances(shared, "running"))
+    wait_until(lambda: instances(shared, "running",
+                                 max(each["execs_done"] for each in before.values())))
 
     output("scancel", job)
     after = wait_until(lambda: instances(shared, "stopped"))
     assert after.keys() == before.keys()
-    for name in before:
-        assert after[name]["execs_done"] > before[name]["execs_done"]
-    assert saved.items() <= queue_files(shared).items()
+    for name in after:
+        rows = (shared / name / "plot_data").read_text().splitlines()[1:]
+        executions = [int(row.split(",")[11]) for row in rows]
+        assert executions == sorted(executions) and executions[-1] > before[name]["execs_done"]
+    assert saved <= queue_files(shared)

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.support.commands import BUILD, ROOT, run
+from tests.tools.sprite import SPRITE, SPRITE_SEEDS
 
 
 def make(*words):
@@ -18,8 +19,8 @@ def files_under(directory):
 
 
 def finds_the_bug(program, directory):
-    shutil.copy(BUILD / "examples/sprite", directory)
-    run(program, "--", "./sprite", "@@", cwd=directory, env={"AFL_BENCH_UNTIL_CRASH": "1"})
+    shutil.copy(SPRITE, directory)
+    run(program, "--until-crash", "-i", SPRITE_SEEDS, "--", "./sprite", "@@", cwd=directory)
     run(program, "report", cwd=directory)
     return "segv" in (directory / "slime-out/report.html").read_text()
 

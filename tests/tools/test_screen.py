@@ -8,8 +8,7 @@ import signal
 import pytest
 
 from tests.support.commands import BUILD, read_stats, require, run, wait_until
-
-SPRITE = BUILD / "examples/sprite"
+from tests.tools.sprite import SPRITE, SPRITE_SEEDS
 
 
 class Terminal:
@@ -28,7 +27,8 @@ class Terminal:
         self.tmux("send-keys", "-l", line + "\n")
 
     def fuzz(self, *options, before="", after=""):
-        words = [str(word) for word in (BUILD / "slime-pt", *options, "--", SPRITE, "@@")]
+        words = [str(word) for word in (BUILD / "slime-pt", "-i", SPRITE_SEEDS, *options,
+                                        "--", SPRITE, "@@")]
         self.type(f"{before} {shlex.join(words)} {after}")
 
     def wait_for(self, pattern, *options):

@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.support.commands import BUILD, Slime, read_stats, require, run, wait_until
+from tests.tools.sprite import SPRITE, SPRITE_SEEDS
 
 HOSTILE = "<img src=x onerror=\"document.title='owned'\">&amp;"
 
@@ -20,7 +21,7 @@ def campaign(tmp_path_factory):
     run("clang", "-O2", "-fno-inline", "examples/sprite.c", "-o", directory / "plain")
     run("objcopy", "--redefine-sym=read_runs=<script>x()</script>", directory / "plain", target)
     with Slime(BUILD / "slime-pt", directory) as slime:
-        slime("--", target, "@@", env={"AFL_BENCH_UNTIL_CRASH": "1"})
+        slime("--until-crash", "-i", SPRITE_SEEDS, "--", target, "@@")
     return directory / "slime-out"
 
 
@@ -70,7 +71,7 @@ def test_status_follows_a_running_campaign(slime):
         done = slime("status", "--json", check=None)
         return done.returncode == 0 and json.loads(done.stdout)["state"]
 
-    fuzzer = slime.start("--", BUILD / "examples/sprite", "@@")
+    fuzzer = slime.start("--", SPRITE, "@@")
     wait_until(lambda: state() == "running")
     assert "Running at" in slime("report", "--stdout").stdout
     fuzzer.kill()
@@ -129,9 +130,7 @@ def test_report(slime, out):
 
 
 def test_report_ranks_the_properties(slime, out):
-    separator = "," if "," in read_stats(out / "default")["slime_queue_finds"] else " "
-    set_stats(out / "default", slime_pulls=17,
-              slime_queue_finds=separator.join("00000050009000000"))
+    set_stats(out / "default", slime_pulls=17, slime_queue_finds=" ".join("00000050009000000"))
     rows = re.findall(r"<tr><td class=name>(\w+)", slime("report", "--stdout").stdout
                       .partition("id=properties")[2])
     assert rows[:3] == ["mem_num", "bit_num", "fast"]
