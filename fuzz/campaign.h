@@ -31,6 +31,7 @@ struct campaign_options {
     const char *seeds; /* NULL for the built-in ones */
     bool must_resume;  /* -i - */
     const char *root, *name;
+    bool any_program; /* resume even if the last session's program had another name */
     const char *command_line;
 
     bool main;

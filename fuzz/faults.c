@@ -206,7 +206,7 @@ int faults_crash(struct campaign *campaign, struct bytes input, const struct run
     LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
     int code = trace_crash(campaign, input, error);
     code = code ? code : new_site;
-    if (code > 0 && campaign->monitor.started_ns && !triage_has_time(faults->triage))
+    if (code > 0 && !new_site && campaign->monitor.started_ns && !triage_has_time(faults->triage))
         return postpone(campaign, SHELF_WAITING_CRASHES, &faults->crashes, input, origin, error);
     if (code)
         return code < 0 ? code : confirm(campaign, input, true, origin, error);

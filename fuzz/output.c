@@ -102,6 +102,8 @@ int output_open(struct output *output, const char *root, const char *name, const
         code = file_make_directories(output->directory, error);
     if (!code)
         code = lock(output, error);
+    if (code == -EACCES || code == -EROFS || code == -ENOTDIR)
+        error_set(error, code, "%s; choose another directory with -o", error->message);
     for (enum shelf shelf = 0; !code && shelf < SHELF_COUNT; shelf++)
         code = open_shelf(output, shelf, error);
     if (code) {

@@ -6,6 +6,7 @@
 #include "fuzz/builtin_seeds.h"
 #include "fuzz/campaign_parts.h"
 #include "fuzz/feed.h"
+#include "fuzz/instances.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -28,11 +29,28 @@ struct seeding {
     struct run_result last; /* of a seed that was no use */
 };
 
+/* The default directory makes it easy to mix two programs' finds by accident. */
+static int check_program(const struct campaign *campaign, struct error *error)
+{
+    const struct campaign_options *options = campaign->options;
+    AUTO_FREE struct instance_target *before = instance_read_target(campaign->output.directory);
+    if (!before || strcmp(basename(before->argv[0]), basename(campaign->target.argv[0])) == 0)
+        return 0;
+    if (!options->any_program)
+        return error_set(error, -EEXIST,
+                         "%s holds a campaign on %s: choose another directory with -o, or add -i - "
+                         "to fuzz this program from that queue",
+                         options->root, before->argv[0]);
+    notes_say(&options->notes, "the finds so far in %s are those of %s", campaign->output.directory,
+              before->argv[0]);
+    return 0;
+}
+
 int seeding_list(struct campaign *campaign, struct starting_inputs *inputs, struct error *error)
 {
     const struct campaign_options *options = campaign->options;
     int code = corpus_list(&campaign->corpus, &inputs->queue, &options->notes, error);
-    if (code)
+    if (code || (code = check_program(campaign, error)))
         return code;
     if (options->must_resume && !inputs->queue.count)
         return error_set(

@@ -182,6 +182,8 @@ static int finish(struct fuzz_options *options, const struct usage *usage,
     campaign->must_resume = campaign->seeds && strcmp(campaign->seeds, "-") == 0;
     if (campaign->must_resume)
         campaign->seeds = NULL;
+    campaign->any_program = campaign->root || campaign->must_resume;
+    campaign->root = campaign->root ? campaign->root : "slime-out";
     campaign->target = &options->target.target;
     campaign->modules = options->target.modules.items;
     campaign->tracer = options->target.tracer;
@@ -201,7 +203,7 @@ static int finish(struct fuzz_options *options, const struct usage *usage,
 int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv, struct error *error)
 {
     *options = (struct fuzz_options){
-        .campaign = {.root = "slime-out", .min_size = UNSET, .max_size = UNSET},
+        .campaign = {.min_size = UNSET, .max_size = UNSET},
         .command_line = text_shell_command((const char *const *)argv),
     };
     struct campaign_options *campaign = &options->campaign;

@@ -109,6 +109,7 @@ def test_a_binary_only_script_runs_unchanged(slime, quirks, out):
     (["-M", "a", "-S", "b", "--", "x"], {}, "not both"),
     (["-g", "9", "-G", "3", "--", "x"], {}, "no less than -g"),
     (["-o"], {}, "needs an argument"),
+    (["-o", __file__, "--", "x"], {}, "another directory with -o"),
     (["--", "x"], {"AFL_HANG_TMOUT": "1s"}, "AFL_HANG_TMOUT"),
     (["--", "x"], {"AFL_TARGET_ENV": "A='open"}, "AFL_TARGET_ENV")])
 def test_usage_errors(slime, words, variables, message):

@@ -104,6 +104,13 @@ def test_a_rebuilt_target_is_measured_again(slime, build, quirks, out, tmp_path)
     assert edges[1] >= edges[0] + 2
 
 
+def test_another_program_does_not_resume_by_accident(slime, quirks, stock):
+    slime("-E", 1, "--", quirks, "plain", "@@")
+    words = ["-E", 1, "--", stock("jhead"), "@@"]
+    assert f"holds a campaign on {quirks}" in slime(*words, check=1).stderr
+    assert f"those of {quirks}" in slime("-i", "-", *words).stderr
+
+
 def test_nothing_to_resume(slime, quirks):
     assert "has no queue" in slime("-i", "-", "--", quirks, "plain", "@@", check=1).stderr
 
