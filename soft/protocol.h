@@ -89,6 +89,7 @@ struct soft_request {
     uint8_t alone;       /* no other thread can be running translated code */
     uint8_t has_maps;    /* see `maps` in the reports */
     uint8_t reprotected; /* this run may have written the code there */
+    uint32_t region;     /* if not 0, this one is live at `address` */
     uint32_t window_size;
     uint8_t window[KIB]; /* the code at `address` */
 

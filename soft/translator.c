@@ -101,6 +101,11 @@ static int find_other_region(struct translator *translator, const struct soft_re
                              struct region **region, struct soft_answer *answer)
 {
     uint64_t address = request->address;
+    if (request->region - 1 < translator->regions.others.count) {
+        struct region *live = translator->regions.others.items[request->region - 1];
+        *region = region_holds(live, address) ? live : NULL;
+        return *region ? 0 : TRACER_REPEAT;
+    }
     if (!request->has_maps) {
         answer->kind = request->window_size ? ANSWER_NEED_MAPS : ANSWER_NO_CODE;
         return 0;

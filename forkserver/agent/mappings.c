@@ -12,7 +12,7 @@
 #define RETAINED_LIMIT 16
 #define RETAINED_SIZE  (64 * MIB) /* of one mapping, or of the heap's growth */
 #define LOOSE_LIMIT    256
-#define ALTERED_LIMIT  32
+#define ALTERED_LIMIT  256
 #define POPULATE_SIZE  (256 * KIB)
 #define IDLE_LIMIT     16 /* runs that leave retained memory unused before it is given back */
 
@@ -57,11 +57,6 @@ static uint64_t page_up(uint64_t address)
 static struct range range_of(long start, long size)
 {
     return (struct range){(uint64_t)start, (uint64_t)start + page_up((uint64_t)size)};
-}
-
-static bool overlap(struct range a, struct range b)
-{
-    return a.start < b.end && b.start < a.end;
 }
 
 static bool same(struct range a, struct range b)
@@ -138,7 +133,7 @@ static void add_loose(struct range range)
  * the range touches the snapshot's memory. */
 static bool prepare(struct range range, int protection)
 {
-    bool touches = overlap(range, (struct range){page_up(heap.start), page_up(heap.real)});
+    bool touches = range_overlaps(range, (struct range){page_up(heap.start), page_up(heap.real)});
     bool code = false;
     add_loose(view_realize(range));
     const struct area *end = ORDERS->areas + ORDERS->area_count;
@@ -150,7 +145,7 @@ static bool prepare(struct range range, int protection)
     if (ORDERS->translated)
         runtime_unmapping(range.start, range.end, protection, code);
     for (size_t i = agent.doom ? 0 : retained_count; i--;) {
-        if (overlap(range, retained[i].range)) {
+        if (range_overlaps(range, retained[i].range)) {
             add_loose(retained[i].range);
             retained[i] = retained[--retained_count];
             retained_changed = true;
@@ -198,7 +193,7 @@ static bool can_retain(const struct call *call)
 static bool retain(struct range range)
 {
     for (size_t i = 0; i < loose_count; i++)
-        if (overlap(range, loose[i])) /* a hole in one, which the reset unmaps whole */
+        if (range_overlaps(range, loose[i])) /* a hole in one, which the reset unmaps whole */
             return false;
     if (retained_count == RETAINED_LIMIT)
         return false;
@@ -257,6 +252,11 @@ static long map(const struct call *call)
     long address = small ? map_populated(mapping) : agent_forward(&mapping);
     if (address >= 0 && !(retainable && retain(range_of(address, argument[1]))))
         add_loose(range_of(address, argument[1]));
+    if (address >= 0 && argument[2] & PROT_EXEC && ORDERS->translated) {
+        bool fixed = file && !(argument[2] & PROT_WRITE) && !(argument[3] & MAP_SHARED);
+        runtime_mapped((uint64_t)address, (uint64_t)address + size,
+                       fixed ? (int)mapping.argument[4] : -1, (uint64_t)argument[5]);
+    }
     report_code(address, argument[2]);
     return address;
 }
@@ -313,6 +313,8 @@ static long remap(const struct call *call)
         forget_loose(old);
     if (address >= 0)
         add_loose(range_of(address, argument[2]));
+    if (address >= 0 && ORDERS->translated)
+        runtime_mapped((uint64_t)address, range_of(address, argument[2]).end, -1, 0);
     return address;
 }
 
@@ -322,7 +324,7 @@ static bool zero_in_place(struct range range)
 {
     const struct area *area = area_from(range.start);
     for (size_t i = 0; i < altered_count; i++)
-        if (overlap(range, altered[i].range))
+        if (range_overlaps(range, altered[i].range))
             return false;
     if (!agent.retain || agent.doom || area == ORDERS->areas + ORDERS->area_count ||
         range.start % PAGE || range.start < area->start || range.end > area->end ||
@@ -386,7 +388,7 @@ static void reset_heap(void)
 
 void mappings_realize(void)
 {
-    add_loose(view_realize((struct range){0, UINT64_MAX}));
+    add_loose(view_realize(RANGE_ALL));
 }
 
 void mappings_reset(void)

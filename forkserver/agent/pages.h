@@ -9,6 +9,12 @@
 struct range {
     uint64_t start, end;
 };
+#define RANGE_ALL ((struct range){0, UINT64_MAX})
+
+static inline bool range_overlaps(struct range a, struct range b)
+{
+    return a.start < b.end && b.start < a.end;
+}
 
 /* Keep a copy of the writable memory, or doom every worker if there is too much of it. */
 void pages_snapshot(void);

@@ -22,3 +22,6 @@ bool runtime_locate(struct registers *registers, bool faulted);
 /* The memory from `start` to `end` is about to be unmapped, replaced or given `protection`.
  * `snapshot_code` says that the snapshot has executable memory there. */
 void runtime_unmapping(uint64_t start, uint64_t end, int protection, bool snapshot_code);
+/* Executable memory has been mapped there: a file's fixed code, from `offset` on, unless `fd` is
+ * -1. */
+void runtime_mapped(uint64_t start, uint64_t end, int fd, uint64_t offset);

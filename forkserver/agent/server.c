@@ -118,8 +118,8 @@ void server_main(int fd)
     sys(SYS_prctl, PR_SET_THP_DISABLE, 1); /* one touch would dirty 512 pages */
     require(input_snapshot());
     memfiles_snapshot();
-    descriptors_snapshot();
     streams_snapshot();
+    descriptors_snapshot();
     files_snapshot();
     mappings_snapshot();
     pages_snapshot();

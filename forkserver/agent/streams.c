@@ -98,6 +98,20 @@ static void match_pairs(void)
     }
 }
 
+/* Another process would take only the first run's output from a pipe, and then close it. */
+static void discard_piped_output(void)
+{
+    for (int fd = 1; fd <= 2 && !ORDERS->shows_output; fd++) {
+        struct stat status = {0};
+        if (sys(SYS_fstat, fd, &status) || !S_ISFIFO(status.st_mode) ||
+            find_end(PIPE, status.st_ino, 0))
+            continue;
+        long null = sys(SYS_open, "/dev/null", O_WRONLY);
+        sys(SYS_dup2, null, fd);
+        sys(SYS_close, null);
+    }
+}
+
 void streams_snapshot(void)
 {
     for (int fd = 0; fd < SYS_FIRST_HIDDEN; fd++) {
@@ -123,6 +137,7 @@ void streams_snapshot(void)
         }
     }
     match_pairs();
+    discard_piped_output();
 }
 
 static void install(const struct stream *stream, long fd)

@@ -75,7 +75,7 @@ void view_reset(void)
 
 struct range view_realize(struct range range)
 {
-    if (range.start >= used.end || used.start >= range.end)
+    if (!range_overlaps(range, used))
         return (struct range){0};
     memfiles_share_input();
     sys(SYS_mmap, used.start, used.end - used.start, PROT_READ, MAP_PRIVATE | MAP_FIXED,

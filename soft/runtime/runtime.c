@@ -5,21 +5,13 @@
 #include "forkserver/agent/link.h"
 #include "forkserver/agent/pages.h"
 #include "forkserver/agent/threads.h"
+#include "soft/runtime/live.h"
 #include "soft/runtime/log.h"
 
-#define LIVE       ((uint8_t *)LIVE_REGIONS)
-#define LIVE_LIMIT 512
 #define SLOT(name) (threads_self()->runtime[((name)-THREAD_RUNTIME) / 8])
 
 void runtime_gate(void);
 uint64_t runtime_enter(struct registers *registers, const struct gate *gate);
-
-/* The regions that are live in this process, and the memory that each stands for. */
-static struct {
-    struct range range;
-    uint32_t region;
-} live[LIVE_LIMIT];
-static size_t live_count;
 
 /* Spans everything that this run has made executable by mprotect. */
 static struct range reprotected;
@@ -52,28 +44,9 @@ void runtime_before_fork(void)
     }
 }
 
-static void forget_live(struct range range)
-{
-    for (size_t i = live_count; i--;) {
-        if (live[i].range.start < range.end && range.start < live[i].range.end) {
-            LIVE[live[i].region] = 0;
-            live[i] = live[--live_count];
-        }
-    }
-}
-
-static void mark_live(const struct soft_answer *answer)
-{
-    struct range range = {answer->live_start, answer->live_end};
-    forget_live(live_count < LIVE_LIMIT ? range : (struct range){0, UINT64_MAX});
-    live[live_count].range = range;
-    live[live_count++].region = answer->region % REGION_LIMIT;
-    LIVE[answer->region % REGION_LIMIT] = 1;
-}
-
 void runtime_reset(void)
 {
-    forget_live((struct range){0, UINT64_MAX});
+    live_begin_run();
     reprotected = (struct range){UINT64_MAX, 0};
 }
 
@@ -90,6 +63,7 @@ static struct soft_answer ask(enum gate_kind kind, uint32_t index, struct range 
     request->flags = flags;
     request->alone = !agent.spawned;
     request->has_maps = false;
+    request->region = live_region_at(address);
     request->reprotected = address >= reprotected.start && address < reprotected.end;
     size_t wanted = kind <= GATE_RETURN_MISS ? sizeof request->window : 0;
     request->window_size = (uint32_t)(wanted - sys_copy(request->window, (void *)address, wanted));
@@ -101,7 +75,7 @@ static struct soft_answer ask(enum gate_kind kind, uint32_t index, struct range 
     }
     struct soft_answer answer = request->answer;
     if (answer.region)
-        mark_live(&answer);
+        live_learn((struct range){answer.live_start, answer.live_end}, answer.region);
     link_unlock();
     return answer;
 }
@@ -111,13 +85,28 @@ void runtime_unmapping(uint64_t start, uint64_t end, int protection, bool snapsh
     struct range range = {start, end};
     if (protection & PROT_EXEC)
         reprotected = (struct range){MIN(reprotected.start, start), MAX(reprotected.end, end)};
-    if (live_count) {
-        link_lock();
-        forget_live(range);
-        link_unlock();
-    }
+    link_lock();
+    live_forget(range);
+    if (protection & PROT_EXEC)
+        live_note_mapping(range, 0);
+    link_unlock();
     if (snapshot_code)
         ask(GATE_UNMAPPED, 0, range, 0);
+}
+
+void runtime_mapped(uint64_t start, uint64_t end, int fd, uint64_t offset)
+{
+    struct stat file = {0};
+    uint64_t content = 0;
+    if (fd >= 0 && sys(SYS_fstat, fd, &file) == 0) {
+        const uint64_t facts[] = {file.st_dev, file.st_ino, (uint64_t)file.st_ctim.tv_sec,
+                                  (uint64_t)file.st_ctim.tv_nsec, offset};
+        for (size_t i = 0; i < COUNT_OF(facts); i++)
+            content = (content + facts[i]) * 0x9e3779b97f4a7c15;
+    }
+    link_lock();
+    live_note_mapping((struct range){start, end}, content);
+    link_unlock();
 }
 
 uint64_t runtime_address(const struct registers *registers)

@@ -77,6 +77,12 @@ def test_wrappers_are_followed(slime, build, tmp_path, tracer, wrapper):
     assert f"covering {flow}" in campaign.stderr
 
 
+def test_a_pipe_that_closes_is_no_crash(tmp_path):
+    paths = write_inputs(tmp_path / "inputs", ["line\n" * 9] * 50)
+    results = replay("soft", paths, "sh", "-c", 'sort "$0" | head -1', "@@")
+    assert outcomes(results) == [("exit", 0)] * 50
+
+
 @pytest.mark.parametrize("mode", ["soft", "native"])
 def test_crashes_and_exits_in_turn(build, tmp_path, mode):
     paths = write_inputs(tmp_path / "inputs", [
