@@ -181,6 +181,7 @@ void crash_free(struct crash *crash)
         return;
     stack_close(&crash->stack);
     free(crash->instruction);
+    free(crash->stated_place);
     free(crash->errors);
     free(crash);
 }

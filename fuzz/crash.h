@@ -16,7 +16,7 @@ struct crash_setup {
 /* What tells one bug of a kind from another. */
 enum grouping {
     GROUP_BY_FRAMES,    /* the innermost few that are the program's own */
-    GROUP_BY_RECURSION, /* the function that keeps calling itself */
+    GROUP_BY_RECURSION, /* the function by which the recursion is entered */
     GROUP_BY_VICTIM,    /* the function whose frame was overwritten; its callers are lost */
     GROUP_BY_ALLOCATION,
 };
@@ -31,6 +31,7 @@ struct crash {
     enum grouping grouping;
     uint64_t signature;
     struct frame place; /* the innermost frame outside the language runtimes */
+    char *stated_place; /* NULL, or a source line that the target names, which is then better */
 
     struct moment moment;
     bool has_address;

@@ -1,7 +1,9 @@
 /* crash_group.c: gives crashes of one bug the same signature, and others a different one. It is
  * made of file names and ELF addresses only, so it is the same in every process. */
 #include <fnmatch.h>
+#include <regex.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <xxhash.h>
 
 #include "fuzz/crash.h"
@@ -12,7 +14,8 @@
 /* Where a stripped program holds its runtime, this many frames reach past abort() and its like. */
 #define BLIND_FRAMES 12
 /* A function that is on the stack this often has run away. */
-#define RECURSION_DEPTH     8
+#define RECURSION_DEPTH     4
+#define OUTER_STACK_BYTES   MIB
 #define SMASHED_FRAME_WORDS 8192
 
 /* Functions of the runtimes, as they are named when linked into the program. */
@@ -80,6 +83,39 @@ static size_t first_reported_frame(const struct crash *crash)
     return 0;
 }
 
+/* The first match of group 1 that is not in Go's runtime, or NULL. */
+static char *find_text(const char *text, const char *pattern)
+{
+    regex_t expression;
+    if (regcomp(&expression, pattern, REG_EXTENDED | REG_NEWLINE))
+        return NULL;
+    char *found = NULL;
+    for (regmatch_t match[2]; !found && !regexec(&expression, text, 2, match, 0);
+         text += match[0].rm_eo) {
+        size_t length = (size_t)(match[1].rm_eo - match[1].rm_so);
+        if (!memmem(text + match[1].rm_so, length, "runtime/", strlen("runtime/")))
+            found = alloc_copy(text + match[1].rm_so, length);
+    }
+    regfree(&expression);
+    return found;
+}
+
+/* Where a panic or a failed assertion says that it happened, or NULL. */
+static char *find_stated_place(const struct crash *crash)
+{
+    static const char *const patterns[][2] = {
+        {"panic", "panicked at.* ([^ ]+\\.rs:[0-9]+:[0-9]+)"},
+        {"panic", "^\t([^ ]+\\.go:[0-9]+)"},
+        {"assertion", " ([^ ]+:[0-9]+): .*Assertion `"},
+        {"assertion", "Assertion failed: .* \\((.*: [0-9]+)\\)$"},
+    };
+    char *place = NULL;
+    for (size_t i = 0; !place && i < COUNT_OF(patterns); i++)
+        if (strcmp(crash->kind, patterns[i][0]) == 0)
+            place = find_text(crash->errors, patterns[i][1]);
+    return place;
+}
+
 static void group_by_frames(struct crash *crash)
 {
     const frame_list *frames = &crash->stack.frames;
@@ -97,32 +133,44 @@ static void group_by_frames(struct crash *crash)
     if (!count)
         chosen[count++] = top;
     crash->place = *chosen[0];
+    /* A panic's own frames are many, and can seldom be told from the program's. */
+    if (blind || !is_own(chosen[0]) || strcmp(crash->kind, "panic") == 0)
+        crash->stated_place = find_stated_place(crash);
+    if (crash->stated_place) {
+        crash->signature = XXH3_64bits(crash->stated_place, strlen(crash->stated_place));
+        return;
+    }
     for (size_t i = 0; i < count; i++)
         mix(crash, chosen[i], i + 1 < wanted ? end_of_block(chosen[i]) : chosen[i]->function);
 }
 
-static size_t count_calls(const frame_list *frames, const struct frame *function)
+static bool recurs(const frame_list *frames, const struct frame *function)
 {
     size_t calls = 0;
     array_each (frame, frames)
         calls += frame->module && is_same_function(frame, function);
-    return calls;
+    return calls >= RECURSION_DEPTH;
 }
 
-/* The stack may end anywhere in a cycle of functions, so the one at the lowest address stands for
- * it. */
-static const struct frame *find_recursion(const frame_list *frames)
+/* The stack may end anywhere in a cycle of functions, and a parser has several cycles. What they
+ * share is the function by which they are entered, which is found from the stack's far end. */
+static bool find_recursion(struct crash *crash)
 {
-    size_t most = 0;
-    array_each (frame, frames)
-        most = MAX(most, count_calls(frames, frame));
-    const struct frame *lowest = NULL;
-    array_each (frame, frames)
-        if (most >= RECURSION_DEPTH && count_calls(frames, frame) * 4 >= most * 3 &&
-            (!lowest || is_own(frame) > is_own(lowest) ||
-             (is_own(frame) == is_own(lowest) && frame->function < lowest->function)))
-            lowest = frame;
-    return lowest;
+    const struct stack *stack = &crash->stack;
+    const struct mapping *mapping = stack->layout.mappings.items;
+    const struct mapping *end = mapping + stack->layout.mappings.count;
+    while (mapping < end &&
+           (mapping->end <= crash->moment.registers.rsp || !(mapping->protection & PROT_WRITE)))
+        mapping++;
+    for (uint64_t depth = 0; mapping < end && (depth += sizeof depth) < OUTER_STACK_BYTES;) {
+        uint64_t word = stack_word(stack, mapping->end - depth);
+        if (!stack_is_return_address(stack, word))
+            continue;
+        crash->place = stack_frame_at(stack, word, false);
+        if (recurs(&stack->frames, &crash->place))
+            return true;
+    }
+    return false;
 }
 
 static struct frame find_victim(const struct crash *crash)
@@ -149,10 +197,10 @@ static struct frame find_victim(const struct crash *crash)
 void crash_group(struct crash *crash)
 {
     crash->signature = XXH3_64bits(crash->kind, strlen(crash->kind));
-    const struct frame *recursion =
-        crash->grouping == GROUP_BY_RECURSION ? find_recursion(&crash->stack.frames) : NULL;
-    if (recursion || crash->grouping == GROUP_BY_VICTIM) {
-        crash->place = recursion ? *recursion : find_victim(crash);
+    if (crash->grouping == GROUP_BY_VICTIM) {
+        crash->place = find_victim(crash);
+        mix(crash, &crash->place, crash->place.function);
+    } else if (crash->grouping == GROUP_BY_RECURSION && find_recursion(crash)) {
         mix(crash, &crash->place, crash->place.function);
     } else if (crash->grouping == GROUP_BY_ALLOCATION) {
         crash->place = stack_frame_at(&crash->stack, crash->block.allocated_by, false);

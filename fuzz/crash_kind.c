@@ -230,7 +230,7 @@ static bool has_returned_to_nowhere(const struct crash *crash)
     const struct user_regs_struct *registers = &crash->moment.registers;
     return !stack_is_code(&crash->stack, registers->rip) &&
            stack_word(&crash->stack, registers->rsp - sizeof(uint64_t)) == registers->rip &&
-           (registers->rip || crash->stack.frames.count == 1);
+           crash->stack.frames.count == 1;
 }
 
 static void diagnose_signal(struct crash *crash, const char *access, bool at_return)

@@ -35,13 +35,24 @@ static uint64_t shown_address(const struct frame *frame)
     return frame->address + !frame->interrupted;
 }
 
+/* From libstdc++, whose header is C++ only. */
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+
+static char *function_name(const struct frame *frame)
+{
+    bool mangled = strncmp(frame->symbol, "_Z", 2) == 0;
+    char *name = mangled ? __cxa_demangle(frame->symbol, NULL, NULL, NULL) : NULL;
+    return name ?: alloc_format("%s", frame->symbol);
+}
+
 static char *frame_name(const struct frame *frame)
 {
     if (!frame->module)
         return alloc_format(frame->in_allocator ? "the checking allocator" : "unknown code");
     if (!frame->symbol)
         return alloc_format("%s+0x%" PRIx64, frame->module->name, shown_address(frame));
-    return alloc_format("%s (%s+0x%" PRIx64 ")", frame->symbol, frame->module->name,
+    AUTO_FREE char *function = function_name(frame);
+    return alloc_format("%s (%s+0x%" PRIx64 ")", function, frame->module->name,
                         shown_address(frame));
 }
 
@@ -53,7 +64,7 @@ static json_t *frame_json(const struct crash *crash, const struct frame *frame)
     json_object_set_new(json, "module", printable(alloc_format("%s", frame->module->path)));
     json_object_set_new(json, "offset", hex(shown_address(frame)));
     if (frame->symbol)
-        json_object_set_new(json, "function", printable(alloc_format("%s", frame->symbol)));
+        json_object_set_new(json, "function", printable(function_name(frame)));
     int line;
     /* The C library's debugging information takes long to unpack and says little. */
     const char *file = frame->module->traced ? stack_source(&crash->stack, frame, &line) : NULL;
@@ -214,16 +225,17 @@ json_t *crash_report(const struct crash *crash, const struct crash_setup *setup,
         json_object_set_new(report, "limit", json_string(limits[result->status]));
     if (result->outcome != OUTCOME_CRASH)
         return report;
+    char *place =
+        crash->stated_place ? alloc_format("%s", crash->stated_place) : frame_name(&crash->place);
     json_object_update_new(
         report,
-        json_pack("{sosssosisbss*so*so*sosososo}", "id",
-                  json_sprintf("%016" PRIx64, crash->signature), "kind", crash->kind, "place",
-                  printable(frame_name(&crash->place)), "signal", result->status, "heap_check",
-                  crash->allocator != ALLOCATOR_OWN, "instruction", crash->instruction, "address",
-                  crash->has_address ? hex(crash->address) : NULL, "block", block_json(crash),
-                  "stack", stack_json(crash), "registers", registers_json(&crash->moment.registers),
-                  "stderr", output_json(crash->errors), "command",
-                  command_json(crash, setup, input)));
+        json_pack(
+            "{sosssosisbss*so*so*sosososo}", "id", json_sprintf("%016" PRIx64, crash->signature),
+            "kind", crash->kind, "place", printable(place), "signal", result->status, "heap_check",
+            crash->allocator != ALLOCATOR_OWN, "instruction", crash->instruction, "address",
+            crash->has_address ? hex(crash->address) : NULL, "block", block_json(crash), "stack",
+            stack_json(crash), "registers", registers_json(&crash->moment.registers), "stderr",
+            output_json(crash->errors), "command", command_json(crash, setup, input)));
     return report;
 }
 

@@ -57,7 +57,7 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
     check->options.reset = RESET_FORK;
     check->triage = triage;
     check->notes = notes;
-    check->all = (struct budget){.percent = 9, .advance_ns = 20 * NS_PER_MS};
+    check->all = (struct budget){.percent = 9, .advance_ns = 100 * NS_PER_MS};
     check->sampling = (struct budget){.percent = 5, .advance_ns = 5 * NS_PER_MS};
     return check;
 }

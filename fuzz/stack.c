@@ -13,6 +13,9 @@
 #include "util/alloc.h"
 #include "util/file.h"
 
+/* How far up the stack to look for the caller of code that has no unwinding tables. */
+#define SCAN_BYTES (32 * KIB)
+
 size_t stack_read(const struct stack *stack, uint64_t address, void *out, size_t size)
 {
     ssize_t got = pread(stack->memory, out, size, (off_t)address);
@@ -174,36 +177,55 @@ static int add_frame(Dwfl_Frame *state, void *context)
         return DWARF_CB_ABORT;
     if (!interrupted && !stack_is_code(stack, pc)) {
         stack->smashed = true;
-        array_each (frame, frames)
-            stack->smashed &= has_tables(stack, frame);
+        for (size_t i = stack->first_unwound; i < frames->count; i++)
+            stack->smashed &= has_tables(stack, &frames->items[i]);
         return DWARF_CB_ABORT;
     }
     array_push(frames, stack_frame_at(stack, pc, interrupted));
     return frames->count < STACK_FRAME_LIMIT ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
+static void add_frames(struct stack *stack, const struct user_regs_struct *registers)
+{
+    stack->registers = registers;
+    stack->first_unwound = stack->frames.count;
+    dwfl_getthread_frames(stack->dwfl, stack->thread, add_frame, stack);
+    stack->registers = NULL;
+}
+
+/* Go on from the first return address, at most `reach` bytes up the stack, that can be unwound. */
+static void add_callers(struct stack *stack, struct user_regs_struct registers, size_t reach)
+{
+    AUTO_FREE uint64_t *words = alloc_zeroed(reach, 1);
+    size_t count = stack_read(stack, registers.rsp, words, reach) / sizeof *words, i = 0;
+    while (i < count && !(stack_is_return_address(stack, words[i]) &&
+                          has_tables(stack, &(struct frame){words[i]})))
+        i++;
+    if (i == count)
+        return;
+    registers.rip = words[i] - 1;
+    registers.rsp += (i + 1) * sizeof *words;
+    stack->frames.count = 1;
+    add_frames(stack, &registers);
+    if (stack->frames.count > 1)
+        stack->frames.items[1] = stack_frame_at(stack, words[i], false);
+}
+
 void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
 {
     stack->frames.count = 0;
     stack->smashed = false;
-    struct user_regs_struct start = *registers;
-    /* After a call through a bad pointer, only the top of the stack tells from where. */
-    if (!stack_is_code(stack, start.rip)) {
-        array_push(&stack->frames, stack_frame_at(stack, start.rip, true));
-        start.rip = stack_word(stack, start.rsp);
-        if (!stack_is_return_address(stack, start.rip))
-            return;
-        start.rip--;
-        start.rsp += sizeof(uint64_t);
-    }
-    size_t first = stack->frames.count;
-    stack->registers = &start;
-    dwfl_getthread_frames(stack->dwfl, stack->thread, add_frame, stack);
-    stack->registers = NULL;
-    if (stack->frames.count == first)
-        array_push(&stack->frames, stack_frame_at(stack, start.rip, true));
-    if (first)
-        stack->frames.items[first] = stack_frame_at(stack, start.rip + 1, false);
+    bool in_code = stack_is_code(stack, registers->rip), lost = true;
+    if (in_code)
+        add_frames(stack, registers);
+    if (!stack->frames.count)
+        array_push(&stack->frames, stack_frame_at(stack, registers->rip, true));
+    array_each (frame, &stack->frames)
+        lost &= !has_tables(stack, frame);
+    /* musl and much assembly have no tables. After a call through a bad pointer, the caller is on
+     * top of the stack. */
+    if (lost)
+        add_callers(stack, *registers, in_code ? SCAN_BYTES : sizeof(uint64_t));
 }
 
 /* Each unit is asked in turn: libdw's own look-up needs an index that Clang does not write. */

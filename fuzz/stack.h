@@ -30,7 +30,10 @@ struct stack {
     struct Dwfl *dwfl;
     struct functions **functions; /* by module; made on first need */
     uint32_t module_count;
-    const struct user_regs_struct *registers; /* while unwinding */
+
+    /* While unwinding: from where, and the frame that they belong to. */
+    const struct user_regs_struct *registers;
+    size_t first_unwound;
 };
 
 /* Look at the process of `thread`. `stack` must not move until it is closed. */

@@ -12,11 +12,13 @@
 
 #include "forkserver/descriptor.h"
 #include "forkserver/keeper/landlock.h"
+#include "forkserver/keeper/loan.h"
 #include "forkserver/keeper/mirror.h"
 #include "forkserver/keeper/namespaces.h"
 #include "forkserver/keeper/scratch.h"
 #include "forkserver/keeper/target.h"
 #include "forkserver/tree.h"
+#include "util/alloc.h"
 #include "util/file.h"
 
 struct keeper {
@@ -55,8 +57,9 @@ static int start(struct keeper *keeper, struct error *error)
                          plan->reply.error.message);
     if ((code = scratch_create(plan, error)) || (confined && (code = mirror_build(plan, error))))
         return code;
+    AUTO_FREE char *base = path_parent(plan->home);
     if (plan->input_file && !path_within(plan->input_file, plan->home) &&
-        (code = scratch_borrow(&keeper->loan, plan->input_file, error)))
+        (code = loan_begin(&keeper->loan, plan->input_file, base, error)))
         return code;
     return confined ? start_with_landlock(keeper, error) : target_start(plan, NULL, error);
 }
@@ -132,6 +135,6 @@ int main(void)
         wait_for_hangup(&keeper);
     kill_descendants(&keeper);
     scratch_remove(&keeper.plan);
-    scratch_give_back(&keeper.loan);
+    loan_end(&keeper.loan);
     return 0;
 }

@@ -12,19 +12,21 @@
 #include "util/alloc.h"
 #include "util/file.h"
 
-/* /dev/shm is memory, so the fastest; but a container's is small and runs no libraries. */
-static bool shared_memory_serves(void)
+/* The store takes a library to preload, so its path must suit LD_PRELOAD and allow code. */
+static bool serves(const char *directory, uint64_t bytes)
 {
     struct statvfs space;
-    return statvfs("/dev/shm", &space) == 0 && !(space.f_flag & ST_NOEXEC) &&
-           space.f_bavail * space.f_bsize > 4 * SANDBOX_DISK_LIMIT && access("/dev/shm", W_OK) == 0;
+    return directory && !strpbrk(directory, " :") && statvfs(directory, &space) == 0 &&
+           !(space.f_flag & ST_NOEXEC) && space.f_bavail * space.f_bsize > bytes &&
+           access(directory, W_OK) == 0;
 }
 
 int scratch_create(struct plan *plan, struct error *error)
 {
     const char *base = getenv("TMPDIR");
-    if (!base || access(base, W_OK))
-        base = shared_memory_serves() ? "/dev/shm" : "/tmp";
+    /* /dev/shm is memory, so the fastest; but a container's is small. */
+    if (!serves(base, 0))
+        base = serves("/dev/shm", 4 * SANDBOX_DISK_LIMIT) ? "/dev/shm" : "/tmp";
     AUTO_FREE char *name = alloc_format("%s/" SCRATCH_PREFIX "XXXXXX", base);
     if (!mkdtemp(name))
         return error_system(error, "cannot create a directory in %s (TMPDIR names another)", base);
@@ -66,33 +68,4 @@ void scratch_remove(const struct plan *plan)
     unsigned long moved = 0;
     while (plan->home && rmdir(plan->home) && dissolve(plan->store, ".", &moved))
         continue;
-}
-
-int scratch_borrow(struct loan *loan, const char *path, struct error *error)
-{
-    struct stat status;
-    if (stat(path, &status) == 0) {
-        if (!S_ISREG(status.st_mode))
-            return error_set(error, -EINVAL, "%s is not a regular file: give -f another", path);
-        int code = file_read(path, SANDBOX_DISK_LIMIT, &loan->content, &loan->size, error);
-        if (code)
-            return code;
-        loan->times[0] = status.st_atim;
-        loan->times[1] = status.st_mtim;
-    }
-    loan->path = path;
-    return 0;
-}
-
-void scratch_give_back(const struct loan *loan)
-{
-    if (!loan->path)
-        return;
-    if (!loan->content) {
-        unlink(loan->path);
-        return;
-    }
-    AUTO_CLOSE int fd = open(loan->path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0600);
-    file_write_all(fd, (struct bytes){(const uint8_t *)loan->content, loan->size});
-    futimens(fd, loan->times);
 }

@@ -121,6 +121,22 @@ def test_the_file_of_dash_f_is_given_back(box):
     assert box.files() == before
 
 
+@pytest.mark.parametrize("box", ["docker-user"], indirect=True)
+def test_launches_that_share_that_file_may_end_in_any_order(box):
+    for text in "ab":
+        (box.directory / text).write_text(text)
+    before, path = box.files(), box.directory / "kept"
+    fuzzers = []
+    for text in "ab":
+        fuzzers.append(box.slime.start(*box.words, "run", "-t", 50000, "-f", path, text,
+                                       "--", "sleep", 60, env=box.env))
+        wait_until(lambda: path.read_text() == text)
+    for fuzzer in fuzzers:
+        fuzzer.terminate()
+        fuzzer.wait(60)
+    assert box.files() == before
+
+
 def test_it_signals_its_own_processes_only(box):
     options = {key: value for key, value in box.slime.options.items() if key != "cwd"}
     with start("sleep", 60, **options) as bystander:

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from tests.support.commands import ROOT, run, wait_until
+from bench.programs import PAPER
+from bench.stock import OTHERS
+from tests.support.commands import ROOT, read_stats, run, wait_until
 
 SOURCE = "tests/fuzz/crashing/faults.c"
 CRASHES = {
@@ -56,7 +58,9 @@ def write_seeds(slime, *texts):
     ("clang", ["-O2", "-g", "-fno-stack-protector"], CRASHES | HEAP_ERRORS),
     ("gcc", ["-O2", "-s", "-fstack-protector-strong", "-U_FORTIFY_SOURCE"], CRASHES | HEAP_ERRORS),
     ("gcc", ["-O2", "-s", "-static", "-U_FORTIFY_SOURCE"], CRASHES),
-], ids=["symbols", "stripped", "static"])
+    ("musl-gcc", ["-O2", "-s"], {name: (CRASHES | HEAP_ERRORS)[name] for name in [
+        "assert_one", "assert_two", "in_libc", "recurse", "write_past", "copy_past", "free_twice"]}),
+], ids=["symbols", "stripped", "static", "musl"])
 def test_each_fault_is_one_bug_of_its_kind(examine, build, compiler, flags, faults):
     program = build(SOURCE, "-w", *flags, compiler=compiler)
     bugs = set()
@@ -101,6 +105,7 @@ def test_cpp(examine, build):
     assert [examine(order, program).get("kind") for order in "udwt?"] == [
         "heap-use-after-free-read", "double-free", "heap-buffer-overflow-write",
         "uncaught-exception", None]
+    assert examine("t", program)["place"].startswith("refuse(char const*) (objects+0x")
     assert examine("m", program)["limit"] == "memory"
 
 
@@ -116,6 +121,16 @@ def test_sanitizer_reports_are_crashes(examine, build, compiler):
     assert len({report["id"] for report in reports.values()}) == len(kinds)
     assert examine("read_past 16", program)["id"] == reports["read_past"]["id"]
     assert examine("harmless", program)["outcome"] == "exit"
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("source, compiler", [
+    ("panics.rs", "rustc -O -C panic=abort -C strip=symbols"), ("panics.go", "go build")])
+def test_panics_are_told_apart(examine, build, source, compiler):
+    program = build("tests/fuzz/crashing/" + source, compiler=compiler)
+    first, again, second = (examine(text, program) for text in ["a", "ax", "b"])
+    assert first["kind"] == "panic" and source + ":" in first["place"]
+    assert first["id"] == again["id"] != second["id"]
 
 
 def test_a_wrapper_hides_nothing(examine, program):
@@ -153,7 +168,7 @@ def test_a_campaign_saves_and_minimizes_what_it_finds(slime, examine, program, t
     write_seeds(slime, "harmless", text + " padding" * 20)
     wanted = examine(text, program)
     directory = slime.directory / "slime-out/default/bugs" / wanted["id"]
-    fuzzer = slime.start("-i", "seeds", "--", program, "@@")
+    fuzzer = slime.start("-i", "seeds", "--", program, "@@", text.split()[0])
     wait_until(lambda: load_bugs(slime).get(directory, {}).get("minimized"), timeout=90)
     fuzzer.terminate()
     assert fuzzer.wait(60) == 0
@@ -188,3 +203,16 @@ def test_tmin_keeps_a_hang_only_when_asked(slime):
     assert "-H" in slime("tmin", *words, check=1).stderr
     slime("tmin", "-H", *words)
     assert (slime.directory / "small").read_text() == "z"
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("kind, line", PAPER + OTHERS)
+def test_valgrind_agrees_with_any_heap_error_in_a_stock_program(slime, stock, sample, kind, line):
+    name, *arguments = line.split()
+    slime("-V", 10, "-i", sample(kind).parent, "--", stock(name), *arguments)
+    assert int(read_stats(slime.directory / "slime-out/default")["heap_checks"]) > 0
+    for directory, report in load_bugs(slime).items():
+        if report["heap_check"]:
+            words = [word.replace("@@", str(directory / "input")) for word in arguments]
+            done = run(stock("valgrind"), "-q", name, *words, cwd=slime.directory, check=None)
+            assert re.search("Invalid (read|write|free)|unaddressable", done.stderr), report

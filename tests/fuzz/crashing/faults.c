@@ -1,5 +1,7 @@
 /* faults.c: crashes in the way that its input names: "NAME NUMBER". The number varies the crash
- * without making it another bug. Any other input is harmless. */
+ * without making it another bug. Any other input is harmless.
+ *
+ *     faults [INPUT [ONLY_THIS_NAME]] */
 #include <assert.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -92,9 +94,19 @@ CASE(pong)
     HIDE(n);
 }
 
+CASE(pang)
+{
+    if (hidden(&n))
+        ping(n);
+    HIDE(n);
+}
+
 CASE(ping)
 {
-    pong(n);
+    if (n % 2)
+        pong(n);
+    else
+        pang(n);
     HIDE(n);
 }
 
@@ -280,8 +292,10 @@ CASE(correct)
 {
     void *aligned, **chain = NULL;
     assert(posix_memalign(&aligned, 64, n) == 0 && (uintptr_t)hidden(aligned) % 64 == 0);
-    char *blocks[] = {aligned,      aligned_alloc(1 << 16, 1 << 16), malloc(0),   valloc(n),
-                      strdup("ab"), reallocarray(NULL, n, 3),        calloc(n, 7)};
+    char *blocks[] = {aligned,      aligned_alloc(1 << 16, 1 << 16),
+                      malloc(0),    valloc(n),
+                      strdup("ab"), realloc(NULL, n),
+                      calloc(n, 7)};
     for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) {
         size_t size = malloc_usable_size(blocks[i]);
         memset(hidden(blocks[i]), 'x', size);
@@ -324,7 +338,7 @@ int main(int argc, char **argv)
     FILE *file = argc > 1 ? fopen(argv[1], "r") : stdin;
     char name[32];
     size_t n = 0;
-    if (!file || fscanf(file, "%31s %zu", name, &n) < 1)
+    if (!file || fscanf(file, "%31s %zu", name, &n) < 1 || (argc > 2 && strcmp(name, argv[2]) != 0))
         return 1;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (strcmp(name, cases[i].name) == 0)

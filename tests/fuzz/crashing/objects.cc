@@ -10,6 +10,12 @@ template <typename T> static T *hidden(T *pointer)
     return pointer;
 }
 
+__attribute__((noinline)) void refuse(const char *why);
+void refuse(const char *why)
+{
+    throw std::runtime_error(why);
+}
+
 int main()
 {
     int order = std::getchar();
@@ -25,6 +31,6 @@ int main()
     if (order == 'm')
         hidden(new char[1UL << 60]);
     if (order == 't')
-        throw std::runtime_error("not caught");
+        refuse("not caught");
     return 0;
 }

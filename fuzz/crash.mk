@@ -1,0 +1,2 @@
+# Crash reports demangle names with it.
+LDLIBS += -l:libstdc++.so.6
