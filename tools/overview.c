@@ -61,7 +61,7 @@ void overview_print_bugs(const struct overview *overview)
         AUTO_FREE char *path = alloc_format("%s/report.txt", bug->directory);
         AUTO_FREE char *report = text_shell_word(path);
         AUTO_FREE char *command = text_printable(bug->command);
-        printf("\nBug %zu: %s (confirmed %s)\n  report     %s\n  reproduce  %s\n", i + 1, title,
-               format_plural(bug->crashes, "time").text, report, command);
+        printf("\nBug %zu: %s (%s)\n  report     %s\n  reproduce  %s\n", i + 1, title,
+               format_plural(bug->crashes, "hit").text, report, command);
     }
 }

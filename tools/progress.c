@@ -25,7 +25,9 @@ struct progress progress_begin(const char *label)
 static char *describe(const char *label, uint64_t done, uint64_t total, uint64_t elapsed_ns)
 {
     double elapsed = (double)elapsed_ns / (double)NS_PER_SECOND;
-    if (!total || !done || done > total)
+    if (!done)
+        return alloc_format("%s: %s so far", label, format_duration((uint64_t)elapsed).text);
+    if (done > total)
         return alloc_format("%s: %s after %s", label, format_count(done).text,
                             format_duration((uint64_t)elapsed).text);
     double share = (double)done / (double)total;
@@ -60,4 +62,31 @@ void progress_clear(struct progress *progress)
     if (progress->drawn)
         fputs("\r\033[K", stderr);
     progress->drawn = false;
+}
+
+static void *show_time(void *context)
+{
+    struct progress_timer *timer = context;
+    for (struct timespec due;;) {
+        clock_gettime(CLOCK_MONOTONIC, &due);
+        due.tv_sec++;
+        if (sem_clockwait(&timer->finished, CLOCK_MONOTONIC, &due) == 0)
+            return NULL;
+        progress_update(&timer->progress, 0, 0);
+    }
+}
+
+void progress_timer_start(struct progress_timer *timer, const char *label)
+{
+    timer->progress = progress_begin(label);
+    sem_init(&timer->finished, false, 0);
+    timer->started = pthread_create(&timer->thread, NULL, show_time, timer) == 0;
+}
+
+void progress_timer_stop(struct progress_timer *timer)
+{
+    sem_post(&timer->finished);
+    if (timer->started)
+        pthread_join(timer->thread, NULL);
+    progress_clear(&timer->progress);
 }

@@ -123,10 +123,10 @@ static void print_bugs(FILE *out, const struct overview *overview)
     array_each (bug, &overview->bugs)
         html_print(out,
                    "<details class=bug %s><summary><b>%s</b> in <code>%s</code>"
-                   "<span>confirmed %s, first at %s</span></summary><h3>Reproduce</h3>"
+                   "<span>%s, first at %s</span></summary><h3>Reproduce</h3>"
                    "<pre class=command>%s</pre><h3>Report</h3><pre>%s</pre></details>\n",
                    bug - overview->bugs.items < OPEN_BUGS ? "open" : "", bug->kind, bug->place,
-                   format_plural(bug->crashes, "time").text, format_date(bug->found).text,
+                   format_plural(bug->crashes, "hit").text, format_date(bug->found).text,
                    bug->command, bug->text);
 }
 

@@ -196,7 +196,10 @@ void report_coverage(FILE *out, const instance_list *instances)
     progress_clear(&progress);
 
     struct coverage coverage = {0};
+    struct progress_timer timer;
+    progress_timer_start(&timer, "Disassembling");
     coverage_compute(&coverage, merged.program, merged.inputs.items);
+    progress_timer_stop(&timer);
     if (coverage.modules.count)
         print_modules(out, &coverage);
     else

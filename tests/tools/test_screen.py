@@ -62,6 +62,12 @@ def test_everything_fits_in_80_by_24(terminal):
     assert len(re.findall(r"[a-z_]+ +[\d.k]+ +[\d.k]+", queues)) == 17
 
 
+def test_a_problem_is_told_in_words(terminal, build):
+    moody = build("tests/tools/programs/moody.c")
+    terminal.type(shlex.join([str(BUILD / "slime-pt"), "--", str(moody)]))
+    terminal.wait_for(r"─\n Stability is \d+%: the same input[\s\S]*Turn off")
+
+
 def test_resizing(terminal):
     terminal.fuzz()
     terminal.wait_for("rare_file")

@@ -3,11 +3,13 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tools/advice.h"
 #include "tools/format.h"
 #include "tools/history.h"
 #include "tools/html.h"
+#include "tools/progress.h"
 #include "tools/totals.h"
 #include "util/alloc.h"
 #include "util/rng.h"
@@ -122,6 +124,30 @@ TEST(each_problem_gets_its_advice_and_no_other)
         }
 }
 
+static bool next_line_starts(int fd, const char *start)
+{
+    char line[128] = "";
+    return read(fd, line, sizeof line - 1) > 0 && strncmp(line, start, strlen(start)) == 0;
+}
+
+TEST(long_work_shows_progress)
+{
+    int ends[2], saved = dup(STDERR_FILENO);
+    assert_int_equal(pipe(ends), 0);
+    dup2(ends[1], STDERR_FILENO);
+    struct progress progress = progress_begin("Running");
+    progress.due_ns = 0;
+    progress_update(&progress, 500, 2000);
+    bool counted = next_line_starts(ends[0], "Running: 500 of 2,000 (25%), about ");
+
+    struct progress_timer timer;
+    progress_timer_start(&timer, "Decoding");
+    bool timed = next_line_starts(ends[0], "Decoding: ");
+    progress_timer_stop(&timer);
+    dup2(saved, STDERR_FILENO);
+    assert_true(counted && timed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +157,7 @@ int main(void)
         cmocka_unit_test(text_cannot_become_markup),
         cmocka_unit_test(totals_add_work_but_not_what_is_shared),
         cmocka_unit_test(each_problem_gets_its_advice_and_no_other),
+        cmocka_unit_test(long_work_shows_progress),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
