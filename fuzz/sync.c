@@ -158,7 +158,8 @@ static bool should_act(struct sync *sync, const name_list *siblings)
     size_t rank = 0;
     array_each (name, siblings)
         rank += strcmp(*name, sync->options.name) < 0;
-    if (siblings->count > FEW_SIBLINGS && rank >> MIN(sync->rounds_without_hub++, 63))
+    unsigned waited = sync->rounds_without_hub++;
+    if (siblings->count > FEW_SIBLINGS && rank >> MIN(waited, 63))
         return false;
     array_each (name, siblings)
         if (has_queue(sync, *name))

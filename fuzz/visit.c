@@ -187,7 +187,7 @@ static int audit(struct campaign *campaign, size_t index, const struct run_resul
 
 static int run_mutants(struct campaign *campaign, size_t capacity, struct error *error)
 {
-    struct mutation mutations[EXECUTOR_BATCH_LIMIT];
+    struct mutation mutations[EXECUTOR_BATCH_LIMIT] = {0};
     struct run_result results[EXECUTOR_BATCH_LIMIT];
     struct executor *executor = campaign->executor;
     uint64_t each_ns = campaign->corpus.entries.items[campaign->visited].ns;

@@ -16,7 +16,7 @@ static const char *quirk;
 /* Compiled with -O0, each of these is a branch of its own. */
 #define BRANCH(condition) ((condition) ? (void)(sink++) : (void)0)
 #define FOUR(test, n)                                                                              \
-    (BRANCH(test(n)), BRANCH(test(n + 1)), BRANCH(test(n + 2)), BRANCH(test(n + 3)))
+    (BRANCH(test(n)), BRANCH(test((n) + 1)), BRANCH(test((n) + 2)), BRANCH(test((n) + 3)))
 #define SIXTEEN(test) (FOUR(test, 0), FOUR(test, 4), FOUR(test, 8), FOUR(test, 12))
 
 static int is(const char *name)
@@ -57,8 +57,8 @@ static int is_old(void)
 static void eat_memory(void)
 {
     for (int i = 0; i < 48; i++)
-        mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
-             0);
+        (void)mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     sleep(30);
 }
 
