@@ -93,17 +93,18 @@ struct orders {
 
 /* The target can overwrite these, so the fuzzer checks what it reads. */
 struct reports {
-    uint64_t guard;   /* CHANNEL_GUARD */
-    uint32_t event;   /* a futex, raised whenever the fuzzer should look */
-    uint32_t done;    /* the last ticket that is finished */
-    uint32_t next;    /* the job that runs or comes next */
-    uint32_t serial;  /* runs started */
-    uint32_t running; /* the serial of the current run; whoever zeroes it writes the result */
-    uint64_t started; /* its time stamp counter */
-    uint32_t lock;    /* a futex that guards requests and the journal */
-    uint32_t request; /* a futex: an enum request, zeroed by the answer */
-    int failure;      /* the errno for which the agent could not start */
-    int child_signal; /* a child of this run died of this fault */
+    uint64_t guard;      /* CHANNEL_GUARD */
+    uint32_t event;      /* a futex, raised whenever the fuzzer should look */
+    uint32_t done;       /* the last ticket that is finished */
+    uint32_t next;       /* the job that runs or comes next */
+    uint32_t serial;     /* runs started */
+    uint32_t running;    /* the serial of the current run; whoever zeroes it writes the result */
+    uint64_t started;    /* its time stamp counter */
+    uint64_t cpu_before; /* the worker's CPU time until then, in nanoseconds */
+    uint32_t lock;       /* a futex that guards requests and the journal */
+    uint32_t request;    /* a futex: an enum request, zeroed by the answer */
+    int failure;         /* the errno for which the agent could not start */
+    int child_signal;    /* a child of this run died of this fault */
     struct fault_site site;
     uint8_t files_suspect; /* a run may have changed files in a way that the agent cannot undo */
     uint8_t input_spoiled; /* the input file must be created anew */

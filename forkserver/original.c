@@ -64,6 +64,28 @@ bool original_has_died(const struct original *original)
     return poll(&(struct pollfd){original->pidfd, POLLIN}, 1, 0) > 0;
 }
 
+static char *read_task_file(pid_t pid, const char *name)
+{
+    AUTO_FREE char *path = alloc_format("/proc/%d/task/%d/%s", pid, pid, name);
+    char *text;
+    return file_read(path, MIB, &text, NULL, &(struct error){0}) ? alloc_copy("", 0) : text;
+}
+
+bool original_worker_is_busy(const struct original *original, uint64_t *cpu_ns)
+{
+    const struct reports *reports = &original->channel->reports;
+    AUTO_FREE char *children = read_task_file(original->pid, "children");
+    pid_t worker = (pid_t)strtol(children, NULL, 10);
+    clockid_t clock;
+    struct timespec used;
+    if (!worker || clock_getcpuclockid(worker, &clock) || clock_gettime(clock, &used))
+        return false;
+    uint64_t total = (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+    *cpu_ns = total - MIN(total, LOAD(reports->cpu_before));
+    AUTO_FREE char *status = read_task_file(worker, "status");
+    return strstr(status, "\nState:\tR") || LOAD(reports->request);
+}
+
 static void wake(uint32_t *futex, uint32_t value)
 {
     STORE(*futex, value);
@@ -193,6 +215,7 @@ static int inject(struct original *original, pid_t pid, const struct executor_op
     AUTO_FREE char *path = alloc_format("/proc/%d/mem", pid);
     file_cleanup(&original->memory);
     original->memory = open(path, O_RDWR | O_CLOEXEC);
+    original->pid = pid;
     original->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (original->memory < 0 || original->pidfd < 0)
         return error_system(error, "cannot reach into %s (is it readable, and not set-user-ID?)",

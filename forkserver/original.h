@@ -14,6 +14,7 @@ struct original {
 
     bool alive;
     struct launch launch;
+    pid_t pid;
     int pidfd;
     struct timespec since; /* when the snapshot was taken, as file times go */
 };
@@ -29,6 +30,9 @@ int original_start(struct original *original, const struct executor_options *opt
 void original_stop(struct original *original);
 
 bool original_has_died(const struct original *original);
+
+/* Whether the worker would run if it had a CPU; if so, how much CPU time its run has had. */
+bool original_worker_is_busy(const struct original *original, uint64_t *cpu_ns);
 
 /* Have the agent do the jobs that the orders name. */
 void original_give_ticket(const struct original *original);

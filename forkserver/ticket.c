@@ -8,6 +8,7 @@
 #include "util/clock.h"
 
 #define TICK           (10 * NS_PER_MS)
+#define LEAST_PAUSE    250000
 #define LIMIT_INTERVAL (50 * NS_PER_MS)
 #define STUCK_AFTER    (5 * NS_PER_SECOND) /* with no run going on, or after a kill */
 /* A request costs the worker two switches, slow ones on a busy CPU. That is not held against it. */
@@ -26,6 +27,7 @@ struct ticket {
     uint32_t serial, running;
     uint64_t seen_at; /* or when it was told to stop */
     uint64_t served, allowance;
+    uint64_t waited; /* for a CPU */
     bool stopped;
 };
 
@@ -44,7 +46,7 @@ static void follow_run(struct ticket *ticket, uint64_t now)
     ticket->serial = serial;
     ticket->running = running;
     ticket->seen_at = now;
-    ticket->served = ticket->allowance = 0;
+    ticket->served = ticket->allowance = ticket->waited = 0;
     ticket->stopped = false;
 }
 
@@ -104,6 +106,17 @@ static uint64_t run_time(const struct ticket *ticket, uint64_t now)
     return told > (double)(now - ticket->began) ? least : MAX((uint64_t)told, least);
 }
 
+/* The same, less any time for which other processes kept the CPU from a run that seems overdue. */
+static uint64_t time_taken(struct ticket *ticket, uint64_t now, uint64_t allowed)
+{
+    uint64_t taken = run_time(ticket, now);
+    uint64_t cpu_ns;
+    if (taken >= allowed + ticket->waited && ticket->waited < ALLOWANCE_LIMIT &&
+        original_worker_is_busy(ticket->original, &cpu_ns))
+        ticket->waited = taken - MIN(taken, cpu_ns);
+    return taken - MIN(taken, ticket->waited);
+}
+
 /* Stop the run if it is due. Returns how long to sleep before the next look. */
 static uint64_t watch(struct ticket *ticket, uint64_t now)
 {
@@ -112,7 +125,7 @@ static uint64_t watch(struct ticket *ticket, uint64_t now)
     uint64_t allowed = ticket->options->timeout_ns + ticket->allowance;
     if (!ticket->running || ticket->stopped)
         return MIN(allowed, TICK);
-    uint64_t taken = run_time(ticket, now);
+    uint64_t taken = time_taken(ticket, now, allowed);
     enum limit limit;
     if (taken >= allowed || (taken > TICK && now - ticket->limits_checked > LIMIT_INTERVAL)) {
         ticket->limits_checked = now;
@@ -121,7 +134,7 @@ static uint64_t watch(struct ticket *ticket, uint64_t now)
         else if (taken >= allowed)
             stop_run(ticket, OUTCOME_TIMEOUT, 0);
     }
-    return taken < allowed ? MIN(allowed - taken, TICK) : TICK;
+    return taken < allowed ? MIN(MAX(allowed - taken, LEAST_PAUSE), TICK) : TICK;
 }
 
 /* Do what is due and sleep until more may be. Returns PENDING until the ticket has ended. */

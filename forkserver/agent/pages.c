@@ -129,11 +129,18 @@ void pages_snapshot(void)
     sys(SYS_mprotect, memory, size, PROT_READ);
 }
 
+static struct rusage usage;
+
 long pages_faults(void)
 {
-    struct rusage usage;
     sys(SYS_getrusage, RUSAGE_SELF, &usage);
-    return usage.ru_minflt + usage.ru_majflt; /* NOLINT(clang-analyzer-core.Undefined*) */
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
+uint64_t pages_cpu_ns(void)
+{
+    long seconds = usage.ru_utime.tv_sec + usage.ru_stime.tv_sec;
+    return (uint64_t)(seconds * 1000000 + usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
 void pages_discount(long faults)

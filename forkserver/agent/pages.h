@@ -32,3 +32,5 @@ void pages_restore_shared(void);
 /* The faults of this worker so far, and a way to say that some wrote no page. */
 long pages_faults(void);
 void pages_discount(long faults);
+/* The CPU time that this worker had used when its faults were last counted. */
+uint64_t pages_cpu_ns(void);

@@ -8,6 +8,7 @@
 
 #include "forkserver/agent/link.h"
 #include "forkserver/agent/mappings.h"
+#include "forkserver/agent/pages.h"
 #include "forkserver/agent/runtime.h"
 #include "forkserver/agent/signals.h"
 #include "forkserver/agent/streams.h"
@@ -68,6 +69,7 @@ static _Noreturn void run_next(void)
     REPORTS->serial = serial;
     REPORTS->child_signal = 0;
     REPORTS->site = (struct fault_site){0};
+    REPORTS->cpu_before = pages_cpu_ns();
     REPORTS->started = __builtin_ia32_rdtsc();
     STORE(REPORTS->running, serial);
     struct registers registers = ORDERS->registers;

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import read_stats
+from tests.support.commands import read_stats, start
 from tests.support.scenarios import PROGRAMS, names, outcomes, replay, write_inputs
 
 each_mode = pytest.mark.parametrize("mode", ["soft", "native"])
@@ -38,6 +38,19 @@ def between_good_inputs(mode, runaway, name, **options):
 @pytest.mark.parametrize("name", ["loop", "sleep", "output", "orphan"])
 def test_endless_runs_time_out(runaway, mode, name):
     assert between_good_inputs(mode, runaway, name, timeout_ms=500)[0] == "timeout"
+
+
+def test_waiting_for_the_cpu_is_no_timeout(runaway):
+    cpus = [min(os.sched_getaffinity(0))]
+    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, cpus)}
+    rivals = [start("timeout", 20, "sha1sum", "/dev/zero", **pinned) for _ in range(5)]
+    try:
+        assert between_good_inputs("soft", runaway, "twenty_milliseconds", timeout_ms=50,
+                                   **pinned) == FINE
+    finally:
+        for rival in rivals:
+            rival.terminate()
+            rival.communicate()
 
 
 @pytest.mark.parametrize("mode, name, limit", [

@@ -19,6 +19,12 @@ SCENARIO(nothing)
 {
 }
 
+SCENARIO(twenty_milliseconds)
+{
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 50; clock() < end;)
+        continue;
+}
+
 SCENARIO(loop)
 {
     sigset_t all;
