@@ -30,7 +30,7 @@ struct heap_check {
     struct triage *triage;
     const struct notes *notes;
     bool unable;
-    uint64_t runs, spent_ns;
+    uint64_t runs;
     uint64_t false_alarms; /* crashes of the executor that were no heap errors */
     struct budget all, sampling;
 
@@ -58,7 +58,7 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
     check->triage = triage;
     check->notes = notes;
     check->all = (struct budget){.percent = 9, .advance_ns = 100 * NS_PER_MS};
-    check->sampling = (struct budget){.percent = 5, .advance_ns = 5 * NS_PER_MS};
+    check->sampling = (struct budget){.percent = 3, .advance_ns = 5 * NS_PER_MS};
     return check;
 }
 
@@ -194,13 +194,11 @@ int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_f
         budget_spend(&check->all, started, now = clock_ns());
         budget_spend(&check->sampling, started, now);
         check->runs += !check->unable;
-        check->spent_ns += now - started;
     }
     return code;
 }
 
 struct heap_check_totals heap_check_totals(const struct heap_check *check)
 {
-    return (struct heap_check_totals){check->runs, check->entries.count - check->next,
-                                      check->spent_ns};
+    return (struct heap_check_totals){check->runs, check->entries.count - check->next};
 }

@@ -34,6 +34,5 @@ int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_f
 struct heap_check_totals {
     uint64_t runs;
     uint64_t waiting; /* queue entries in the backlog */
-    uint64_t ns;      /* all that the checks have cost, the confirming of findings included */
 };
 struct heap_check_totals heap_check_totals(const struct heap_check *check);

@@ -4,9 +4,16 @@
  *         if (still_shows_it(trial))
  *             shrink_accept(&shrink);
  *
- * It cuts out ever smaller parts, and then turns what it can of the rest into '0'. */
+ * It cuts out ever smaller parts, then from a short input any part at all, and then turns what it
+ * can of the rest into '0'. */
 #pragma once
 #include "util/base.h"
+
+enum shrink_phase {
+    SHRINK_HALVING,
+    SHRINK_SWEEPING,
+    SHRINK_BLANKING,
+};
 
 struct shrink {
     uint8_t *data; /* the best so far */
@@ -14,7 +21,7 @@ struct shrink {
 
     uint8_t *trial;
     size_t trial_size;
-    bool blanking;  /* else cutting */
+    enum shrink_phase phase;
     size_t span;    /* how many bytes a trial changes; 0 when there is nothing left to try */
     size_t end;     /* of the next span: they go from the end of the input to its start */
     bool shortened; /* in this round */

@@ -213,6 +213,8 @@ def test_valgrind_agrees_with_any_heap_error_in_a_stock_program(slime, stock, sa
     assert int(read_stats(slime.directory / "slime-out/default")["heap_checks"]) > 0
     for directory, report in load_bugs(slime).items():
         if report["heap_check"]:
-            words = [word.replace("@@", str(directory / "input")) for word in arguments]
+            # This run is not confined, and some programs replace their output file.
+            files = {"@@": directory / "input", "/dev/null": slime.directory / "output"}
+            words = [files.get(word, word) for word in arguments]
             done = run(stock("valgrind"), "-q", name, *words, cwd=slime.directory, check=None)
             assert re.search("Invalid (read|write|free)|unaddressable", done.stderr), report

@@ -36,6 +36,19 @@ static void test_only_what_matters_is_left(void **state)
     }
 }
 
+static void test_a_part_of_any_length_goes(void **state)
+{
+    (void)state;
+    const struct bytes whole = {(const uint8_t *)"<ab1234567cd>", 13};
+    struct shrink shrink;
+    shrink_start(&shrink, whole);
+    for (struct bytes trial; shrink_next(&shrink, &trial);)
+        if (trial.size == 6 && memcmp(trial.data, "<abcd>", 6) == 0)
+            shrink_accept(&shrink);
+    assert_int_equal(shrink.size, 6);
+    shrink_free(&shrink);
+}
+
 static void test_it_ends_whatever_the_answers(void **state)
 {
     (void)state;
@@ -58,6 +71,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_only_what_matters_is_left),
+        cmocka_unit_test(test_a_part_of_any_length_goes),
         cmocka_unit_test(test_it_ends_whatever_the_answers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
