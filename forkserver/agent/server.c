@@ -12,6 +12,7 @@
 #include "forkserver/agent/runtime.h"
 #include "forkserver/agent/signals.h"
 #include "forkserver/agent/streams.h"
+#include "forkserver/agent/timers.h"
 #include "forkserver/agent/vectors.h"
 #include "forkserver/agent/worker.h"
 
@@ -104,6 +105,7 @@ void server_main(int fd)
     vectors_snapshot();
     threads_snapshot();
     signals_snapshot();
+    timers_snapshot();
     map_channel(fd);
     link_notify();
     link_await_ticket(0);

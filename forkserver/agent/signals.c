@@ -1,7 +1,6 @@
 #include "forkserver/agent/signals.h"
 
 #include <linux/prctl.h>
-#include <sys/time.h>
 
 #include "forkserver/agent/delivery.h"
 
@@ -15,8 +14,6 @@ static struct {
     struct actions actions;
     uint64_t mask;
     stack_t altstack;
-    struct itimerval timers[ITIMER_PROF + 1];
-    bool has_timers;
 } snapshot;
 static uint64_t changed_actions;
 static bool sent;
@@ -101,17 +98,6 @@ void signals_snapshot(void)
     snapshot.actions = *self->actions;
     snapshot.mask = self->mask;
     snapshot.altstack = self->altstack;
-    for (size_t i = 0; i < COUNT_OF(snapshot.timers); i++) {
-        sys(SYS_setitimer, i, &(struct itimerval){0}, &snapshot.timers[i]);
-        snapshot.has_timers |= timerisset(&snapshot.timers[i].it_value);
-    }
-}
-
-void signals_run_timers(bool on)
-{
-    for (size_t i = 0; snapshot.has_timers && i < COUNT_OF(snapshot.timers); i++)
-        if (timerisset(&snapshot.timers[i].it_value))
-            sys(SYS_setitimer, i, on ? &snapshot.timers[i] : &(struct itimerval){0}, 0);
 }
 
 void signals_begin_worker(void)

@@ -16,8 +16,6 @@ void signals_snapshot(void);
 /* In a new worker. */
 void signals_begin_worker(void);
 void signals_reset(void);
-/* Start the interval timers that the snapshot had running, or stop them between runs. */
-void signals_run_timers(bool on);
 
 /* Really block all that can be, until signals_apply_mask() goes back to the target's mask. */
 void signals_block(void);

@@ -164,16 +164,6 @@ static void renew_pair(const struct stream *leader)
     sys(SYS_close, ends[1]);
 }
 
-/* The number after the next colon. */
-static uint64_t next_field(const char **text, unsigned base)
-{
-    while (**text && *(*text)++ != ':') {
-    }
-    while (**text == ' ')
-        ++*text;
-    return sys_parse_number(text, base);
-}
-
 static void renew_poller(const struct stream *stream)
 {
     char path[40] = "/proc/self/fdinfo/", listing[8 * KIB];
@@ -183,9 +173,9 @@ static void renew_poller(const struct stream *stream)
     for (const char *text = listing; *text; text += *text != '\0') {
         if (!sys_after(text, "tfd:"))
             continue;
-        uint64_t fd = next_field(&text, 10);
-        struct epoll_event event = {(uint32_t)next_field(&text, 16)};
-        event.data.u64 = next_field(&text, 16);
+        uint64_t fd = sys_parse_field(&text, ':', 10);
+        struct epoll_event event = {(uint32_t)sys_parse_field(&text, ':', 16)};
+        event.data.u64 = sys_parse_field(&text, ':', 16);
         sys(SYS_epoll_ctl, poller, EPOLL_CTL_ADD, fd, &event);
     }
     install(stream, poller);

@@ -95,6 +95,17 @@ uint64_t sys_parse_number(const char **text, unsigned base)
     }
 }
 
+uint64_t sys_parse_field(const char **text, char mark, unsigned base)
+{
+    while (**text && *(*text)++ != mark) {
+    }
+    while (**text == ' ')
+        ++*text;
+    bool negative = **text == '-';
+    *text += negative;
+    return negative ? -sys_parse_number(text, base) : sys_parse_number(text, base);
+}
+
 void sys_descriptor_path(char *path, int fd)
 {
     static const char prefix[] = "/proc/self/fd/";

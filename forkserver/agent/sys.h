@@ -59,6 +59,8 @@ const char *sys_after(const char *text, const char *prefix);
 char *sys_format_number(char *text, unsigned number);
 /* Parse the digits at `*text` and step over them. */
 uint64_t sys_parse_number(const char **text, unsigned base);
+/* The same for the number, perhaps with a sign, that follows the next `mark` and any spaces. */
+uint64_t sys_parse_field(const char **text, char mark, unsigned base);
 
 /* Map part of a file that only the fuzzer writes, so that a fork inherits the pages that are
  * present and need not fault them in again. Returns the address or -errno. */

@@ -12,6 +12,7 @@
 #include "forkserver/agent/runtime.h"
 #include "forkserver/agent/signals.h"
 #include "forkserver/agent/streams.h"
+#include "forkserver/agent/timers.h"
 #include "forkserver/agent/vectors.h"
 
 static uint64_t fs_base;
@@ -73,7 +74,7 @@ static _Noreturn void run_next(void)
     REPORTS->started = __builtin_ia32_rdtsc();
     STORE(REPORTS->running, serial);
     struct registers registers = ORDERS->registers;
-    signals_run_timers(true);
+    timers_run(true);
     vectors_reset();
     agent_continue(&registers);
 }
@@ -83,13 +84,14 @@ void worker_main(void)
     agent.worker = threads_self()->tid;
     sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     streams_renew();
+    timers_begin_worker();
     signals_begin_worker();
     run_next();
 }
 
 static _Noreturn void finish(void)
 {
-    signals_run_timers(false);
+    timers_run(false);
     if (!link_claim(serial)) /* the original has, and is about to kill us */
         sys(SYS_exit_group, 0);
     link_finish(outcome, status);

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <time.h>
 #include <xmmintrin.h>
 
 #define MARK 0x5a
@@ -20,6 +21,7 @@
 static struct {
     char *private, *shared, *file_view, *unshared, *heap, *heap_end;
     int file, free_descriptor, priority, pipe[2], sockets[2], counter, poller, log;
+    timer_t timer;
     pid_t pid, tid;
     char directory[PAGE];
 } before;
@@ -358,6 +360,18 @@ SCENARIO(timers)
     CHECK(setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, &old) == 0 && old.it_value.tv_sec > 90);
 }
 
+SCENARIO(posix_timer)
+{
+    struct itimerspec old, soon = {.it_value = {0, 1000}};
+    sigset_t wanted;
+    siginfo_t info;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGHUP);
+    CHECK(timer_settime(before.timer, 0, &soon, &old) == 0 && old.it_value.tv_sec > 90);
+    CHECK(sigwaitinfo(&wanted, &info) == SIGHUP && info.si_value.sival_ptr == &before);
+    CHECK(timer_delete(before.timer) == 0);
+}
+
 /* The process */
 
 SCENARIO(identity)
@@ -456,7 +470,6 @@ static void set_up(const char *self)
     before.unshared = memset(map_anonymous(NULL, SIZE, MAP_PRIVATE), 1, SIZE);
     madvise(before.unshared, PAGE, MADV_DONTFORK);
     madvise(before.unshared + PAGE, PAGE, MADV_WIPEONFORK);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {100, 0}}, NULL);
     before.heap = memset(malloc(SIZE), 1, SIZE);
     before.heap_end = (char *)memset(sbrk(SIZE), 1, SIZE) + SIZE;
     before.file = open(self, O_RDONLY);
@@ -482,8 +495,18 @@ static void set_up(const char *self)
     sigprocmask(SIG_SETMASK, &hangup, NULL);
 }
 
+static void start_timers(void)
+{
+    struct sigevent event = {{.sival_ptr = &before}, SIGHUP, SIGEV_SIGNAL};
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {100, 0}}, NULL);
+    CHECK(timer_create(CLOCK_REALTIME, NULL, &before.timer) == 0 && !timer_delete(before.timer));
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &before.timer) == 0);
+    timer_settime(before.timer, 0, &(struct itimerspec){.it_value = {100, 0}}, NULL);
+}
+
 int main(int argc, char **argv)
 {
     set_up(argv[0]);
+    start_timers();
     return scenario_main(argv[argc - 1]);
 }
