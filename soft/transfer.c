@@ -130,8 +130,9 @@ static void emit_region_checks(struct unit *unit, uint64_t otherwise)
     emit_u32(lane, LIVE_REGIONS + unit->region->id);
     emit_expect(lane, 1, otherwise);
     struct bytes code = checked_bytes(unit);
-    for (size_t done = 0, size = 8; done < code.size; done += size) {
-        while (size > code.size - done)
+    for (size_t done = 0, size; done < code.size; done += size) {
+        /* Aligned, since the target may have turned alignment checks on. */
+        for (size = 8; size > code.size - done || (unit->checked_start + done) % size;)
             size /= 2;
         uint64_t value = 0;
         memcpy(&value, code.data + done, size);

@@ -19,4 +19,5 @@
 #define THREAD_RUNTIME 40 /* four words for the tracer's runtime */
 
 #define FLAG_TRAP       0x100
+#define FLAG_ALIGNMENT  0x40000
 #define SYSCALL_RESTART (-512) /* in place of a result: make the call again after the signal */

@@ -7,6 +7,11 @@ runtime_gate:
     mov %rsp, %gs:THREAD_RSP
     mov %gs:THREAD_STACK, %rsp
     pushfq
+    testl $FLAG_ALIGNMENT, (%rsp)
+    jz 1f
+    push $0
+    popfq
+1:
     push $0
     pushq %gs:THREAD_RSP
     pushq %gs:SLOT_SPILL

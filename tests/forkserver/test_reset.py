@@ -8,36 +8,41 @@ from tests.support.commands import read_stats
 from tests.support.scenarios import (PROGRAMS, TRACERS, names, outcomes, plain, replay, showmaps,
                                      write_inputs)
 
-STATES = names("state.c")
 # What ordinary programs change, which must not cost a worker.
-RESTORED = ["data", "zeros_read", "zeros_written", "grown_stack", "heap", "raised_break",
-            "new_mappings", "floating_point", "offset", "closed_streams", "created_file",
-            "pipe_content", "pipe_ends", "event_counter", "open_file_content", "identity",
-            "handlers", "mask", "signal_stack", "thread_left_running", "busy_threads_left_running"]
+RESTORED = {
+    "memory.c": "data zeros_read zeros_written written_by_kernel grown_stack heap raised_break "
+                "new_mappings resized_mapping mapping_at_address unmapped protected shared_mapping",
+    "state.c": "floating_point new_descriptors offset closed_descriptor replaced_descriptor "
+               "closed_streams close_on_exec status_flags pipe_content pipe_ends event_counter "
+               "open_file_content file_lock created_file created_tree removed_file "
+               "working_directory creation_mask handlers mask signal_stack identity"}
 
 
-@pytest.fixture
-def state(build, tmp_path):
+@pytest.fixture(autouse=True)
+def existing_file(tmp_path):
     (tmp_path / "existing").touch()
-    return build(PROGRAMS / "state.c", "-O2")
 
 
-@pytest.mark.parametrize("name", STATES)
-def test_state_is_restored_or_the_worker_replaced(state, tmp_path, name):
+@pytest.mark.parametrize("source, name", [
+    (source, name) for source in RESTORED for name in names(source)])
+def test_state_is_restored_or_the_worker_replaced(build, tmp_path, source, name):
+    program = build(PROGRAMS / source, "-O2")
     ending = "" if name == "thread_pointer" else " crash"
     paths = write_inputs(tmp_path / "inputs", [name, name, name + ending, name])
     expected = [("exit", 0), ("exit", 0), ("crash", 11) if ending else ("exit", 0), ("exit", 0)]
     for mode, reset in (("soft", "auto"), ("native", "auto"), ("native", "fork")):
-        results = replay(mode, paths, state, "@@", reset=reset, cwd=tmp_path)
+        results = replay(mode, paths, program, "@@", reset=reset, cwd=tmp_path)
         assert outcomes(results) == expected, f"{mode}, --reset {reset}"
     assert (tmp_path / "existing").exists()
-    assert plain(paths[0], state, "@@", cwd=tmp_path).returncode == 0
+    assert plain(paths[0], program, "@@", cwd=tmp_path).returncode == 0
 
 
 @pytest.mark.parametrize("mode", ["soft", "native"])
-def test_ordinary_changes_keep_the_worker(state, tmp_path, mode):
-    paths = write_inputs(tmp_path / "inputs", RESTORED * 2 + ["data crash", "data"])
-    results = replay(mode, paths, state, "@@", cwd=tmp_path)
+@pytest.mark.parametrize("source", RESTORED)
+def test_ordinary_changes_keep_the_worker(build, tmp_path, mode, source):
+    texts = RESTORED[source].split()
+    paths = write_inputs(tmp_path / "inputs", [*texts, *texts, f"{texts[0]} crash", texts[0]])
+    results = replay(mode, paths, build(PROGRAMS / source, "-O2"), "@@", cwd=tmp_path)
     replaced = [path.read_text() for path, this, following in zip(paths, results, results[1:])
                 if following["workers"] > this["workers"]]
     assert replaced == []
@@ -52,8 +57,8 @@ def assert_same_as_fork(slime, tracer, paths, *command):
 
 
 @pytest.mark.parametrize("tracer", TRACERS)
-@pytest.mark.parametrize("source", ["state.c", "flow.c", "input.c"])
-def test_shuffled_scenarios_equal_fork(slime, build, state, tmp_path, tracer, source):
+@pytest.mark.parametrize("source", ["memory.c", "state.c", "flow.c", "input.c"])
+def test_shuffled_scenarios_equal_fork(slime, build, tmp_path, tracer, source):
     """Without those that leave something running, whose counts depend on timing."""
     texts = [name for name in names(source) if not name.endswith("left_running")] * 2
     random.Random(1).shuffle(texts)

@@ -317,6 +317,17 @@ SCENARIO(code_that_rewrites_itself)
         CHECK(((unsigned (*)(void))code)() == i);
 }
 
+/* Probes of the CPU, as the JVM's, branch while alignment checks are on. */
+SCENARIO(alignment_checks)
+{
+    /* pushf; orl $1 << 18, (%rsp); popf; jz .+2; jnz .+2; andl $~(1 << 18) likewise; ret */
+    const uint8_t bytes[] = {0x9c, 0x80, 0x4c, 0x24, 2,    4, 0x9d, 0x74, 0,   0x75,
+                             0,    0x9c, 0x80, 0x64, 0x24, 2, 0xfb, 0x9d, 0xc3};
+    char *code = map_anonymous(NULL, PAGE, MAP_PRIVATE);
+    mprotect(memcpy(code, bytes, sizeof bytes), PAGE, PROT_READ | PROT_EXEC);
+    ((void (*)(void))code)();
+}
+
 SCENARIO(crash_in_unmapped_code)
 {
     char *code = memcpy(map_anonymous(NULL, PAGE, MAP_PRIVATE), patched, 6);
