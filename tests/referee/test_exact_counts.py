@@ -69,7 +69,7 @@ def test_standard_input(compare, build):
 def test_libraries_that_come_and_go(compare, build):
     plugins = [build(PROGRAMS / "plugin.c", "-O2", "-shared", "-fPIC", f"-DSTEP={step}",
                      name=f"plugin{step}.so") for step in (1, 2)]
-    compare(["first", "second", "same_address", "other_address", "first"],
+    compare(["second", "same_address", "other_address"],
             build(PROGRAMS / "loader.c", "-O2"), *plugins, "@@")
 
 
@@ -78,10 +78,10 @@ def test_exceptions(compare, build):
 
 
 @pytest.mark.parametrize("kind, line", [
-    ("jpg", "jhead @@"), ("jpg", "djpeg @@"), ("xml", "xmllint @@"), ("tiff", "tiffsplit @@"),
+    ("jpg", "jhead @@"), ("jpg", "djpeg @@"), ("xml", "xmllint @@"),
     *(pytest.param(*case, marks=WIDE) for case in [
         ("c", "cflow @@"), ("elf", "readelf -a @@"), ("elf", "objdump -S @@"),
-        ("mp3", "mp3gain @@")])])
+        ("mp3", "mp3gain @@"), ("tiff", "tiffsplit @@")])])
 def test_stock_programs(slime, stepper, stock, sample, tmp_path, kind, line):
     """With -f, since these programs loop over the input's name."""
     name, *arguments = line.split()

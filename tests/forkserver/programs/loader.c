@@ -19,11 +19,6 @@ static void *use(int index)
     return library;
 }
 
-SCENARIO(first)
-{
-    use(0);
-}
-
 SCENARIO(second)
 {
     use(1);

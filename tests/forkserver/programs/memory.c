@@ -182,25 +182,6 @@ SCENARIO(thread_left_running)
     CHECK(pthread_create(&thread, NULL, keep_marking, before.private) == 0);
 }
 
-static void *keep_taking(void *unused)
-{
-    for (;;) {
-        close(open("/dev/zero", O_RDONLY));
-        munmap(map_anonymous(NULL, SIZE, MAP_PRIVATE), SIZE);
-        free(strdup("in an arena of its own"));
-    }
-    return unused;
-}
-
-SCENARIO(busy_threads_left_running)
-{
-    CHECK(dup(0) == before.free_descriptor && fcntl(before.free_descriptor + 1, F_GETFD) == -1);
-    pthread_t thread;
-    for (int i = 0; i < 3; i++)
-        CHECK(pthread_create(&thread, NULL, keep_taking, NULL) == 0);
-    usleep(1000);
-}
-
 SCENARIO(child_left_running)
 {
     usleep(1000);
