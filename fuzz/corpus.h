@@ -7,6 +7,7 @@ struct block_set; /* props/measure.h */
 struct entry {
     char *name; /* of its file; NULL for an id that is not in use */
     size_t size;
+    size_t focus;  /* where it first differs from its parent; 0 if that is not known */
     uint8_t *data; /* NULL unless cached */
     uint64_t checksum, ns;
     struct block_set *blocks; /* owned */

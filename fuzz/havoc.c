@@ -22,6 +22,7 @@ struct havoc {
     struct havoc_options options;
     struct sketch sketch;
     bool splice;
+    size_t focus;
     unsigned depths; /* a mutant stacks 2^k changes, with k below this */
     unsigned mutants;
 };
@@ -49,7 +50,7 @@ static bool is_text(struct bytes seed)
     return printable * 8 >= count * 7;
 }
 
-size_t havoc_begin(struct havoc *havoc, struct bytes seed, const struct visit *visit)
+size_t havoc_begin(struct havoc *havoc, struct bytes seed, size_t focus, const struct visit *visit)
 {
     struct sketch *sketch = &havoc->sketch;
     size_t wanted = MIN(2 * seed.size + 2 * visit->block_limit, havoc->options.max_size);
@@ -57,8 +58,9 @@ size_t havoc_begin(struct havoc *havoc, struct bytes seed, const struct visit *v
     sketch->block_limit = visit->block_limit;
     sketch->seed = sketch->donor = seed;
     sketch->text = is_text(seed);
+    havoc->focus = focus;
     havoc->splice = visit->splice;
-    havoc->depths = seed.size < 32 ? 3 : seed.size < 1024 ? 4 : seed.size < 16 * KIB ? 5 : 6;
+    havoc->depths = seed.size < 32 ? 3 : seed.size < 256 ? 4 : seed.size < 8 * KIB ? 5 : 6;
     havoc->mutants = 0;
     return sketch->capacity;
 }
@@ -67,6 +69,15 @@ static void pad(struct sketch *sketch, size_t size)
 {
     while (sketch->size < size)
         sketch->data[sketch->size++] = (uint8_t)rng_next(&sketch->rng);
+}
+
+/* The bytes that made the seed new are where its new code reads. And changes that lie together
+ * break less of the rest than scattered ones. */
+static void aim(struct sketch *sketch, size_t focus)
+{
+    size_t roll = sketch_below(sketch, 5);
+    sketch->reach = roll < 3 ? (size_t)4 << sketch_below(sketch, 4) : 0;
+    sketch->centre = roll < 2 ? focus : sketch_below(sketch, sketch->size);
 }
 
 size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutation)
@@ -85,6 +96,7 @@ size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutat
     bool text = sketch->text;
     sketch->text ^= !sketch_below(sketch, 8);
 
+    aim(sketch, havoc->focus);
     *mutation = mopt_begin(mopt);
     mutation->depth = (uint8_t)(1 << sketch_below(sketch, havoc->depths));
     for (unsigned done = 0; done < mutation->depth;) {

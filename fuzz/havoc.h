@@ -1,6 +1,6 @@
 /* havoc.h: makes mutants of a seed by stacking random changes. No mutant allocates.
  *
- *     capacity = havoc_begin(havoc, seed, &visit);
+ *     capacity = havoc_begin(havoc, seed, focus, &visit);
  *     size = havoc_mutate(havoc, executor_batch_buffer(executor, capacity), &mutations[i]);
  *     ...and for a find, mopt_credit(mopt, mutations[i]);
  */
@@ -26,8 +26,9 @@ struct havoc;
 struct havoc *havoc_create(const struct havoc_options *options);
 void havoc_destroy(struct havoc *havoc);
 
-/* Start on `seed`, which is borrowed until the next call. Returns the room that a mutant needs. */
-size_t havoc_begin(struct havoc *havoc, struct bytes seed, const struct visit *visit);
+/* Start on `seed`, which is borrowed until the next call. Changes are more frequent around the
+ * offset `focus`. Returns the room that a mutant needs. */
+size_t havoc_begin(struct havoc *havoc, struct bytes seed, size_t focus, const struct visit *visit);
 
 /* Write a mutant to `buffer` and return its size. */
 size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutation);

@@ -70,6 +70,14 @@ static struct seed_facts take_in(struct campaign *campaign, uint32_t id, uint32_
     };
 }
 
+static size_t first_difference(const struct entry *parent, struct bytes input)
+{
+    size_t at = 0, size = parent->data ? MIN(parent->size, input.size) : 0;
+    while (at < size && parent->data[at] == input.data[at])
+        at++;
+    return at;
+}
+
 /* `old` is the seed that the input replaces, or SEED_NONE. */
 static int enqueue(struct campaign *campaign, struct bytes input, uint32_t old,
                    const struct assessment *assessment, const struct origin *origin,
@@ -85,6 +93,9 @@ static int enqueue(struct campaign *campaign, struct bytes input, uint32_t old,
     int code = corpus_save(&campaign->corpus, description, input, &id, error);
     if (code)
         return code;
+    struct entry *entries = campaign->corpus.entries.items;
+    if (!origin->label)
+        entries[id].focus = first_difference(&entries[origin->parent], input);
     struct seed_facts facts =
         take_in(campaign, id, origin->label ? SEED_NONE : origin->parent, assessment);
     if (campaign->faults.heap_check)

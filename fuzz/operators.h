@@ -9,9 +9,10 @@ struct sketch {
     uint8_t *data;
     size_t size, capacity; /* the size is never 0 */
     size_t block_limit;
-    bool text;          /* the seed is mostly printable */
-    struct bytes seed;  /* as it was before any change */
-    struct bytes donor; /* another seed, or the same one */
+    size_t centre, reach; /* changes stay this near to that offset; 0 lets them go anywhere */
+    bool text;            /* the seed is mostly printable */
+    struct bytes seed;    /* as it was before any change */
+    struct bytes donor;   /* another seed, or the same one */
     const struct dictionary *dictionary;
     struct rng rng;
 };
@@ -42,7 +43,11 @@ static inline size_t sketch_below(struct sketch *sketch, size_t limit)
 /* Where to put something that takes `length` bytes, at most the sketch's size. */
 static inline size_t sketch_place(struct sketch *sketch, size_t length)
 {
-    return sketch_below(sketch, sketch->size - length + 1);
+    size_t last = sketch->size - length;
+    if (!sketch->reach)
+        return sketch_below(sketch, last + 1);
+    size_t centre = MIN(sketch->centre, last), first = centre - MIN(centre, sketch->reach / 2);
+    return first + sketch_below(sketch, MIN(centre + sketch->reach, last) - first + 1);
 }
 
 /* Turn the `old_length` bytes at `offset` into `new_length` bytes for the caller to fill. Returns

@@ -19,15 +19,14 @@ static uint8_t fill_byte(struct sketch *sketch)
 {
     uint64_t random = rng_next(&sketch->rng);
     if (random & 1 || (sketch->text && random & 2))
-        return sketch->data[sketch_place(sketch, 1)];
+        return sketch->data[sketch_below(sketch, sketch->size)];
     return random & 12 ? (uint8_t)(random >> 8) : 0;
 }
 
 /* The end is the place where an insertion disturbs the least, so it is chosen more often. */
 static size_t insertion_point(struct sketch *sketch)
 {
-    size_t offset = sketch_below(sketch, sketch->size + 1 + sketch->size / 8);
-    return MIN(offset, sketch->size);
+    return sketch_below(sketch, 9) ? sketch_place(sketch, 0) : sketch->size;
 }
 
 static bool insert(struct sketch *sketch, struct bytes content)
@@ -90,7 +89,7 @@ bool mutate_swap(struct sketch *sketch)
     size_t limit = (size_t)1 << sketch_below(sketch, 5);
     size_t length = 1 + sketch_below(sketch, MIN(sketch->size, limit));
     uint8_t *first = sketch->data + sketch_place(sketch, length);
-    uint8_t *second = sketch->data + sketch_place(sketch, length);
+    uint8_t *second = sketch->data + sketch_below(sketch, sketch->size - length + 1);
     for (size_t i = 0; i < length; i++) {
         uint8_t byte = first[i];
         first[i] = second[i];

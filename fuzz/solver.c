@@ -13,7 +13,8 @@
 #define TIME_SHARE     0.04 /* of the campaign, when the solver finds nothing */
 #define SHARE_LIMIT    0.5  /* and when it finds much */
 #define BALANCE_LIMIT  (500.0 * NS_PER_MS)
-#define REWARD_LIMIT   (2.0 * NS_PER_SECOND)
+#define CREDIT_LIMIT   200.0
+#define FIND_WORTH     1.5 /* its finds have new edges more often than those of mutants do */
 #define VISIT_RUNS     3000 /* a visit gets the time of so many typical runs, within these bounds */
 #define VISIT_FLOOR_NS (20 * NS_PER_MS)
 #define VISIT_LIMIT_NS NS_PER_SECOND
@@ -41,7 +42,7 @@ struct solver {
     struct table tries; /* by the keys of tasks */
 
     double balance; /* nanoseconds that it may spend */
-    double reward;  /* earned by finds, and not yet paid into the balance */
+    double credit;  /* finds that have not been paid for yet */
     uint64_t last_visit;
 
     comparison_array log, twin_log;
@@ -258,7 +259,7 @@ static void solve(struct solver *solver, struct bytes input)
 static void mutate_sealed(struct solver *solver, struct bytes input)
 {
     struct trial *trial = &solver->trial;
-    size_t capacity = havoc_begin(solver->havoc, input, &(struct visit){.block_limit = 128});
+    size_t capacity = havoc_begin(solver->havoc, input, 0, &(struct visit){.block_limit = 128});
     for (unsigned i = 0; i < SEALED_MUTANTS && !trial_over(trial); i++) {
         struct mutation mutation;
         array_reserve(&trial->candidate, capacity + PATCH_LIMIT);
@@ -278,10 +279,11 @@ static bool can_afford(const struct solver *solver, const struct visit *visit, u
 
 /* Each find earns the time that mutants need for one, so the solver's share grows for as long as
  * it does as well as they do. */
-static void accrue(struct solver *solver, double elapsed)
+static void accrue(struct solver *solver, double elapsed, uint64_t find_ns)
 {
-    double paid = MIN(solver->reward, (SHARE_LIMIT - TIME_SHARE) * elapsed);
-    solver->reward -= paid;
+    double price = FIND_WORTH * (double)find_ns + 1;
+    double paid = find_ns ? MIN(solver->credit * price, (SHARE_LIMIT - TIME_SHARE) * elapsed) : 0;
+    solver->credit -= paid / price;
     solver->balance = MIN(solver->balance + TIME_SHARE * elapsed + paid, BALANCE_LIMIT);
 }
 
@@ -307,7 +309,7 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
 {
     struct trial *trial = &solver->trial;
     uint64_t now = clock_ns();
-    accrue(solver, (double)(now - solver->last_visit));
+    accrue(solver, (double)(now - solver->last_visit), visit->find_ns);
     solver->last_visit = now;
     uint64_t progress = table_get(&solver->seeds, visit->seed);
     if (solver->given_up || !can_afford(solver, visit, progress))
@@ -325,6 +327,6 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
     trial_flush(trial);
     *table_slot(&solver->seeds, visit->seed) = SEED_SOLVED | (trial->sealed ? SEED_SEALED : 0);
     solver->balance -= (double)(trial_clock(trial) - started);
-    solver->reward = MIN(solver->reward + (double)visit->find_ns * trial->finds, REWARD_LIMIT);
+    solver->credit = MIN(solver->credit + trial->finds, CREDIT_LIMIT);
     return trial->lost ? give_up(solver, trial->code, error) : trial->code;
 }

@@ -100,6 +100,8 @@ struct comparisons trial_begin(struct trial *trial, struct bytes seed, uint64_t 
     trial->deadline = UINT64_MAX;
     executor_set_timeout(trial->executor, timeout);
     struct comparisons log = run_logged(trial, seed, &result);
+    if (result.ns > allowed_ns / 20)
+        log = run_logged(trial, seed, &result);
     executor_set_timeout(trial->executor, MIN(timeout, 10 * (result.ns + NS_PER_MS)));
     trial->deadline = trial_clock(trial) + MAX(allowed_ns, 20 * result.ns);
     trial->batch_limit = MIN(BATCH_NS / MAX(result.ns, 1) + 1, EXECUTOR_BATCH_LIMIT);

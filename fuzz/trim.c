@@ -43,9 +43,11 @@ static int cut_pieces(struct trimming *job, size_t cut, struct error *error)
         if (first < 0)
             return first;
         bool worked = (size_t)first < count;
-        if (worked)
-            memcpy(job->data, inputs[first].data, job->size = size);
         end -= ((size_t)first + worked) * cut;
+        if (worked) {
+            memcpy(job->data, inputs[first].data, job->size = size);
+            *options->mark -= MIN(*options->mark - MIN(*options->mark, end), cut);
+        }
         batch = worked ? 1 : MIN(4 * batch, job->batch_limit);
     }
     return 0;

@@ -12,6 +12,7 @@ struct trim_options {
     size_t min_size;
     uint64_t deadline_ns; /* by clock_ns() */
     size_t batch_limit;   /* from 1 to TRIM_BATCH_LIMIT */
+    size_t *mark;         /* an offset, which is moved along with its byte */
     trim_test *test;
     void *context;
 };

@@ -101,11 +101,12 @@ static int trim(struct campaign *campaign, const struct visit *visit, struct byt
         return 0;
     LEDGER_SCOPE(&campaign->ledger, ACTIVITY_TRIMMING);
     AUTO_FREE uint8_t *data = alloc_copy(seed->data, seed->size);
-    size_t size = seed->size;
+    size_t size = seed->size, focus = campaign->corpus.entries.items[id].focus;
     struct trim_options how = {
         campaign->options->min_size,
         clock_ns() + TRIM_FLOOR_NS + TRIM_RUNS * visit->typical_ns,
         MIN(TRIM_BATCH_NS / (campaign->corpus.entries.items[id].ns + 1) + 1, TRIM_BATCH_LIMIT),
+        &focus,
         try_trimmed,
         campaign,
     };
@@ -114,6 +115,7 @@ static int trim(struct campaign *campaign, const struct visit *visit, struct byt
         return code;
     if ((code = corpus_trim(&campaign->corpus, id, (struct bytes){data, size}, error)))
         return code;
+    campaign->corpus.entries.items[id].focus = focus;
     sched_revise(campaign->sched, id, size, campaign->corpus.entries.items[id].ns);
     return corpus_load(&campaign->corpus, id, seed, error);
 }
@@ -229,8 +231,9 @@ int visit_next(struct campaign *campaign, struct error *error)
         LEDGER_SCOPE(&campaign->ledger, ACTIVITY_SOLVING);
         code = solver_visit(campaign->solver, &visit, seed, error);
     }
+    size_t focus = campaign->corpus.entries.items[visit.seed].focus;
     if (!code)
-        code = run_mutants(campaign, havoc_begin(campaign->havoc, seed, &visit), error);
+        code = run_mutants(campaign, havoc_begin(campaign->havoc, seed, focus, &visit), error);
     campaign->visited = SEED_NONE;
     return code;
 }

@@ -166,6 +166,13 @@ void sched_replace(struct sched *sched, uint32_t old, const struct seed_facts *f
 
 uint32_t sched_donor(struct sched *sched)
 {
+    /* The favoured seeds are the most varied for their size. */
+    const id_array *favoured = &sched->cover.favoured;
+    if (sched->settings.eager && favoured->count && rng_below(&sched->rng, 2)) {
+        uint32_t id = favoured->items[rng_below(&sched->rng, favoured->count)];
+        if (sched->seeds.items[id].live)
+            return id;
+    }
     for (;;) {
         uint32_t id = (uint32_t)rng_below(&sched->rng, sched->seeds.count);
         if (sched->seeds.items[id].live)

@@ -1,4 +1,6 @@
 /* sched.c: one visit: its energy, its limits, and whom its finds are credited to. */
+#include <math.h>
+
 #include "sched/energy.h"
 #include "sched/state.h"
 #include "util/alloc.h"
@@ -140,8 +142,12 @@ static uint64_t affordable(const struct sched *sched, uint64_t energy)
     double budget = sched->settings.slowness * sched_typical_ns(sched) * (double)energy;
     if (sched->settings.visit.ns)
         budget = MIN(budget, (double)sched->settings.visit.ns);
+    /* A first visit finds the most by far. After it, a slow seed has to do with less. */
+    const struct seed *seed = &sched->seeds.items[visit->seed];
+    if (seed->history.visits > 1)
+        budget *= sqrt(MIN(sched_typical_ns(sched) / seed->values[PROPERTY_FAST], 1));
     if (!visit->mutants) {
-        double fitting = budget / sched->seeds.items[visit->seed].values[PROPERTY_FAST];
+        double fitting = budget / seed->values[PROPERTY_FAST];
         return (uint64_t)MIN(fitting + 1, FIRST_GRANT);
     }
     double left = budget - (double)visit->mutant_ns;

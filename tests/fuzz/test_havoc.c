@@ -45,7 +45,7 @@ TEST(mutants_stay_within_their_bounds)
         struct bench bench;
         open_bench(&bench, min_size, max_size);
         struct visit visit = {.splice = round % 3, .block_limit = round % 5 ? 32768 : 32};
-        size_t capacity = havoc_begin(bench.havoc, (struct bytes){seed, size}, &visit);
+        size_t capacity = havoc_begin(bench.havoc, (struct bytes){seed, size}, round, &visit);
         assert_true(capacity <= MAX(max_size, size));
         AUTO_FREE uint8_t *buffer = alloc_zeroed(capacity, 1);
         for (unsigned i = 0; i < 300; i++) {
@@ -64,7 +64,7 @@ static bool reaches(struct bytes seed, struct bytes wanted, bool splice)
     struct bench bench;
     open_bench(&bench, 1, 256);
     uint8_t buffer[256];
-    havoc_begin(bench.havoc, seed, &(struct visit){.splice = splice, .block_limit = 128});
+    havoc_begin(bench.havoc, seed, 0, &(struct visit){.splice = splice, .block_limit = 128});
     bool found = false;
     for (unsigned i = 0; i < 200000 && !found; i++) {
         struct mutation mutation;
@@ -84,6 +84,23 @@ TEST(mutants_respect_structure)
     assert_true(reaches(TEXT("\1\2\3\4\5\6"), TEXT("\1\x7f\xff\xff\xff\6"), false));
     assert_true(reaches(TEXT("if (a) b;"), TEXT("if (other[3]) b;"), true));
     assert_false(reaches(TEXT("if (a) b;"), TEXT("if (other[3]) b;"), false));
+}
+
+TEST(changes_gather_around_the_focus)
+{
+    static uint8_t seed[4096], buffer[4096];
+    struct bench bench;
+    open_bench(&bench, 1, sizeof buffer);
+    havoc_begin(bench.havoc, (struct bytes){seed, sizeof seed}, 3000,
+                &(struct visit){.block_limit = 32});
+    unsigned near = 0, far = 0;
+    for (unsigned i = 0; i < 2000; i++) {
+        havoc_mutate(bench.havoc, buffer, &(struct mutation){0});
+        near += memcmp(buffer + 3000, seed, 16) != 0;
+        far += memcmp(buffer + 1000, seed, 16) != 0;
+    }
+    assert_true(far > 0 && near > 5 * far);
+    close_bench(&bench);
 }
 
 static unsigned slots_of(const struct mopt *mopt, unsigned wanted)
@@ -124,6 +141,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mutants_stay_within_their_bounds),
         cmocka_unit_test(mutants_respect_structure),
+        cmocka_unit_test(changes_gather_around_the_focus),
         cmocka_unit_test(mopt_favours_what_finds_and_remembers_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
