@@ -8,10 +8,11 @@ from statistics import geometric_mean, median
 from bench.coverage import edge_counts
 from bench.lab import Campaign, Lab
 from bench.programs import FEW_CASES, IDLE, MANY_CASES, Program, threaded
-from bench.tables import Request, number, show, spread
+from bench.tables import Request, medians, number, show, spread
 
 MODES = {"fork": "fork server", "persistent": "persistent"}
 COLUMNS = ["slime-pt/s", "AFL++/s", "Ratio", "slime-pt edges", "AFL++ edges"]
+ACTIVITIES = "fuzz calibration trim cmplog timeout crash heap_check reset_check replace".split()
 
 
 def ratios(ours: Sequence[Campaign], theirs: Sequence[Campaign]) -> list[float]:
@@ -24,6 +25,13 @@ def comparison(lab: Lab, program: Program, ours: Sequence[Campaign],
     return [*(median(map(Campaign.rate, trials)) for trials in (ours, theirs)),
             spread(ratios(ours, theirs)),
             *(median(edge_counts(lab, program, trials)) for trials in (ours, theirs))]
+
+
+def time_shares(campaign: Campaign) -> list[float]:
+    """The percent of its time that slime-pt gave to each of ACTIVITIES."""
+    stats = campaign.stats()
+    times = [float(stats[f"{activity}_time"]) for activity in ACTIVITIES]
+    return [round(100 * each / sum(times), 1) for each in times]
 
 
 def speed(lab: Lab, request: Request) -> None:
@@ -45,8 +53,14 @@ def speed(lab: Lab, request: Request) -> None:
                 by_set[title].append(median(ratios(*pair)))
         rows += [["Geometric mean", title, "", "", geometric_mean(values)]
                  for title, values in by_set.items()]
+        if not rows:
+            continue
         show(f"Against AFL++ with source, {name}; {request.seconds} s, trials: {request.trials}.",
              ["Program", "Set", *COLUMNS], rows)
+    show("Percent of slime-pt's time in those campaigns, by the `_time` keys of `fuzzer_stats`.",
+         ["Program", *ACTIVITIES],
+         [[program.name, *medians(map(time_shares, runs[program, "slime-pt"]))]
+          for _, program in programs])
 
 
 def fork(lab: Lab, request: Request) -> None:
