@@ -196,7 +196,9 @@ static struct frame find_victim(const struct crash *crash)
 
 void crash_group(struct crash *crash)
 {
-    crash->signature = XXH3_64bits(crash->kind, strlen(crash->kind));
+    /* One bad index can reach past a block, into a freed one or into no memory at all. */
+    const char *kind = strstr(crash->kind, "-read") ?: strstr(crash->kind, "-write") ?: crash->kind;
+    crash->signature = XXH3_64bits(kind, strlen(kind));
     if (crash->grouping == GROUP_BY_VICTIM) {
         crash->place = find_victim(crash);
         mix(crash, &crash->place, crash->place.function);

@@ -278,6 +278,8 @@ void crash_diagnose(struct crash *crash, const struct plain_options *options)
         access = !decoded || (jumps && !crash->has_address) ? "-execute"
                                                             : find_access(crash, &instruction);
     }
+    if (crash->has_address && flow == FLOW_RETURN)
+        crash->address = stack_word(&crash->stack, crash->moment.registers.rsp);
     if (options->target->allocator && diagnose_heap(crash, access))
         crash->allocator = options->target->allocator;
     else

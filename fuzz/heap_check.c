@@ -192,7 +192,8 @@ int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_f
         uint64_t started = now;
         code = check_input(check, &waiting, timeout_ns, finding, error);
         budget_spend(&check->all, started, now = clock_ns());
-        budget_spend(&check->sampling, started, now);
+        if (!is_entry)
+            budget_spend(&check->sampling, started, now);
         check->runs += !check->unable;
     }
     return code;

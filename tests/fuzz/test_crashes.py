@@ -72,6 +72,12 @@ def test_each_fault_is_one_bug_of_its_kind(examine, build, compiler, flags, faul
         bugs.add(reports[0]["id"])
 
 
+def test_a_bad_index_is_one_bug_wherever_it_lands(examine, program):
+    reports = [examine(f"bad_index {index}", program) for index in (10, 8192, 1 << 44)]
+    assert len({report["kind"] for report in reports}) == 3
+    assert len({report["id"] for report in reports}) == 1
+
+
 @pytest.mark.parametrize("text", ["recovers", "probes", "correct 13", "correct 40000",
                                   "needs_alignment 4", "loads_last_word 12"])
 def test_correct_code_is_no_crash(examine, program, text):
@@ -176,6 +182,18 @@ def test_a_campaign_saves_and_minimizes_what_it_finds(slime, examine, program, t
     assert wanted["id"] in slime("run", directory / "input", "--", program, check=2).stdout
     assert any(wanted["id"] in slime("run", path, "--", program, check=2).stdout
                for path in sorted(directory.parents[1].glob("crashes/id:*")))
+
+
+def test_a_campaign_checks_more_than_its_queue(slime, stock, sample):
+    slime.start("-i", sample("txt").parent, "--", stock("cksum"), "@@")
+    instance = slime.directory / "slime-out/default"
+
+    def has_sampled():
+        stats = read_stats(instance) if (instance / "fuzzer_stats").exists() else {}
+        return int(stats.get("heap_checks", 0)) > len(list(instance.glob("queue/id:*")))
+
+    wait_until(has_sampled)
+    assert not load_bugs(slime)
 
 
 @pytest.mark.parametrize("text, flags, expected", [

@@ -223,6 +223,13 @@ CASE(read_past)
     putchar(hidden(calloc(n, 1))[n]);
 }
 
+CASE(bad_index)
+{
+    char *table = hidden(calloc(10, 1));
+    free(hidden(malloc(10)));
+    putchar(table[n]);
+}
+
 CASE(copy_past)
 {
     char *block = hidden(malloc(24));
@@ -329,7 +336,7 @@ static const struct {
     ROW(shouts), ROW(exits), ROW(overflows_int), ROW(write_past), ROW(write_past_leaked),
     ROW(write_before), ROW(read_past), ROW(copy_past), ROW(read_freed), ROW(write_moved),
     ROW(free_twice), ROW(free_inside), ROW(free_static), ROW(heap_handled), ROW(correct),
-    ROW(needs_alignment), ROW(loads_last_word),
+    ROW(needs_alignment), ROW(loads_last_word), ROW(bad_index),
 };
 /* clang-format on */
 
