@@ -5,7 +5,7 @@
 
 #include "util/alloc.h"
 
-#define BLANK '0'
+#define BLANK ((uint8_t)'0')
 /* No pass makes more trials than this, so a large input that stays large is not cut bytewise. */
 #define PASS_LIMIT 2048
 /* Sweeping an input of this size takes about as many. */

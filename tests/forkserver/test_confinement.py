@@ -86,6 +86,14 @@ def box(request, build):
     wait_until(lambda: not box.targets(), timeout=20)
 
 
+def write_seeds(box, letters):
+    seeds = box.directory / "seeds"
+    seeds.mkdir()
+    for letter in "?" + letters:
+        (seeds / letter).write_text(letter)
+    return seeds
+
+
 def test_a_target_changes_files_and_the_real_ones_stay(box):
     before = box.files()
     assert box.shell("""
@@ -182,7 +190,9 @@ def test_what_never_ends_times_out(box, letter):
 
 
 @BOTH_KINDS
-@pytest.mark.parametrize("letter, limit", [("d", "disk"), ("p", "processes")])
+@pytest.mark.parametrize("letter, limit", [
+    ("d", "disk"), ("p", "processes"), pytest.param("n", "disk", marks=pytest.mark.wide),
+    pytest.param("m", "memory", marks=pytest.mark.wide)])
 def test_what_takes_too_much_is_stopped(box, letter, limit):
     report = box.order(letter)
     assert (report["outcome"], report["limit"]) == ("limit", limit)
@@ -209,12 +219,8 @@ def test_it_has_no_terminal_to_block_on(box):
     pytest.param("m", {"memory"}, marks=pytest.mark.wide),  # touching 2 GiB takes seconds
 ])
 def test_a_campaign_files_runaways_apart_from_crashes_and_goes_on(box, letters, limits):
-    seeds = box.directory / "seeds"
-    seeds.mkdir()
-    for letter in "?" + letters:
-        (seeds / letter).write_text(letter)
-    box("-i", seeds, "-t", 50000, "-E", 1, "--no-heap-check", "--", box.unruly, "@@",
-        env={"ORDERS": letters})
+    box("-i", write_seeds(box, letters), "-t", 50000, "-E", 1, "--no-heap-check", "--",
+        box.unruly, "@@", env={"ORDERS": letters})
     instance = box.directory / "slime-out/default"
     assert {path.name.split(",")[1] for path in instance.glob("limits/id:*")} == limits
     assert not list(instance.glob("crashes/id:*")) and list(instance.glob("queue/id:*"))

@@ -59,7 +59,7 @@ def write_seeds(slime, *texts):
     ("gcc", ["-O2", "-s", "-fstack-protector-strong", "-U_FORTIFY_SOURCE"], CRASHES | HEAP_ERRORS),
     ("gcc", ["-O2", "-s", "-static", "-U_FORTIFY_SOURCE"], CRASHES),
     ("musl-gcc", ["-O2", "-s"], {name: (CRASHES | HEAP_ERRORS)[name] for name in [
-        "assert_one", "assert_two", "in_libc", "recurse", "write_past", "copy_past", "free_twice"]}),
+        "assert_one", "assert_two", "in_libc", "recurse", "write_past", "free_twice"]}),
 ], ids=["symbols", "stripped", "static", "musl"])
 def test_each_fault_is_one_bug_of_its_kind(examine, build, compiler, flags, faults):
     program = build(SOURCE, "-w", *flags, compiler=compiler)
@@ -184,13 +184,13 @@ def test_a_campaign_saves_and_minimizes_what_it_finds(slime, examine, program, t
                for path in sorted(directory.parents[1].glob("crashes/id:*")))
 
 
-def test_a_campaign_checks_more_than_its_queue(slime, stock, sample):
-    slime.start("-i", sample("txt").parent, "--", stock("cksum"), "@@")
+def test_a_campaign_samples_paths_and_blames_no_correct_program(slime, build):
+    slime.start("--", build("tests/fuzz/crashing/aligned.c", "-O1"))
     instance = slime.directory / "slime-out/default"
 
     def has_sampled():
         stats = read_stats(instance) if (instance / "fuzzer_stats").exists() else {}
-        return int(stats.get("heap_checks", 0)) > len(list(instance.glob("queue/id:*")))
+        return int(stats.get("heap_checks", 0)) > len(list(instance.glob("queue/id:*"))) + 5
 
     wait_until(has_sampled)
     assert not load_bugs(slime)

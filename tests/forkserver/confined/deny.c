@@ -1,7 +1,7 @@
 /* deny.c: runs a command as if on a system that lacks some features.
  *
  *     deny namespaces,mount,landlock COMMAND... */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <errno.h>
 #include <sched.h>
 #include <seccomp.h>

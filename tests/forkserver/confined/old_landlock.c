@@ -1,5 +1,5 @@
 /* old_landlock.c: preloaded, it makes slime-pt see the Landlock version in LANDLOCK_ABI. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <sys/syscall.h>

@@ -2,7 +2,7 @@
  * past slime-pt's limit, and every process ends within a minute.
  *
  *     unruly INPUT [PORT] */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -52,6 +52,16 @@ static void fill_disk(void)
     linger();
 }
 
+static void make_files(void)
+{
+    for (int i = 0; i < 70000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i);
+        close(creat(name, 0600));
+    }
+    linger();
+}
+
 static void spawn(int count)
 {
     for (int i = 0; i < count; i++)
@@ -96,7 +106,8 @@ int main(int argc, char **argv)
         return 1;
     if (getenv("MEDDLE"))
         meddle(argv[1]);
-    if (getenv("ORDERS") && !strchr(getenv("ORDERS"), order))
+    const char *allowed = getenv("ORDERS");
+    if (allowed && !strchr(allowed, order))
         return 0;
     if (order == 'l' || order == 'o' || order == 'z')
         alarm(LIFETIME);
@@ -120,6 +131,9 @@ int main(int argc, char **argv)
         return usleep(100000);
     case 'd':
         fill_disk();
+        break;
+    case 'n':
+        make_files();
         break;
     case 'p':
         spawn(280);
