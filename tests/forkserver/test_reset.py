@@ -48,6 +48,19 @@ def test_ordinary_changes_keep_the_worker(build, tmp_path, mode, source):
     assert replaced == []
 
 
+@pytest.mark.wide
+@pytest.mark.parametrize("mode", ["soft", "native"])
+@pytest.mark.parametrize("source", ["memory.c", "state.c", "flow.c", "unusual.c", "input.c"])
+def test_long_sequences_end_as_single_runs_do(build, tmp_path, mode, source):
+    program = build(PROGRAMS / source, "-O2")
+    alone = {path.read_text(): outcomes(replay(mode, [path], program, "@@", cwd=tmp_path))[0]
+             for path in write_inputs(tmp_path / "each", names(source))}
+    texts = random.Random(3).choices(list(alone), k=1000)
+    results = replay(mode, write_inputs(tmp_path / "inputs", texts), program, "@@", cwd=tmp_path)
+    assert [(index, text, found) for index, (text, found) in
+            enumerate(zip(texts, outcomes(results))) if found != alone[text]] == []
+
+
 def assert_same_as_fork(slime, tracer, paths, *command):
     forked, in_place = (showmaps(slime, paths, "--tracer", tracer, "--reset", reset, "--", *command)
                         for reset in ("fork", "auto"))

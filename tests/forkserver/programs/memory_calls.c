@@ -99,18 +99,8 @@ static void check_page(const struct block *block, size_t index)
     CHECK(page->protection != PROT_READ || faults(address, 1));
 }
 
-int main(int argc, char **argv)
+static void *take_steps(void *unused)
 {
-    char text[16] = "";
-    handle(SIGSEGV, leave, SA_NODEFER);
-    heap->start = (char *)(((uintptr_t)sbrk(0) + PAGE - 1) & -PAGE);
-    change_size(heap, 0);
-    change_size(early, BLOCK_PAGES);
-    for (size_t i = 0; i < BLOCK_PAGES; i += 2)
-        change_page(early, i, -1);
-
-    CHECK(read(open(argv[argc - 1], O_RDONLY), text, sizeof text - 1) > 0);
-    srand48(atoi(text));
     for (int step = 0; step < 40; step++) {
         struct block *block = &blocks[lrand48() % BLOCK_COUNT];
         /* Seldom enough that many runs in a row keep their worker. */
@@ -122,5 +112,26 @@ int main(int argc, char **argv)
         for (size_t i = 0; i < block->pages; i++)
             check_page(block, i);
     }
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    char text[16] = "";
+    handle(SIGSEGV, leave, SA_NODEFER);
+    CHECK(strdup("so that malloc has its heap below ours"));
+    heap->start = (char *)(((uintptr_t)sbrk(0) + PAGE - 1) & -PAGE);
+    change_size(heap, 0);
+    change_size(early, BLOCK_PAGES);
+    for (size_t i = 0; i < BLOCK_PAGES; i += 2)
+        change_page(early, i, -1);
+
+    CHECK(read(open(argv[argc - 1], O_RDONLY), text, sizeof text - 1) > 0);
+    srand48(atoi(text));
+    pthread_t thread;
+    if (lrand48() % 3)
+        take_steps(NULL);
+    else
+        CHECK(!pthread_create(&thread, NULL, take_steps, NULL) && !pthread_join(thread, NULL));
     return 0;
 }
