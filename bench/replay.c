@@ -1,6 +1,6 @@
 /* Runs inputs through the executor alone, for the benchmarks and for tests of outcomes.
  *
- *     replay native|soft auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM [ARGUMENT]...
+ *     replay native|soft|comparisons auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM [ARGUMENT]...
  *
  * Prints a line of JSON for each run. `wall_ns` includes the reset, and `ns` does not. */
 #include <err.h>
@@ -49,7 +49,7 @@ int main(int argc, char **argv)
     while (end < argc && strcmp(argv[end], "--") != 0)
         end++;
     if (end == FIRST_INPUT || end + 1 >= argc)
-        errx(1, "usage: replay native|soft auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM...");
+        errx(1, "usage: replay MODE auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM...");
     int count = end - FIRST_INPUT;
     struct bytes *inputs = calloc(count, sizeof *inputs);
     for (int i = 0; i < count; i++)
@@ -59,7 +59,9 @@ int main(int argc, char **argv)
     struct executor_options options = {
         .target = &(struct target){.argv = (const char *const *)argv + end + 1},
         .program = program,
-        .tracer = strcmp(argv[1], "soft") == 0 ? soft_edge_tracer(program) : NULL,
+        .tracer = strcmp(argv[1], "soft") == 0          ? soft_edge_tracer(program)
+                  : strcmp(argv[1], "comparisons") == 0 ? soft_comparison_tracer(program)
+                                                        : NULL,
         .reset = strcmp(argv[2], "fork") == 0 ? RESET_FORK : RESET_AUTO,
         .sample = inputs[0],
         .timeout_ns = strtoull(argv[4], NULL, 10) * NS_PER_MS,

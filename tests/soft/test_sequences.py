@@ -7,8 +7,8 @@ import random
 
 import pytest
 
-from tests.support.commands import ROOT, run
-from tests.support.scenarios import TRACERS, plain, showmap, write_inputs
+from tests.support.commands import run
+from tests.support.scenarios import TRACERS, outcome, outcomes, plain, replay, showmap, write_inputs
 
 REGISTERS = "rax rcx rdx rbx rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15".split()
 CONDITIONS = "o no b ae e ne be a s ns p np l ge le g".split()
@@ -95,27 +95,38 @@ class Generator:
         leave = [f"pushf; pop machine+{FLAGS}(%rip)", *moves("mov {0}, {1}", registers),
                  *moves("movups {0}, {1}", vectors), *moves("mov {0}, %rax; mov %rax, {1}", red),
                  *(f"pop {name}" for name in reversed(saved)), "ret"]
-        lines = [".text"]
+        lines = [".text; .balign 4096; code:"]
         for index in range(count):
             lines += [f"sequence{index}:", *enter, self.code(2), *leave]
         table = "".join(f"sequence{index}, " for index in range(count))
-        return "\n".join([*lines, f".data; .globl sequences; sequences: .quad {table}0",
+        return "\n".join([*lines, "code_end: .data; .balign 64; machine: .skip 1024",
+                          f".globl generated; generated: .quad code, code_end, machine, {table}0",
                           '.section .note.GNU-stack, "", @progbits', ""])
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.wide)
-                                       for seed in range(2, 12))])
-def test_translated_sequences_equal_native(slime, tmp_path, seed):
+# Beside the executable, where the code cache reaches the data, and far from everything.
+NEAR, FAR = "0x10000000", "0x300000000"
+PLACES = [(NEAR, "early"), (FAR, "late"), (FAR, "writable")]
+
+
+@pytest.mark.parametrize("seed, count", [(1, 150), *(
+    pytest.param(seed, 400, marks=pytest.mark.wide) for seed in range(2, 8))])
+@pytest.mark.parametrize("address, loading", PLACES)
+def test_translated_sequences_equal_native(slime, build, tmp_path, address, loading, seed, count):
     """At a fixed address, so that registers that hold addresses compare."""
-    (tmp_path / "generated.s").write_text(Generator(seed).program(400))
-    program = tmp_path / "sequences"
-    run("gcc", "-O1", "-no-pie", ROOT / "tests/soft/programs/sequences.c", "generated.s", "-o",
-        program, cwd=tmp_path)
+    (tmp_path / "generated.s").write_text(Generator(f"{seed} {loading}").program(count))
+    library = tmp_path / "generated.so"
+    run("gcc", "-shared", f"-Wl,-Ttext-segment={address}", "generated.s", "-o", library,
+        cwd=tmp_path)
+    program = build("tests/soft/programs/sequences.c", "-O1", "-no-pie", compiler="gcc")
+    command = [program, library, loading, "@@"]
     [path] = write_inputs(tmp_path / "inputs", ["a"])
-    expected = plain(path, program, "@@")
-    assert expected.returncode == 0
+    expected = plain(path, *command)
+    lines = expected.stdout.splitlines()
+    assert len(lines) > count
     for tracer in TRACERS:
-        done = showmap(slime, path, "--tracer", tracer, "--", program, "@@")
-        lines = expected.stdout.splitlines()
+        done = showmap(slime, path, "--tracer", tracer, "--", *command)
         for line, right in zip(done.stdout.splitlines()[-len(lines):], lines, strict=True):
             assert line == right, f"under {tracer}; see {tmp_path}/generated.s"
+    for mode in ("soft", "comparisons"):
+        assert outcomes(replay(mode, [path, path], *command)) == [outcome(expected)] * 2, mode

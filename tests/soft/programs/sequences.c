@@ -1,7 +1,15 @@
-/* Runs generated instruction sequences from random states, and prints the state after each. */
+/* Runs generated instruction sequences from random states, prints the state after each, and exits
+ * with a checksum of them all.
+ *
+ *     sequences LIBRARY early|late|writable INPUT
+ *
+ * The library is loaded before the input is opened, after it, or after it and made writable. */
+#include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 enum {
     WORDS = 15 + 1 + 4 + 64, /* the registers but rsp, the flags, xmm0 and xmm1, and memory */
@@ -11,9 +19,12 @@ enum {
     ROUNDS = 6,
 };
 
-/* test_sequences.py writes these. A sequence loads `machine`, runs, and stores it again. */
-uint64_t machine[WORDS];
-extern void (*const sequences[])(void);
+/* test_sequences.py writes this. A sequence loads `machine`, runs, and stores it again. */
+struct generated {
+    char *code, *code_end;
+    uint64_t *machine;
+    void (*sequences[])(void);
+};
 
 static uint64_t random_word(void)
 {
@@ -24,18 +35,29 @@ static uint64_t random_word(void)
 
 int main(int argc, char **argv)
 {
+    if (strcmp(argv[2], "early") == 0)
+        dlopen(argv[1], RTLD_NOW);
     srand48(fgetc(fopen(argv[argc - 1], "r")));
-    for (int index = 0; sequences[index]; index++)
+    const struct generated *generated = dlsym(dlopen(argv[1], RTLD_NOW), "generated");
+    if (strcmp(argv[2], "writable") == 0 &&
+        mprotect(generated->code, generated->code_end - generated->code,
+                 PROT_READ | PROT_WRITE | PROT_EXEC))
+        abort();
+
+    uint64_t *machine = generated->machine, sum = 0;
+    for (int index = 0; generated->sequences[index]; index++)
         for (int round = 0; round < ROUNDS; round++) {
             for (int i = 0; i < WORDS; i++)
                 machine[i] = random_word();
             machine[FLAGS] &= STATUS_FLAGS;
-            sequences[index]();
+            generated->sequences[index]();
             machine[FLAGS] &= ~(uint64_t)AUXILIARY_CARRY;
             printf("sequence%d", index);
-            for (int i = 0; i < WORDS; i++)
+            for (int i = 0; i < WORDS; i++) {
                 printf(" %lx", machine[i]);
+                sum = sum * 31 + machine[i];
+            }
             putchar('\n');
         }
-    return 0;
+    return (int)(sum % 61);
 }
