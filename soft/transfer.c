@@ -98,6 +98,13 @@ void transfer_return(struct unit *unit, const struct instruction *instruction)
         emit_move_stack(lane, (uint16_t)instruction->info.raw.imm[0].value.u);
         emit(lane, 0x51);
     }
+    /* Generated code may return a result in the flags, which only a jump's chain always keeps. */
+    if (unit->region->kind == REGION_WRITTEN) {
+        emit(lane, 0x59);
+        emit_store_slot(lane, SLOT_TARGET, REGISTER_RCX);
+        emit_dispatch(lane, SITE_JUMP, false);
+        return;
+    }
     emit(lane, 0x0f, 0xb7, 0x0c, 0x24); /* movzwl (%rsp), %ecx */
     emit(lane, 0xff, 0x34, 0xcd);       /* push returns(,%rcx,8) */
     emit_u32(lane, SOFT_ORDERS_ADDRESS(returns));

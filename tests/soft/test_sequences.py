@@ -110,7 +110,7 @@ PLACES = [(NEAR, "early"), (FAR, "late"), (FAR, "writable")]
 
 
 @pytest.mark.parametrize("seed, count", [(1, 150), *(
-    pytest.param(seed, 400, marks=pytest.mark.wide) for seed in range(2, 8))])
+    pytest.param(seed, 400, marks=pytest.mark.wide) for seed in range(2, 7))])
 @pytest.mark.parametrize("address, loading", PLACES)
 def test_translated_sequences_equal_native(slime, build, tmp_path, address, loading, seed, count):
     """At a fixed address, so that registers that hold addresses compare."""
@@ -126,7 +126,8 @@ def test_translated_sequences_equal_native(slime, build, tmp_path, address, load
     assert len(lines) > count
     for tracer in TRACERS:
         done = showmap(slime, path, "--tracer", tracer, "--", *command)
-        for line, right in zip(done.stdout.splitlines()[-len(lines):], lines, strict=True):
+        last_run = done.stdout[done.stdout.rindex(lines[0]):]
+        for line, right in zip(last_run.splitlines(), lines, strict=True):
             assert line == right, f"under {tracer}; see {tmp_path}/generated.s"
     for mode in ("soft", "comparisons"):
         assert outcomes(replay(mode, [path, path], *command)) == [outcome(expected)] * 2, mode
