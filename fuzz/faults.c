@@ -257,9 +257,9 @@ static int run_to_the_end(struct campaign *campaign, struct bytes input, struct 
         novelty_accept_timeout(campaign->novelty, hits);
         return 0;
     }
-    /* Most timeouts that follow will be this one again. */
-    if (budget != &faults->slow_samples)
-        budget_spend(&faults->slow_samples, started, clock_ns());
+    /* Most timeouts that follow will be this one again, so both kinds wait. */
+    budget_spend(budget == &faults->slow_news ? &faults->slow_samples : &faults->slow_news, started,
+                 clock_ns());
     campaign->stats.total_limits += result->outcome == OUTCOME_LIMIT;
     return faults_runaway(campaign, input, result, hits, origin, error);
 }
