@@ -84,6 +84,24 @@ def test_variables_that_end_a_campaign(slime, quirks, out, variables, quirk, end
     assert all(name in (out / "fuzzer_setup").read_text() for name in variables)
 
 
+def test_variables_for_lengths_and_trimming(slime, quirks, out, tmp_path):
+    write_seeds(tmp_path / "in", b"0" * 200)
+    slime("-i", "in", "-E", 5000, "--", quirks, "plain", "@@",
+          env={"AFL_DISABLE_TRIM": "1", "AFL_INPUT_LEN_MIN": "100", "AFL_INPUT_LEN_MAX": "200"})
+    assert len(saved(out)) > 1 and not saved(out, ".state/trimmed")
+    assert all(100 <= path.stat().st_size <= 200 for path in saved(out))
+
+
+@pytest.mark.parametrize("final", ["0", "1"])
+def test_variables_for_syncing(slime, quirks, out, tmp_path, final):
+    process = slime.start("-G", 4, "-F", "other", "-i", "in", "--", quirks, "plain", "@@",
+                          env={"AFL_SYNC_TIME": "60", "AFL_FINAL_SYNC": final})
+    await_true(process, lambda: len(saved(out)) > 1)
+    write_seeds(tmp_path / "other", b"longer than any mutant")
+    stop(process)
+    assert figure(out, "corpus_imported") == int(final)
+
+
 def test_preload_and_debug_child(slime, build, quirks, out):
     library = build("tests/fuzz/targets/allocations.c", "-O2", "-shared", "-fPIC")
     words = ["-i", "in", "-E", 1, "--no-heap-check", "--", quirks, "plain", "@@"]

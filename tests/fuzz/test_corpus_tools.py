@@ -1,6 +1,7 @@
 """showmap and cmin."""
 import random
 import re
+import shlex
 
 import pytest
 
@@ -88,12 +89,18 @@ def test_cmin_keeps_inputs_of_one_name(slime, quirks, tmp_path):
     assert sorted(path.read_bytes() for path in (tmp_path / "out").iterdir()) == [b"a", b"b"]
 
 
-def test_cmin_agrees_with_afl_cmin(slime, build, quirks, tmp_path):
+@pytest.mark.parametrize("showmap", ["theirs", "ours"])
+def test_cmin_agrees_with_afl_cmin(slime, build, quirks, tmp_path, showmap):
     write_seeds(tmp_path / "in", *(bytes([letter]) * size for letter in LETTERS for size in (1, 2)))
     slime("cmin", "-i", "in", "-o", "ours", "--", quirks, "plain", "@@")
-    run(require("afl-cmin"), "-i", "in", "-o", "theirs", "--",
-        build(QUIRKS, "-O0", compiler="afl-clang-fast"), "plain", "@@", cwd=tmp_path,
-        env={"AFL_ALLOW_TMP": "1"})
+    program = build(QUIRKS, "-O0", compiler="afl-clang-fast") if showmap == "theirs" else quirks
+    if showmap == "ours":
+        wrapper = tmp_path / "afl-showmap"
+        wrapper.write_text(f'#!/bin/sh\nexec {shlex.quote(str(slime.path))} showmap "$@"\n')
+        wrapper.chmod(0o755)
+    script = slime.adopt(require("afl-cmin"))  # it prefers the afl-showmap beside it
+    run(script, "-i", "in", "-o", "theirs", "--", program, "plain", "@@", cwd=tmp_path,
+        env={"AFL_ALLOW_TMP": "1", "AFL_SKIP_BIN_CHECK": "1"})
     ours, theirs = ({path.name for path in (tmp_path / name).iterdir()}
                     for name in ("ours", "theirs"))
     assert ours == theirs

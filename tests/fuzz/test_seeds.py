@@ -1,6 +1,8 @@
 """Seed folders as people have them."""
 import os
 
+import pytest
+
 from tests.support.campaigns import saved, write_seeds
 
 MIB = 1 << 20
@@ -60,6 +62,14 @@ def test_a_seed_that_hangs_is_named(slime, quirks, tmp_path):
     done = slime("-i", write_seeds(tmp_path / "in", b"X", b"a"), "-E", 1, "--", quirks, "hang",
                  env={"AFL_HANG_TMOUT": "500"})
     assert "in/seed0: the target times out" in done.stderr
+    assert originals(tmp_path / "slime-out/default") == [b"a"]
+
+
+@pytest.mark.wide
+def test_a_slow_target_gets_a_longer_timeout(slime, tmp_path):
+    done = slime("-i", write_seeds(tmp_path / "in", b"a"), "-E", 1, "--no-solver", "--", "sh", "-c",
+                 "read line; sleep 1.2")
+    assert "counts as a hang only after" in done.stderr
     assert originals(tmp_path / "slime-out/default") == [b"a"]
 
 
