@@ -16,6 +16,7 @@
 
 #include "forkserver/self_confinement.h"
 #include "forkserver/tracees.h"
+#include "forkserver/tree.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -179,14 +180,18 @@ static bool is_thread_of(pid_t pid, pid_t tid)
     return tgkill(pid, tid, 0) == 0;
 }
 
-/* Whether a process that the image has forked is still running that image. */
+/* Whether the image has a child to wait for, or one of its forks is still running that image. */
 static bool has_children(const struct watch *watch, size_t image)
 {
     array_each (tracee, &watch->tracees.all)
         if (!tracee->early && tracee->image == image &&
             !is_thread_of(watch->images.items[image].pid, tracee->tid))
             return true;
-    return false;
+    struct tree tree = {0};
+    tree_read(&tree, watch->images.items[image].pid);
+    bool found = tree.processes.count > 0;
+    tree_free(&tree);
+    return found;
 }
 
 static void note_use(struct watch *watch, unsigned use)

@@ -26,7 +26,7 @@ static struct stream {
 static size_t count;
 
 #define each_stream(stream)                                                                        \
-    for (struct stream *stream = streams; stream < streams + count; stream++)
+    for (struct stream * (stream) = streams; (stream) < streams + count; (stream)++)
 
 static int poll_now(int fd)
 {

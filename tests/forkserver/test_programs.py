@@ -105,6 +105,15 @@ def test_later_programs_see_the_input(tmp_path, mode, words):
         0, 0, 1, 0]
 
 
+@pytest.mark.parametrize("mode", ["soft", "native"])
+def test_each_run_has_the_helper_that_started_before_the_input(stock, tmp_path, mode):
+    script = ('open HELPER, "-|", "echo", 7; $said = <HELPER>; open INPUT, shift;'
+              "close HELPER or exit 1; exit $said + <INPUT>")
+    paths = write_inputs(tmp_path / "inputs", ["1", "2", "3"])
+    assert outcomes(replay(mode, paths, stock("perl"), "-e", script, "@@")) == [
+        ("exit", 8), ("exit", 9), ("exit", 10)]
+
+
 def test_the_input_has_the_extension(slime, stock, tmp_path):
     """bzip2 names its output after its input, and then deletes the input."""
     [path] = write_inputs(tmp_path / "inputs", ["text"])

@@ -95,8 +95,8 @@ SCENARIO(pipe_ends)
 {
     char text[4];
     CHECK(close(before.pipe[1]) == 0 && close(before.sockets[1]) == 0);
-    CHECK(read(before.pipe[0], text, 4) == 2 && read(before.pipe[0], text, 4) == 0);
-    CHECK(read(before.sockets[0], text, 4) == 0);
+    CHECK(read(before.pipe[0], text, 4) == 2);
+    CHECK(read(before.pipe[0], text, 4) == 0 && read(before.sockets[0], text, 4) == 0);
 }
 
 SCENARIO(event_counter)
