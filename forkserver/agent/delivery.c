@@ -13,7 +13,7 @@
 
 /* Labels in entry.S. */
 extern const uint8_t agent_resume_tail[], agent_resume_jump[], sys_copy_move[], sys_copy_done[];
-extern const uint8_t agent_forward_check[], agent_forward_done[], agent_forward_restart[];
+extern const uint8_t agent_forward_check[], agent_forward_call[], agent_forward_restart[];
 
 /* The kernel's struct ucontext. */
 struct context {
@@ -172,7 +172,7 @@ static void catch_sent(int number, const siginfo_t *info, struct context *contex
     self->pending = number;
     self->pending_info = *info;
     self->pending_unmasked = unmasked;
-    if (between(context->registers.rip, agent_forward_check, agent_forward_done - 1))
+    if (between(context->registers.rip, agent_forward_check, agent_forward_call))
         context->registers.rip = (uint64_t)agent_forward_restart;
     step(context);
 }

@@ -54,8 +54,8 @@ function agent_forward
 function agent_forward_check
     cmpl $0, %gs:THREAD_PENDING
     jne agent_forward_restart
+function agent_forward_call
     syscall
-function agent_forward_done
     ret
 function agent_forward_restart
     mov $SYSCALL_RESTART, %rax
