@@ -1,7 +1,7 @@
 /* Prints a picture in a small made-up format. `make demo` fuzzes it, optimized and stripped.
  *
  * A file is "SPRT" and then chunks: a four-letter tag, one byte of length, and that many bytes.
- *   SIZE  width, height
+ *   SIZE  width, height; 8 by 8 without it
  *   INKS  the characters to draw with
  *   RUNS  pairs of a count and an index into the inks
  *
@@ -89,7 +89,7 @@ int main(int argc, char **argv)
     size_t size = fread(data, 1, sizeof data, file);
     fclose(file);
 
-    struct sprite sprite = {0};
+    struct sprite sprite = {.width = 8, .height = 8};
     if (!read_sprite(&sprite, data, size)) {
         fputs("not a valid sprite\n", stderr);
         return 1;
