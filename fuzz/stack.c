@@ -193,22 +193,24 @@ static void add_frames(struct stack *stack, const struct user_regs_struct *regis
     stack->registers = NULL;
 }
 
-/* Go on from the first return address, at most `reach` bytes up the stack, that can be unwound. */
+/* Go on from a return address at most `reach` bytes up the stack. Most that are left over from
+ * earlier calls soon lead nowhere, so the first that does not is taken. */
 static void add_callers(struct stack *stack, struct user_regs_struct registers, size_t reach)
 {
-    AUTO_FREE uint64_t *words = alloc_zeroed(reach, 1);
-    size_t count = stack_read(stack, registers.rsp, words, reach) / sizeof *words, i = 0;
-    while (i < count && !(stack_is_return_address(stack, words[i]) &&
-                          has_tables(stack, &(struct frame){words[i]})))
-        i++;
-    if (i == count)
-        return;
-    registers.rip = words[i] - 1;
-    registers.rsp += (i + 1) * sizeof *words;
-    stack->frames.count = 1;
-    add_frames(stack, &registers);
-    if (stack->frames.count > 1)
-        stack->frames.items[1] = stack_frame_at(stack, words[i], false);
+    for (uint64_t slot = registers.rsp, end = slot + reach; slot < end; slot += sizeof slot) {
+        uint64_t word = stack_word(stack, slot);
+        if (!stack_is_return_address(stack, word) || !has_tables(stack, &(struct frame){word}))
+            continue;
+        registers.rip = word - 1;
+        registers.rsp = slot + sizeof slot;
+        stack->frames.count = 1;
+        stack->smashed = false;
+        add_frames(stack, &registers);
+        if (stack->frames.count > 1)
+            stack->frames.items[1] = stack_frame_at(stack, word, false);
+        if (stack->frames.count > 2 && !stack->smashed)
+            return;
+    }
 }
 
 void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
