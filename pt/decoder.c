@@ -8,6 +8,7 @@
 #include "util/alloc.h"
 
 #define LONGEST_PACKET 16
+#define PARSED_LIMIT   16
 
 struct decoder {
     struct memo memo;
@@ -18,8 +19,10 @@ struct decoder {
     uint8_t packet[2 * LONGEST_PACKET];
     struct parsed {
         __m128i bytes;
+        int mask; /* a bit for each that belongs to the packet */
         struct pt_packet packet;
-    } parsed[256]; /* its latest answers */
+    } parsed[PARSED_LIMIT]; /* its latest answers */
+    size_t parsed_count;
     struct replay_window window;
 };
 
@@ -167,16 +170,22 @@ static bool is_extended(uint8_t first)
  * if there is none. */
 static const struct pt_packet *parse(struct decoder *decoder, const uint8_t *start)
 {
-    struct parsed *parsed = &decoder->parsed[start[is_extended(*start)]];
+    /* The packets of a PSB+ come again and again, and a search is quicker here than a hash. */
     __m128i bytes = _mm_loadu_si128((const __m128i *)start);
-    unsigned differing = ~(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, parsed->bytes));
-    if (parsed->packet.size && __builtin_ctz(differing) >= parsed->packet.size)
-        return &parsed->packet;
-    parsed->bytes = bytes;
+    for (const struct parsed *old = decoder->parsed; old < decoder->parsed + decoder->parsed_count;
+         old++)
+        if ((_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, old->bytes)) & old->mask) == old->mask)
+            return &old->packet;
+
+    decoder->parsed_count %= PARSED_LIMIT;
+    struct parsed *parsed = &decoder->parsed[decoder->parsed_count];
     memcpy(decoder->packet, start, LONGEST_PACKET);
     pt_pkt_sync_set(decoder->parser, 0);
     if (pt_pkt_next(decoder->parser, &parsed->packet, sizeof parsed->packet) <= 0)
         parsed->packet.size = 0;
+    parsed->bytes = bytes;
+    parsed->mask = (1 << parsed->packet.size) - 1;
+    decoder->parsed_count += parsed->packet.size && is_extended(*start);
     return &parsed->packet;
 }
 
