@@ -9,4 +9,7 @@ $(PT_BENCHES): $(BUILD)/bench/%: $(BUILD)/plain/bench/%.o $(BUILD)/plain/bench/p
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ $(LDLIBS) -o $@
 
-bench: $(PT_BENCHES)
+.PHONY: bench-decoder
+test-programs: $(PT_BENCHES)
+bench-decoder: $(BUILD)/slime-pt $(PT_BENCHES)
+	@$(PYTHON) -m bench.decoding --build $(BUILD) $(PT_TRACES:%=--traces %) $(BENCH_FLAGS)

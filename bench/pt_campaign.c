@@ -11,7 +11,8 @@
 #include "pt/reference.h"
 #include "util/alloc.h"
 
-#define KEPT_BYTES  (512 * MIB)
+#define KEPT_BYTES  (256 * MIB)
+#define ROUNDS      3
 #define CHECK_EVERY 50 /* traces, since libipt's instruction decoder is slow */
 
 __typeof__(decoder_create) __real_decoder_create, __wrap_decoder_create;
@@ -76,29 +77,30 @@ int __wrap_executor_batch_run(struct executor *executor, struct run_result *resu
     return ran;
 }
 
-static void time_decoder(void)
+static void check_counts(void)
 {
-    AUTO_FREE struct counts *counts = alloc_zeroed(1, sizeof *counts);
-    struct decoder *decoder = __real_decoder_create(seen.image, seen.recording, DECODER_MEMO_LIMIT);
-    uint64_t misses = 0;
-    uint64_t start = thread_ns();
-    array_each (trace, &seen.traces)
-        misses += __real_decoder_run(decoder, *trace, counts).misses;
-    printf("\"decoder_ns\": %lu, \"misses\": %lu, ", thread_ns() - start, misses);
-
     AUTO_FREE struct counts *pair = alloc_zeroed(2, sizeof *pair);
+    struct decoder *decoder = __real_decoder_create(seen.image, seen.recording, DECODER_MEMO_LIMIT);
     for (size_t i = 0; i < seen.traces.count; i += CHECK_EVERY) {
-        struct bytes trace = seen.traces.items[i];
-        /* A library that this input loaded may be gone by now. */
-        struct decoded decoded = __real_decoder_run(decoder, trace, counts);
-        if (decoded.unreadable || decoded.errors)
-            continue;
-        __real_decoder_run(decoder, trace, &pair[0]);
-        reference_decode(seen.image, seen.recording, trace, &pair[1]);
+        __real_decoder_run(decoder, seen.traces.items[i], &pair[0]);
+        reference_decode(seen.image, seen.recording, seen.traces.items[i], &pair[1]);
     }
     if (memcmp(pair[0].count, pair[1].count, sizeof pair->count) != 0)
         errx(1, "the counts differ from those of libipt's instruction decoder");
     decoder_destroy(decoder);
+}
+
+static uint64_t time_decoder(uint64_t *misses)
+{
+    AUTO_FREE struct counts *counts = alloc_zeroed(1, sizeof *counts);
+    struct decoder *decoder = __real_decoder_create(seen.image, seen.recording, DECODER_MEMO_LIMIT);
+    *misses = 0;
+    uint64_t start = thread_ns();
+    array_each (trace, &seen.traces)
+        *misses += __real_decoder_run(decoder, *trace, counts).misses;
+    uint64_t ns = thread_ns() - start;
+    decoder_destroy(decoder);
+    return ns;
 }
 
 static uint64_t count_packets(const struct pt_config *config)
@@ -112,7 +114,7 @@ static uint64_t count_packets(const struct pt_config *config)
     return count;
 }
 
-static void time_libipt(void)
+static void time_both(void)
 {
     AUTO_FREE struct pt_config *configs = alloc_zeroed(seen.traces.count, sizeof *configs);
     uint64_t packets = 0;
@@ -121,12 +123,18 @@ static void time_libipt(void)
         packets += count_packets(&configs[i]);
     }
     struct peer peer;
-    peer_init(&peer, seen.image);
-    uint64_t start = thread_ns();
-    for (size_t i = 0; i < seen.traces.count; i++)
-        peer_decode(&peer, &configs[i]);
-    printf("\"libipt_ns\": %lu, \"libipt_errors\": %lu, \"packets\": %lu, ", thread_ns() - start,
-           peer.errors, packets);
+    uint64_t misses;
+    printf("\"rounds\": [");
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t ours = time_decoder(&misses);
+        peer_init(&peer, seen.image);
+        uint64_t start = thread_ns();
+        for (size_t i = 0; i < seen.traces.count; i++)
+            peer_decode(&peer, &configs[i]);
+        printf("%s[%lu, %lu]", round ? ", " : "", ours, thread_ns() - start);
+    }
+    printf("], \"misses\": %lu, \"libipt_errors\": %lu, \"packets\": %lu, ", misses, peer.errors,
+           packets);
     for (size_t i = 0; i < seen.traces.count; i++)
         free(configs[i].begin);
 }
@@ -152,9 +160,9 @@ static void time_native(void)
 void __wrap_tracing_close(struct tracing *tracing)
 {
     if (seen.traces.count) {
-        printf("{\"inputs\": %zu, \"bytes\": %zu, ", seen.inputs.count, seen.size);
-        time_decoder();
-        time_libipt();
+        check_counts();
+        printf("{\"inputs\": %zu, ", seen.inputs.count);
+        time_both();
         time_native();
         puts("}");
     }

@@ -35,7 +35,6 @@ void peer_decode(struct peer *peer, const struct pt_config *config)
         while (status >= 0 && status != pts_eos) {
             struct pt_event event;
             struct pt_block block;
-            peer->blocks += !(status & pts_event_pending);
             status = status & pts_event_pending ? pt_blk_event(decoder, &event, sizeof event)
                                                 : pt_blk_next(decoder, &block, sizeof block);
         }

@@ -7,7 +7,7 @@
 struct peer {
     struct pt_image_section_cache *cache;
     struct pt_image *image;
-    uint64_t blocks, errors;
+    uint64_t errors;
 };
 
 /* On a copy of all the code in `image`. */

@@ -56,7 +56,7 @@ struct decoded __wrap_decoder_run(struct decoder *decoder, struct bytes trace,
         TIME(theirs, peer_decode(&peer, &config));
         fprintf(stderr, "%s[%.0f, %.0f]", round ? ", " : "", ours, theirs);
     }
-    fprintf(stderr, "], \"peer_errors\": %lu}\n", peer.errors);
+    fputs("]}\n", stderr);
     free(config.begin);
     return __real_decoder_run(decoder, trace, counts);
 }

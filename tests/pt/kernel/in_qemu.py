@@ -107,7 +107,7 @@ def test_no_locked_memory(guest):
 def test_a_small_buffer_wraps(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
     guest.set(padding=40)
-    assert_exact(guest, ["calls", "assembly"] * 4, before="ulimit -l 100")
+    assert_exact(guest, ["calls", "assembly"] * 12, before="ulimit -l 100")
     assert guest.get("wraps") > 0
     assert guest.get("truncations") == 0
 
