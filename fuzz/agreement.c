@@ -22,34 +22,38 @@ struct survey {
     unsigned runs;
 };
 
-static int survey_runs(struct survey *survey, struct executor *executor, struct bytes sample,
-                       struct error *error)
+static int survey_run(struct survey *survey, struct executor *executor, struct bytes sample,
+                      struct error *error)
 {
-    for (unsigned run = 0; run < RUNS; run++, survey->runs++) {
-        struct run_result result;
-        struct hits hits;
-        int status = executor_run(executor, sample, 0, &result, &hits, error);
-        if (status < 0)
-            return status;
-        for (const struct hit *hit = hits.items; hit < hits.items + hits.count; hit++) {
-            while (survey->spans.count <= hit->id)
-                array_push(&survey->spans, (struct span){.least = UINT32_MAX});
-            struct span *span = &survey->spans.items[hit->id];
-            *span = (struct span){MIN(span->least, hit->count), MAX(span->most, hit->count),
-                                  span->runs + 1};
-        }
+    struct run_result result;
+    struct hits hits;
+    int status = executor_run(executor, sample, 0, &result, &hits, error);
+    if (status < 0)
+        return status;
+    for (const struct hit *hit = hits.items; hit < hits.items + hits.count; hit++) {
+        while (survey->spans.count <= hit->id)
+            array_push(&survey->spans, (struct span){.least = UINT32_MAX});
+        struct span *span = &survey->spans.items[hit->id];
+        *span = (struct span){MIN(span->least, hit->count), MAX(span->most, hit->count),
+                              span->runs + 1};
     }
+    survey->runs++;
     return 0;
 }
 
-static int survey_soft(struct survey *survey, struct executor_options options, struct error *error)
+/* Each run in `executor` lies between two under the software tracer, so that what changes with the
+ * clock shows there too. */
+static int survey_both(struct survey *soft, struct survey *other, struct executor *executor,
+                       struct executor_options options, struct error *error)
 {
-    struct executor *executor;
+    struct executor *translated;
     options.tracer = soft_edge_tracer(options.program);
-    int status = executor_open(&executor, &options, error);
+    int status = executor_open(&translated, &options, error);
     if (status == 0) {
-        status = survey_runs(survey, executor, options.sample, error);
-        executor_close(executor);
+        for (unsigned turn = 0; status == 0 && turn <= 2 * RUNS; turn++)
+            status = survey_run(turn % 2 ? other : soft, turn % 2 ? executor : translated,
+                                options.sample, error);
+        executor_close(translated);
     }
     options.tracer->destroy(options.tracer);
     return status;
@@ -87,10 +91,11 @@ int agreement_check(struct executor *executor, const struct executor_options *op
 {
     struct survey soft = {0};
     struct survey other = {0};
-    int status = survey_runs(&other, executor, options->sample, error);
+    int status = 0;
     bool agrees = false;
     for (unsigned start = 0; status == 0 && !agrees && start < STARTS; start++) {
-        status = survey_soft(&soft, *options, error);
+        other.spans.count = other.runs = 0;
+        status = survey_both(&soft, &other, executor, *options, error);
         agrees = compare(&soft, &other, agreement);
     }
     array_free(&soft.spans);

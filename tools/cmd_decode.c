@@ -9,6 +9,7 @@
 #include "tools/commands.h"
 #include "tools/edge_list.h"
 #include "tools/options.h"
+#include "tools/progress.h"
 #include "tools/say.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -119,14 +120,11 @@ static struct bytes from_first_sync(struct image *image, const struct recording 
 }
 
 static struct decoded decode(struct image *image, const struct request *request, struct bytes trace,
-                             struct counts *counts)
+                             struct counts *counts, struct reference_totals *totals)
 {
     if (request->libipt) {
-        struct reference_totals totals =
-            reference_decode(image, &request->recording, trace, counts);
-        say_note("%lu instructions, %lu conditional and %lu indirect branches", totals.instructions,
-                 totals.conditional, totals.indirect);
-        return (struct decoded){.overflows = totals.overflows, .errors = totals.errors};
+        *totals = reference_decode(image, &request->recording, trace, counts);
+        return (struct decoded){.overflows = totals->overflows, .errors = totals->errors};
     }
     struct decoder *decoder = decoder_create(image, &request->recording, DECODER_MEMO_LIMIT);
     struct decoded decoded = decoder_run(decoder, trace, counts);
@@ -137,13 +135,20 @@ static struct decoded decode(struct image *image, const struct request *request,
 static int print_edges(struct image *image, const struct request *request, struct bytes trace)
 {
     AUTO_FREE struct counts *counts = alloc_zeroed(1, sizeof *counts);
-    struct decoded decoded =
-        decode(image, request, from_first_sync(image, &request->recording, trace), counts);
+    trace = from_first_sync(image, &request->recording, trace);
+    struct reference_totals totals = {0};
+    struct progress_timer timer;
+    progress_timer_start(&timer, "Decoding");
+    struct decoded decoded = decode(image, request, trace, counts, &totals);
+    progress_timer_stop(&timer);
     uint32_t limit = program_edge_count(image->program);
     AUTO_FREE struct hit *items = alloc_zeroed(limit, sizeof *items);
     struct hits hits = {items, counts_list(counts, limit, items)};
     edge_list_print(stdout, image->program, hits);
 
+    if (request->libipt)
+        say_note("%lu instructions, %lu conditional and %lu indirect branches", totals.instructions,
+                 totals.conditional, totals.indirect);
     if (decoded.overflows)
         say_note("overflows: %lu; the CPU dropped packets there", decoded.overflows);
     if (decoded.unreadable)

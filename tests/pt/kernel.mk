@@ -16,7 +16,7 @@ $(KERNEL)/stand_in.ko: tests/pt/kernel/stand_in.c $(KERNEL)/vmlinuz
 	@cp $< $(KERNEL)
 	@printf '%s\n' 'obj-m := stand_in.o' 'ccflags-y := -Wno-declaration-after-statement' \
 		> $(KERNEL)/Kbuild
-	env -i PATH="$$PATH" make -s -C $(KERNEL)/headers -f $(KERNEL)/common/Makefile M=$(KERNEL) \
+	@env -i PATH="$$PATH" make -s -C $(KERNEL)/headers -f $(KERNEL)/common/Makefile M=$(KERNEL) \
 		CONFIG_DEBUG_INFO_BTF_MODULES= modules
 
 .PHONY: test-kernel

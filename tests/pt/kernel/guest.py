@@ -37,14 +37,16 @@ def make_root(root, files):
 class Guest:
     def __init__(self, directory, files):
         make_root(directory / "root", files)
-        run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 > ../initrd", cwd=directory / "root")
+        run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 > ../initrd",
+            cwd=directory / "root")
         self.console = directory / "console"
         self.qemu = start(
             "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-smp", 2, "-m", 512,
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
             "-serial", f"file:{self.console}", "-serial", "stdio",
             "-kernel", KERNEL / "vmlinuz", "-initrd", directory / "initrd",
-            "-append", "console=ttyS0 quiet panic=-1 oops=panic mitigations=off no_timer_check",
+            "-append", "console=ttyS0 quiet panic=-1 oops=panic mitigations=off no_timer_check "
+            "maxcpus=1",  # the second is slow on a busy host, so only one test brings it up
             stdin=subprocess.PIPE, stderr=subprocess.STDOUT)
 
     def read_line(self):

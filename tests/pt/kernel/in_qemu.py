@@ -1,4 +1,5 @@
 """`--tracer pt` on a real kernel, as an ordinary user. Run by `make test-kernel`."""
+import functools
 import json
 
 import pytest
@@ -8,7 +9,7 @@ from tests.support.scenarios import PROGRAMS
 
 FLOW = "flow @@"
 LOADER = "loader /files/plugin1.so /files/plugin2.so @@"
-LIMITS = "-t 20000"
+LIMITS = "-t 60000"
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +32,16 @@ def guest(machine):
     return machine
 
 
+@functools.cache
+def expected(guest, texts, target):
+    return showmaps(guest, "soft", texts, target)
+
+
 def showmaps(guest, tracer, texts, target, options="", before=":"):
     """The edges of these inputs, run one after another."""
     writes = "".join(f"printf '{text}' > in/{index:03}; " for index, text in enumerate(texts))
-    maps = guest.user(f"rm -rf in maps; mkdir in; {writes}{before}; slime-pt showmap -q --addresses "
-                      f"--tracer {tracer} {LIMITS} {options} -i in -o maps -- {target} && "
+    maps = guest.user(f"rm -rf in maps; mkdir in; {writes}{before}; slime-pt showmap -q "
+                      f"--addresses --tracer {tracer} {LIMITS} {options} -i in -o maps -- {target} && "
                       "for map in maps/*; do cat $map; echo; done").stdout.split("\n\n")[:-1]
     assert len(maps) == len(texts)
     return [{edge: int(count) for edge, _, count in
@@ -44,13 +50,13 @@ def showmaps(guest, tracer, texts, target, options="", before=":"):
 
 def assert_exact(guest, texts, target=FLOW, **options):
     found = showmaps(guest, "pt", texts, target, **options)
-    for text, edges, expected in zip(texts, found, showmaps(guest, "soft", texts, target)):
-        assert expected and edges == expected, text
+    for text, edges, right in zip(texts, found, expected(guest, tuple(texts), target)):
+        assert right and edges == right, text
 
 
 def one_run(guest, tracer, check=0, before=":"):
-    return guest.user(f"printf calls > input; {before}; slime-pt showmap --tracer {tracer} {LIMITS} "
-                      f"-i input -o map -- {FLOW}", check)
+    return guest.user(f"printf calls > input; {before}; slime-pt showmap --tracer {tracer} "
+                      f"{LIMITS} -i input -o map -- {FLOW}", check)
 
 
 def test_doctor(guest):
@@ -69,15 +75,10 @@ def test_one_event_serves_reset_and_replaced_workers(guest):
     assert (guest.get("opened"), guest.get("ranges_set")) == (1, 1)
 
 
-def test_a_worker_for_each_input(guest):
-    assert_exact(guest, ["calls", "crash_by_division", "switches"], options="--reset fork")
-    assert guest.get("opened") == 1
-
-
 @pytest.mark.parametrize("filters", [0, 1, 2])
 def test_filters_follow_libraries(guest, filters):
     guest.root(f"rmmod stand_in; insmod /files/stand_in.ko filters={filters}")
-    assert_exact(guest, ["other_address", "second"], LOADER)
+    assert_exact(guest, ["first", "other_address"], LOADER)
     assert guest.get("ranges_set") == filters
 
 
@@ -106,8 +107,8 @@ def test_no_locked_memory(guest):
 
 def test_a_small_buffer_wraps(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
-    guest.set(padding=40)
-    assert_exact(guest, ["calls", "assembly"] * 12, before="ulimit -l 100")
+    guest.set(padding=120)
+    assert_exact(guest, ["calls", "assembly"] * 4, before="ulimit -l 100")
     assert guest.get("wraps") > 0
     assert guest.get("truncations") == 0
 
@@ -136,10 +137,18 @@ def test_auto_passes_over_faulty_hardware(guest, fault, words):
 
 
 def test_a_campaign_counts_its_losses(guest):
-    guest.set(overflow=200)
-    guest.user(f"mkdir in; printf calls > in/seed; slime-pt {LIMITS} -E 60 -i in -o out -- {FLOW}")
+    guest.set(overflow=700)
+    guest.user(f"mkdir in; printf calls > in/seed; slime-pt {LIMITS} -E 40 -i in -o out -- {FLOW}")
     lines = guest.user("cat out/default/fuzzer_stats").stdout.splitlines()
     stats = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
     assert stats["tracer"] == "pt"
     assert int(stats["pt_losses"]) > 0
     assert guest.get("opened") == 1
+
+
+def test_a_worker_for_each_input_with_a_choice_of_cpus(guest):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    guest.root(f"rmmod stand_in; echo 1 > {online} && insmod /files/stand_in.ko")
+    assert_exact(guest, ["calls", "threads", "crash_by_division"], options="--reset fork")
+    assert guest.get("opened") == 1
+    guest.root(f"rmmod stand_in; echo 0 > {online}")

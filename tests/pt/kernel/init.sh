@@ -20,7 +20,9 @@ insmod /files/overlay.ko
 exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo ready >&3
-while read -r line <&3; do
+# In a subshell, since orphans that end would interrupt the first process's `read`.
+(while read -r line <&3; do
     timeout -s KILL 100 sh -c "$line" >/out 2>/err 3>&-
     echo "$?,$(base64 -w 0 /out),$(base64 -w 0 /err)" >&3
-done
+done) &
+wait

@@ -18,7 +18,7 @@ MODULE_LICENSE("GPL"); /* the perf symbols are for no other modules */
 
 static uint filters = 2; /* address ranges */
 static uint padding;     /* PADs after each packet, to fill buffers quickly */
-static uint overflow;    /* one TNT packet in this many becomes an overflow */
+static uint overflow;    /* one conditional branch in this many brings an overflow */
 static bool mute;        /* send nothing, as under a hypervisor */
 static bool lying;       /* swap taken and not taken */
 static bool old_filters; /* refuse plain addresses, as kernels before 5.18 do */
@@ -69,11 +69,14 @@ struct unit {
     struct perf_event *event; /* NULL while stopped */
     u8 *buffer;
     ulong size, written;
+    /* Of the task that last ran. Perf switches between threads without telling the PMU. */
+    struct pt_regs *regs;
     bool on, restarted, stepped;
     bool forced;                /* the trap flag is ours, and the task must never see it */
     struct instruction pending; /* the one that user mode was last given to run */
     ulong last_ip;
-    uint results, result_packets; /* under a stop bit */
+    uint results; /* under a stop bit */
+    uint branches;
     u8 page[PAGE_SIZE];
 };
 static struct unit __percpu *units;
@@ -123,15 +126,14 @@ static void put_ip(struct unit *unit, enum header header, ulong ip)
 static void put_result(struct unit *unit, bool taken, ulong ip)
 {
     unit->results = unit->results << 1 | (taken != lying);
-    if (unit->results < 1 << 6)
-        return;
-    if (overflow && ++unit->result_packets % overflow == 0) {
+    if (overflow && ++unit->branches % overflow == 0) {
         unit->results = 1;
         unit->last_ip = 0;
         put(unit, "\x02\xf3", 2);
         put_ip(unit, FUP, ip);
     }
-    put_results(unit);
+    if (unit->results >= 1 << 6)
+        put_results(unit);
 }
 
 static bool passes(const struct perf_event *event, ulong ip)
@@ -245,7 +247,7 @@ static void interrupt(struct unit *unit)
 {
     if (!unit->on)
         return;
-    if (unit->pending.kind != SYSTEM_CALL || task_pt_regs(current)->ip == unit->pending.ip)
+    if (unit->pending.kind != SYSTEM_CALL || unit->regs->ip == unit->pending.ip)
         put_ip(unit, FUP, unit->pending.ip);
     disable(unit, 0);
 }
@@ -253,7 +255,7 @@ static void interrupt(struct unit *unit)
 static void take_back_flag(struct unit *unit)
 {
     if (unit->forced)
-        task_pt_regs(current)->flags &= ~X86_EFLAGS_TF;
+        unit->regs->flags &= ~X86_EFLAGS_TF;
     unit->forced = false;
 }
 
@@ -289,11 +291,12 @@ static void on_return_to_user(struct user_return_notifier *notifier)
     struct unit *unit = container_of(notifier, struct unit, notifier);
     struct pt_regs *regs = task_pt_regs(current);
     take_back_flag(unit);
-    if (!unit->stepped || regs->ip != unit->pending.ip) {
+    if (!unit->stepped || regs != unit->regs || regs->ip != unit->pending.ip) {
         interrupt(unit);
         enable(unit, regs->ip);
     }
     unit->stepped = false;
+    unit->regs = regs;
     if (!unit->event)
         return;
     unit->pending = classify(regs->ip);
