@@ -41,8 +41,9 @@ def showmaps(guest, tracer, texts, target, options="", before=":"):
     """The edges of these inputs, run one after another."""
     writes = "".join(f"printf '{text}' > in/{index:03}; " for index, text in enumerate(texts))
     maps = guest.user(f"rm -rf in maps; mkdir in; {writes}{before}; slime-pt showmap -q "
-                      f"--addresses --tracer {tracer} {LIMITS} {options} -i in -o maps -- {target} && "
-                      "for map in maps/*; do cat $map; echo; done").stdout.split("\n\n")[:-1]
+                      f"--addresses --tracer {tracer} {LIMITS} {options} -i in -o maps "
+                      f"-- {target} && for map in maps/*; do cat $map; echo; done").stdout
+    maps = maps.split("\n\n")[:-1]
     assert len(maps) == len(texts)
     return [{edge: int(count) for edge, _, count in
              (line.rpartition(" ") for line in text.splitlines())} for text in maps]
