@@ -19,9 +19,10 @@ struct agent {
     int worker;   /* the pid that it has */
     int parent;   /* of the original */
     enum doom doom;
-    bool spawned; /* this run has started a thread or a process */
-    bool child;   /* this process was forked by the target */
-    bool retain;  /* memory that the run gives back may stay mapped */
+    bool spawned;     /* this run has started a thread or a process */
+    bool had_threads; /* some run of this worker has */
+    bool child;       /* this process was forked by the target */
+    bool retain;      /* memory that the run gives back may stay mapped */
     const uint8_t *inputs;
     uint8_t *journal;
     uint64_t guard; /* CHANNEL_GUARD */

@@ -133,7 +133,8 @@ static struct rusage usage;
 
 long pages_faults(void)
 {
-    sys(SYS_getrusage, RUSAGE_SELF, &usage);
+    sys(SYS_getrusage, agent.had_threads ? RUSAGE_SELF : RUSAGE_THREAD /* which is faster */,
+        &usage);
     return usage.ru_minflt + usage.ru_majflt;
 }
 

@@ -189,7 +189,7 @@ long threads_clone(const struct call *call, struct registers *registers)
     const long plain[6] = {SIGCHLD | (call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0)};
     const long *argument = call->number == SYS_clone ? call->argument : plain;
     descriptors_realize();
-    agent.spawned = true;
+    agent.spawned = agent.had_threads = true;
     bool locked = threads_lock();
     if ((argument[0] & THREAD_FLAGS) != THREAD_FLAGS)
         agent_doom(DOOM_SPAWNED);
