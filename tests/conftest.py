@@ -1,6 +1,7 @@
 """Fixtures for tests of whole commands, and the collection of the cmocka programs."""
 import fcntl
 import hashlib
+import json
 import os
 import shutil
 import tempfile
@@ -74,6 +75,14 @@ def user_slime():
             os.chown(home / "work", user, user)
         with Slime(shutil.copy(BUILD / "slime-pt", home), home / "work", user) as command:
             yield command
+
+
+@pytest.fixture(scope="session")
+def namespaces():
+    """Skips a test that cannot pass where targets are confined by Landlock and seccomp."""
+    report = json.loads(run(BUILD / "slime-pt", "doctor", "--json", check=None).stdout)
+    if report["confinement"]["kind"] != "namespaces":
+        pytest.skip("user namespaces are denied here")
 
 
 @pytest.fixture(scope="session")

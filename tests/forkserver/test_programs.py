@@ -137,7 +137,7 @@ def test_campaign_on_stock_program(user_slime, stock, sample, kind, line):
 
 @pytest.mark.parametrize("mode", ["soft", "native"])
 @pytest.mark.parametrize("words", [[], ["late"]])
-def test_a_program_may_sandbox_itself(build, tmp_path, mode, words):
+def test_a_program_may_sandbox_itself(namespaces, build, tmp_path, mode, words):
     paths = write_inputs(tmp_path / "inputs", ["x3", "x5"])
     results = replay(mode, paths, build(PROGRAMS / "sandboxed.c", "-O2"), *words)
     assert outcomes(results) == [("exit", 3), ("exit", 5)]

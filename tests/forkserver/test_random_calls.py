@@ -25,7 +25,7 @@ def by_number(output):
 
 
 @each_batch
-def test_files(slime, build, tmp_path, numbers):
+def test_files(namespaces, slime, build, tmp_path, numbers):
     program = build(PROGRAMS / "file_calls.c", "-O1")
     paths = write_inputs(tmp_path / "inputs", [f"{number:<40}" for number in numbers])
     expected = []

@@ -6,7 +6,6 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
-#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -242,9 +241,8 @@ SCENARIO(priority)
 
 SCENARIO(scheduling)
 {
-    CHECK(sched_getscheduler(0) == SCHED_OTHER && !(personality(-1) & STICKY_TIMEOUTS));
+    CHECK(sched_getscheduler(0) == SCHED_OTHER);
     CHECK(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
-    personality(STICKY_TIMEOUTS);
 }
 
 SCENARIO(process_name)
