@@ -35,6 +35,12 @@ const struct comparison *log_find(struct comparisons log, uint64_t site, uint16_
 uint64_t goal_have(const struct goal *goal);
 uint64_t goal_want(const struct goal *goal);
 
+/* Whether it lies where Linux puts libraries, stacks and position-independent programs. */
+static inline bool field_is_address(uint64_t value)
+{
+    return value >> 46 == 1;
+}
+
 /* Whether colouring changed that operand, which shows that it depends on the input. */
 bool goal_have_varies(const struct goal *goal);
 bool goal_want_varies(const struct goal *goal);

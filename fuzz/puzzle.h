@@ -19,6 +19,7 @@ struct task {
 struct puzzle {
     struct trial *trial;
     struct rng *rng;
+    bool repeat; /* the seed has been worked on before */
     struct sample sample;
     size_t original;          /* the seed's own ticket */
     struct table tried;       /* hashes of patches, to their tickets */

@@ -11,47 +11,60 @@
 
 static bool is_silent(struct puzzle *puzzle, const struct task *task)
 {
-    return task->located && task->patch.size == task->patch.old_length &&
-           goal_have_varies(&task->goal) && !goal_want_varies(&task->goal) &&
-           trial_same_path(puzzle->trial, task->ticket, puzzle->original);
+    return task->located && goal_have_varies(&task->goal) && !goal_want_varies(&task->goal) &&
+           (task->patch.size != task->patch.old_length /* which changes the counts of a loop */ ||
+            trial_same_path(puzzle->trial, task->ticket, puzzle->original));
+}
+
+/* Patches that do not overlap. The last in the input comes first, so that none moves another. */
+struct patch_set {
+    const struct patch *items[COMBINE_LIMIT];
+    size_t count;
+};
+
+static bool add_patch(struct patch_set *set, const struct patch *patch)
+{
+    size_t at = 0;
+    while (at < set->count && set->items[at]->offset > patch->offset)
+        at++;
+    if ((at && patch->offset + patch->old_length > set->items[at - 1]->offset) ||
+        (at < set->count && set->items[at]->offset + set->items[at]->old_length > patch->offset))
+        return false;
+    for (size_t i = set->count++; i > at; i--)
+        set->items[i] = set->items[i - 1];
+    set->items[at] = patch;
+    return true;
 }
 
 /* Offer ever longer runs of the silent tasks from `first` on, leaving out those that would undo
  * an earlier one. Returns the task after the last that was used. */
-static const struct task *combine_from(struct puzzle *puzzle, const struct task *first,
-                                       byte_array *input, bool all)
+static const struct task *combine_from(struct puzzle *puzzle, const struct task *first, bool all)
 {
     const struct task *end = puzzle->tasks.items + puzzle->tasks.count, *task = first;
-    const uint8_t *seed = puzzle->sample.input.data;
-    trial_copy(input, puzzle->sample.input);
-    size_t count = 0;
-    for (; task < end && count < (all ? COMBINE_LIMIT : 4); task++) {
-        const struct patch *patch = &task->patch;
-        if (!is_silent(puzzle, task) ||
-            memcmp(input->items + patch->offset, seed + patch->offset, patch->size) != 0)
+    byte_array *input = &puzzle->trial->candidate;
+    struct patch_set set = {0};
+    for (; task < end && set.count < (all ? COMBINE_LIMIT : 4); task++) {
+        if (!is_silent(puzzle, task) || !add_patch(&set, &task->patch) || set.count == 1)
             continue;
-        trial_patch(input, patch);
-        if (count++) {
-            trial_copy(&puzzle->trial->candidate, trial_view(input));
-            trial_offer(puzzle->trial, &puzzle->trial->candidate);
-        }
+        trial_copy(input, puzzle->sample.input);
+        for (size_t i = 0; i < set.count; i++)
+            trial_patch(input, set.items[i]);
+        trial_offer(puzzle->trial, input);
     }
     return task;
 }
 
 void puzzle_combine(struct puzzle *puzzle)
 {
-    byte_array input = {0};
     const struct task *covered = puzzle->tasks.items;
     trial_flush(puzzle->trial);
     array_each (task, &puzzle->tasks) {
         if (!is_silent(puzzle, task) || trial_over(puzzle->trial))
             continue;
         bool all = task >= covered || (task->fresh && !task->goal.record->hit);
-        const struct task *end = combine_from(puzzle, task, &input, all);
+        const struct task *end = combine_from(puzzle, task, all);
         covered = all ? end : covered;
     }
-    array_free(&input);
 }
 
 /* The last link of a chain: a comparison that has been patched. */
@@ -159,6 +172,26 @@ static void follow(struct puzzle *puzzle, const struct task *task, byte_array *i
                        (struct bytes){input->items + word.offset, word.size});
 }
 
+/* Meet a comparison of memory part by part, since the log shows one only once those before agree.
+ */
+static void follow_parts(struct puzzle *puzzle, const struct task *task, byte_array *input)
+{
+    struct comparison record = *task->goal.record;
+    trial_copy(input, puzzle->sample.input);
+    for (size_t offset = task->field.offset;; offset += COMPARISON_BYTES) {
+        struct bytes want = {operand_want(&record, task->goal.swapped), COMPARISON_BYTES};
+        struct patch patch = patch_overwrite(input->count, offset, want);
+        trial_patch(input, &patch);
+        trial_offer_patched(puzzle->trial, trial_view(input), &(struct patch){0});
+        struct comparisons log = trial_log(puzzle->trial, trial_view(input));
+        const struct comparison *first = log_find(log, record.site, record.hit);
+        size_t next = first ? (size_t)(first - log.items) + record.part + 1 : log.count;
+        if (next >= log.count || log.items[next].part != record.part + 1)
+            return;
+        record = log.items[next];
+    }
+}
+
 void puzzle_follow(struct puzzle *puzzle)
 {
     byte_array input = {0};
@@ -169,10 +202,13 @@ void puzzle_follow(struct puzzle *puzzle)
         if (!task->located || goal->record->constant || goal_want_varies(goal) ||
             !(task->fresh || goal_have_varies(goal)))
             continue;
-        if (goal->record->kind == COMPARISON_MEMORY &&
-            trial_same_path(puzzle->trial, task->ticket, puzzle->original) && !goal->record->hit)
-            continue;
-        if (chains++ < FOLLOW_LIMIT && !trial_over(puzzle->trial))
+        bool stuck = goal->record->kind == COMPARISON_MEMORY &&
+                     trial_same_path(puzzle->trial, task->ticket, puzzle->original);
+        if (chains++ >= FOLLOW_LIMIT || trial_over(puzzle->trial))
+            break;
+        if (stuck && goal->record->size == COMPARISON_BYTES)
+            follow_parts(puzzle, task, &input);
+        if (!stuck || goal->record->hit)
             follow(puzzle, task, &input);
     }
     array_free(&input);

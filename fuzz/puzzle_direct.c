@@ -99,6 +99,10 @@ static void try_bytes(struct puzzle *puzzle, const struct task *task, const stru
         return;
     patch.old_length = 0;
     offer(puzzle, &patch);
+    if (want.size == 1) { /* a delimiter, as for strcspn() */
+        patch.offset = MIN(field->offset + extent(goal, field), size);
+        offer(puzzle, &patch);
+    }
 
     const size_t lengths[] = {want.size + 1, 4, 8, 16, 20, COMPARISON_BYTES};
     bool binary = !isprint(want.data[0]) || goal_want_varies(goal) || task->fresh;
@@ -154,7 +158,7 @@ static bool is_keyword(struct bytes text)
     for (size_t i = 0; i < text.size; i++)
         if (!isprint(text.data[i]))
             return false;
-    return text.size >= 2;
+    return text.size >= 2 || (text.size && ispunct(text.data[0]));
 }
 
 /* The input has nothing yet where the target looks: it is too short, or has no number there. */
@@ -173,8 +177,7 @@ static void try_absent(struct puzzle *puzzle, const struct goal *goal)
     if (size >= 4)
         try_length(puzzle, goal);
     uint64_t want = integer_sign_extend(goal_want(goal), size);
-    bool address = !goal->record->constant && goal_want(goal) > UINT32_MAX;
-    if (goal_have(goal) || address || want + 255 <= 2 * 255)
+    if (goal_have(goal) || field_is_address(want) || want + 255 <= 2 * 255)
         return;
     uint8_t text[INTEGER_TEXT_LIMIT];
     spray(puzzle, (struct bytes){text, integer_format(text, want, 10, 1)}, ' ');

@@ -87,7 +87,7 @@ void puzzle_find_seals(struct puzzle *puzzle)
         const struct goal *goal = &task->goal;
         struct seal seal = {goal->record->site, goal->swapped, task->field};
         bool memory = seal.field.encoding == ENCODING_BYTES;
-        if (!task->located || seal.field.addend || seal.field.flipped ||
+        if (!task->located || goal->record->part || seal.field.addend || seal.field.flipped ||
             trial->seals.count == SEAL_LIMIT || trial_seal_of(trial, goal->record) ||
             (!memory && trial_same_path(trial, task->ticket, puzzle->original)) ||
             !wants_computed(puzzle, goal))

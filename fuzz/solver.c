@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "fuzz/budget.h"
 #include "fuzz/colour.h"
 #include "fuzz/puzzle.h"
 #include "util/alloc.h"
@@ -14,11 +15,12 @@
 #define SHARE_LIMIT    0.5  /* and when it finds much */
 #define BALANCE_LIMIT  (500.0 * NS_PER_MS)
 #define CREDIT_LIMIT   200.0
-#define FIND_WORTH     1.5 /* its finds have new edges more often than those of mutants do */
+#define FIND_WORTH     1.5  /* its finds have new edges more often than those of mutants do */
 #define VISIT_RUNS     3000 /* a visit gets the time of so many typical runs, within these bounds */
 #define VISIT_FLOOR_NS (20 * NS_PER_MS)
 #define VISIT_LIMIT_NS NS_PER_SECOND
 #define PADDING        48
+#define PADDING_DIGITS 5   /* at its start, for a target that expects a number */
 #define FREE_TRIES     2   /* of one wanted value at one site, before its chance falls */
 #define FREE_SITE      192 /* and of all values at one site */
 #define NEW_SITE       8
@@ -44,6 +46,7 @@ struct solver {
     double balance; /* nanoseconds that it may spend */
     double credit;  /* finds that have not been paid for yet */
     uint64_t last_visit;
+    struct budget repeats;
 
     comparison_array log, twin_log;
     byte_array twin, padded;
@@ -58,6 +61,7 @@ struct solver *solver_create(const struct solver_options *options)
     solver->trial.options = &solver->options;
     solver->rng.state = options->random_seed;
     solver->balance = BALANCE_LIMIT;
+    solver->repeats = (struct budget){.percent = 2, .advance_ns = 50 * NS_PER_MS};
     solver->last_visit = clock_ns();
     mopt_init(&solver->mopt, rng_next(&solver->rng));
     solver->havoc = havoc_create(&(struct havoc_options){
@@ -107,14 +111,13 @@ static double chance(uint64_t tries, double free_tries)
 /* No input holds an address. */
 static bool compares_pointers(const struct goal *goal)
 {
-    if (goal->record->kind != COMPARISON_INTEGER || goal->record->constant)
-        return false;
-    uint64_t have = goal_have(goal) >> 32, want = goal_want(goal) >> 32;
-    return have == want && have && have < 1 << 15;
+    return goal->record->kind == COMPARISON_INTEGER && field_is_address(goal_have(goal)) &&
+           field_is_address(goal_want(goal));
 }
 
 /* Most comparisons recur in every seed. The more often one was tried in vain, the less likely
- * it is to be tried again. In debt, the solver tries only what is new. */
+ * it is to be tried again, though less so in a repeat. In debt, the solver tries only what is new.
+ */
 static void consider(struct solver *solver, struct puzzle *puzzle, struct goal goal)
 {
     const struct comparison *record = goal.record;
@@ -128,6 +131,8 @@ static void consider(struct solver *solver, struct puzzle *puzzle, struct goal g
     struct task task = {goal, .site_key = record->site * 2 + goal.swapped};
     task.key = XXH3_64bits_withSeed(operand_want(record, goal.swapped), size, task.site_key);
     double roll = rng_unit(&solver->rng);
+    if (puzzle->repeat)
+        roll *= roll * roll;
     uint64_t site_tries = table_get(&solver->tries, task.site_key);
     bool in_debt = solver->balance < 0;
     if (in_debt ? site_tries >= NEW_SITE : roll >= chance(site_tries, FREE_SITE))
@@ -135,7 +140,7 @@ static void consider(struct solver *solver, struct puzzle *puzzle, struct goal g
     uint64_t *tries = table_slot(&solver->tries, task.key);
     if (in_debt ? *tries : roll >= chance(*tries, FREE_TRIES))
         return;
-    task.fresh = (*tries)++ < FREE_TRIES;
+    task.fresh = (*tries)++ < FREE_TRIES || puzzle->repeat;
     ++*table_slot(&solver->tries, task.site_key);
     array_push(&puzzle->tasks, task);
 }
@@ -153,7 +158,8 @@ static void choose_tasks(struct solver *solver, struct puzzle *puzzle)
 
 static uint64_t pass_key(const struct comparison *record)
 {
-    return record->site * 0x10001 ^ (uint64_t)record->hit << 40 ^ (uint64_t)record->kind << 62;
+    return record->site * 0x10001 ^ (uint64_t)(record->hit * 4 + record->part) << 40 ^
+           (uint64_t)record->kind << 62;
 }
 
 static void pair_with_twin(struct solver *solver, struct puzzle *puzzle)
@@ -231,13 +237,15 @@ static bool reads_padding(struct comparisons log, const comparison_array *before
 }
 
 /* A target may compare bytes past the input's end, which trimming brings about too. No patch can
- * reach them, so then work on a longer input. */
-static struct bytes pad(struct solver *solver, struct bytes input)
+ * reach them, so then work on a longer input. The padding replaces the last `cut` bytes. */
+static struct bytes pad(struct solver *solver, struct bytes input, size_t cut)
 {
     byte_array *padded = &solver->padded;
-    trial_copy(padded, input);
-    for (size_t i = 0; i < PADDING && padded->count < solver->trial.max_size; i++)
-        array_push(padded, (uint8_t)(rng_next(&solver->rng) | 0x80));
+    trial_copy(padded, (struct bytes){input.data, input.size - MIN(cut, input.size)});
+    for (size_t i = 0; i < PADDING && padded->count < solver->trial.max_size; i++) {
+        uint8_t byte = (uint8_t)rng_next(&solver->rng);
+        array_push(padded, i < PADDING_DIGITS ? '1' + byte % 9 : byte | 0x80);
+    }
     struct comparisons log = trial_log(&solver->trial, trial_view(padded));
     if (solver->trial.sealed || log.count != solver->log.count || !reads_padding(log, &solver->log))
         return input;
@@ -245,9 +253,9 @@ static struct bytes pad(struct solver *solver, struct bytes input)
     return trial_view(padded);
 }
 
-static void solve(struct solver *solver, struct bytes input)
+static void solve(struct solver *solver, struct bytes input, bool repeat)
 {
-    struct puzzle puzzle = {.trial = &solver->trial, .rng = &solver->rng};
+    struct puzzle puzzle = {.trial = &solver->trial, .rng = &solver->rng, .repeat = repeat};
     choose_tasks(solver, &puzzle);
     if (puzzle.tasks.count)
         work_on(solver, &puzzle, input);
@@ -268,13 +276,11 @@ static void mutate_sealed(struct solver *solver, struct bytes input)
     }
 }
 
-/* A new favoured seed may run up a debt. Time to spare goes last to old seeds that are not. */
+/* A new favoured seed may run up a debt. */
 static bool can_afford(const struct solver *solver, const struct visit *visit, uint64_t progress)
 {
-    unsigned rank = !visit->favoured + (progress == SEED_SOLVED);
-    if (progress == (SEED_SOLVED | SEED_SEALED) && visit->favoured)
-        return solver->balance > 0;
-    return solver->balance > (rank ? rank * BALANCE_LIMIT / 8 : -BALANCE_LIMIT);
+    double least = !visit->favoured ? BALANCE_LIMIT / 4 : progress ? 0 : -BALANCE_LIMIT;
+    return solver->balance > least;
 }
 
 /* Each find earns the time that mutants need for one, so the solver's share grows for as long as
@@ -287,10 +293,10 @@ static void accrue(struct solver *solver, double elapsed, uint64_t find_ns)
     solver->balance = MIN(solver->balance + TIME_SHARE * elapsed + paid, BALANCE_LIMIT);
 }
 
-static uint64_t allowance(const struct solver *solver, const struct visit *visit)
+static uint64_t allowance(const struct solver *solver, const struct visit *visit, bool first)
 {
     uint64_t usual = MIN(MAX(VISIT_RUNS * visit->typical_ns, VISIT_FLOOR_NS), VISIT_LIMIT_NS);
-    return MAX(usual, (uint64_t)MAX(solver->balance / 2, 0));
+    return first ? MAX(usual, (uint64_t)MAX(solver->balance / 2, 0)) : usual;
 }
 
 /* Fuzzing goes on without the solver if its executor fails. */
@@ -312,16 +318,24 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
     accrue(solver, (double)(now - solver->last_visit), visit->find_ns);
     solver->last_visit = now;
     uint64_t progress = table_get(&solver->seeds, visit->seed);
-    if (solver->given_up || !can_afford(solver, visit, progress))
+    /* Going over a seed again seldom pays, and then only if little is left out. */
+    bool repeat = progress && visit->favoured && budget_allows(&solver->repeats, now);
+    if (solver->given_up || (progress == SEED_SOLVED && !repeat) ||
+        !can_afford(solver, visit, progress))
         return 0;
     int code = trial->executor ? 0 : trial_open(trial, error);
     if (code)
         return give_up(solver, code, error);
 
     uint64_t started = trial_clock(trial);
-    keep(&solver->log, trial_begin(trial, input, allowance(solver, visit), error));
-    if (progress != (SEED_SOLVED | SEED_SEALED) || !rng_below(&solver->rng, 4))
-        solve(solver, !progress || rng_below(&solver->rng, 2) ? pad(solver, input) : input);
+    keep(&solver->log, trial_begin(trial, input, allowance(solver, visit, !progress), error));
+    if (repeat) {
+        size_t cut = rng_below(&solver->rng, 6); /* trimming leaves up to three idle bytes */
+        solve(solver, cut > 3 ? input : pad(solver, input, cut), true);
+        budget_spend(&solver->repeats, now, now + trial_clock(trial) - started);
+    } else if (!progress) {
+        solve(solver, pad(solver, input, 0), false);
+    }
     if (trial->sealed)
         mutate_sealed(solver, input);
     trial_flush(trial);

@@ -42,18 +42,6 @@ bool trial_over(const struct trial *trial)
     return trial->code || trial_clock(trial) > trial->deadline;
 }
 
-/* The log lay in the target's memory: it ends before the first record that makes no sense. */
-static struct comparisons sound_part(struct comparisons log)
-{
-    for (size_t i = 0; i < log.count; i++) {
-        const struct comparison *record = &log.items[i];
-        size_t limit = record->kind == COMPARISON_MEMORY ? COMPARISON_BYTES : sizeof(uint64_t);
-        if (record->kind > COMPARISON_MEMORY || !record->size || record->size > limit)
-            log.count = i;
-    }
-    return log;
-}
-
 static struct comparisons run_logged(struct trial *trial, struct bytes input,
                                      struct run_result *result)
 {
@@ -62,7 +50,7 @@ static struct comparisons run_logged(struct trial *trial, struct bytes input,
     trial->logged_runs++;
     trial->code = executor_run(trial->executor, input, 0, result, NULL, trial->error);
     trial->lost = trial->code && trial->code != -EINTR;
-    return trial->code ? (struct comparisons){0} : sound_part(soft_comparisons(trial->tracer));
+    return trial->code ? (struct comparisons){0} : soft_comparisons(trial->tracer);
 }
 
 struct comparisons trial_log(struct trial *trial, struct bytes input)
@@ -74,7 +62,7 @@ struct comparisons trial_log(struct trial *trial, struct bytes input)
 const struct seal *trial_seal_of(const struct trial *trial, const struct comparison *record)
 {
     array_each (seal, &trial->seals)
-        if (seal->site == record->site)
+        if (seal->site == record->site && !record->part)
             return seal;
     return NULL;
 }

@@ -10,9 +10,9 @@ enum comparison_kind {
     COMPARISON_INTEGER,
     /* The same for the bound check of a jump table: `left` is the index, `right` the last case. */
     COMPARISON_SWITCH,
-    /* What the first two arguments of a call point to (any call: memcmp, strcmp or the target's
-     * own), or the operands of a vector or string compare. `size` is at most COMPARISON_BYTES;
-     * what lay past the end of readable memory is zero. */
+    /* What the first two pointers among a call's arguments point to (any call: memcmp, strcmp or
+     * the target's own), or the operands of a vector or string compare. `size` is at most
+     * COMPARISON_BYTES; what lay past the end of readable memory is zero. */
     COMPARISON_MEMORY,
 };
 
@@ -22,6 +22,9 @@ struct comparison {
     uint8_t kind;
     uint8_t size;
     uint8_t constant; /* nonzero: `right` is an immediate */
+    /* Memory that agrees in all these bytes gets another record, of the bytes that follow. This
+     * counts the records before it, which have the same site and hit. */
+    uint8_t part;
     uint8_t left[COMPARISON_BYTES], right[COMPARISON_BYTES];
 };
 

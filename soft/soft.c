@@ -5,9 +5,6 @@
 #include "soft/translator.h"
 #include "util/alloc.h"
 
-_Static_assert(SOFT_SITE_HITS == COMPARISON_PASSES && SOFT_COMPARISON_LIMIT == COMPARISON_LOG_LIMIT,
-               "soft.h states the limits of protocol.h");
-
 struct soft {
     struct tracer tracer;
     struct translator translator;

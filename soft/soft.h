@@ -11,10 +11,8 @@ struct tracer *soft_edge_tracer(struct program *program);
 /* Logs the comparisons in traced modules, and finds no edges. */
 struct tracer *soft_comparison_tracer(struct program *program);
 
-/* What the last executor_run() compared: the first SOFT_SITE_HITS passes of each site, up to
- * SOFT_COMPARISON_LIMIT in all. Valid until the next run. */
-#define SOFT_SITE_HITS        64
-#define SOFT_COMPARISON_LIMIT 65536
+/* What the last executor_run() compared: the first 64 passes of each site, or up to 255 while it
+ * compares words. Every record's kind and size are sound. Valid until the next run. */
 struct comparisons soft_comparisons(struct tracer *tracer);
 
 /* Receives a run's control flow in order, some records at a time. Threads and children are

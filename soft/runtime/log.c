@@ -6,6 +6,9 @@
 #define LOWEST_POINTER  0x10000
 #define HIGHEST_POINTER ((uint64_t)1 << 47)
 #define FXSAVE_XMM      160
+#define THIRD_ARGUMENT  2 /* rdx */
+#define USUAL_PASSES    64
+#define PART_LIMIT      4
 
 uint64_t *log_register(struct registers *registers, int number)
 {
@@ -62,13 +65,29 @@ static bool evaluate(uint8_t *out, size_t size, struct operand operand, struct r
     return true;
 }
 
+static bool starts_word(const uint8_t *bytes)
+{
+    return bytes[0] > ' ' && bytes[0] <= '~' && bytes[1] > ' ' && bytes[1] <= '~';
+}
+
+static bool goes_on(const struct comparison *record)
+{
+    if (record->size != COMPARISON_BYTES || record->part == PART_LIMIT - 1)
+        return false;
+    uint8_t differences = 0, bits = 0;
+    for (size_t i = 0; i < COMPARISON_BYTES; i++) {
+        differences |= record->left[i] ^ record->right[i];
+        bits |= record->left[i];
+    }
+    return bits && !differences;
+}
+
 void log_comparison(const struct compare_gate *gate, struct registers *registers)
 {
     uint8_t *passes = &SOFT_REPORTS->passes_left[gate->gate.index];
     uint8_t left = *passes;
     if (!left)
         return;
-    *passes = left - 1;
     struct comparison record = {
         .site = gate->gate.from,
         .hit = COMPARISON_PASSES - left,
@@ -76,10 +95,24 @@ void log_comparison(const struct compare_gate *gate, struct registers *registers
         .size = gate->size,
         .constant = gate->constant,
     };
-    if (!evaluate(record.left, record.size, gate->left, registers) ||
-        !evaluate(record.right, record.size, gate->right, registers))
-        return;
-    uint32_t index = __atomic_fetch_add(&SOFT_REPORTS->logged, 1, __ATOMIC_RELAXED);
-    if (index < COMPARISON_LOG_LIMIT)
-        SOFT_REPORTS->comparisons[index] = record;
+    *passes = record.hit < USUAL_PASSES - 1 ? left - 1 : 0;
+    struct operand first = gate->left, second = gate->right;
+    /* A call's second argument may be the length of the first, as for memmem(). */
+    if (record.size == COMPARISON_BYTES && *log_register(registers, second.base) < LOWEST_POINTER)
+        second.base = THIRD_ARGUMENT;
+    for (; evaluate(record.left, record.size, first, registers) &&
+           evaluate(record.right, record.size, second, registers);
+         record.part++) {
+        uint32_t index = __atomic_fetch_add(&SOFT_REPORTS->logged, 1, __ATOMIC_RELAXED);
+        if (index < COMPARISON_LOG_LIMIT)
+            SOFT_REPORTS->comparisons[index] = record;
+        /* A search through a table of keywords is worth following for longer. */
+        if (record.kind == COMPARISON_MEMORY && starts_word(record.left) &&
+            starts_word(record.right))
+            *passes = left - 1;
+        if (!goes_on(&record))
+            return;
+        first.displacement += COMPARISON_BYTES;
+        second.displacement += COMPARISON_BYTES;
+    }
 }
