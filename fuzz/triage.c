@@ -49,7 +49,7 @@ struct triage *triage_open(const struct triage_options *options)
                   !options->no_heap_check},
         .directory = options->directory,
         .confirming = {.percent = 10, .advance_ns = NS_PER_SECOND},
-        .minimizing = {.percent = 5, .advance_ns = 100 * NS_PER_MS},
+        .minimizing = {.percent = 5, .advance_ns = 500 * NS_PER_MS},
     };
     bug_list_load(&triage->bugs, options->directory);
     for (size_t i = 0; i < triage->bugs.count; i++)

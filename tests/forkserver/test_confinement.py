@@ -117,6 +117,12 @@ def test_files_that_it_finds_by_itself_are_safe_too(box):
     assert box.files() == before
 
 
+def test_heap_errors_are_found(box, build):
+    (box.directory / "input").write_text("read_past 13")
+    program = box.slime.adopt(build("tests/fuzz/crashing/faults.c", "-O2", "-g"))
+    assert "heap-buffer-overflow-read" in box("run", "input", "--", program, check=2).stdout
+
+
 def test_it_gets_a_temporary_file(box):
     assert box.order("f")["status"] == 0
 
