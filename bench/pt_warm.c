@@ -48,15 +48,15 @@ struct decoded __wrap_decoder_run(struct decoder *decoder, struct bytes trace,
     peer_decode(&peer, &config);
     __real_decoder_run(decoder, trace, ignored);
 
-    fprintf(stderr, "{\"bytes\": %zu, \"rounds\": [", trace.size);
+    printf("{\"bytes\": %zu, \"rounds\": [", trace.size);
     for (int round = 0; round < ROUNDS; round++) {
         double ours;
         double theirs;
         TIME(ours, __real_decoder_run(decoder, trace, ignored));
         TIME(theirs, peer_decode(&peer, &config));
-        fprintf(stderr, "%s[%.0f, %.0f]", round ? ", " : "", ours, theirs);
+        printf("%s[%.0f, %.0f]", round ? ", " : "", ours, theirs);
     }
-    fputs("]}\n", stderr);
+    puts("]}");
     free(config.begin);
     return __real_decoder_run(decoder, trace, counts);
 }

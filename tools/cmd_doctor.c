@@ -199,7 +199,7 @@ int cmd_doctor(int argc, char **argv)
     int status = target_options_finish(&target, command ? command : default_target, &error);
     if (status == 0 && input)
         status = file_read(input, INPUT_LIMIT, &content, &size, &error);
-    struct bytes sample = {(const uint8_t *)(input ? content : default_input), size};
+    struct bytes sample = {(const uint8_t *)(content ? content : default_input), size};
     int code = status < 0 ? say_error(&error) : examine(&target, sample, json);
     target_options_free(&target);
     return code;

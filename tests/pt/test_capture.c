@@ -160,7 +160,7 @@ struct rings {
 static void put(uint8_t *ring, size_t ring_size, __u64 *head, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        ring[(*head)++ % ring_size] = ((const uint8_t *)bytes)[i];
+        memcpy(&ring[(*head)++ % ring_size], (const uint8_t *)bytes + i, 1);
 }
 
 static void put_record(struct rings *rings, uint32_t type, uint16_t size, uint64_t flags)
@@ -185,7 +185,7 @@ TEST(slices_and_flags_survive_wrapping)
     struct rings rings = {0};
     struct rng rng = {1};
     for (int round = 0; round < 1000; round++) {
-        uint8_t packets[AUX_SIZE];
+        uint8_t packets[AUX_SIZE] = {0};
         size_t size = rng_below(&rng, AUX_SIZE + 1);
         for (size_t i = 0; i < size; i++)
             packets[i] = (uint8_t)rng_next(&rng);
