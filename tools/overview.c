@@ -7,11 +7,12 @@
 #include "util/alloc.h"
 #include "util/text.h"
 
-static char *read_command(const instance_list *instances)
+/* An afl-fuzz beside our instances runs another build of the target. */
+static char *read_command(const struct overview *overview)
 {
-    array_each (instance, instances) {
+    array_each (instance, &overview->instances) {
         AUTO_FREE struct instance_target *target = instance_read_target(instance->directory);
-        if (target)
+        if (target && totals_comparable(&overview->totals, &instance->stats))
             return text_shell_command(target->argv);
     }
     return alloc_zeroed(1, 1);
@@ -30,7 +31,7 @@ int overview_read(struct overview *overview, const char *directory, struct error
     }
     overview->totals = totals_of(all.items, all.count);
     overview->totals.unique_bugs = overview->bugs.count;
-    overview->command = read_command(&overview->instances);
+    overview->command = read_command(overview);
     array_free(&all);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "tools/format.h"
 #include "tools/html.h"
 #include "tools/report_coverage.h"
+#include "tools/totals.h"
 #include "util/alloc.h"
 #include "util/embed.h"
 
@@ -96,7 +97,7 @@ static void print_charts(FILE *out, const struct overview *overview)
     array_each (instance, &overview->instances) {
         struct history edges = {0}, runs = {0};
         read_histories(instance, &edges, &runs);
-        bool comparable = !instance->stats.format_version == !overview->totals.format_version;
+        bool comparable = totals_comparable(&overview->totals, &instance->stats);
         for (int i = 0; i <= CHART_POINTS; i++) {
             double end = MAX(i, 1) * step;
             speeds[i] += MAX(history_at(&runs, end) - history_at(&runs, end - step), 0) / step;

@@ -32,6 +32,11 @@ static void add_work(struct stats *total, const struct stats *one)
     }
 }
 
+bool totals_comparable(const struct stats *totals, const struct stats *one)
+{
+    return !one->format_version == !totals->format_version;
+}
+
 static void keep_extremes(struct stats *total, const struct stats *one)
 {
     total->run_time = MAX(total->run_time, one->run_time);
@@ -43,8 +48,7 @@ static void keep_extremes(struct stats *total, const struct stats *one)
     total->timeout_share = MAX(total->timeout_share, one->timeout_share);
     if (one->edges_found)
         total->stability = MIN(total->stability, one->stability);
-    /* afl-fuzz counts edges in its own way. */
-    if (!one->format_version == !total->format_version)
+    if (totals_comparable(total, one))
         total->edges_found = MAX(total->edges_found, one->edges_found);
 }
 

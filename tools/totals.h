@@ -8,5 +8,8 @@
  * may count a bug twice: the list of bugs has the true number. */
 struct stats totals_of(const struct stats *instances, size_t count);
 
+/* False for an afl-fuzz among our instances, which counts edges in its own way. */
+bool totals_comparable(const struct stats *totals, const struct stats *one);
+
 /* Seconds from a Unix time to the instance's last update, or to now if it is running. */
 uint64_t totals_seconds_since(const struct stats *stats, uint64_t then);

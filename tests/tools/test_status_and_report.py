@@ -87,6 +87,16 @@ def test_a_bug_of_two_instances_counts_once(slime, out):
                                                              one["edges_found"])
 
 
+def test_the_target_is_ours_and_not_that_of_afl_fuzz(slime, out):
+    (out / "afl").mkdir()
+    (out / "afl/fuzzer_stats").write_text("start_time : 1\nedges_found : 60000\n")
+    (out / "afl/cmdline").write_text("./instrumented\n@@\n")
+    status = json.loads(slime("status", "--json").stdout)
+    assert len(status["instances"]) == 2 and status["edges_found"] < 60000
+    assert "instrumented" not in status["target"]
+    assert "instrumented" in slime("status", out / "afl").stdout
+
+
 def test_advice_reaches_the_user(slime, out):
     set_stats(out / "default", stability="41.00%")
     for words in (["status"], ["status", "--json"], ["report", "--stdout"]):
