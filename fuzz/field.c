@@ -184,7 +184,11 @@ static void find_bytes(struct search *search, const struct goal *goal)
         size_t at = search->hint + step - (search->hint + step < input.size ? 0 : input.size);
         if ((twin.data[at] ^ coloured[0]) & ~0x20)
             continue;
-        size_t length = agreement(twin, at, coloured, agreement(input, at, have, search->size));
+        /* What follows the end of the input's string says nothing against a longer twin. */
+        size_t plain = agreement(input, at, have, search->size);
+        size_t length = agreement(twin, at, coloured, plain > string ? search->size : plain);
+        if (length > plain && !goal_have_varies(goal))
+            length = plain;
         if (length < longest || (length < enough && length != string && at + length != input.size))
             continue;
         if (length > longest && longest < SURE_MATCH)

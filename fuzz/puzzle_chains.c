@@ -122,7 +122,8 @@ static bool next_link(struct link *link, struct comparisons log, struct bytes in
     }
     for (size_t i = at + 1; i < MIN(log.count, at + LOOK_AHEAD); i++) {
         const struct comparison *record = &log.items[i];
-        if (record->kind == COMPARISON_INTEGER && !record->constant && !is_met(record, 0) &&
+        bool inlined = record->kind != COMPARISON_SWITCH && record->size < COMPARISON_BYTES;
+        if (inlined && !record->constant && !is_met(record, record->size) &&
             extend(link, record, input, next))
             return true;
     }
@@ -202,11 +203,11 @@ void puzzle_follow(struct puzzle *puzzle)
         if (!task->located || goal->record->constant || goal_want_varies(goal) ||
             !(task->fresh || goal_have_varies(goal)))
             continue;
-        bool stuck = goal->record->kind == COMPARISON_MEMORY &&
+        bool stuck = goal->record->size == COMPARISON_BYTES &&
                      trial_same_path(puzzle->trial, task->ticket, puzzle->original);
         if (chains++ >= FOLLOW_LIMIT || trial_over(puzzle->trial))
             break;
-        if (stuck && goal->record->size == COMPARISON_BYTES)
+        if (stuck)
             follow_parts(puzzle, task, &input);
         if (!stuck || goal->record->hit)
             follow(puzzle, task, &input);

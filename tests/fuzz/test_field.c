@@ -88,6 +88,16 @@ TEST(strings_in_either_case_and_at_the_end)
     assert_memory_equal(data, "ge key", 6);
 }
 
+TEST(an_empty_string_is_found_by_its_twin)
+{
+    struct comparison record = {.kind = COMPARISON_MEMORY, .size = 32, .left = "\0junk"};
+    struct comparison twin = {.kind = COMPARISON_MEMORY, .size = 32, .left = "wxyz"};
+    struct sample sample = {TEXT("\0\0\0\0\0\0"), (const uint8_t *)"uvwxyz"};
+    struct field field;
+    assert_true(field_locate(&sample, &(struct goal){&record, &twin}, 0, &field, 1));
+    assert_int_equal(field.offset, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +106,7 @@ int main(void)
         cmocka_unit_test(numbers_as_text),
         cmocka_unit_test(a_field_too_narrow_is_not_found),
         cmocka_unit_test(strings_in_either_case_and_at_the_end),
+        cmocka_unit_test(an_empty_string_is_found_by_its_twin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
