@@ -36,6 +36,7 @@ def examine(slime):
         (slime.directory / "input").write_text(text)
         done = slime("run", "--json", "-t", 60000, *flags, "input", "--", *command, check=None,
                      env=env)
+        assert done.stdout, done.stderr
         result = json.loads(done.stdout)
         assert done.returncode == (0 if result["outcome"] == "exit" else 2)
         return result
@@ -97,7 +98,7 @@ def test_the_report_has_all_its_parts(slime, examine, program):
     text = slime("run", "input", "--", program, check=2).stdout
     for key in ["id", "kind", "place", "instruction", "address", "command"]:
         assert report[key] in text
-    assert report["registers"]["rip"] in text and "main" in text
+    assert all(f" {name} 0x" in text for name in report["registers"]) and "main" in text
     slime("run", "--no-heap-check", "input", "--", program, check=0)
 
 
