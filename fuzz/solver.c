@@ -12,7 +12,7 @@
 #include "util/clock.h"
 
 #define TIME_SHARE     0.04 /* of the campaign, when the solver finds nothing */
-#define SHARE_LIMIT    0.5  /* and when it finds much */
+#define SHARE_LIMIT    0.35 /* and when it finds much */
 #define BALANCE_LIMIT  (500.0 * NS_PER_MS)
 #define CREDIT_LIMIT   200.0
 #define FIND_WORTH     1.5  /* its finds have new edges more often than those of mutants do */
