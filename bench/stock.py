@@ -75,11 +75,11 @@ def memory(lab: Lab, request: Request) -> None:
 
 
 def warm_ns(lab: Lab, how: tuple[str, str], key: str, rounds: int, path: Path,
-            words: list[str]) -> float:
-    """The median of the runs after the first third, which warms up."""
+            words: list[str]) -> list[float]:
+    """The runs after the first third, which warms up."""
     runs = lab.replay(*how, rounds, path, *words)
     assert {run["outcome"] for run in runs} == {"exit"}, runs[-1]
-    return float(median(run[key] for run in runs[rounds // 3:]))
+    return [run[key] for run in runs[rounds // 3:]]
 
 
 def process_ms(path: Path, words: list[str]) -> float:
@@ -103,13 +103,13 @@ def translation(lab: Lab, request: Request) -> None:
         path.write_bytes(inputs[kind])
         small = samples.write(kind, path.parent)
         times = [[process_ms(path, words) - process_ms(small, words),
-                  *(warm_ns(lab, (mode, "auto"), "ns", 30, path, words) / 1e6
+                  *(min(warm_ns(lab, (mode, "auto"), "ns", 30, path, words)) / 1e6
                     for mode in ("native", "soft"))] for _ in range(request.trials)]
         rows.append([f"`{' '.join(words)}`", *medians(times),
                      spread(soft / min(natives) for *natives, soft in times)])
-    show("Milliseconds for one run. Plain is a whole process, less its time on a tiny input. "
-         "Native is reset in place, with system calls trapped. The ratio is to the faster of "
-         f"the two; trials: {request.trials}.",
+    show("Milliseconds for the fastest of 20 runs. Plain is a whole process, less its time on a "
+         "tiny input. Native is reset in place, with system calls trapped. The ratio is to the "
+         f"faster of the two; trials: {request.trials}.",
          ["Command", "Plain", "Native", "Translated", "Ratio"], rows)
 
 
@@ -120,7 +120,7 @@ def reset(lab: Lab, request: Request) -> None:
     for _, program in request.programs("Tools"):
         [path] = lab.cache.seeds(program.seed).iterdir()
         words = [str(lab.cache.binary(program, "plain")), "@@"]
-        pairs = [[warm_ns(lab, ("native", mode), "wall_ns", 900, path, words) / 1e3
+        pairs = [[median(warm_ns(lab, ("native", mode), "wall_ns", 900, path, words)) / 1e3
                   for mode in ("fork", "auto")] for _ in range(request.trials)]
         each = [forked / in_place for forked, in_place in pairs]
         gains.append(median(each))
