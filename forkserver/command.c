@@ -20,7 +20,7 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-static char *search_path(const char *name)
+char *command_search_path(const char *name)
 {
     const char *rest = getenv("PATH");
     for (rest = rest ? rest : "/usr/local/bin:/usr/bin:/bin";; rest++) {
@@ -36,10 +36,20 @@ static char *search_path(const char *name)
 
 static int find_program(struct command *command, const char *name, struct error *error)
 {
-    command->program = strchr(name, '/') ? alloc_format("%s", name) : search_path(name);
+    command->program = strchr(name, '/') ? alloc_format("%s", name) : command_search_path(name);
     if (!command->program && access(name, F_OK) == 0)
         return error_set(error, -ENOENT,
                          "the target %s is not found on PATH: write ./%s for the one here", name,
+                         name);
+    bool missing = !command->program || access(command->program, F_OK);
+    if (missing && strstr(name, " @@"))
+        return error_set(error, -ENOENT,
+                         "no program is named '%s': leave out the quotes around the target and its "
+                         "arguments",
+                         name);
+    if (missing && name[strcspn(name, "=/")] == '=')
+        return error_set(error, -ENOENT,
+                         "the target %s is no program: to set a variable, write 'env' before it",
                          name);
     if (!command->program)
         return error_set(error, -ENOENT,
@@ -187,6 +197,9 @@ static void add_environment(string_list *environment, const struct target *targe
 {
     for (char **entry = environ; *entry; entry++)
         array_push(environment, alloc_format("%s", *entry));
+    /* A backtrace makes a panic a thousand times slower, and reports have their own. */
+    if (find_variable(environment, "RUST_BACKTRACE"))
+        set_variable(environment, alloc_format("RUST_BACKTRACE=0"));
     for (const char *const *entry = target->environment; entry && *entry; entry++)
         set_variable(environment, alloc_format("%s", *entry));
     set_sanitizer_options(environment);

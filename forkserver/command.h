@@ -14,6 +14,9 @@ struct command {
     bool reads_stdin; /* the input is descriptor 0 */
 };
 
+/* The program of this name on PATH, or NULL. The caller frees it. */
+char *command_search_path(const char *name);
+
 /* Find the program and check that it can run here. `command` is to be freed even on failure. */
 int command_prepare(struct command *command, const struct target *target, struct error *error);
 void command_free(struct command *command);

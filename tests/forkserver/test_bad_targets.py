@@ -11,6 +11,8 @@ PROGRAM = Path("/bin/true").read_bytes()
     ("./absent", None, 0, ["does not exist", "check the path"]),
     ("absent", None, 0, ["not found on PATH", "install it"]),
     ("here", PROGRAM, 0o755, ["not found on PATH", "./here"]),
+    ("./target -v @@", None, 0, ["leave out the quotes"]),
+    ("PATH=/opt", None, 0, ["variable", "env"]),
     ("./", None, 0, ["directory"]),
     ("./plain", PROGRAM, 0o644, ["not executable", "chmod +x"]),
     ("./empty", b"", 0o755, ["x86-64"]),
