@@ -158,6 +158,8 @@ void monitor_open(struct campaign *campaign);
 int monitor_start(struct campaign *campaign, struct error *error);
 /* Keep the figures and their files up to date. Gives -EINTR when it is time to stop. */
 int monitor_tick(struct campaign *campaign, struct error *error);
+/* The same between the results of one batch, which a stop would drop: only if they take long. */
+int monitor_tick_if_late(struct campaign *campaign, struct error *error);
 int monitor_finish(struct campaign *campaign, struct error *error);
 /* Of all sessions. */
 uint64_t monitor_executions(const struct campaign *campaign);

@@ -271,7 +271,9 @@ int faults_slow(struct campaign *campaign, struct bytes input, struct run_result
     const struct timeouts *timeouts = &campaign->timeouts;
     uint64_t path = result->checksum;
     campaign->stats.total_timeouts++;
-    ledger_transfer(&campaign->ledger, ACTIVITY_TIMEOUTS, result->ns);
+    /* The solver's budget has to pay for the timeouts that it causes. */
+    if (campaign->ledger.current != ACTIVITY_SOLVING)
+        ledger_transfer(&campaign->ledger, ACTIVITY_TIMEOUTS, result->ns);
 
     struct budget *budget = &faults->slow_samples;
     if (table_get(&faults->slow_paths, path))

@@ -11,6 +11,7 @@
 #include "util/file.h"
 
 #define REFRESH_NS (200 * NS_PER_MS)
+#define LATE_NS    (2 * REFRESH_NS)
 #define STATS_NS   NS_PER_SECOND
 #define PLOT_NS    (5 * NS_PER_SECOND)
 /* Files are rewritten more rarely if that would take over a two-hundredth of the time. */
@@ -291,6 +292,12 @@ int monitor_tick(struct campaign *campaign, struct error *error)
     LEDGER_SCOPE(&campaign->ledger, ACTIVITY_STATS);
     refresh(campaign, now);
     return write_files(campaign, now, false, error);
+}
+
+int monitor_tick_if_late(struct campaign *campaign, struct error *error)
+{
+    return clock_ns() < campaign->monitor.refreshed_ns + LATE_NS ? 0
+                                                                 : monitor_tick(campaign, error);
 }
 
 int monitor_finish(struct campaign *campaign, struct error *error)

@@ -94,6 +94,12 @@ static int open_shelf(struct output *output, enum shelf shelf, struct error *err
 int output_open(struct output *output, const char *root, const char *name, const char *extension,
                 struct error *error)
 {
+    AUTO_FREE char *stats_path = alloc_format("%s/fuzzer_stats", root);
+    if (access(stats_path, F_OK) == 0)
+        return error_set(error, -EEXIST,
+                         "%s is the directory of one instance: to resume it, give -o the directory "
+                         "above; to start from its queue, give it to -i",
+                         root);
     *output = (struct output){alloc_format("%s/%s", root, name), extension, {-1, -1}};
     output->made_root = access(root, F_OK) != 0;
     struct stats before;

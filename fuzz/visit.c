@@ -39,8 +39,11 @@ static inline int take_result(struct campaign *campaign, struct bytes input,
                               const struct run_result *result, const struct origin *origin,
                               struct error *error)
 {
-    if (result->novel || result->outcome != campaign->wanted)
-        return intake_judge(campaign, input, result, origin, error);
+    if (result->novel || result->outcome != campaign->wanted) {
+        int found = intake_judge(campaign, input, result, origin, error);
+        int code = found < 0 ? found : monitor_tick_if_late(campaign, error);
+        return code ? code : found;
+    }
     if (campaign->faults.heap_check)
         heap_check_sample(campaign->faults.heap_check, input, result->checksum, campaign->visited);
     return 0;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "forkserver/command.h"
 #include "props/symbols.h"
 #include "props/tokens.h"
 #include "tools/commands.h"
@@ -303,7 +304,9 @@ int cmd_inspect(int argc, char **argv)
 
     struct module *module;
     struct error error;
-    if (module_open(&module, path, &error))
+    AUTO_FREE char *found =
+        strchr(path, '/') || access(path, F_OK) == 0 ? NULL : command_search_path(path);
+    if (module_open(&module, found ? found : path, &error))
         return say_error(&error);
     int status = inspect(&inspection, module);
     module_close(module);

@@ -17,7 +17,7 @@
 #include "util/file.h"
 
 struct showmap {
-    const char *input, *output;
+    const char *input, *list, *output;
     bool addresses, merge, edges_only, raw, binary, tuples, quiet;
     struct target_options target;
     word_list command; /* the target's, if an argument had to be replaced */
@@ -33,6 +33,15 @@ static bool is_type(const char *path, mode_t type)
 {
     struct stat status;
     return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
+}
+
+static int check_distinct(const char *input, const char *map, struct error *error)
+{
+    struct stat a, b;
+    if (stat(input, &a) || stat(map, &b) || a.st_dev != b.st_dev || a.st_ino != b.st_ino ||
+        !S_ISREG(a.st_mode))
+        return 0;
+    return error_set(error, -EINVAL, "the map would overwrite the input %s: change -o", input);
 }
 
 /* `showmap -- ./target file` is the usual way to run afl-showmap on one file. The executor has to
@@ -129,10 +138,11 @@ static int map_file(struct showmap *showmap, const struct listed_input *file, st
         return code;
     if (showmap->merge) {
         merge(showmap, hits);
-        return 0;
+        return check_distinct(file->path, showmap->output, error);
     }
     AUTO_FREE char *path = alloc_format("%s/%s", showmap->output, file->name);
-    if (strchr(file->name, '/')) {
+    code = check_distinct(file->path, path, error);
+    if (!code && strchr(file->name, '/')) {
         AUTO_FREE char *parent = alloc_copy(path, (size_t)(strrchr(path, '/') - path));
         code = file_make_directories(parent, error);
     }
@@ -143,22 +153,30 @@ static int prepare_directory(const struct showmap *showmap, struct error *error)
 {
     if (strcmp(showmap->output, "-") == 0)
         return error_set(error, -EINVAL,
-                         "a directory of inputs gives a map for each: name a directory with -o, "
+                         "many inputs give a map for each: name a directory with -o, "
                          "or add -C for one map of all");
-    AUTO_FREE char *in = realpath(showmap->input, NULL);
-    AUTO_FREE char *out = realpath(showmap->output, NULL);
-    if (in && out && strcmp(in, out) == 0)
-        return error_set(error, -EINVAL,
-                         "the maps would overwrite the inputs: name another directory with -o");
     return file_make_directories(showmap->output, error);
 }
 
-static int map_directory(struct showmap *showmap, const struct notes *notes, struct error *error)
+/* Add the inputs that the file of -I names, one a line. */
+static int read_list(const struct showmap *showmap, input_list *files, const struct notes *notes,
+                     struct error *error)
+{
+    AUTO_FREE char *text = NULL;
+    int code = file_read(showmap->list, GIB, &text, NULL, error);
+    for (char *rest = text, *line; !code && (line = strsep(&rest, "\r\n"));)
+        code = *line ? listing_inputs(files, line, showmap->output, notes, error) : 0;
+    return code;
+}
+
+static int map_many(struct showmap *showmap, const struct notes *notes, struct error *error)
 {
     input_list files = {0};
-    int code = listing_inputs(&files, showmap->input, showmap->output, notes, error);
+    const char *source = showmap->list ? showmap->list : showmap->input;
+    int code = showmap->list ? read_list(showmap, &files, notes, error)
+                             : listing_inputs(&files, source, showmap->output, notes, error);
     if (!code && !files.count)
-        code = error_set(error, -ENOENT, "%s holds no inputs", showmap->input);
+        code = error_set(error, -ENOENT, "%s holds no inputs", source);
     if (!code && !showmap->merge)
         code = prepare_directory(showmap, error);
     struct bytes sample = feed_sample(&files);
@@ -186,9 +204,9 @@ static int map_one(struct showmap *showmap, const struct notes *notes, struct er
         return error_set(error, -EINVAL, "no input: name a file or a directory with -i");
     AUTO_FREE char *data = NULL;
     struct bytes input;
-    int code = file_read(showmap->input ? showmap->input : "/dev/stdin", INPUT_LIMIT, &data,
-                         &input.size, error);
-    if (code)
+    const char *path = showmap->input ? showmap->input : "/dev/stdin";
+    int code = check_distinct(path, showmap->output, error);
+    if (code || (code = file_read(path, INPUT_LIMIT, &data, &input.size, error)))
         return code;
     input.data = (uint8_t *)data;
     struct hits hits;
@@ -225,7 +243,7 @@ static void summarize(const struct showmap *showmap, bool many)
 
 static int show(struct showmap *showmap)
 {
-    if (!showmap->input && !showmap->target.target.input_file)
+    if (!showmap->input && !showmap->list && !showmap->target.target.input_file)
         find_input_argument(showmap);
     showmap->map = (struct edge_map){
         .format = showmap->tuples   ? MAP_TUPLES
@@ -236,10 +254,10 @@ static int show(struct showmap *showmap)
                                      : MAP_CLASS,
     };
     bool quiet = showmap->quiet || showmap->tuples;
-    bool many = showmap->input && is_type(showmap->input, S_IFDIR);
+    bool many = showmap->list || (showmap->input && is_type(showmap->input, S_IFDIR));
     struct notes notes = quiet ? (struct notes){0} : say_notes();
     struct error error;
-    if (many ? map_directory(showmap, &notes, &error) : map_one(showmap, &notes, &error))
+    if (many ? map_many(showmap, &notes, &error) : map_one(showmap, &notes, &error))
         return say_error(&error);
     if (!quiet)
         summarize(showmap, many);
@@ -252,6 +270,8 @@ int cmd_showmap(int argc, char **argv)
     const struct flag flags[] = {
         {'i', "input", "PATH", "a file or a directory; default: standard input", flag_text,
          &showmap.input},
+        {'I', "input-list", "FILE", "a file that names the inputs, one a line", flag_text,
+         &showmap.list},
         {'o', "output", "PATH", "the map, or a directory for one each; default: -", flag_text,
          &showmap.output},
         {0, "addresses", NULL, "print branch, destination and exact count", flag_switch,
@@ -266,6 +286,7 @@ int cmd_showmap(int argc, char **argv)
         /* afl-cmin's name for -f. */
         {'H', NULL, "FILE", NULL, flag_text, &showmap.target.target.input_file},
         {'s', .parse = flag_ignored},
+        {'c', .parse = flag_ignored},
         {0},
     };
     const struct usage usage = {

@@ -1,10 +1,13 @@
 /* main.c: finds the subcommand. */
 #include <string.h>
+#include <unistd.h>
 
+#include "forkserver/command.h"
 #include "tools/commands.h"
 #include "tools/say.h"
+#include "util/alloc.h"
 
-static const struct command {
+static const struct subcommand {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
@@ -27,12 +30,25 @@ void commands_print(FILE *out)
         fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
 }
 
+/* A first word that is no command and no option has to be the target. */
+static bool is_unknown(const char *word)
+{
+    if (*word == '-' || strchr(word, '/') || access(word, F_OK) == 0)
+        return false;
+    AUTO_FREE char *program = command_search_path(word);
+    return !program;
+}
+
 static int dispatch(int argc, char **argv)
 {
     for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);
-    return cmd_fuzz(argc, argv);
+    return argc > 1 && is_unknown(argv[1])
+               ? say_failure("'%s' is neither a command nor a program on PATH. To fuzz, write "
+                             "'slime-pt -- ./target @@'; 'slime-pt --help' lists the commands",
+                             argv[1])
+               : cmd_fuzz(argc, argv);
 }
 
 int main(int argc, char **argv)

@@ -121,6 +121,7 @@ def test_a_binary_only_script_runs_unchanged(slime, quirks, out):
 
 @pytest.mark.parametrize("words, variables, message", [
     ([], {}, "no target given"),
+    (["stauts", "slime-out"], {}, "neither a command nor a program"),
     (["--frobnicate", "--", "x"], {}, "unknown option --frobnicate"),
     (["-t", "soon", "--", "x"], {}, "milliseconds"),
     (["-M", "../up", "--", "x"], {}, "letters, digits"),

@@ -50,7 +50,25 @@ def test_showmap_on_a_folder(slime, quirks, tmp_path):
         union |= set(re.findall(r"(\d+):", alone))
     merged = slime("showmap", "-C", "-i", inputs, *target).stdout
     assert set(re.findall(r"(\d+):", merged)) == union
-    assert "overwrite" in slime("showmap", "-i", inputs, "-o", inputs, *target, check=1).stderr
+    (tmp_path / "list").write_bytes(b"in/seed0\r\n\r\nin/seed1\nin/seed2\nin/below/seed0")
+    assert slime("showmap", "-C", "-I", "list", *target).stdout == merged
+
+
+@pytest.mark.parametrize("words", ["-i in -o in", "-i in/seed0 -o in/../in/seed0",
+                                   "-C -i in -o in/seed0", "-I list -o in"])
+def test_showmap_overwrites_no_input(slime, quirks, tmp_path, words):
+    seed = write_seeds(tmp_path / "in", b"a") / "seed0"
+    (tmp_path / "list").write_text("in/seed0\n")
+    message = slime("showmap", *words.split(), "--", quirks, "plain", "@@", check=1).stderr
+    assert "overwrite" in message
+    assert seed.read_bytes() == b"a"
+
+
+@pytest.mark.parametrize("variables, value", [({}, 0), ({"AFL_TARGET_ENV": "RUST_BACKTRACE=1"}, 1)])
+def test_rust_backtraces_are_off_unless_set_for_the_target(slime, variables, value):
+    result = slime("run", "--show-output", __file__, "--", "printenv", "RUST_BACKTRACE",
+                   env={"RUST_BACKTRACE": "full"} | variables)
+    assert str(value) in result.stdout.splitlines()
 
 
 def test_cmin_keeps_all_coverage_with_no_spare_input(slime, stock, sample, tmp_path):

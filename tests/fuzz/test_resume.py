@@ -141,3 +141,10 @@ def test_a_later_format_is_left_alone(slime, version_1):
     stats.write_text(later)
     assert "newer slime-pt" in slime("--", "./quirks", "crash", "@@", check=1).stderr
     assert stats.read_text() == later
+
+
+def test_an_instance_directory_is_not_taken_for_an_output(slime, quirks):
+    target = ["-E", 1, "--", quirks, "plain", "@@"]
+    slime(*target)
+    assert "directory above" in slime("-o", "slime-out/default", *target, check=1).stderr
+    assert not (slime.directory / "slime-out/default/default").exists()

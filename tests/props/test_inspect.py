@@ -182,3 +182,7 @@ def test_what_is_no_file_gets_a_clear_error(slime, tmp_path):
     for path in ["pipe", Path("/")]:
         assert "not a regular file" in slime("inspect", path, check=1).stderr
     assert "No such file" in slime("inspect", "absent", check=1).stderr
+
+
+def test_a_bare_name_is_looked_up_on_path(slime):
+    assert slime("inspect", "true").stdout == slime("inspect", require("true")).stdout
