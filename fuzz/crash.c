@@ -209,7 +209,7 @@ bool crash_can_check_heap(const struct program *program)
         bool is_libc = strncmp(module->name, "libc.", 5) == 0 ||
                        strncmp(module->name, "libc-", 5) == 0 ||
                        strncmp(module->name, "ld-", 3) == 0;
-        if (!is_libc && strcmp(module->name, ARENA_LIBRARY) != 0 && defines(module, "malloc"))
+        if (!is_libc && defines(module, "malloc"))
             return false;
     }
     return true;

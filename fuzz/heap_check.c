@@ -16,6 +16,8 @@
 /* The tight allocator is given up if more than one run in this many fails under it. */
 #define FALSE_ALARM_RATE 16
 #define SLOWDOWN         2 /* of the timeout */
+/* Each restart of the target may add a copy of the allocator to the executor's modules. */
+#define MODULE_LIMIT 1000
 
 struct waiting {
     uint8_t *data;
@@ -26,7 +28,8 @@ struct waiting {
 struct heap_check {
     struct target target;
     struct executor_options options;
-    struct executor *executor;
+    struct executor *executor;     /* has a program of its own, since it sees the allocator too */
+    const struct program *program; /* the campaign's */
     struct triage *triage;
     const struct notes *notes;
     bool unable;
@@ -53,6 +56,8 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
     check->target.show_output = false;
     check->options = *options;
     check->options.target = &check->target;
+    check->program = options->program;
+    check->options.program = NULL;
     check->options.tracer = NULL;
     check->options.reset = RESET_FORK;
     check->triage = triage;
@@ -66,7 +71,9 @@ static void close_executor(struct heap_check *check)
 {
     triage_lend_checked(check->triage, NULL);
     executor_close(check->executor);
+    program_destroy(check->options.program);
     check->executor = NULL;
+    check->options.program = NULL;
 }
 
 static void shut_down(struct heap_check *check)
@@ -117,9 +124,10 @@ static int give_up(struct heap_check *check, const char *reason)
 
 static int open_executor(struct heap_check *check, struct bytes sample, struct error *error)
 {
-    if (!crash_can_check_heap(check->options.program))
+    if (!crash_can_check_heap(check->program))
         return give_up(check, "the target has an allocator of its own");
     check->options.sample = sample;
+    check->options.program = program_create(NULL);
     int code = executor_open(&check->executor, &check->options, error);
     if (code && code != -EINTR && check->target.allocator == ALLOCATOR_TIGHT) {
         check->target.allocator = ALLOCATOR_CHECKING;
@@ -148,6 +156,8 @@ static int check_input(struct heap_check *check, const struct waiting *waiting, 
                        struct heap_finding *finding, struct error *error)
 {
     *finding = (struct heap_finding){{waiting->data, waiting->size}, waiting->source};
+    if (check->executor && program_module_count(check->options.program) > MODULE_LIMIT)
+        close_executor(check);
     int code = check->executor ? 0 : open_executor(check, finding->input, error);
     if (code || check->unable)
         return code;

@@ -69,7 +69,7 @@ struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interru
     struct frame frame = {pc, interrupted};
     const struct mapping *mapping = layout_find(&stack->layout, inner_address(&frame));
     frame.in_allocator = mapping && strcmp(basename(mapping->path), ARENA_LIBRARY) == 0;
-    if (!mapping || !mapping->module || frame.in_allocator)
+    if (!mapping || !mapping->module)
         return frame;
     frame.module = mapping->module;
     frame.address = inner_address(&frame) - mapping->bias;
@@ -121,6 +121,21 @@ static int set_context(Dwfl_Module *module, void **context, const char *name, Dw
     return DWARF_CB_OK;
 }
 
+/* The checking allocator may be a new file in every run, so it must not become a module of the
+ * program. Only absolute paths do. */
+static void read_layout(struct stack *stack, struct program *program)
+{
+    AUTO_FREE char *path = alloc_format("/proc/%d/maps", stack->thread);
+    AUTO_FREE char *text = NULL;
+    if (file_read(path, 256 * MIB, &text, NULL, &(struct error){0}))
+        return;
+    for (char *name = text; (name = strstr(name, "/" ARENA_LIBRARY "\n")); name++) {
+        char *line = memrchr(text, '\n', (size_t)(name - text)) ?: text;
+        *(char *)rawmemchr(line, '/') = '.';
+    }
+    layout_parse(&stack->layout, program, text);
+}
+
 void stack_open(struct stack *stack, struct program *program, pid_t thread)
 {
     /* By build id only: libdw's standard search would ask debuginfod servers. */
@@ -133,7 +148,7 @@ void stack_open(struct stack *stack, struct program *program, pid_t thread)
     AUTO_FREE char *path = alloc_format("/proc/%d/mem", thread);
     *stack = (struct stack){
         .memory = open(path, O_RDONLY | O_CLOEXEC), .thread = thread, .dwfl = dwfl_begin(&files)};
-    layout_read(&stack->layout, program, thread, &(struct error){0});
+    read_layout(stack, program);
     stack->module_count = program_module_count(program);
     stack->functions = alloc_zeroed(stack->module_count, sizeof(struct functions *));
     dwfl_linux_proc_report(stack->dwfl, thread);

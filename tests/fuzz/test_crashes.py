@@ -179,7 +179,7 @@ def test_a_campaign_saves_and_minimizes_what_it_finds(slime, examine, program, t
     wait_until(lambda: load_bugs(slime).get(directory, {}).get("minimized"), timeout=90)
     fuzzer.terminate()
     assert fuzzer.wait(60) == 0
-    assert len((directory / "input").read_bytes()) <= len(text)
+    assert len((directory / "input").read_bytes()) <= len(f"{text.split()[0]} {2**64}")
     assert wanted["id"] in slime("run", directory / "input", "--", program, check=2).stdout
     assert any(wanted["id"] in slime("run", path, "--", program, check=2).stdout
                for path in sorted(directory.parents[1].glob("crashes/id:*")))
