@@ -20,7 +20,6 @@ struct noise noise_typical(void)
                           .filter_limit = 2,
                           .alignment = 2,
                           .wide_ip = 8,
-                          .partial_tnt = 200,
                           .psb = 10000,
                           .interrupt = 5000};
 }

@@ -22,8 +22,8 @@ struct noise {
     unsigned overflow; /* the only one that changes counts */
 };
 
-/* Like the public traces: a third is padding, none of it between two TNT packets, and interrupts
- * and PSBs are thousands of branches apart. */
+/* Like the public traces: a third is padding, but none between two TNT packets; only another
+ * packet cuts a TNT short; and interrupts and PSBs are thousands of branches apart. */
 struct noise noise_typical(void);
 
 /* Any mix of everything but overflows and return compression, on one of several CPUs. */

@@ -3,7 +3,8 @@
 #include <smmintrin.h>
 #include <string.h>
 
-#define VECTOR sizeof(__m128i)
+#define VECTOR     sizeof(__m128i)
+#define CACHE_LINE 64
 
 /* How the eight bytes at a packet become its token. */
 struct form {
@@ -162,6 +163,9 @@ void replay(struct memo *memo, struct bytes trace, struct replay_window *window,
             if (vectors < 2)
                 return;
             size_t size = MIN((vectors - 1) * VECTOR, REPLAY_WINDOW);
+            /* Each window fetches the next from memory; the first has none before it. */
+            for (size_t line = 0; !window->end && line < size; line += CACHE_LINE)
+                __builtin_prefetch(trace.data + cursor->offset + line);
             measure(trace.data + cursor->offset, size, window);
             window->start = cursor->offset;
             window->end = cursor->offset + size;
