@@ -292,8 +292,3 @@ size_t triage_bug_count(const struct triage *triage)
 {
     return triage->bugs.count;
 }
-
-uint64_t triage_bug_signature(const struct triage *triage, size_t index)
-{
-    return triage->bugs.items[index].signature;
-}

@@ -49,6 +49,5 @@ int triage_minimize(struct triage *triage, struct executor *executor, struct err
 /* At the end of a campaign: spend up to a second on what is left, even if `stop` is set. */
 int triage_finish(struct triage *triage, struct executor *executor, struct error *error);
 
-/* How many bugs this instance has, and their signatures. */
+/* How many bugs this instance has. */
 size_t triage_bug_count(const struct triage *triage);
-uint64_t triage_bug_signature(const struct triage *triage, size_t index);

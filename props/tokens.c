@@ -87,8 +87,8 @@ static bool tests_result(const struct scan *scan, uint64_t address)
 
 static bool compares(const char *name)
 {
-    static const char *const parts[] = {"cmp",     "compare", "equal", "strstr",
-                                        "casestr", "prefix",  "suffix"};
+    static const char *const parts[] = {"cmp",    "compare", "equal", "strstr", "casestr",
+                                        "prefix", "suffix",  "find",  "match",  "_with"};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (strcasestr(name, parts[i]))
             return true;

@@ -84,7 +84,8 @@ static char *lost_trace(const struct stats *stats)
 static char *slow(const struct stats *stats)
 {
     double speed = stats->running ? stats->execs_ps_last_min : stats->execs_per_sec;
-    if (speed >= SLOW_PER_SECOND || stats->run_time < SETTLED_SECONDS)
+    /* A campaign that has just resumed has no speed yet. */
+    if (speed <= 0 || speed >= SLOW_PER_SECOND || stats->run_time < SETTLED_SECONDS)
         return NULL;
     return alloc_format("Only %s runs a second. Use smaller seeds, cap the size of inputs with -G, "
                         "or turn off work that the target need not do.",

@@ -144,6 +144,12 @@ def test_tokens_are_what_the_code_compares_against(slime, build, tmp_path, comma
     assert {'"open sesame"', '"FFIR"'} <= set(tokens) and '"two"' not in tokens
 
 
+def test_what_strings_are_searched_for_is_a_token(slime, build):
+    program = build("tests/props/programs/search.cc", "-O2", compiler="g++")
+    tokens = slime("inspect", "--tokens", program).stdout.splitlines()
+    assert {'"administrator"', '"needle"'} <= set(tokens)
+
+
 def test_names_stay_text(slime, build, tmp_path):
     odd = tmp_path / "a\033[2J\udcff"
     odd.write_bytes(build(SOURCE, "-O0", compiler="gcc").read_bytes()

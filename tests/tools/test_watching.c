@@ -124,6 +124,14 @@ TEST(each_problem_gets_its_advice_and_no_other)
         }
 }
 
+TEST(a_campaign_that_has_just_resumed_is_not_called_slow)
+{
+    struct stats stats = healthy();
+    stats.running = true;
+    stats.execs_ps_last_min = 0;
+    assert_null(advice_on(PROBLEM_SLOW, &stats));
+}
+
 static bool next_line_starts(int fd, const char *start)
 {
     char line[128] = "";
