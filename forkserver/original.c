@@ -204,9 +204,12 @@ static int await_agent(const struct original *original, uint32_t count, struct e
                              original->point.image);
         original_await_event(original, event, 10 * NS_PER_MS);
     }
-    return reports->failure ? error_set(error, -ECHILD, "the agent could not start inside %s: %s",
-                                        original->point.image, strerror(reports->failure))
-                            : 0;
+    if (!reports->failure)
+        return 0;
+    return error_set(error, -ECHILD,
+                     "the agent could not start inside %s: %s. Check -m, and that 'ulimit -n' is "
+                     "at least 512",
+                     original->point.image, strerror(reports->failure));
 }
 
 static int inject(struct original *original, pid_t pid, const struct executor_options *options,

@@ -207,5 +207,7 @@ int campaign_run(const struct campaign_options *options, enum campaign_ending *e
                          "%s. The disk is full; all that was saved is whole. Free some space and "
                          "run the same command to resume",
                          error->message);
+    if (code == -EFBIG)
+        return error_set(error, code, "%s; lift the limit of 'ulimit -f'", error->message);
     return code == -EINTR ? 0 : code;
 }

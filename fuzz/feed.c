@@ -28,6 +28,8 @@ static size_t fill(struct executor *executor, const struct listed_input *files, 
     for (; *next < count; ++*next) {
         const struct listed_input *file = &files[*next];
         if (file->size > INPUT_LIMIT) {
+            if (filled) /* a batch that is cut short is filled again, and would repeat the note */
+                break;
             notes_say(notes, "refusing %s: it is larger than the limit of %zu MiB for an input",
                       file->path, INPUT_LIMIT / MIB);
             continue;

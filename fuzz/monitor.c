@@ -143,11 +143,12 @@ static void refresh_finds(struct campaign *campaign)
 static void refresh_executor(struct campaign *campaign)
 {
     struct stats *stats = &campaign->stats;
-    const char *reason = executor_status(campaign->executor).fork_reason;
+    bool asked = campaign->options->reset == RESET_FORK;
+    const char *reason = asked ? NULL : executor_status(campaign->executor).fork_reason;
     if (campaign->reset_given_up)
         reason = "runs after an in-place reset differed from those in a new process";
     SET_TEXT(stats->tracer, campaign->tracing.tracer->name);
-    SET_TEXT(stats->reset, reason || campaign->options->reset == RESET_FORK ? "fork" : "in-place");
+    SET_TEXT(stats->reset, reason || asked ? "fork" : "in-place");
     SET_TEXT(stats->fork_reason, reason ? reason : "");
     stats->pt_losses = campaign->monitor.before.pt_losses + tracing_losses(&campaign->tracing);
     stats->exec_timeout = campaign->timeouts.limit_ns / NS_PER_MS;

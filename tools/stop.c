@@ -16,6 +16,12 @@ static void on_signal(int number)
     stop_signal = number;
 }
 
+/* Unlike SIG_IGN, this is not passed on to the target. */
+static void carry_on(int number)
+{
+    (void)number;
+}
+
 volatile sig_atomic_t *stop_on_signals(void)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
@@ -25,5 +31,6 @@ volatile sig_atomic_t *stop_on_signals(void)
         if (before.sa_handler != SIG_IGN || signals[i] == SIGINT)
             sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     }
+    signal(SIGXFSZ, carry_on); /* the write then fails, and its error is reported */
     return &stop_signal;
 }

@@ -171,3 +171,16 @@ def test_a_full_disk_stops_the_campaign_and_spoils_nothing(slime, quirks, out, t
     assert all(path.stat().st_size for path in saved(out) + saved(out, "crashes"))
     assert not list(out.rglob(".partial*"))
     slime("-i", "in", "-E", 100, "--", quirks, "crash", "@@")
+
+
+@pytest.mark.parametrize("limit", ["-f 10000", "-n 64"])
+def test_a_resource_limit_that_is_too_low_is_named(slime, quirks, tmp_path, limit):
+    result = run("bash", "-c", f'ulimit {limit}; exec "$@"', "-", slime.path, "-E", 1, "--", quirks,
+                 "plain", "@@", cwd=tmp_path, check=1)
+    assert f"ulimit {limit[:2]}" in result.stderr
+
+
+def test_a_fork_that_was_asked_for_is_no_problem(slime, quirks, out):
+    result = slime("--reset", "fork", "-E", 1, "--", quirks, "plain", "@@")
+    assert read_stats(out)["reset"] == "fork"
+    assert "slower" not in result.stdout + result.stderr
