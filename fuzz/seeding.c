@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "forkserver/command.h"
 #include "fuzz/builtin_seeds.h"
 #include "fuzz/campaign_parts.h"
 #include "fuzz/feed.h"
@@ -328,9 +329,10 @@ static int check_coverage(const struct campaign *campaign, struct error *error)
                          "language runtime such as libc, name it with --module");
 
     const char *image = executor_status(campaign->executor).image;
-    AUTO_FREE char *named = realpath(campaign->target.argv[0], NULL);
-    if (strcmp(basename(image), basename(campaign->target.argv[0])) != 0 &&
-        (!named || strcmp(named, image) != 0))
+    const char *name = campaign->target.argv[0];
+    AUTO_FREE char *found = strchr(name, '/') ? NULL : command_search_path(name);
+    AUTO_FREE char *named = realpath(found ? found : name, NULL);
+    if (!named || strcmp(named, image) != 0)
         notes_say(notes, "covering %s, the program that reads the input", image);
     return 0;
 }

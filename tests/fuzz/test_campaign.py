@@ -184,3 +184,9 @@ def test_a_fork_that_was_asked_for_is_no_problem(slime, quirks, out):
     result = slime("--reset", "fork", "-E", 1, "--", quirks, "plain", "@@")
     assert read_stats(out)["reset"] == "fork"
     assert "slower" not in result.stdout + result.stderr
+
+
+def test_a_link_on_path_is_not_taken_for_a_wrapper(slime, quirks, tmp_path):
+    (tmp_path / "alias").symlink_to(quirks)
+    result = slime("-E", 1, "--", "alias", "plain", "@@", env={"PATH": str(tmp_path)})
+    assert "covering" not in result.stdout + result.stderr
