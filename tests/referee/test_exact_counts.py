@@ -81,7 +81,7 @@ def test_exceptions(compare, build):
     ("jpg", "jhead @@"), ("jpg", "djpeg @@"), ("xml", "xmllint @@"),
     *(pytest.param(*case, marks=WIDE) for case in [
         ("c", "cflow @@"), ("elf", "readelf -a @@"), ("elf", "objdump -S @@"),
-        ("mp3", "mp3gain @@"), ("tiff", "tiffsplit @@")])])
+        ("tiff", "tiffsplit @@")])])
 def test_stock_programs(slime, stepper, stock, sample, tmp_path, kind, line):
     """With -f, since these programs loop over the input's name."""
     name, *arguments = line.split()

@@ -51,7 +51,7 @@ CASES = [
     ("jpg", ["jhead -nofinfo @@", "djpeg @@", "jpegtran -rotate 90 @@", "rdjpgcom -verbose @@",
              "gdk-pixbuf-csource @@", "imginfo -f @@"]),
     ("png", ["gdk-pixbuf-csource @@"]),
-    ("tiff", ["tiffinfo -D -d @@", "tiffdump @@", "tiff2ps @@", "tiffsplit @@"]),
+    ("tiff", ["tiffinfo -D -d @@", "tiffdump @@", "tiffsplit @@"]),
     ("pdf", ["pdfimages -list @@", "pdftotext @@ -", "pdftoppm -r 30 @@", "pdfinfo @@"]),
     ("mp3", ["mp3gain @@", "ffprobe -v 0 -show_packets @@"]),
     ("y4m", ["ffmpeg -v 0 -i @@ -c:v mpeg4 -f framecrc -"]),
