@@ -65,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m bench.decoding", description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="where slime-pt is")
     parser.add_argument("--traces", type=Path, metavar="DIR", help="see docs/intel-pt.md")
-    parser.add_argument("--executions", type=int, default=30000, help="of each campaign")
+    parser.add_argument("--executions", type=int, default=20000, help="of each campaign")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="slime-bench-", dir="/dev/shm") as scratch:
         lab = Lab(options.build, Cache(Path(scratch)), Path(scratch))
