@@ -25,6 +25,12 @@ struct waiting {
     uint32_t source;
 };
 
+/* Queue entries, oldest first. Each owns its data; those before `next` are done. */
+struct line {
+    ARRAY(struct waiting) entries;
+    size_t next;
+};
+
 struct heap_check {
     struct target target;
     struct executor_options options;
@@ -37,8 +43,7 @@ struct heap_check {
     uint64_t false_alarms; /* crashes of the executor that were no heap errors */
     struct budget all, sampling;
 
-    ARRAY(struct waiting) entries; /* each owns its data; those before `next` are done */
-    size_t next;
+    struct line urgent, others;
     uint8_t *current; /* the entry that was checked last */
 
     struct waiting samples[SAMPLE_LIMIT];
@@ -76,27 +81,40 @@ static void close_executor(struct heap_check *check)
     check->options.program = NULL;
 }
 
+static size_t line_length(const struct line *line)
+{
+    return line->entries.count - line->next;
+}
+
+static void line_clear(struct line *line)
+{
+    while (line_length(line))
+        free(line->entries.items[line->next++].data);
+    array_free(&line->entries);
+    line->next = 0;
+}
+
 static void shut_down(struct heap_check *check)
 {
     close_executor(check);
     check->unable = true;
-    while (check->next < check->entries.count)
-        free(check->entries.items[check->next++].data);
+    line_clear(&check->urgent);
+    line_clear(&check->others);
     check->sample_count = 0;
 }
 
 void heap_check_destroy(struct heap_check *check)
 {
     shut_down(check);
-    array_free(&check->entries);
     free(check->current);
     free(check);
 }
 
-void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source)
+void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, bool urgent)
 {
+    struct line *line = urgent ? &check->urgent : &check->others;
     if (!check->unable)
-        array_push(&check->entries,
+        array_push(&line->entries,
                    (struct waiting){alloc_copy(input.data, input.size), input.size, source});
 }
 
@@ -175,9 +193,10 @@ static int check_input(struct heap_check *check, const struct waiting *waiting, 
 
 static struct waiting take_entry(struct heap_check *check)
 {
-    struct waiting entry = check->entries.items[check->next++];
-    if (check->next == check->entries.count)
-        check->next = check->entries.count = 0;
+    struct line *line = line_length(&check->urgent) ? &check->urgent : &check->others;
+    struct waiting entry = line->entries.items[line->next++];
+    if (!line_length(line))
+        line_clear(line);
     free(check->current);
     check->current = entry.data;
     return entry;
@@ -195,7 +214,7 @@ int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_f
 {
     int code = 0;
     for (uint64_t now = clock_ns(); !code && budget_allows(&check->all, now);) {
-        bool is_entry = check->next < check->entries.count;
+        bool is_entry = heap_check_totals(check).waiting;
         if (!is_entry && (!check->sample_count || !budget_allows(&check->sampling, now)))
             break;
         struct waiting waiting = is_entry ? take_entry(check) : take_sample(check);
@@ -211,5 +230,6 @@ int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_f
 
 struct heap_check_totals heap_check_totals(const struct heap_check *check)
 {
-    return (struct heap_check_totals){check->runs, check->entries.count - check->next};
+    return (struct heap_check_totals){check->runs,
+                                      line_length(&check->urgent) + line_length(&check->others)};
 }

@@ -11,8 +11,9 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
                                      const struct notes *notes);
 void heap_check_destroy(struct heap_check *check);
 
-/* Add a copy of a new queue entry to the backlog. `source` comes back with a finding. */
-void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source);
+/* Add a copy of a new queue entry to the backlog, where the `urgent` ones go first. `source` comes
+ * back with a finding. */
+void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, bool urgent);
 
 /* Offer any input that exited normally, with its run's checksum. Those with a path not yet checked
  * are kept while there is room. Cheap enough for every execution: no allocation or system call. */

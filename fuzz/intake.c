@@ -99,7 +99,7 @@ static int enqueue(struct campaign *campaign, struct bytes input, uint32_t old,
     struct seed_facts facts =
         take_in(campaign, id, origin->label ? SEED_NONE : origin->parent, assessment);
     if (campaign->faults.heap_check)
-        heap_check_add(campaign->faults.heap_check, input, id);
+        heap_check_add(campaign->faults.heap_check, input, id, assessment->new_edge);
     if (old != SEED_NONE) {
         sched_replace(campaign->sched, old, &facts);
         return corpus_retire(&campaign->corpus, old, error);
@@ -232,7 +232,7 @@ int intake_resume(struct campaign *campaign, const struct listed_input *file, st
     struct seed_facts facts = take_in(campaign, id, SEED_NONE, &assessment);
     sched_add(campaign->sched, &facts);
     if (campaign->faults.heap_check && assessment.new_edge)
-        heap_check_add(campaign->faults.heap_check, input, id);
+        heap_check_add(campaign->faults.heap_check, input, id, false);
     return 1;
 }
 

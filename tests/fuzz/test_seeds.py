@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.support.campaigns import saved, write_seeds
+from tests.support.campaigns import figure, saved, write_seeds
 
 MIB = 1 << 20
 
@@ -91,3 +91,10 @@ def test_a_dictionary_reaches_the_mutants(slime, stock, tmp_path):
                  "-qE", "zq7.Lk", "@@", env={"AFL_CRASH_EXITCODE": "0"})
     assert "words" in done.stderr and "3" in done.stderr
     assert b"zq7" in saved(tmp_path / "slime-out/default", "crashes")[0].read_bytes()
+
+
+def test_the_heap_check_takes_new_edges_first(slime, quirks, tmp_path):
+    seeds = write_seeds(tmp_path / "in", *(b"%d" % number for number in range(200)))
+    (seeds / "the last").write_bytes(b"X")
+    slime("-i", seeds, "--until-crash", "--", quirks, "overflow", "@@")
+    assert 0 < figure(tmp_path / "slime-out/default", "heap_checks") < 100

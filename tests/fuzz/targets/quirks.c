@@ -80,6 +80,11 @@ static int misbehave(const char *text)
     }
     if (is("crash") || (is("old-crash") && is_old()))
         crash();
+    if (is("overflow")) {
+        char *block = malloc(strlen(quirk));
+        strcpy(block, quirk); /* NOLINT: one byte too many */
+        free(block);
+    }
     if (is("hang"))
         sleep(30);
     if (is("slow"))
