@@ -165,6 +165,7 @@ int main(void)
         cmocka_unit_test(text_cannot_become_markup),
         cmocka_unit_test(totals_add_work_but_not_what_is_shared),
         cmocka_unit_test(each_problem_gets_its_advice_and_no_other),
+        cmocka_unit_test(a_campaign_that_has_just_resumed_is_not_called_slow),
         cmocka_unit_test(long_work_shows_progress),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
