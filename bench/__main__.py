@@ -12,7 +12,7 @@ from bench.tables import Request
 # Each with its usual seconds for one campaign (0 if it runs none) and trials.
 MEASUREMENTS = {function.__name__: (function, seconds, trials) for function, seconds, trials in [
     (speed.speed, 20, 3), (speed.fork, 10, 3), (speed.overhead, 10, 2), (speed.jobs, 10, 3),
-    (speed.screen, 10, 3), (stock.translation, 0, 3), (stock.reset, 0, 3),
+    (speed.screen, 10, 1), (stock.translation, 0, 3), (stock.reset, 0, 3),
     (minimizing.minimizing, 0, 3), (minimizing.scale, 0, 1),
     (stock.programs, 10, 1), (stock.memory, 600, 1),
     (coverage.coverage, 60, 1), (coverage.ablations, 180, 3), (bugs.bugs, 300, 1)]}

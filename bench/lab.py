@@ -38,7 +38,6 @@ class Campaign:
     watched: bool = False
     folder: Path = Path()
     started: float = 0
-    cpu_seconds: float = 0
     usage: list[tuple[float, int]] = field(default_factory=list)  # MiB and descriptors, by second
 
     def stats(self, instance: str = "default") -> dict[str, str]:
@@ -167,11 +166,9 @@ class Lab:
         campaign.started = time.time()
         process = self.start(words, self.folder(), cpus, output)
         os.close(output)
-        while not (ended := os.wait4(process.pid, os.WNOHANG if campaign.watched else 0))[0]:
+        while campaign.watched and process.poll() is None:
             time.sleep(1)
             campaign.usage.append(tree_usage(process.pid))
-        process.returncode = os.waitstatus_to_exitcode(ended[1])
-        campaign.cpu_seconds = ended[2].ru_utime + ended[2].ru_stime
-        if process.returncode:
+        if process.wait():
             raise SystemExit(f"{log.read_text(errors='replace')[-2000:]}\n"
                              f"This gave {process.returncode}: {shlex.join(map(str, words))}")

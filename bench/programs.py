@@ -76,7 +76,6 @@ SETS = {"Tools": TOOLS, "Parsers": PARSERS, "Untuned": UNTUNED}
 
 FEW_CASES = Program("few-cases", "txt", (), link_parser("cases", ""))
 MANY_CASES = Program("many-cases", "txt", (), link_parser("cases", "-DCASES=50000"))
-IDLE = Program("idle", "txt", (), link_parser("idle", ""))
 
 BUILDS = {
     "plain": {"CC": "clang", "CFLAGS": "-O2"},

@@ -3,11 +3,12 @@ import shutil
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import geometric_mean, median
 
 from bench.coverage import edge_counts
 from bench.lab import Campaign, Lab
-from bench.programs import FEW_CASES, IDLE, MANY_CASES, Program, threaded
+from bench.programs import FEW_CASES, MANY_CASES, Program, threaded
 from bench.tables import Request, medians, number, show, spread
 
 MODES = {"fork": "fork server", "persistent": "persistent"}
@@ -93,17 +94,16 @@ def jobs(lab: Lab, request: Request) -> None:
 
 
 def screen(lab: Lab, request: Request) -> None:
-    """the CPU time that the status screen takes"""
-    pairs = [(lab.slime(IDLE, request.seconds), lab.slime(IDLE, request.seconds))
-             for _ in range(request.trials)]
-    for _, shown in pairs:
-        shown.on_terminal = True
-    lab.run(campaign for pair in pairs for campaign in pair)
-    shares = [[100 * campaign.cpu_seconds / request.seconds for campaign in pair] for pair in pairs]
-    show("Percent of a CPU, with a target that mostly sleeps, since the cost is far below the "
+    """the share of a campaign that the status screen takes"""
+    runs = {program: [replace(lab.slime(program, request.seconds), on_terminal=True)
+                      for _ in range(request.trials)]
+            for _, program in request.programs("jhead", "expat")}
+    lab.run(campaign for trials in runs.values() for campaign in trials)
+    show("Percent of a campaign on an 80x24 terminal, by `stats_time`. The cost is far below the "
          f"noise in execution counts; {request.seconds} s, trials: {request.trials}.",
-         ["Log lines", "Screen", "Difference"],
-         [[*map(spread, zip(*shares)), spread(shown - logged for logged, shown in shares)]])
+         ["Program", "The screen and the statistics files"],
+         [[program.name, spread(100 * float(campaign.stats()["stats_time"]) / request.seconds
+                                for campaign in trials)] for program, trials in runs.items()])
 
 
 def mutant_microseconds(campaign: Campaign) -> float:

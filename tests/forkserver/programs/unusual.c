@@ -6,7 +6,6 @@
 #include <immintrin.h>
 #include <poll.h>
 #include <sys/signalfd.h>
-#include <sys/time.h>
 #include <time.h>
 #include <ucontext.h>
 
@@ -27,11 +26,20 @@ static uint64_t churn(uint64_t value)
 
 extern const char __executable_start[], etext[];
 
+/* Ever later, so that the program gets to run however long a delivery takes. */
+static void set_alarm(void)
+{
+    static useconds_t delay = 100;
+    delay += delay < 500000 ? delay / 8 : 0;
+    ualarm(delay, 0);
+}
+
 static void tick(int number, siginfo_t *info, void *context)
 {
     const char *at = (const char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     CHECK(number == info->si_signo);
     ticks += at >= __executable_start && at < etext;
+    set_alarm();
 }
 
 /* Signals land anywhere, see the program's own addresses, and disturb nothing. */
@@ -39,15 +47,15 @@ SCENARIO(timer_signals)
 {
     uint64_t expected = churn(1);
     handle(SIGALRM, tick, 0);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
-    while (ticks < 50)
+    set_alarm();
+    while (ticks < 30)
         CHECK(churn(1) == expected);
 }
 
 SCENARIO(signal_ends_tight_loop)
 {
     handle(SIGALRM, tick, 0);
-    ualarm(1000, 1000);
+    set_alarm();
     while (!ticks)
         continue;
 }
@@ -58,7 +66,7 @@ SCENARIO(interrupted_call)
     char byte;
     CHECK(pipe(ends) == 0);
     handle(SIGALRM, tick, 0);
-    ualarm(1000, 1000);
+    set_alarm();
     CHECK(read(ends[0], &byte, 1) == -1 && errno == EINTR);
 }
 
