@@ -13,6 +13,7 @@ from bench.tables import Request, medians, number, show, spread
 
 MODES = {"fork": "fork server", "persistent": "persistent"}
 COLUMNS = ["slime-pt/s", "AFL++/s", "Ratio", "slime-pt edges", "AFL++ edges"]
+ROUNDING = 0.005  # of the seconds in fuzzer_stats
 ACTIVITIES = "fuzz calibration trim cmplog timeout crash heap_check reset_check replace".split()
 
 
@@ -101,9 +102,9 @@ def screen(lab: Lab, request: Request) -> None:
     lab.run(campaign for trials in runs.values() for campaign in trials)
     show("Percent of a campaign on an 80x24 terminal, by `stats_time`. The cost is far below the "
          f"noise in execution counts; {request.seconds} s, trials: {request.trials}.",
-         ["Program", "The screen and the statistics files"],
-         [[program.name, spread(100 * float(campaign.stats()["stats_time"]) / request.seconds
-                                for campaign in trials)] for program, trials in runs.items()])
+         ["Program", "The screen and the statistics files, at most"],
+         [[program.name, spread(100 * (float(each.stats()["stats_time"]) + ROUNDING) / each.seconds
+                                for each in trials)] for program, trials in runs.items()])
 
 
 def mutant_microseconds(campaign: Campaign) -> float:
