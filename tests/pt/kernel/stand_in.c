@@ -16,25 +16,21 @@
 
 MODULE_LICENSE("GPL"); /* the perf symbols are for no other modules */
 
-static uint filters = 2; /* address ranges */
-static uint padding;     /* PADs after each packet, to fill buffers quickly */
-static uint overflow;    /* one conditional branch in this many brings an overflow */
-static bool mute;        /* send nothing, as under a hypervisor */
-static bool lying;       /* swap taken and not taken */
-static bool old_filters; /* refuse plain addresses, as kernels before 5.18 do */
-module_param(filters, uint, 0444);
-module_param(padding, uint, 0644);
-module_param(overflow, uint, 0644);
-module_param(mute, bool, 0644);
-module_param(lying, bool, 0644);
-module_param(old_filters, bool, 0644);
+#define PARAMETER(name, value)                                                                     \
+    static uint name = (value);                                                                    \
+    module_param(name, uint, 0644)
 
-/* What it has seen, for the tests to read and to zero. */
-static uint opened, truncations, wraps, ranges_set;
-module_param(opened, uint, 0644);
-module_param(truncations, uint, 0644);
-module_param(wraps, uint, 0644);
-module_param(ranges_set, uint, 0644);
+PARAMETER(filters, 2);     /* address ranges; only while loading */
+PARAMETER(padding, 0);     /* PADs after each packet, to fill buffers quickly */
+PARAMETER(overflow, 0);    /* one conditional branch in this many brings an overflow */
+PARAMETER(mute, 0);        /* send nothing, as under a hypervisor */
+PARAMETER(lying, 0);       /* swap taken and not taken */
+PARAMETER(old_filters, 0); /* refuse plain addresses, as older kernels do */
+/* What it has seen, for the tests to read. */
+PARAMETER(opened, 0);
+PARAMETER(truncations, 0);
+PARAMETER(wraps, 0);
+PARAMETER(ranges_set, 0);
 
 #define WANTED_CONFIG 0x5002801 /* pt, branch, noretcomp and the longest PSB period */
 
@@ -68,15 +64,13 @@ struct unit {
     struct perf_output_handle handle;
     struct perf_event *event; /* NULL while stopped */
     u8 *buffer;
-    ulong size, written;
+    ulong size, written, last_ip;
     /* Of the task that last ran. Perf switches between threads without telling the PMU. */
     struct pt_regs *regs;
     bool on, restarted, stepped;
     bool forced;                /* the trap flag is ours, and the task must never see it */
     struct instruction pending; /* the one that user mode was last given to run */
-    ulong last_ip;
-    uint results; /* under a stop bit */
-    uint branches;
+    uint branches, results;     /* the second under a stop bit */
     u8 page[PAGE_SIZE];
 };
 static struct unit __percpu *units;
@@ -136,13 +130,12 @@ static void put_result(struct unit *unit, bool taken, ulong ip)
         put_results(unit);
 }
 
-static bool passes(const struct perf_event *event, ulong ip)
+static bool passes(struct perf_event *event, ulong ip)
 {
     struct perf_addr_filter *filter;
     const struct perf_addr_filter_range *range = event->addr_filter_ranges;
-    struct list_head *list = &perf_event_addr_filters((struct perf_event *)event)->list;
-    list_for_each_entry(filter, list, entry)
-    {
+    struct list_head *list = &perf_event_addr_filters(event)->list;
+    list_for_each_entry (filter, list, entry) {
         if (ip - range->start < range->size)
             return true;
         range++;
@@ -378,8 +371,7 @@ static int validate_filters(struct list_head *list)
 {
     struct perf_addr_filter *filter;
     uint count = 0;
-    list_for_each_entry(filter, list, entry)
-    {
+    list_for_each_entry (filter, list, entry) {
         if (old_filters && !filter->path.dentry)
             return -EINVAL;
         if (!filter->size || filter->action != PERF_ADDR_FILTER_ACTION_FILTER || ++count > filters)
