@@ -241,6 +241,8 @@ static long dispatch(const struct call *call, unsigned trait, struct registers *
         return sys(call->number, identity_real_clock((int)argument[0]), argument[1]);
     case SYS_getppid:
         return sys(SYS_getppid) == agent.original ? agent.parent : identity_shown(sys(SYS_getppid));
+    case SYS_sched_setaffinity: /* Intel PT traces one CPU */
+        return ORDERS->translated ? forward_unknown(call) : 0;
     case SYS_sysinfo:
         return describe_system(argument[0]);
     case SYS_umask: {
