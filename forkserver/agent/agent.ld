@@ -7,7 +7,8 @@ SECTIONS {
     .text : { KEEP(*(.text.entry)) *(.text*) *(.rodata*) }
     . = AGENT_BASE + AGENT_CODE_SIZE;
     .data : { *(.data*) }
-    .bss : { *(SORT_BY_ALIGNMENT(.bss*)) *(COMMON) }
+    /* Each page that a new worker writes costs a fault, so what all of them write lies together. */
+    .bss : { *(.bss.[a-zA-Z]*) *(.bss..thread) *(.bss..hot) *(.bss..large) *(.bss) *(COMMON) }
     ASSERT(. <= AGENT_SPARE_PAGE, "the agent has outgrown AGENT_SIZE")
     /DISCARD/ : { *(.note*) *(.eh_frame*) *(.comment) }
 }

@@ -17,8 +17,8 @@ struct inherited {
     void *content;
 };
 
-static struct slot slots[SLOT_COUNT];
-static struct inherited inherited[SLOT_COUNT];
+static struct slot slots[SLOT_COUNT] PLACED(hot);
+static struct inherited inherited[SLOT_COUNT] PLACED(large);
 static int used, inherited_end, input_count;
 static bool realized;
 

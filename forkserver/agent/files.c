@@ -73,7 +73,7 @@ struct journal {
     uint32_t last, used;
 };
 
-static char start_directory[PATH_LIMIT];
+static char start_directory[PATH_LIMIT] PLACED(large);
 static bool moved; /* the working directory may be another */
 
 static struct journal *journal(void)

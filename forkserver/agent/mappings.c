@@ -30,14 +30,14 @@ static size_t retained_count;
 static bool retained_changed;
 
 /* The run's other mappings, which the reset removes. */
-static struct range loose[LOOSE_LIMIT];
+static struct range loose[LOOSE_LIMIT] PLACED(large);
 static size_t loose_count;
 
 /* Parts of the snapshot that have another protection now. */
 static struct altered {
     struct range range;
     int protection;
-} altered[ALTERED_LIMIT];
+} altered[ALTERED_LIMIT] PLACED(large);
 static size_t altered_count;
 
 static struct {

@@ -20,7 +20,7 @@ struct pool {
     size_t used;
 };
 
-static struct memfile files[FILE_LIMIT], opaque;
+static struct memfile files[FILE_LIMIT] PLACED(large), opaque;
 static size_t file_count;
 static struct pool learned, written; /* the second lasts for one run */
 static bool has_written, input_pinned, input_shared;

@@ -22,7 +22,7 @@ struct span {
 };
 
 static const uint8_t *store; /* the areas that are kept, one after another */
-static struct span spans[SPAN_LIMIT];
+static struct span spans[SPAN_LIMIT] PLACED(large);
 static size_t span_count, dirty_size, first_dirty_size, waste;
 static struct range stack_growth;
 static long known_faults = -1;

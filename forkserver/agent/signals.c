@@ -14,7 +14,7 @@ static struct {
     struct actions actions;
     uint64_t mask;
     stack_t altstack;
-} snapshot;
+} snapshot PLACED(large);
 static uint64_t changed_actions;
 static bool sent;
 

@@ -22,7 +22,7 @@ static struct stream {
     bool leads;     /* the first descriptor of end 0, for which the pair is made */
     uint64_t pair;  /* the inode of end 0 */
     uint64_t value; /* a counter's count, or a socket's type */
-} streams[SYS_FIRST_HIDDEN];
+} streams[SYS_FIRST_HIDDEN] PLACED(large);
 static size_t count;
 
 #define each_stream(stream)                                                                        \

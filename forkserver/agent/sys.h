@@ -9,6 +9,9 @@
 
 #include "util/base.h"
 
+/* Keeps a big variable apart from the small ones; agent.ld orders the groups. */
+#define PLACED(group) __attribute__((section(".bss.." #group)))
+
 static inline long sys_raw(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;

@@ -16,7 +16,7 @@ long threads_clone_raw(long flags, uint64_t stack, long parent_tid, long child_t
 _Noreturn void threads_exit_raw(int status, bool *in_use);
 _Noreturn void threads_begin(struct thread *thread);
 
-static struct thread first; /* heads the list of all */
+static struct thread first PLACED(thread); /* heads the list of all */
 static bool locked_now, ending;
 
 static void install(struct thread *thread)

@@ -14,7 +14,7 @@ static struct timer {
     int clock;
     struct sigevent event;
     struct itimerspec left;
-} timers[ID_LIMIT]; /* of timer_create(), by id */
+} timers[ID_LIMIT] PLACED(large); /* of timer_create(), by id */
 static int id_end;
 static bool any_running;
 

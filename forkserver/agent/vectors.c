@@ -15,7 +15,7 @@ struct frame_note {
 #define FRAME_NOTE_MAGIC  0x46505853U
 
 static bool has_xsave;
-static _Alignas(64) uint8_t saved[4 * KIB];
+static _Alignas(64) uint8_t saved[4 * KIB] PLACED(large);
 
 static void load(const void *state, bool extended, uint64_t features)
 {

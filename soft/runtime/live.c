@@ -6,16 +6,17 @@
 #define LIST_LIMIT    512
 #define FROM_SNAPSHOT 1 /* in place of a content */
 
-struct list {
-    size_t count;
-    struct code {
-        struct range range;
-        uint64_t content;
-        uint32_t region;
-    } items[LIST_LIMIT];
+struct code {
+    struct range range;
+    uint64_t content;
+    uint32_t region;
 };
 
-static struct list live, mapped, remembered;
+static struct code storage[3][LIST_LIMIT] PLACED(large);
+static struct list {
+    struct code *items;
+    size_t count;
+} live = {storage[0]}, mapped = {storage[1]}, remembered = {storage[2]};
 static struct range changed; /* spans all the code that this run has made */
 
 #define each_code(code, list)                                                                      \

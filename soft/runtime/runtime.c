@@ -31,7 +31,7 @@ int runtime_start(int fd)
 
 void runtime_before_fork(void)
 {
-    static uint32_t touched[ZONE_COUNT][CHUNK_COUNT];
+    static uint32_t touched[ZONE_COUNT][CHUNK_COUNT] PLACED(large);
     for (size_t zone = 0; zone < ZONE_COUNT; zone++) {
         for (size_t i = 0; i < SOFT_ORDERS->chunk_counts[zone]; i++) {
             uint64_t start = SOFT_ORDERS->zones[zone] + i * CHUNK_SIZE;
