@@ -2,6 +2,8 @@
 
 #include <cpuid.h>
 
+#include "forkserver/agent/sys.h"
+
 /* x87, SSE, AVX, MPX, AVX-512, PKRU and APX. AMX has to be asked for, which dooms the worker. */
 #define RESET_FEATURES 0x802ffU
 #define LEGACY_SIZE    512
