@@ -6,7 +6,7 @@
 #include "util/alloc.h"
 
 #define FIRST_SLOTS    4096
-#define SLOTS_PER_STEP 2
+#define SLOTS_PER_STEP 8 /* a second probe is a mispredicted branch */
 #define LIST_LENGTH    256
 #define GROUP          8
 
