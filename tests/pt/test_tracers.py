@@ -41,9 +41,9 @@ def test_control_flow(slime, tracer, flow, tmp_path):
 
 
 def test_a_trace_that_outgrows_the_first_buffer(slime, tracer, stock, tmp_path):
-    path = tmp_path / "large.xml"
+    path = tmp_path / "large.txt"
     path.write_text("<a>" + "<b c='d'>e</b>" * 4000 + "</a>")
-    target = ["-i", path, "--", stock("xmllint"), "--noout", "@@"]
+    target = ["-i", path, "--", stock("bzip2"), "-c", "@@"]
     report = json.loads(slime("doctor", "--json", "-t", 60000, *target).stdout)
     section = report["tracer_" + tracer.replace("-", "_")]
     assert section["works"], section
