@@ -78,12 +78,12 @@ def test_exceptions(compare, build):
 
 
 @pytest.mark.parametrize("kind, line", [
-    ("jpg", "jhead @@"), ("jpg", "djpeg @@"), ("xml", "xmllint @@"),
+    ("jpg", "jhead @@"), ("jpg", "djpeg @@"), ("elf", "readelf -a @@"),
     *(pytest.param(*case, marks=WIDE) for case in [
-        ("c", "cflow @@"), ("elf", "readelf -a @@"), ("elf", "objdump -S @@"),
-        ("tiff", "tiffsplit @@")])])
+        ("c", "cflow @@"), ("elf", "objdump -S @@"), ("tiff", "tiffsplit @@")])])
 def test_stock_programs(slime, stepper, stock, sample, tmp_path, kind, line):
-    """With -f, since these programs loop over the input's name."""
+    """With -f, since these programs loop over the input's name. Not xmllint, which seeds its
+    hash tables from the clock."""
     name, *arguments = line.split()
     command = [stock(name), *arguments]
     seed, path = sample(kind), tmp_path / "input"
