@@ -13,8 +13,7 @@
 #include "util/alloc.h"
 #include "util/embed.h"
 
-#define SYSCALL_SIZE 2
-#define NO_SYSCALL   UINT64_MAX
+#define NO_SYSCALL UINT64_MAX
 
 EMBED(agent_image, "agent/agent.bin")
 

@@ -21,13 +21,9 @@
 
 #define AGENT_START_LIMIT (60 * NS_PER_SECOND)
 
-/* The agent's memory does not count against -m. */
 static struct snapshot_search search_of(const struct executor_options *options,
-                                        struct target *target)
+                                        const struct target *target)
 {
-    *target = *options->target;
-    if (target->address_limit)
-        target->address_limit += sizeof(struct channel) + AGENT_SIZE;
     return (struct snapshot_search){target, options->sample, options->timeout_ns, options->stop};
 }
 
@@ -35,9 +31,7 @@ int original_open(struct original *original, const struct executor_options *opti
                   struct error *error)
 {
     *original = (struct original){.channel_file = -1, .memory = -1, .pidfd = -1};
-    struct target target;
-    struct snapshot_search search = search_of(options, &target);
-    search.target = options->target;
+    struct snapshot_search search = search_of(options, options->target);
     return snapshot_find(&original->point, &search, error);
 }
 
@@ -254,7 +248,9 @@ static int take_snapshot(struct original *original, pid_t pid,
 int original_start(struct original *original, const struct executor_options *options,
                    struct error *error)
 {
-    struct target target;
+    struct target target = *options->target;
+    if (target.address_limit) /* the agent's memory does not count against -m */
+        target.address_limit += sizeof(struct channel) + AGENT_SIZE;
     struct snapshot_search search = search_of(options, &target);
     pid_t pid;
     int code = snapshot_reach(&original->launch, &pid, &original->point, &search, error);

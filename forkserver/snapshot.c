@@ -24,7 +24,6 @@
 #define START_SECONDS 10 /* for each image to get to the input, besides the timeout of a run */
 #define ERRORS_SIZE   (16 * MIB)
 #define NONE          (-1)
-#define SYS_OPENAT2   437
 
 enum use {
     TOUCHES = 1,
@@ -56,7 +55,7 @@ static const struct reference {
     {SYS_statx, 0, 1, MEASURES},
     {SYS_open, NONE, 0, OPENS},
     {SYS_openat, 0, 1, OPENS},
-    {SYS_OPENAT2, 0, 1, OPENS},
+    {SYS_openat2, 0, 1, OPENS},
     {SYS_access, NONE, 0, TOUCHES},
     {SYS_faccessat, 0, 1, TOUCHES},
     {SYS_faccessat2, 0, 1, TOUCHES},

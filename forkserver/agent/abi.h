@@ -20,4 +20,5 @@
 
 #define FLAG_TRAP       0x100
 #define FLAG_ALIGNMENT  0x40000
+#define SYSCALL_SIZE    2      /* of the instruction */
 #define SYSCALL_RESTART (-512) /* in place of a result: make the call again after the signal */

@@ -16,8 +16,6 @@
 #include "forkserver/self_confinement.h"
 
 #define SYSINFO_TICKS 100000000 /* some tens of milliseconds */
-#define SYSCALL_SIZE  2
-#define SYS_OPENAT2   437
 
 enum trait {
     PURE = 1,       /* changes nothing in the process, and involves no file */
@@ -84,7 +82,7 @@ static const uint16_t traits[512] = {
     [SYS_dup2] = OPENS, [SYS_dup3] = OPENS, [SYS_socket] = OPENS, [SYS_memfd_create] = OPENS,
     [SYS_eventfd2] = OPENS, [SYS_epoll_create1] = OPENS,
 
-    [SYS_execve] = UNSEEN_FILES, [SYS_execveat] = UNSEEN_FILES, [SYS_OPENAT2] = UNSEEN_FILES,
+    [SYS_execve] = UNSEEN_FILES, [SYS_execveat] = UNSEEN_FILES, [SYS_openat2] = UNSEEN_FILES,
     [SYS_io_uring_enter] = UNSEEN_FILES, [SYS_bind] = UNSEEN_FILES, [SYS_setxattr] = UNSEEN_FILES,
     [SYS_lsetxattr] = UNSEEN_FILES, [SYS_removexattr] = UNSEEN_FILES,
 };
