@@ -18,8 +18,9 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # In the order in which they may include each other.
-LIBRARY_SOURCES := $(wildcard $(addsuffix /*.c,util props sched forkserver pt soft fuzz))
-TOOL_SOURCES := $(wildcard tools/*.c)
+LIBRARY_SOURCES := $(wildcard $(addsuffix /*.c,util props sched forkserver forkserver/common pt soft fuzz fuzz/*)) \
+	forkserver/sandbox/tree.c forkserver/sandbox/descriptor.c
+TOOL_SOURCES := $(wildcard tools/*.c tools/*/*.c)
 
 # Both objects of a source file, plain and sanitized: $(call objects,a/b.c): a/embedded.txt
 objects = $(1:%.c=$(BUILD)/plain/%.o) $(1:%.c=$(BUILD)/sanitized/%.o)
@@ -49,4 +50,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard */*.mk */*/*.mk)
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d $(BUILD)/*/*/*/*/*.d)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "bench/pt_libipt.h"
-#include "fuzz/tracing.h"
+#include "fuzz/run/tracing.h"
 #include "pt/decoder.h"
 #include "pt/reference.h"
 #include "util/alloc.h"

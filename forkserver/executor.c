@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "forkserver/ticket.h"
+#include "forkserver/watchdog.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -116,7 +116,7 @@ uint8_t *executor_seen(struct executor *executor, enum outcome outcome)
 }
 
 /* Give the agent the jobs from `*next` to `end`, and fill `results`, which go by job, for those
- * that it has done. Returns what ticket_run() does. */
+ * that it has done. Returns what watchdog_run() does. */
 static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, bool digest,
                     struct run_result *results, struct error *error)
 {
@@ -130,7 +130,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
     channel->orders.digest = digest;
     executor->needs_new_worker = false;
     uint32_t first = *next;
-    state = ticket_run(original, &executor->options, &executor->ticks, next, end, error);
+    state = watchdog_run(original, &executor->options, &executor->ticks, next, end, error);
     for (uint32_t job = first; job < *next; job++) {
         struct run_result *result = &results[job - first];
         const struct run_result *told = &channel->reports.results[job];

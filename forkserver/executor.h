@@ -2,7 +2,7 @@
 #pragma once
 #include <signal.h>
 
-#include "forkserver/outcome.h"
+#include "forkserver/common/outcome.h"
 #include "forkserver/target.h"
 #include "forkserver/tracer.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "forkserver/channel.h"
+#include "forkserver/common/channel.h"
 #include "util/error.h"
 
 /* `pid` is our tracee at the entry of a system call, and `memory` its /proc/PID/mem. Leaves it

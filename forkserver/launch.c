@@ -15,15 +15,15 @@
 #include <unistd.h>
 
 #include "forkserver/command.h"
-#include "forkserver/descriptor.h"
-#include "forkserver/keeper/protocol.h"
-#include "forkserver/tree.h"
+#include "forkserver/sandbox/descriptor.h"
+#include "forkserver/sandbox/protocol.h"
+#include "forkserver/sandbox/tree.h"
 #include "forkserver/usage.h"
 #include "util/alloc.h"
 #include "util/embed.h"
 #include "util/file.h"
 
-EMBED(keeper_program, "forkserver/keeper/slime-keeper")
+EMBED(keeper_program, "forkserver/sandbox/slime-keeper")
 EMBED(checking_library, "forkserver/heap/checking.so")
 EMBED(tight_library, "forkserver/heap/tight.so")
 

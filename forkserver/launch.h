@@ -4,7 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/types.h>
 
-#include "forkserver/outcome.h"
+#include "forkserver/common/outcome.h"
 #include "forkserver/target.h"
 
 #define LAUNCH_TRACE_OPTIONS                                                                       \

@@ -7,8 +7,8 @@
 #include <signal.h>
 #include <sys/user.h>
 
+#include "forkserver/sandbox/tree.h"
 #include "forkserver/tracees.h"
-#include "forkserver/tree.h"
 
 #define PLAIN_ERRORS_KEPT (32 * KIB)
 

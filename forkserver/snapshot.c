@@ -14,9 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/sandbox/tree.h"
 #include "forkserver/self_confinement.h"
 #include "forkserver/tracees.h"
-#include "forkserver/tree.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"

@@ -26,3 +26,6 @@ struct target {
 
 /* Whether exiting with `code` counts as a crash. */
 bool target_exit_is_crash(const struct target *target, int code);
+
+/* For each exit code: whether a run of the program `image` that ends with it may have crashed. */
+void target_crash_exits(const struct target *target, const char *image, bool crashes[256]);

@@ -6,7 +6,7 @@
 #include "props/counts.h"
 #include "props/layout.h"
 
-struct channel; /* forkserver/channel.h: the memory shared with the target */
+struct channel; /* forkserver/common/channel.h: the memory shared with the target */
 
 /* The original process, stopped at the snapshot point with the agent in place. It has forked no
  * worker yet; all workers will be its children, on the caller's CPUs. It runs only agent code. */

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
-#include "forkserver/keeper/protocol.h"
-#include "forkserver/tree.h"
+#include "forkserver/sandbox/protocol.h"
+#include "forkserver/sandbox/tree.h"
 #include "util/alloc.h"
 #include "util/file.h"
 

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 #include <time.h>
 
-#include "forkserver/outcome.h"
+#include "forkserver/common/outcome.h"
 
 /* Whether the processes below `keeper` are past a limit on memory or processes, and which. */
 bool usage_tree_over_limit(pid_t keeper, enum limit *limit);

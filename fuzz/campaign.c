@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz/campaign_parts.h"
-#include "fuzz/feed.h"
+#include "fuzz/run/run_files.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -62,7 +62,7 @@ static void create_mutators(struct campaign *campaign, struct rng *rng)
         .max_size = options->max_size,
         .random_seed = rng_next(rng),
         .dictionary = &campaign->dictionary,
-        .ledger = &campaign->ledger,
+        .account = &campaign->account,
         .notes = options->notes,
         .try_inputs = visit_try_inputs,
         .context = campaign,
@@ -87,7 +87,7 @@ static int start(struct campaign *campaign, struct starting_inputs *inputs, stru
         (code = seeding_list(campaign, inputs, error)))
         return code;
     monitor_open(campaign);
-    struct bytes sample = feed_sample(inputs->queue.count ? &inputs->queue : &inputs->seeds);
+    struct bytes sample = run_files_sample(inputs->queue.count ? &inputs->queue : &inputs->seeds);
     if ((code = open_executor(campaign, sample, error)))
         return code;
 
@@ -113,7 +113,7 @@ static int sync_if_due(struct campaign *campaign, struct error *error)
     uint64_t started = clock_ns();
     if (!campaign->sync || started < campaign->sync_due_ns)
         return 0;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_SYNCING);
+    TIME_SCOPE(&campaign->account, ACTIVITY_SYNCING);
     campaign->sync_due_ns = started; /* intake_import() adds the time that it takes */
     int code = sync_round(campaign->sync, error);
     uint64_t now = clock_ns(), listing = now - campaign->sync_due_ns;

@@ -1,7 +1,7 @@
 /* campaign.h: one instance of the fuzzer, from its seeds to its last figures. */
 #pragma once
-#include "fuzz/stats.h"
-#include "fuzz/tracing.h"
+#include "fuzz/run/tracing.h"
+#include "fuzz/store/stats.h"
 #include "sched/settings.h"
 
 /* When to stop. Each counts from the start of this session's fuzzing; 0 sets no limit. */

@@ -3,13 +3,13 @@
  * Every function here that runs the target may return -EINTR, which ends the campaign cleanly.
  * Each run sets the timeout that it needs, since they differ from one run to the next. */
 #pragma once
-#include "fuzz/budget.h"
 #include "fuzz/campaign.h"
-#include "fuzz/corpus.h"
-#include "fuzz/heap_check.h"
-#include "fuzz/novelty.h"
-#include "fuzz/solver.h"
-#include "fuzz/sync.h"
+#include "fuzz/crash/heap_check.h"
+#include "fuzz/run/budget.h"
+#include "fuzz/run/novelty.h"
+#include "fuzz/solve/solver.h"
+#include "fuzz/store/corpus.h"
+#include "fuzz/store/sync.h"
 #include "props/measure.h"
 
 struct timeouts {
@@ -80,7 +80,7 @@ struct campaign {
 
     struct faults faults;
     struct monitor monitor;
-    struct ledger ledger;
+    struct time_account account;
 };
 
 /* Where an input came from: a mutant of `parent`, or else whatever `label` says. */

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "fuzz/campaign_parts.h"
-#include "fuzz/feed.h"
+#include "fuzz/run/run_files.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -203,7 +203,7 @@ int faults_crash(struct campaign *campaign, struct bytes input, const struct run
         return 0;
     ++*repeats;
 
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
+    TIME_SCOPE(&campaign->account, ACTIVITY_CRASHES);
     int code = trace_crash(campaign, input, error);
     code = code ? code : new_site;
     if (code > 0 && !new_site && campaign->monitor.started_ns && !triage_has_time(faults->triage))
@@ -227,7 +227,7 @@ int faults_runaway(struct campaign *campaign, struct bytes input, const struct r
 static int run_for(struct campaign *campaign, struct bytes input, uint64_t timeout_ns,
                    struct run_result *result, struct hits *hits, struct error *error)
 {
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_TIMEOUTS);
+    TIME_SCOPE(&campaign->account, ACTIVITY_TIMEOUTS);
     executor_set_timeout(campaign->executor, timeout_ns);
     int code = executor_run(campaign->executor, input, 0, result, hits, error);
     campaign->stats.total_timeouts += !code && result->outcome == OUTCOME_TIMEOUT;
@@ -272,8 +272,8 @@ int faults_slow(struct campaign *campaign, struct bytes input, struct run_result
     uint64_t path = result->checksum;
     campaign->stats.total_timeouts++;
     /* The solver's budget has to pay for the timeouts that it causes. */
-    if (campaign->ledger.current != ACTIVITY_SOLVING)
-        ledger_transfer(&campaign->ledger, ACTIVITY_TIMEOUTS, result->ns);
+    if (campaign->account.current != ACTIVITY_SOLVING)
+        time_account_transfer(&campaign->account, ACTIVITY_TIMEOUTS, result->ns);
 
     struct budget *budget = &faults->slow_samples;
     if (table_get(&faults->slow_paths, path))
@@ -342,7 +342,7 @@ static int work_off(struct campaign *campaign, enum shelf shelf, struct backlog 
 
 static int check_heap(struct campaign *campaign, struct error *error)
 {
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_HEAP_CHECK);
+    TIME_SCOPE(&campaign->account, ACTIVITY_HEAP_CHECK);
     struct heap_finding finding;
     int code =
         heap_check_work(campaign->faults.heap_check, campaign->timeouts.hang_ns, &finding, error);
@@ -360,7 +360,7 @@ static int check_heap(struct campaign *campaign, struct error *error)
 int faults_work(struct campaign *campaign, struct error *error)
 {
     struct faults *faults = &campaign->faults;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
+    TIME_SCOPE(&campaign->account, ACTIVITY_CRASHES);
     int code = 0;
     while (!code && is_waiting(&faults->crashes) && triage_has_time(faults->triage))
         code = work_off(campaign, SHELF_WAITING_CRASHES, &faults->crashes, error);
@@ -375,7 +375,7 @@ int faults_work(struct campaign *campaign, struct error *error)
 int faults_finish(struct campaign *campaign, struct error *error)
 {
     struct faults *faults = &campaign->faults;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CRASHES);
+    TIME_SCOPE(&campaign->account, ACTIVITY_CRASHES);
     int code = 0;
     for (uint64_t end = clock_ns() + NS_PER_SECOND;
          !code && is_waiting(&faults->crashes) && clock_ns() < end;)
@@ -433,8 +433,8 @@ int faults_resume(struct campaign *campaign, struct error *error)
             code = listing_inputs(&files, campaign->output.shelves[shelf].directory, NULL, notes,
                                   error);
         if (!code)
-            code = feed_files(campaign->executor, files.items, files.count, relearn, campaign,
-                              notes, error);
+            code = run_files(campaign->executor, files.items, files.count, relearn, campaign, notes,
+                             error);
         listing_free_inputs(&files);
     }
     return code;

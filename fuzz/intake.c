@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "fuzz/campaign_parts.h"
-#include "fuzz/feed.h"
+#include "fuzz/run/run_files.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -193,7 +193,7 @@ int intake_judge(struct campaign *campaign, struct bytes input, const struct run
     if (result.outcome == campaign->wanted) {
         if (!origin->keep && (!result.novel || is_dismissed(campaign, result.checksum)))
             return 0;
-        LEDGER_SCOPE(&campaign->ledger, ACTIVITY_CALIBRATION);
+        TIME_SCOPE(&campaign->account, ACTIVITY_CALIBRATION);
         return consider(campaign, input, &result, SCRUTINY_IF_NEW, origin, error);
     }
     if (result.outcome == OUTCOME_CRASH) {
@@ -288,8 +288,8 @@ int intake_import(void *context, const char *peer, const struct listed_input *fi
     struct campaign *campaign = context;
     uint64_t started = clock_ns();
     executor_set_timeout(campaign->executor, campaign->timeouts.limit_ns);
-    int code = feed_files(campaign->executor, files, count, import_one,
-                          &(struct import){campaign, peer}, &campaign->options->notes, error);
+    int code = run_files(campaign->executor, files, count, import_one,
+                         &(struct import){campaign, peer}, &campaign->options->notes, error);
     campaign->sync_due_ns += clock_ns() - started;
     return code;
 }

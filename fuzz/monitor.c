@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "fuzz/campaign_parts.h"
-#include "fuzz/edge_file.h"
+#include "fuzz/store/edge_file.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -31,7 +31,7 @@ void monitor_open(struct campaign *campaign)
     if (campaign->output.shelves[SHELF_QUEUE].count)
         stats_read(&monitor->before, campaign->output.directory, &(struct error){0});
     monitor->opened_ns = clock_ns();
-    campaign->ledger = (struct ledger){monitor->opened_ns, ACTIVITY_CALIBRATION};
+    campaign->account = (struct time_account){monitor->opened_ns, ACTIVITY_CALIBRATION};
     monitor->crashes_at_start = campaign->output.shelves[SHELF_CRASHES].count;
     *stats = monitor->before;
     stats->running = true;
@@ -75,7 +75,7 @@ static void refresh_speed(struct campaign *campaign, uint64_t now)
     stats->run_time = run_ms / 1000;
     stats->execs_done = monitor_executions(campaign);
     stats->execs_per_sec = (double)stats->execs_done * 1000 / (double)MAX(run_ms, 1);
-    const uint64_t *spent = campaign->ledger.ns;
+    const uint64_t *spent = campaign->account.ns;
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
         stats->seconds[activity] =
             monitor->before.seconds[activity] + (double)spent[activity] / 1e9;
@@ -253,7 +253,7 @@ int monitor_start(struct campaign *campaign, struct error *error)
     struct monitor *monitor = &campaign->monitor;
     if (monitor->before.format_version)
         restore_learning(campaign);
-    ledger_switch(&campaign->ledger, ACTIVITY_FUZZING);
+    time_account_switch(&campaign->account, ACTIVITY_FUZZING);
     uint64_t now = clock_ns();
     monitor->started_ns = monitor->last_find_ns = monitor->rate_ns = monitor->plot_ns = now;
     monitor->execs_at_start = monitor->rate_execs = monitor->plot_execs =
@@ -290,7 +290,7 @@ int monitor_tick(struct campaign *campaign, struct error *error)
         return -EINTR;
     if (now < monitor->refreshed_ns + REFRESH_NS)
         return 0;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_STATS);
+    TIME_SCOPE(&campaign->account, ACTIVITY_STATS);
     refresh(campaign, now);
     return write_files(campaign, now, false, error);
 }
@@ -303,7 +303,7 @@ int monitor_tick_if_late(struct campaign *campaign, struct error *error)
 
 int monitor_finish(struct campaign *campaign, struct error *error)
 {
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_STATS);
+    TIME_SCOPE(&campaign->account, ACTIVITY_STATS);
     uint64_t now = clock_ns();
     campaign->stats.running = false;
     campaign->stats.end_time = (uint64_t)time(NULL);

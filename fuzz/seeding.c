@@ -6,8 +6,8 @@
 #include "forkserver/command.h"
 #include "fuzz/builtin_seeds.h"
 #include "fuzz/campaign_parts.h"
-#include "fuzz/feed.h"
-#include "fuzz/instances.h"
+#include "fuzz/run/run_files.h"
+#include "fuzz/store/instances.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -87,15 +87,15 @@ static int advance(struct seeding *seeding, int code)
 }
 
 static int feed(struct seeding *seeding, const char *label, const input_list *files,
-                feed_handler *handler, struct error *error)
+                run_files_handler *handler, struct error *error)
 {
     struct campaign *campaign = seeding->campaign;
     seeding->label = label;
     seeding->done = 0;
     seeding->total = files->count;
     executor_set_timeout(campaign->executor, campaign->timeouts.limit_ns);
-    return feed_files(campaign->executor, files->items, files->count, handler, seeding,
-                      &campaign->options->notes, error);
+    return run_files(campaign->executor, files->items, files->count, handler, seeding,
+                     &campaign->options->notes, error);
 }
 
 static const char *misfortune(enum outcome outcome)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz/campaign_parts.h"
-#include "fuzz/trim.h"
+#include "fuzz/mutate/trim.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -102,7 +102,7 @@ static int trim(struct campaign *campaign, const struct visit *visit, struct byt
     uint32_t id = campaign->visited;
     if (campaign->options->no_trim || campaign->corpus.entries.items[id].varies)
         return 0;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_TRIMMING);
+    TIME_SCOPE(&campaign->account, ACTIVITY_TRIMMING);
     AUTO_FREE uint8_t *data = alloc_copy(seed->data, seed->size);
     size_t size = seed->size, focus = campaign->corpus.entries.items[id].focus;
     struct trim_options how = {
@@ -155,7 +155,7 @@ static int try_replacing(struct campaign *campaign, uint32_t old, struct bytes i
     uint64_t started = clock_ns();
     if (!budget_allows(&campaign->replacements, started))
         return 0;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_REPLACING);
+    TIME_SCOPE(&campaign->account, ACTIVITY_REPLACING);
     int code = intake_replace(campaign, old, input, result, origin, error);
     budget_spend(&campaign->replacements, started, clock_ns());
     return code;
@@ -183,7 +183,7 @@ static int audit(struct campaign *campaign, size_t index, const struct run_resul
 {
     if (result->outcome != campaign->wanted || !budget_allows(&campaign->audits, now))
         return 0;
-    LEDGER_SCOPE(&campaign->ledger, ACTIVITY_RESET_CHECK);
+    TIME_SCOPE(&campaign->account, ACTIVITY_RESET_CHECK);
     int code = intake_audit(campaign, executor_batch_input(campaign->executor, index), result,
                             &(struct origin){campaign->visited, "havoc"}, error);
     budget_spend(&campaign->audits, now, clock_ns());
@@ -231,7 +231,7 @@ int visit_next(struct campaign *campaign, struct error *error)
     if (!code && visit.trim)
         code = trim(campaign, &visit, &seed, error);
     if (!code && campaign->solver) {
-        LEDGER_SCOPE(&campaign->ledger, ACTIVITY_SOLVING);
+        TIME_SCOPE(&campaign->account, ACTIVITY_SOLVING);
         code = solver_visit(campaign->solver, &visit, seed, error);
     }
     size_t focus = campaign->corpus.entries.items[visit.seed].focus;

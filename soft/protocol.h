@@ -1,6 +1,6 @@
 /* protocol.h: what the translator, its generated code and its runtime agree on. Freestanding. */
 #pragma once
-#include "forkserver/channel.h"
+#include "forkserver/common/channel.h"
 #include "props/branch.h"
 #include "props/comparison.h"
 #include "soft/runtime/abi.h"

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "forkserver/command.h"
-#include "tools/commands.h"
-#include "tools/say.h"
+#include "tools/commands/commands.h"
+#include "tools/text/say.h"
 #include "util/alloc.h"
 
 static const struct subcommand {

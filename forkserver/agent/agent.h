@@ -9,7 +9,7 @@
  * one place in the project with mutable globals. */
 #pragma once
 #include "forkserver/agent/sys.h"
-#include "forkserver/channel.h"
+#include "forkserver/common/channel.h"
 
 #define ORDERS  ((const struct orders *)CHANNEL_ADDRESS(orders))
 #define REPORTS ((struct reports *)CHANNEL_ADDRESS(reports))

@@ -1,5 +1,5 @@
 /* The agent as one flat image: code and constants, then its private data. */
-#include "forkserver/agent/abi.h"
+#include "forkserver/common/abi.h"
 
 ENTRY(agent_entry)
 SECTIONS {

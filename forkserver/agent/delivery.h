@@ -6,7 +6,7 @@
 #pragma once
 #include <signal.h>
 
-#include "forkserver/channel.h"
+#include "forkserver/common/channel.h"
 
 #define ALTSTACK_AUTODISARM INT32_MIN
 

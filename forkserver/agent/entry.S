@@ -1,5 +1,5 @@
 /* entry.S: the ways into and out of the agent. */
-#include "forkserver/agent/abi.h"
+#include "forkserver/common/abi.h"
 #include <asm/unistd.h>
 
 .macro function name

@@ -1,7 +1,7 @@
 /* runtime.h: what the agent asks of the runtime of a translating tracer. Called only when the
  * orders say `translated`. */
 #pragma once
-#include "forkserver/channel.h"
+#include "forkserver/common/channel.h"
 
 /* In the original: map the code part of the channel, whose descriptor is `fd`. 0 or -errno. */
 int runtime_start(int fd);

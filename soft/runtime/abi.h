@@ -1,6 +1,6 @@
 /* abi.h: the words of each thread, reached through %gs, that translated code uses. */
 #pragma once
-#include "forkserver/agent/abi.h"
+#include "forkserver/common/abi.h"
 
 #define SLOT_SPILL  (THREAD_RUNTIME + 0)  /* a borrowed register, mostly rcx */
 #define SLOT_TARGET (THREAD_RUNTIME + 8)  /* where an indirect branch is going */

@@ -1,5 +1,5 @@
 /* A libFuzzer target for the dictionary reader. */
-#include "fuzz/dictionary.h"
+#include "fuzz/mutate/dictionary.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "fuzz/dictionary.h"
+#include "fuzz/mutate/dictionary.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 #include "util/file.h"

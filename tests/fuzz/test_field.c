@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "fuzz/field.h"
+#include "fuzz/solve/field.h"
 #include "tests/support/unit.h"
 
 static struct comparison integers(uint8_t size, uint64_t left, uint64_t right)

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "fuzz/havoc.h"
+#include "fuzz/mutate/havoc.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "fuzz/shrink.h"
+#include "fuzz/crash/shrink.h"
 #include "tests/support/unit.h"
 #include "util/rng.h"
 

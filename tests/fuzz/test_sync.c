@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fuzz/cpu.h"
-#include "fuzz/output.h"
-#include "fuzz/sync.h"
+#include "fuzz/run/cpu.h"
+#include "fuzz/store/output.h"
+#include "fuzz/store/sync.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 #include "util/file.h"

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "fuzz/trim.h"
+#include "fuzz/mutate/trim.h"
 #include "tests/support/unit.h"
 #include "util/rng.h"
 

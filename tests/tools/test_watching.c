@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/advice.h"
-#include "tools/format.h"
-#include "tools/history.h"
-#include "tools/html.h"
-#include "tools/progress.h"
-#include "tools/totals.h"
+#include "tools/report/html.h"
+#include "tools/summary/advice.h"
+#include "tools/summary/history.h"
+#include "tools/summary/totals.h"
+#include "tools/text/format.h"
+#include "tools/text/progress.h"
 #include "util/alloc.h"
 #include "util/rng.h"
 

@@ -3,4 +3,4 @@ PACKAGES += tmux groff-base
 BROWSER_PACKAGES += chromium
 
 $(BUILD)/tests/tools/test_watching: \
-	$(patsubst %,$(BUILD)/sanitized/tools/%.o,advice format history html progress totals)
+	$(patsubst %,$(BUILD)/sanitized/tools/%.o,summary/advice text/format summary/history report/html text/progress summary/totals)

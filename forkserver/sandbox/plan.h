@@ -1,0 +1,49 @@
+/* plan.h: the keeper's view of one launch. The keeper is short-lived, and frees none of it. */
+#pragma once
+#include <sys/types.h>
+
+#include "forkserver/sandbox/protocol.h"
+#include "util/array.h"
+
+typedef ARRAY(const char *) path_list;
+
+struct plan {
+    struct request request;
+    struct bytes input, library;
+    const char *program;
+    const char *input_file;       /* absolute, or NULL */
+    bool input_is_relative;       /* as the user gave it */
+    const char *extension;        /* or NULL */
+    const char *output_directory; /* resolved; NULL if there is none or the target works in it */
+    const char *directory;        /* the working directory, resolved */
+    path_list arguments, environment;
+    mode_t umask; /* the target's; the keeper has none */
+
+    /* Set by the kind of confinement. */
+    struct reply reply;
+    int store;
+    int approvals;    /* a socket to the keeper: see landlock.h */
+    const char *home; /* the path at which the target sees the input directory and the library */
+};
+
+int plan_read(struct plan *plan, struct error *error);
+
+/* The value of a variable in the target's environment, or NULL. */
+const char *plan_variable(const struct plan *plan, const char *name);
+void plan_set_variable(struct plan *plan, const char *name, const char *value);
+
+/* The directories in which any program may write: the working directory, those for temporary
+ * files, and HOME. Resolved. */
+path_list plan_usual_directories(const struct plan *plan);
+
+/* The end of `argument` that could be a path, as in "x", "--out=x" and "-o/x"; NULL if it has
+ * @@. */
+const char *plan_argument_path(const char *argument);
+
+/* `path` made absolute, with links, "." and ".." resolved as far as it exists. */
+char *path_resolve(const char *path);
+char *path_parent(const char *path);
+/* Whether `path` is `directory` or lies below it; both are resolved. */
+bool path_within(const char *path, const char *directory);
+/* Whether it lies in /proc, /sys or /dev, and not in /dev/shm. */
+bool path_is_kernels(const char *path);

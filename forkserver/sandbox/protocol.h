@@ -1,0 +1,44 @@
+/* protocol.h: what the fuzzer and the keeper say to each other.
+ *
+ * The keeper is a small program embedded in slime-pt. It builds the sandbox, starts the target in
+ * it, and when the fuzzer hangs up or dies, kills what is left and removes its files. Being a
+ * program of its own, it starts as fast from a large fuzzer as from a small one.
+ *
+ *   1. The fuzzer starts it with a request in a file, and a socket.
+ *   2. The process that is to become the target sends a reply, with the store's descriptor.
+ *   3. The fuzzer seizes that process and sends one byte, upon which it calls execve().
+ *
+ * A failure at any step is a reply with a negative code. */
+#pragma once
+#include <limits.h>
+
+#include "forkserver/sandbox/sandbox.h"
+
+enum {
+    KEEPER_REQUEST_FD = 3,
+    KEEPER_SOCKET_FD,
+    KEEPER_PROGRAM_FD,
+};
+
+/* The store is the directory that takes all that the target writes. This one in it holds the
+ * input file, unless -f names another place. */
+#define STORE_INPUT_DIRECTORY "input"
+
+/* Followed by the input, the library, and NUL-terminated strings: the program, -f, -e, the output
+ * directory (each "" if not given), the arguments and the environment. */
+struct request {
+    uint64_t input_size;
+    uint64_t library_size; /* of a library to preload, or 0 */
+    uint64_t address_limit;
+    uint32_t argument_count, variable_count;
+    int landlock_abi; /* not positive if there is no Landlock */
+    bool unconfined, reads_stdin;
+    bool keep_stdout, keep_stderr; /* else they are /dev/null */
+};
+
+struct reply {
+    int code;
+    struct error error; /* with code 0 and Landlock: why not namespaces */
+    enum confinement confinement;
+    char input_path[PATH_MAX];
+};

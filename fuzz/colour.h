@@ -1,9 +1,0 @@
-/* colour.h: changes as many of an input's bytes as it can without changing its path. An operand
- * that changes with them then shows which bytes it came from. */
-#pragma once
-#include "fuzz/trial.h"
-
-/* Make `twin` the coloured copy of `input`, whose ticket is `original`, in about so many runs.
- * Digits stay digits and letters stay letters. */
-void colour_input(struct trial *trial, struct bytes input, size_t original, size_t runs,
-                  struct rng *rng, byte_array *twin);

@@ -1,0 +1,133 @@
+#include "fuzz/crash/bug.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "fuzz/crash/crash_report.h"
+#include "util/alloc.h"
+#include "util/file.h"
+
+char *bug_directory(const char *instance_directory, uint64_t signature)
+{
+    return alloc_format("%s/bugs/%016" PRIx64, instance_directory, signature);
+}
+
+static json_t *load_report(const char *directory)
+{
+    AUTO_FREE char *path = alloc_format("%s/report.json", directory);
+    return json_load_file(path, 0, NULL);
+}
+
+static void free_texts(struct bug *bug)
+{
+    free(bug->kind);
+    free(bug->place);
+    free(bug->command);
+    free(bug->text);
+}
+
+static void take_texts(struct bug *bug, const json_t *report)
+{
+    free_texts(bug);
+    bug->kind = alloc_format("%s", crash_report_string(report, "kind"));
+    bug->place = alloc_format("%s", crash_report_string(report, "place"));
+    bug->command = alloc_format("%s", crash_report_string(report, "command"));
+    bug->text = crash_report_text(report);
+    bug->check_heap = json_is_true(json_object_get(report, "heap_check"));
+}
+
+static void add_bug(bug_list *bugs, const char *directory)
+{
+    json_auto_t *report = load_report(directory);
+    const char *id;
+    json_int_t crashes, found;
+    int minimized;
+    if (!report || json_unpack(report, "{sssIsIsb}", "id", &id, "crashes", &crashes, "found",
+                               &found, "minimized", &minimized))
+        return;
+    struct bug bug = {.signature = strtoull(id, NULL, 16),
+                      .crashes = (uint64_t)crashes,
+                      .found = found,
+                      .minimized = minimized};
+    array_each (known, bugs)
+        if (known->signature == bug.signature) {
+            known->crashes += bug.crashes;
+            known->found = MIN(known->found, bug.found);
+            return;
+        }
+    bug.directory = alloc_format("%s", directory);
+    take_texts(&bug, report);
+    array_push(bugs, bug);
+}
+
+static int compare_bugs(const void *first, const void *second)
+{
+    const struct bug *a = first, *b = second;
+    if (a->found != b->found)
+        return a->found < b->found ? -1 : 1;
+    return (a->signature > b->signature) - (a->signature < b->signature);
+}
+
+void bug_list_load(bug_list *bugs, const char *instance_directory)
+{
+    AUTO_FREE char *path = alloc_format("%s/bugs", instance_directory);
+    DIR *entries = opendir(path);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        AUTO_FREE char *directory = alloc_format("%s/%s", path, entry->d_name);
+        if (entry->d_name[0] != '.')
+            add_bug(bugs, directory);
+    }
+    closedir(entries);
+    if (bugs->count)
+        qsort(bugs->items, bugs->count, sizeof *bugs->items, compare_bugs);
+}
+
+void bug_list_free(bug_list *bugs)
+{
+    array_each (bug, bugs) {
+        free(bug->directory);
+        free_texts(bug);
+    }
+    array_free(bugs);
+}
+
+static int write_file(const struct bug *bug, const char *name, struct bytes content,
+                      struct error *error)
+{
+    AUTO_FREE char *path = alloc_format("%s/%s", bug->directory, name);
+    return file_write(path, content, error);
+}
+
+static struct bytes text_bytes(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static int write_json(const struct bug *bug, json_t *report, struct error *error)
+{
+    json_object_update_new(report,
+                           json_pack("{sIsIsb}", "crashes", (json_int_t)bug->crashes, "found",
+                                     (json_int_t)bug->found, "minimized", bug->minimized));
+    AUTO_FREE char *json = json_dumps(report, JSON_INDENT(2));
+    AUTO_FREE char *text = alloc_format("%s\n", json);
+    return write_file(bug, "report.json", text_bytes(text), error);
+}
+
+int bug_save(struct bug *bug, json_t *report, struct bytes input, struct error *error)
+{
+    take_texts(bug, report);
+    int code = file_make_directories(bug->directory, error);
+    if (code || (code = write_file(bug, "input", input, error)) ||
+        (code = write_file(bug, "report.txt", text_bytes(bug->text), error)))
+        return code;
+    return write_json(bug, report, error);
+}
+
+int bug_update(const struct bug *bug, struct error *error)
+{
+    json_auto_t *report = load_report(bug->directory);
+    return json_is_object(report) ? write_json(bug, report, error) : 0;
+}

@@ -1,0 +1,18 @@
+/* bug_trial.h: tells whether other inputs show the same bug, as cheaply as it can. */
+#pragma once
+#include "forkserver/executor.h"
+#include "fuzz/crash/crash.h"
+
+struct bug_trial {
+    struct crash_setup setup;
+    uint64_t signature;
+    bool check_heap;
+    struct executor *executor; /* NULL, or one that quickly rules out inputs that do not crash */
+    bool hasty; /* take any crash on the executor for the bug; the caller checks the last */
+};
+
+/* Prepare for the bug of `crash`. */
+struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct crash *crash);
+
+/* Returns 1 if `input` shows the bug, 0 if not, or a negative errno. */
+int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct error *error);

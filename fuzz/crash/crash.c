@@ -1,0 +1,216 @@
+#include "fuzz/crash/crash.h"
+
+#include <string.h>
+
+#include "props/symbols.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+
+/* How much longer a run may take under the checking allocator than it did without. */
+#define CHECKED_SLOWDOWN 200
+
+struct how {
+    enum allocator allocator;
+    uint64_t watch;          /* 0, or a byte at which to stop when it is written */
+    uint64_t read_signature; /* or, if this is not 0, when it is read by that bug */
+};
+
+static bool is_interrupted_at(const struct stack *stack, uint64_t pc)
+{
+    array_each (frame, &stack->frames)
+        if (frame->interrupted && frame->pc == pc)
+            return true;
+    return false;
+}
+
+static void inspect(struct crash *crash, const struct plain *plain, struct program *program)
+{
+    crash->moment = plain->death;
+    crash->errors = alloc_format("%s", plain->errors);
+    stack_open(&crash->stack, program, plain->thread);
+    stack_unwind(&crash->stack, &crash->moment.registers);
+    /* Many programs catch a fault only to print something and abort. */
+    if (moment_is_fault(&plain->fault) && !moment_is_fault(&plain->death) &&
+        is_interrupted_at(&crash->stack, plain->fault.registers.rip)) {
+        crash->moment = plain->fault;
+        stack_unwind(&crash->stack, &crash->moment.registers);
+    }
+    crash_diagnose(crash, &plain->options);
+    crash_group(crash);
+}
+
+static bool is_heap_error(const struct crash *crash)
+{
+    return crash->result.outcome == OUTCOME_CRASH && crash->allocator;
+}
+
+/* The allocator touches the watched byte too, string functions read past it, and in a wrapper it
+ * may belong to some block. `signature` is that of the read that is looked for, or 0. */
+static bool is_innocent(const struct crash *crash, uint64_t signature)
+{
+    if (crash->result.outcome != OUTCOME_CRASH || !moment_is_watched_access(&crash->moment))
+        return false;
+    bool innocent = !crash->allocator || (signature && crash->signature != signature);
+    for (size_t i = 0; i < MIN(crash->stack.frames.count, 2); i++)
+        innocent |= crash->stack.frames.items[i].in_allocator;
+    return innocent;
+}
+
+static int run(struct crash **crash, const struct crash_setup *setup, struct how how,
+               struct bytes input, struct error *error)
+{
+    struct target target = *setup->target;
+    target.allocator = how.allocator;
+    target.show_output &= !how.allocator;
+    struct plain_options options = {&target, setup->timeout_ns, setup->stop, how.watch,
+                                    how.read_signature};
+    AUTO_FREE struct plain *plain = alloc_resize(NULL, 1, sizeof *plain);
+    *crash = NULL;
+    int code = plain_start(plain, &options, input, error);
+    while (!code && (!*crash || is_innocent(*crash, how.read_signature)) &&
+           !(code = plain_wait(plain, error))) {
+        crash_free(*crash);
+        *crash = alloc_zeroed(1, sizeof **crash);
+        (*crash)->result = plain->result;
+        if (plain->result.outcome == OUTCOME_CRASH)
+            inspect(*crash, plain, setup->program);
+        (*crash)->plain = (*crash)->result;
+    }
+    plain_stop(plain);
+    return code;
+}
+
+int crash_run_plain(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                    struct error *error)
+{
+    return run(crash, setup, (struct how){ALLOCATOR_OWN}, input, error);
+}
+
+static void replace(struct crash **crash, struct crash **better)
+{
+    crash_free(*crash);
+    *crash = *better;
+    *better = NULL;
+}
+
+/* A canary is found dead long after the fact. Watching it shows what overwrites it. */
+static int find_write(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                      struct error *error)
+{
+    AUTO_CRASH struct crash *caught = NULL;
+    int code =
+        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, (*crash)->address}, input, error);
+    if (!code && is_heap_error(caught)) {
+        caught->result = (*crash)->result;
+        replace(crash, &caught);
+    }
+    return code;
+}
+
+/* Code that knows its block to be aligned may load the whole word in which the block ends. */
+static bool loads_last_word(const struct crash *crash)
+{
+    uint64_t offset = crash->access_start - crash->block.start;
+    return crash->access_size >= sizeof(uint64_t) && offset < crash->block.size &&
+           offset % crash->access_size == 0;
+}
+
+/* A fault under the tight allocator may come from its alignment. It counts only if the same code
+ * is seen to read the same byte when the block is aligned. */
+static int find_short_read(struct crash **crash, const struct crash_setup *setup,
+                           struct bytes input, struct error *error)
+{
+    AUTO_CRASH struct crash *tight = NULL;
+    AUTO_CRASH struct crash *caught = NULL;
+    int code = run(&tight, setup, (struct how){ALLOCATOR_TIGHT}, input, error);
+    if (code || !is_heap_error(tight) || strcmp(tight->kind, "heap-buffer-overflow-read") != 0 ||
+        loads_last_word(tight))
+        return code;
+    uint64_t byte = tight->address - tight->block.start % ARENA_ALIGNMENT;
+    code =
+        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, byte, tight->signature}, input, error);
+    if (!code && is_heap_error(caught))
+        replace(crash, &tight);
+    return code;
+}
+
+int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                      struct error *error)
+{
+    int code = run(crash, setup, (struct how){ALLOCATOR_CHECKING}, input, error);
+    if (code || (*crash)->result.outcome == OUTCOME_TIMEOUT ||
+        (*crash)->result.outcome == OUTCOME_LIMIT)
+        return code;
+    if (!is_heap_error(*crash))
+        code = find_short_read(crash, setup, input, error);
+    else if ((*crash)->grouping == GROUP_BY_ALLOCATION)
+        code = find_write(crash, setup, input, error);
+    if (!is_heap_error(*crash) || !crash_can_check_heap(setup->program))
+        (*crash)->result.outcome = OUTCOME_EXIT;
+    return code;
+}
+
+int crash_find_cause(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                     struct error *error)
+{
+    struct run_result plain = (*crash)->result;
+    if (!setup->check_heap || (plain.outcome != OUTCOME_EXIT && plain.outcome != OUTCOME_CRASH) ||
+        !crash_can_check_heap(setup->program))
+        return 0;
+    struct crash_setup slower = *setup;
+    slower.timeout_ns = MIN(setup->timeout_ns * 4, plain.ns * CHECKED_SLOWDOWN) + NS_PER_SECOND;
+    AUTO_CRASH struct crash *cause = NULL;
+    int code = crash_run_checked(&cause, &slower, input, error);
+    if (!code && is_heap_error(cause)) {
+        cause->plain = plain;
+        replace(crash, &cause);
+    }
+    return code;
+}
+
+int crash_examine(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                  struct error *error)
+{
+    int code = crash_run_plain(crash, setup, input, error);
+    return code ? code : crash_find_cause(crash, setup, input, error);
+}
+
+void crash_free(struct crash *crash)
+{
+    if (!crash)
+        return;
+    stack_close(&crash->stack);
+    free(crash->instruction);
+    free(crash->stated_place);
+    free(crash->errors);
+    free(crash);
+}
+
+void crash_cleanup(struct crash **crash)
+{
+    crash_free(*crash);
+}
+
+static bool defines(const struct module *module, const char *name)
+{
+    size_t count;
+    const struct symbol *symbols = symbols_list(module, &count);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(symbols[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Another allocator, such as a sanitizer's, has entry points that ours does not replace. */
+bool crash_can_check_heap(const struct program *program)
+{
+    for (uint32_t i = 0; i < program_module_count(program); i++) {
+        const struct module *module = program_module(program, i);
+        bool is_libc = strncmp(module->name, "libc.", 5) == 0 ||
+                       strncmp(module->name, "libc-", 5) == 0 ||
+                       strncmp(module->name, "ld-", 3) == 0;
+        if (!is_libc && defines(module, "malloc"))
+            return false;
+    }
+    return true;
+}

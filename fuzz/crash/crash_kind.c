@@ -1,0 +1,287 @@
+/* crash_kind.c: names what went wrong, from the signal, the faulting instruction, the checking
+ * allocator's records and the last words of the target. */
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "fuzz/crash/crash.h"
+#include "props/instruction.h"
+#include "util/alloc.h"
+
+/* How far below the stack pointer an access still belongs to the stack. */
+#define STACK_REACH (64 * KIB)
+/* How much of the end of standard error may hold a runtime's message. */
+#define LAST_WORDS 1024
+
+static void set_kind(struct crash *crash, const char *kind, const char *suffix)
+{
+    snprintf(crash->kind, sizeof crash->kind, "%s%s", kind, suffix);
+}
+
+static bool decode_at(const struct crash *crash, uint64_t pc, struct instruction *instruction)
+{
+    uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    size_t size = stack_read(&crash->stack, pc, code, sizeof code);
+    return instruction_decode(instruction, (struct bytes){code, size}, pc);
+}
+
+/* A watched write, a breakpoint and a system call stop the thread after their instruction. */
+static bool decode_culprit(const struct crash *crash, struct instruction *instruction)
+{
+    const struct frame *top = crash->stack.frames.items;
+    if (moment_is_fault(&crash->moment) && crash->moment.signal.si_signo != SIGTRAP)
+        return stack_is_code(&crash->stack, top->pc) && decode_at(crash, top->pc, instruction);
+    if (moment_is_watched_access(&crash->moment) && decode_at(crash, top->pc, instruction) &&
+        instruction->info.attributes & ZYDIS_ATTRIB_HAS_REP)
+        return true; /* it has not finished */
+    struct frame before = stack_frame_at(&crash->stack, top->pc, false);
+    uint64_t pc = top->pc - 1 - (before.address - before.function);
+    while (before.module && decode_at(crash, pc, instruction) && instruction->flow.next < top->pc)
+        pc = instruction->flow.next;
+    return before.module && decode_at(crash, pc, instruction) && instruction->flow.next == top->pc;
+}
+
+static uint64_t register_value(const struct user_regs_struct *r, ZydisRegister name)
+{
+    const uint64_t values[] = {r->rax, r->rcx, r->rdx, r->rbx, r->rsp, r->rbp, r->rsi, r->rdi,
+                               r->r8,  r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15};
+    bool general = name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15;
+    return general ? values[name - ZYDIS_REGISTER_RAX] : 0;
+}
+
+/* Of the memory operands, the one nearest to the fault; a string instruction has two. The kernel
+ * gives no address for one that is not canonical, so that is taken from the operand. */
+static const char *find_access(struct crash *crash, const struct instruction *instruction)
+{
+    const struct user_regs_struct *registers = &crash->moment.registers;
+    const char *access = "";
+    uint64_t nearest = UINT64_MAX, fault = crash->address;
+    bool known = crash->has_address;
+    for (size_t i = 0; i < instruction->info.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &instruction->operands[i];
+        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+            continue;
+        uint64_t address = (operand->mem.base == ZYDIS_REGISTER_RIP
+                                ? instruction->flow.next
+                                : register_value(registers, operand->mem.base)) +
+                           register_value(registers, operand->mem.index) * operand->mem.scale +
+                           (uint64_t)operand->mem.disp.value;
+        uint64_t distance = known ? MIN(fault - address, address - fault)
+                                  : layout_find(&crash->stack.layout, address) != NULL;
+        if (distance >= nearest)
+            continue;
+        nearest = distance;
+        access = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? "-write" : "-read";
+        crash->address = known ? fault : address;
+        crash->has_address = true;
+        crash->access_start = address;
+        crash->access_size = operand->size / 8;
+    }
+    return access;
+}
+
+static struct arena_block read_block(const struct crash *crash, uint64_t page)
+{
+    struct arena_block block = {0};
+    uint64_t table = ARENA_ADDRESS + offsetof(struct arena, blocks);
+    stack_read(&crash->stack, table + page * sizeof block, &block, sizeof block);
+    return block;
+}
+
+/* A guard page lies between two blocks, and an access to it is the nearer one's. */
+static void find_block(struct crash *crash)
+{
+    uint64_t address = crash->address;
+    uint64_t used = stack_word(&crash->stack, ARENA_ADDRESS + offsetof(struct arena, pages_used));
+    if (!arena_holds(address))
+        return;
+    for (uint64_t page = MIN(arena_page(address), used) + 1; page-- && !crash->block.state;)
+        crash->block = read_block(crash, page);
+    uint64_t end = crash->block.start + crash->block.size;
+    struct arena_block next = read_block(crash, arena_page(address) + 1);
+    if (next.state && address >= end && next.start - address < address - end)
+        crash->block = next;
+}
+
+static bool diagnose_heap_access(struct crash *crash, const char *access)
+{
+    find_block(crash);
+    const struct arena_block *block = &crash->block;
+    bool inside = crash->address - block->start < block->size;
+    /* String functions read whole vectors, which may start before the block. */
+    bool its_page = crash->address / ARENA_PAGE == block->start / ARENA_PAGE;
+    if (block->state == BLOCK_FREED && (inside || its_page))
+        set_kind(crash, "heap-use-after-free", access);
+    else if (block->state && !inside)
+        set_kind(crash, "heap-buffer-overflow", access);
+    return crash->kind[0];
+}
+
+static bool diagnose_heap(struct crash *crash, const char *access)
+{
+    const struct stack *stack = &crash->stack;
+    uint64_t fault = stack_word(stack, ARENA_ADDRESS + offsetof(struct arena, fault));
+    if (fault == ARENA_SOUND)
+        return crash->has_address && diagnose_heap_access(crash, access);
+    crash->address = stack_word(stack, ARENA_ADDRESS + offsetof(struct arena, fault_address));
+    crash->has_address = true;
+    find_block(crash);
+    if (fault == ARENA_CANARY)
+        crash->grouping = GROUP_BY_ALLOCATION;
+    set_kind(crash,
+             fault == ARENA_CANARY        ? "heap-buffer-overflow-write"
+             : fault == ARENA_DOUBLE_FREE ? "double-free"
+                                          : "invalid-free",
+             "");
+    return true;
+}
+
+/* Its last line is "SUMMARY: AddressSanitizer: heap-buffer-overflow ...". */
+static bool diagnose_sanitizer(struct crash *crash)
+{
+    static const char mark[] = "Sanitizer: ";
+    const char *summary = NULL;
+    for (const char *at = crash->errors; (at = strstr(at, "SUMMARY: ")); at++)
+        summary = at;
+    const char *kind = summary ? strstr(summary, mark) : NULL;
+    if (!kind || kind > strchrnul(summary, '\n'))
+        return false;
+    kind += strlen(mark);
+    size_t length = 0;
+    for (;
+         length < sizeof crash->kind - 1 && (isalnum((uint8_t)kind[length]) || kind[length] == '-');
+         length++)
+        crash->kind[length] = (char)tolower((uint8_t)kind[length]);
+    return length;
+}
+
+static const char *last_words(const struct crash *crash)
+{
+    size_t length = strlen(crash->errors);
+    return crash->errors + length - MIN(length, LAST_WORDS);
+}
+
+static bool ran_out_of_memory(const struct crash *crash)
+{
+    static const char *const signs[] = {
+        "instance of 'std::bad_alloc'",
+        "exception of type std::bad_alloc",
+        "Sanitizer: out-of-memory",
+        "Sanitizer: allocation-size-too-big",
+        "Sanitizer: rss-limit-exceeded",
+        "libFuzzer: out-of-memory",
+        "fatal error: runtime: out of memory",
+        "fatal error: out of memory",
+        "memory allocation of ",
+        "failed to allocate ",
+    };
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(crash->errors, signs[i]))
+            return true;
+    return false;
+}
+
+static void diagnose_abort(struct crash *crash)
+{
+    static const char *const messages[][2] = {
+        {"*** stack smashing detected ***", "stack-smash"},
+        {"*** buffer overflow detected ***", "buffer-overflow"},
+        {"Assertion ", "assertion"},
+        {"terminate called ", "uncaught-exception"},
+        {"terminating with uncaught ", "uncaught-exception"},
+        {"double free", "double-free"},
+        {"(): invalid pointer", "invalid-free"},
+        {"malloc(): ", "heap-corruption"},
+        {"free(): ", "heap-corruption"},
+        {"realloc(): ", "heap-corruption"},
+        {"corrupted ", "heap-corruption"},
+        {"panicked at ", "panic"},
+    };
+    if (ran_out_of_memory(crash))
+        crash->result = (struct run_result){OUTCOME_LIMIT, LIMIT_MEMORY, crash->result.ns};
+    if (diagnose_sanitizer(crash))
+        return;
+    size_t i = 0;
+    while (i < COUNT_OF(messages) && !strstr(last_words(crash), messages[i][0]))
+        i++;
+    /* Go lists every goroutine after its message. */
+    bool go = strstr(crash->errors, "panic: ") && strstr(crash->errors, "\ngoroutine ");
+    set_kind(crash, go ? "panic" : i < COUNT_OF(messages) ? messages[i][1] : "abort", "");
+    if (strcmp(crash->kind, "stack-smash") == 0)
+        crash->grouping = GROUP_BY_VICTIM;
+}
+
+static bool is_writable(const struct crash *crash, uint64_t address)
+{
+    const struct mapping *mapping = layout_find(&crash->stack.layout, address);
+    return mapping && mapping->protection & PROT_WRITE;
+}
+
+static bool is_stack_exhausted(const struct crash *crash)
+{
+    uint64_t top = crash->moment.registers.rsp;
+    return crash->has_address && !is_writable(crash, crash->address) &&
+           (top - crash->address < STACK_REACH || !is_writable(crash, top));
+}
+
+static bool has_returned_to_nowhere(const struct crash *crash)
+{
+    const struct user_regs_struct *registers = &crash->moment.registers;
+    return !stack_is_code(&crash->stack, registers->rip) &&
+           stack_word(&crash->stack, registers->rsp - sizeof(uint64_t)) == registers->rip &&
+           crash->stack.frames.count == 1;
+}
+
+static void diagnose_signal(struct crash *crash, const char *access, bool at_return)
+{
+    int signal =
+        crash->moment.signal.si_signo ? crash->moment.signal.si_signo : crash->result.status;
+    bool memory = moment_is_fault(&crash->moment) && (signal == SIGSEGV || signal == SIGBUS);
+    if (memory && (crash->stack.smashed || at_return || has_returned_to_nowhere(crash))) {
+        set_kind(crash, "stack-smash", "");
+        crash->grouping = GROUP_BY_VICTIM;
+    } else if (memory && is_stack_exhausted(crash)) {
+        set_kind(crash, "stack-overflow", "");
+        crash->grouping = GROUP_BY_RECURSION;
+    } else if (memory) {
+        set_kind(crash, "segv", access);
+    } else if (signal == SIGABRT) {
+        diagnose_abort(crash);
+    } else if (!signal) {
+        set_kind(crash, "exit-code", "");
+    } else {
+        set_kind(crash, "sig", sigabbrev_np(signal) ? sigabbrev_np(signal) : "rt");
+        for (char *letter = crash->kind; *letter; letter++)
+            *letter = (char)tolower((uint8_t)*letter);
+    }
+}
+
+void crash_diagnose(struct crash *crash, const struct plain_options *options)
+{
+    const siginfo_t *signal = &crash->moment.signal;
+    struct instruction instruction;
+    bool decoded = decode_culprit(crash, &instruction);
+    crash->instruction = decoded ? instruction_text(&instruction) : NULL;
+    if (decoded)
+        crash->stack.frames.items[0] = stack_frame_at(&crash->stack, instruction.address, true);
+    enum flow_kind flow = decoded ? instruction.flow.kind : FLOW_NEXT;
+
+    const char *access = options->watch_reads ? "-read" : "-write";
+    crash->has_address = moment_is_watched_access(&crash->moment);
+    crash->address = options->watch;
+    if (moment_is_fault(&crash->moment) &&
+        (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS)) {
+        crash->has_address = signal->si_code != SI_KERNEL;
+        crash->address = (uint64_t)signal->si_addr;
+        bool jumps = flow == FLOW_INDIRECT_CALL || flow == FLOW_INDIRECT_JUMP;
+        access = !decoded || (jumps && !crash->has_address) ? "-execute"
+                                                            : find_access(crash, &instruction);
+    }
+    if (crash->has_address && flow == FLOW_RETURN)
+        crash->address = stack_word(&crash->stack, crash->moment.registers.rsp);
+    if (options->target->allocator && diagnose_heap(crash, access))
+        crash->allocator = options->target->allocator;
+    else
+        diagnose_signal(crash, access, flow == FLOW_RETURN);
+}

@@ -1,0 +1,15 @@
+/* crash_report.h: a run's report as JSON, and that JSON as text. All strings in it are printable.
+ */
+#pragma once
+#include <jansson.h>
+
+#include "fuzz/crash/crash.h"
+
+/* The report on a run, whatever its outcome. `input` is the file for the command to name. */
+json_t *crash_report(const struct crash *crash, const struct crash_setup *setup, const char *input);
+
+/* A member of a report, or "" if it is missing or no string. */
+const char *crash_report_string(const json_t *report, const char *key);
+
+/* The caller frees it. */
+char *crash_report_text(const json_t *report);

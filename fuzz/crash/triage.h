@@ -1,0 +1,53 @@
+/* triage.h: confirms crashes on the plain binary, groups them into bugs, and keeps a report and a
+ * minimized input for each (fuzz/crash/bug.h). */
+#pragma once
+#include "forkserver/executor.h"
+
+/* The triage borrows what these point to. */
+struct triage_options {
+    const struct target *target;
+    struct program *program;
+    const char *directory;             /* OUT/NAME; the bugs already there are known */
+    const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
+    bool no_heap_check; /* never use the checking allocator to find a crash's cause */
+};
+
+struct verdict {
+    enum outcome outcome; /* of the plain run: OUTCOME_CRASH confirms the crash */
+    int status;           /* as in struct run_result */
+    /* The rest is for a confirmed crash. */
+    bool new_bug;
+    uint64_t signature;
+    bool located;      /* some frame is in a traced module */
+    location location; /* the innermost one: within the faulting instruction or the call */
+};
+
+struct triage;
+
+struct triage *triage_open(const struct triage_options *options);
+void triage_close(struct triage *triage);
+
+/* Run `input`, which crashed on an executor whose timeout is `timeout_ns`, on the plain binary.
+ * A new bug is on disk on return. This takes some milliseconds. */
+int triage_crash(struct triage *triage, struct bytes input, uint64_t timeout_ns,
+                 struct verdict *verdict, struct error *error);
+/* The same under the checking allocator. */
+int triage_heap_error(struct triage *triage, struct bytes input, uint64_t timeout_ns,
+                      struct verdict *verdict, struct error *error);
+
+/* Let heap errors be minimized on `executor`, which runs under the checking allocator; NULL takes
+ * it back. */
+void triage_lend_checked(struct triage *triage, struct executor *executor);
+
+/* Whether confirming crashes is within its share of the time since triage_open(). While it is not,
+ * a campaign lets further crashes wait. */
+bool triage_has_time(const struct triage *triage);
+
+/* Go on minimizing the inputs of new bugs, within a share of the time. Returns at once when there
+ * is nothing to do, so call it often. It makes single runs on `executor`, the campaign's. */
+int triage_minimize(struct triage *triage, struct executor *executor, struct error *error);
+/* At the end of a campaign: spend up to a second on what is left, even if `stop` is set. */
+int triage_finish(struct triage *triage, struct executor *executor, struct error *error);
+
+/* How many bugs this instance has. */
+size_t triage_bug_count(const struct triage *triage);

@@ -1,0 +1,112 @@
+#include "fuzz/mutate/havoc.h"
+
+#include "fuzz/mutate/operators.h"
+#include "util/alloc.h"
+
+#define DONOR_MUTANTS 16
+#define TEXT_SAMPLE   512
+
+static mutation_operator *const operators[] = {
+    mutate_flip_bit,         mutate_flip_bits,      mutate_invert,          mutate_random_byte,
+    mutate_step_byte,        mutate_add_8,          mutate_add_16,          mutate_add_wide,
+    mutate_boundary_8,       mutate_boundary_16,    mutate_boundary_wide,   mutate_length_field,
+    mutate_delete,           mutate_delete_byte,    mutate_insert_byte,     mutate_insert_copy,
+    mutate_insert_fill,      mutate_overwrite_copy, mutate_overwrite_fill,  mutate_swap,
+    mutate_repeat,           mutate_insert_token,   mutate_overwrite_token, mutate_splice_insert,
+    mutate_splice_overwrite, mutate_splice_tail,    mutate_number,          mutate_character,
+    mutate_replace_word,     mutate_delete_phrase,  mutate_insert_phrase,   mutate_replace_phrase,
+};
+_Static_assert(COUNT_OF(operators) == MOPT_OPERATORS, "MOpt has a share for each operator");
+
+struct havoc {
+    struct havoc_options options;
+    struct sketch sketch;
+    bool splice;
+    size_t focus;
+    unsigned depths; /* a mutant stacks 2^k changes, with k below this */
+    unsigned mutants;
+};
+
+struct havoc *havoc_create(const struct havoc_options *options)
+{
+    struct havoc *havoc = alloc_zeroed(1, sizeof *havoc);
+    havoc->options = *options;
+    havoc->sketch.dictionary = options->dictionary;
+    havoc->sketch.rng.state = options->random_seed;
+    return havoc;
+}
+
+void havoc_destroy(struct havoc *havoc)
+{
+    free(havoc);
+}
+
+static bool is_text(struct bytes seed)
+{
+    size_t count = MIN(seed.size, TEXT_SAMPLE), printable = 0;
+    for (size_t i = 0; i < count; i++)
+        printable += (seed.data[i] >= ' ' && seed.data[i] <= '~') ||
+                     (seed.data[i] >= '\t' && seed.data[i] <= '\r');
+    return printable * 8 >= count * 7;
+}
+
+size_t havoc_begin(struct havoc *havoc, struct bytes seed, size_t focus, const struct visit *visit)
+{
+    struct sketch *sketch = &havoc->sketch;
+    size_t wanted = MIN(2 * seed.size + 2 * visit->block_limit, havoc->options.max_size);
+    sketch->capacity = MAX(MAX(wanted, seed.size), MAX(havoc->options.min_size, 1));
+    sketch->block_limit = visit->block_limit;
+    sketch->seed = sketch->donor = seed;
+    sketch->text = is_text(seed);
+    havoc->focus = focus;
+    havoc->splice = visit->splice;
+    havoc->depths = seed.size < 32 ? 3 : seed.size < 256 ? 4 : seed.size < 8 * KIB ? 5 : 6;
+    havoc->mutants = 0;
+    return sketch->capacity;
+}
+
+static void pad(struct sketch *sketch, size_t size)
+{
+    while (sketch->size < size)
+        sketch->data[sketch->size++] = (uint8_t)rng_next(&sketch->rng);
+}
+
+/* The bytes that made the seed new are where its new code reads. And changes that lie together
+ * break less of the rest than scattered ones. */
+static void aim(struct sketch *sketch, size_t focus)
+{
+    size_t roll = sketch_below(sketch, 5);
+    sketch->reach = roll < 3 ? (size_t)4 << sketch_below(sketch, 4) : 0;
+    sketch->centre = roll < 2 ? focus : sketch_below(sketch, sketch->size);
+}
+
+size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutation)
+{
+    struct sketch *sketch = &havoc->sketch;
+    struct mopt *mopt = havoc->options.mopt;
+    if (havoc->splice && havoc->mutants++ % DONOR_MUTANTS == 0)
+        sketch->donor = havoc->options.donor(havoc->options.context);
+    sketch->data = buffer;
+    sketch->size = sketch->seed.size;
+    if (sketch->size)
+        memcpy(buffer, sketch->seed.data, sketch->size);
+    pad(sketch, 1);
+
+    /* Some formats are text only in part, or only by chance. */
+    bool text = sketch->text;
+    sketch->text ^= !sketch_below(sketch, 8);
+
+    aim(sketch, havoc->focus);
+    *mutation = mopt_begin(mopt);
+    mutation->depth = (uint8_t)(1 << sketch_below(sketch, havoc->depths));
+    for (unsigned done = 0; done < mutation->depth;) {
+        unsigned chosen = mopt_pick(mopt, rng_next(&sketch->rng));
+        if (operators[chosen](sketch)) {
+            mopt_use(mopt, mutation, chosen);
+            done++;
+        }
+    }
+    sketch->text = text;
+    pad(sketch, havoc->options.min_size);
+    return sketch->size;
+}

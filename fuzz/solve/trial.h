@@ -1,0 +1,88 @@
+/* trial.h: how the solver runs inputs: with comparisons logged, or in batches for the campaign to
+ * judge, their checksums put right first. After an error or the deadline every call does nothing,
+ * so that callers need check only in long loops. */
+#pragma once
+#include "fuzz/solve/field.h"
+#include "fuzz/solve/solver.h"
+
+/* A comparison of a checksum that the input stores with one that the target computes. */
+struct seal {
+    uint64_t site;
+    bool swapped;       /* the stored one is the right operand */
+    struct field field; /* where it was when we learned this */
+};
+
+typedef ARRAY(uint8_t) byte_array;
+
+struct trial {
+    const struct solver_options *options;
+    struct tracer *tracer;
+    struct executor *executor;
+    uint64_t logged_runs;
+    ARRAY(struct seal) seals;
+    struct table suspects; /* for each site, how often it has looked like a seal */
+
+    /* The current visit. */
+    uint64_t deadline; /* by trial_clock */
+    size_t max_size;
+    struct error *error;
+    int code;  /* the first error */
+    bool lost; /* that error came from our own executor */
+    unsigned finds;
+    unsigned sealed;                  /* how many checksums the seed gets right */
+    ARRAY(struct run_result) results; /* by ticket */
+
+    byte_array batch; /* inputs, end to end */
+    struct queued {
+        size_t ticket, size;
+    } queued[EXECUTOR_BATCH_LIMIT];
+    size_t count, batch_limit;
+    byte_array candidate;
+};
+
+/* `trial` starts zeroed but for its options. */
+int trial_open(struct trial *trial, struct error *error);
+void trial_close(struct trial *trial);
+
+/* Start a visit to `seed`, and return its comparisons as trial_log does. */
+struct comparisons trial_begin(struct trial *trial, struct bytes seed, uint64_t allowed_ns,
+                               struct error *error);
+
+/* How long the solver has worked, without the time in which the campaign dealt with its finds. */
+uint64_t trial_clock(const struct trial *trial);
+
+bool trial_over(const struct trial *trial);
+
+/* The comparisons that `input` makes, valid until the next call on this trial. */
+struct comparisons trial_log(struct trial *trial, struct bytes input);
+
+/* Make `array` a copy of `input`, with room for a patch. */
+void trial_copy(byte_array *array, struct bytes input);
+
+/* Apply a patch to such a copy, leaving room for another. */
+void trial_patch(byte_array *array, const struct patch *patch);
+
+static inline struct bytes trial_view(const byte_array *array)
+{
+    return (struct bytes){array->items, array->count};
+}
+
+/* Put the checksums in `input` right, if the seed has any, and queue it to be run. Returns a
+ * ticket for the result. */
+size_t trial_offer(struct trial *trial, byte_array *input);
+
+/* The same for `input` with one patch. */
+size_t trial_offer_patched(struct trial *trial, struct bytes input, const struct patch *patch);
+
+/* The result for a ticket, running what is queued if need be. An input that never ran has the
+ * outcome OUTCOME_COUNT. */
+struct run_result trial_result(struct trial *trial, size_t ticket);
+
+/* Whether both tickets' inputs ran, and took one path. */
+bool trial_same_path(struct trial *trial, size_t first, size_t second);
+
+/* Run what is queued. */
+void trial_flush(struct trial *trial);
+
+/* The seal that a comparison checks, or NULL. */
+const struct seal *trial_seal_of(const struct trial *trial, const struct comparison *record);

@@ -1,0 +1,102 @@
+#include "fuzz/store/edge_file.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "props/module.h"
+#include "util/alloc.h"
+#include "util/file.h"
+#include "util/text_file.h"
+
+static void print_module(FILE *out, const struct module *module)
+{
+    fputs("module ", out);
+    for (const char *at = module->path; *at; at++)
+        if ((uint8_t)*at < ' ' || *at == '\\')
+            fprintf(out, "\\x%02x", *at);
+        else
+            fputc(*at, out);
+    fputc('\n', out);
+}
+
+int edge_file_write(const char *directory, const struct program *program, const uint32_t *inputs,
+                    size_t count, struct error *error)
+{
+    struct text_file file;
+    FILE *out = text_file_open(&file);
+    /* Each module's number in the file, plus one; 0 until it has been listed. */
+    AUTO_FREE uint32_t *numbers = alloc_zeroed(program_module_count(program), sizeof *numbers);
+    uint32_t listed = 0;
+    for (uint32_t id = 0; id < count; id++) {
+        if (!inputs[id])
+            continue;
+        struct edge edge = program_edge(program, id);
+        uint32_t ends[] = {location_module(edge.branch), location_module(edge.destination)};
+        for (size_t i = 0; i < COUNT_OF(ends); i++)
+            if (!numbers[ends[i]]) {
+                numbers[ends[i]] = ++listed;
+                print_module(out, program_module(program, ends[i]));
+            }
+        fprintf(out, "%u %lx %u %lx %u\n", numbers[ends[0]] - 1, location_address(edge.branch),
+                numbers[ends[1]] - 1, location_address(edge.destination), inputs[id]);
+    }
+    return text_file_save(&file, directory, "edges", error);
+}
+
+static char *unescaped(const char *text)
+{
+    char *result = alloc_zeroed(strlen(text) + 1, 1);
+    for (char *out = result; *text; out++) {
+        bool escape = text[0] == '\\' && text[1] == 'x' && text[2] && text[3];
+        *out = escape ? (char)strtoul((char[]){text[2], text[3], '\0'}, NULL, 16) : *text;
+        text += escape ? 4 : 1;
+    }
+    return result;
+}
+
+static bool parse_location(const struct edge_file *file, char **text, location *place)
+{
+    uint64_t module = strtoull(*text, text, 10);
+    uint64_t address = strtoull(*text, text, 16);
+    *place = location_make((uint32_t)module, address);
+    return module < file->modules.count && location_address(*place) == address;
+}
+
+static bool parse_line(struct edge_file *file, char *line)
+{
+    if (strncmp(line, "module ", strlen("module ")) == 0) {
+        array_push(&file->modules, unescaped(line + strlen("module ")));
+        return true;
+    }
+    struct edge edge;
+    if (!parse_location(file, &line, &edge.branch) ||
+        !parse_location(file, &line, &edge.destination))
+        return false;
+    uint32_t inputs = (uint32_t)strtoul(line, &line, 10);
+    array_push(&file->edges, (struct covered_edge){edge, inputs});
+    return inputs && !*line;
+}
+
+int edge_file_read(struct edge_file *file, const char *directory, struct error *error)
+{
+    AUTO_FREE char *path = alloc_format("%s/edges", directory);
+    AUTO_FREE char *text = NULL;
+    int code = file_read(path, GIB, &text, NULL, error);
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\r\n");
+        if (*line && !parse_line(file, line)) {
+            edge_file_free(file);
+            return error_set(error, -EINVAL, "%s is damaged: resuming the campaign rewrites it",
+                             path);
+        }
+    }
+    return code;
+}
+
+void edge_file_free(struct edge_file *file)
+{
+    array_each (path, &file->modules)
+        free(*path);
+    array_free(&file->modules);
+    array_free(&file->edges);
+}

@@ -1,0 +1,206 @@
+/* doctor.c: what this machine offers, and whether each tracer works on it. */
+#include <string.h>
+
+#include "forkserver/sandbox/sandbox.h"
+#include "fuzz/run/cpu.h"
+#include "fuzz/run/tracer_check.h"
+#include "pt/pt.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/machine.h"
+#include "tools/commands/stop.h"
+#include "tools/options/target_options.h"
+#include "tools/text/say.h"
+#include "util/alloc.h"
+#include "util/file.h"
+#include "util/text.h"
+
+#define TIMING_NS   (300 * NS_PER_MS)
+#define TIMING_RUNS 32 /* in one batch */
+
+/* Every system has a shell, and with -n it only parses. */
+static const char *const default_target[] = {"/bin/sh", "-n", "@@", NULL};
+static const char default_input[] = "for word in a 'b c' \"$d\"; do\n"
+                                    "    case $word in a) n=$((n + 1)) ;; *) cat <x | wc ;; esac\n"
+                                    "done\n";
+
+static json_t *json_printable(const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    return json_string(printable);
+}
+
+static json_t *confinement(void)
+{
+    static const char *const names[] = {[CONFINEMENT_NONE] = "none",
+                                        [CONFINEMENT_NAMESPACES] = "namespaces",
+                                        [CONFINEMENT_LANDLOCK] = "landlock"};
+    enum confinement kind;
+    struct error error;
+    sandbox_probe(&kind, &error);
+    json_t *section = json_pack("{ss}", "kind", names[kind]);
+    if (kind != CONFINEMENT_NAMESPACES)
+        json_object_set_new(section, "problem", json_printable(error.message));
+    return section;
+}
+
+static int time_runs(struct executor *executor, struct bytes sample, json_t *section,
+                     struct error *error)
+{
+    struct run_result results[TIMING_RUNS];
+    uint64_t start = clock_ns();
+    uint64_t runs = 0;
+    while (clock_ns() - start < TIMING_NS) {
+        executor_batch_clear(executor);
+        uint8_t *buffer;
+        for (int i = 0; i < TIMING_RUNS && (buffer = executor_batch_buffer(executor, sample.size));
+             i++) {
+            memcpy(buffer, sample.data, sample.size);
+            executor_batch_add(executor, sample.size);
+        }
+        int done = executor_batch_run(executor, results, error);
+        if (done < 0)
+            return done;
+        runs += (uint64_t)done;
+    }
+    const char *fork_reason = executor_status(executor).fork_reason;
+    json_object_update_new(section,
+                           json_pack("{sI so}", "runs_per_second",
+                                     (json_int_t)(runs * NS_PER_SECOND / (clock_ns() - start)),
+                                     "reset", json_printable(fork_reason ?: "in place")));
+    return 0;
+}
+
+static int compare_with_soft(const struct tracing *tracing, const struct executor_options *options,
+                             json_t *section, struct error *error)
+{
+    struct agreement agreement = {0};
+    int status = tracer_check(tracing->executor, options, &agreement, error);
+    struct pt_stats stats = pt_stats(tracing->pt);
+    const struct {
+        const char *key;
+        uint64_t value;
+    } figures[] = {
+        {"edges_under_soft", agreement.edges}, {"edges_found", agreement.found},
+        {"edges_varying", agreement.varying},  {"edges_differing", agreement.differing},
+        {"trace_bytes", stats.bytes},          {"buffer_kb", stats.buffer_size / KIB},
+        {"filters_in_force", stats.filters},   {"runs_overflowed", stats.overflowed},
+        {"runs_truncated", stats.truncated},   {"runs_undecodable", stats.undecodable},
+    };
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        json_object_set_new(section, figures[i].key, json_integer((json_int_t)figures[i].value));
+    return status;
+}
+
+/* Add a section on one tracer to `report`, and return whether it works. */
+static bool try_tracer(json_t *report, const char *key, enum tracer_choice choice,
+                       const struct executor_options *options)
+{
+    json_t *section = json_pack("{sb}", "works", true);
+    struct tracing tracing;
+    struct error error;
+    int status = tracing_open_unchecked(&tracing, choice, options, &error);
+    if (status == 0 && tracing.pt)
+        status = compare_with_soft(&tracing, options, section, &error);
+    /* The emulator's speed says nothing about hardware. */
+    if (status == 0 && choice != TRACER_PT_EMULATED)
+        status = time_runs(tracing.executor, options->sample, section, &error);
+    tracing_close(&tracing);
+    if (status < 0)
+        json_object_update_new(section, json_pack("{sb so}", "works", false, "problem",
+                                                  json_printable(error.message)));
+    json_object_set_new(report, key, section);
+    return status == 0;
+}
+
+static void print_value(const char *key, const json_t *value)
+{
+    printf("  %-24s", key);
+    if (json_is_boolean(value))
+        puts(json_is_true(value) ? "yes" : "no");
+    else if (json_is_integer(value))
+        printf("%" JSON_INTEGER_FORMAT "\n", json_integer_value(value));
+    else
+        puts(json_string_value(value));
+}
+
+static void print_text(json_t *report)
+{
+    const char *heading, *key;
+    json_t *section, *value;
+    json_object_foreach (report, heading, section) {
+        puts(heading);
+        json_object_foreach (section, key, value)
+            print_value(key, value);
+    }
+}
+
+static int examine(const struct target_options *target, struct bytes sample, bool json)
+{
+    json_t *report = machine_facts();
+    json_object_set_new(report, "confinement", confinement());
+    struct executor_options options = {.target = &target->target,
+                                       .program = program_create(target->modules.items),
+                                       .reset = target->reset,
+                                       .sample = sample,
+                                       .timeout_ns = target->timeout_ns,
+                                       .stop = stop_on_signals()};
+    AUTO_CLOSE int claim = -1;
+    cpu_bind(CPU_ANY, &claim, &(struct error){0}); /* without it, only the timings suffer */
+    bool soft = try_tracer(report, "tracer_soft", TRACER_SOFT, &options);
+    bool pt = try_tracer(report, "tracer_pt", TRACER_PT, &options);
+    try_tracer(report, "tracer_pt_emulated", TRACER_PT_EMULATED, &options);
+    program_destroy(options.program);
+
+    AUTO_FREE char *command = text_shell_command(target->target.argv);
+    const char *chosen = pt ? "pt" : soft ? "soft" : "none";
+    json_object_set_new(report, "result",
+                        json_pack("{ss ss}", "target", command, "tracer", chosen));
+    if (json && !*options.stop) {
+        json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        putchar('\n');
+    } else if (!*options.stop) {
+        print_text(report);
+    }
+    json_decref(report);
+    return *options.stop || !(pt || soft);
+}
+
+static bool names_target(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        if (strcmp(argv[i], "--") == 0)
+            return true;
+    return false;
+}
+
+int cmd_doctor(int argc, char **argv)
+{
+    bool json = false;
+    const char *input = NULL;
+    struct target_options target;
+    const struct flag flags[] = {
+        {'i', "input", "FILE", "the input for the trial runs", flag_text, &input},
+        {0, "json", NULL, "print JSON", flag_switch, &json},
+        {0},
+    };
+    const struct usage usage = {
+        .command = "doctor",
+        .synopsis = "[options] [-- TARGET [ARGUMENT...]]",
+        .about = "Reports what this machine offers, tries each tracer on TARGET or on the shell,\n"
+                 "and gives the cure for each problem. Exits with 1 if no tracer works.",
+        .groups = {{"Options", flags}, target_options_group(&target)},
+        .takes_target = names_target(argc, argv),
+    };
+    const char *const *command = options_parse(&usage, argc, argv).target;
+
+    struct error error;
+    AUTO_FREE char *content = NULL;
+    size_t size = strlen(default_input);
+    int status = target_options_finish(&target, command ? command : default_target, &error);
+    if (status == 0 && input)
+        status = file_read(input, INPUT_LIMIT, &content, &size, &error);
+    struct bytes sample = {(const uint8_t *)(content ? content : default_input), size};
+    int code = status < 0 ? say_error(&error) : examine(&target, sample, json);
+    target_options_free(&target);
+    return code;
+}

@@ -1,0 +1,83 @@
+/* fuzz.c: the command without a name: runs the campaign, then says what came of it. */
+#include "tools/commands/commands.h"
+#include "tools/commands/fuzz_options.h"
+#include "tools/summary/overview.h"
+#include "tools/text/format.h"
+#include "tools/text/say.h"
+#include "util/alloc.h"
+#include "util/text.h"
+
+#define EXIT_BUG 2
+
+static void print_figures(const struct stats *totals, enum campaign_ending ending)
+{
+    static const char *const reasons[] = {
+        [ENDING_SIGNAL] = "Stopped",
+        [ENDING_TIME] = "Reached the time limit",
+        [ENDING_EXECUTIONS] = "Reached the limit on executions",
+        [ENDING_NO_FINDS] = "Stopped for lack of finds",
+        [ENDING_CRASH] = "Stopped at the first crash",
+        [ENDING_VISIT] = "Stopped after one seed",
+    };
+    printf(
+        "\n%s. In %s: %s (%s/s), %s, %s in the queue.\n", reasons[ending],
+        format_duration(totals->run_time).text, format_plural(totals->execs_done, "execution").text,
+        format_rounded(totals->execs_per_sec).text, format_plural(totals->edges_found, "edge").text,
+        format_plural(totals->corpus_count, "input").text);
+    printf("Found %s in %s, and %s.\n", format_plural(totals->unique_bugs, "unique bug").text,
+           format_plural(totals->saved_crashes, "crashing input").text,
+           format_plural(totals->saved_hangs, "hang").text);
+    if (totals->unconfirmed_crashes)
+        printf("Kept apart in unconfirmed/: %s that the plain binary does not crash on.\n",
+               format_plural(totals->unconfirmed_crashes, "input").text);
+    if (totals->saved_limits)
+        printf("Kept apart in limits/: %s that used too much memory, disk or processes.\n",
+               format_plural(totals->saved_limits, "input").text);
+}
+
+static int summarize(const struct fuzz_options *options, const char *program,
+                     enum campaign_ending ending)
+{
+    struct overview overview = {0};
+    struct error error;
+    if (overview_read(&overview, options->campaign.root, &error))
+        return say_error(&error);
+    print_figures(&overview.totals, ending);
+    overview_print_bugs(&overview);
+    AUTO_FREE char *report =
+        text_shell_command((const char *[]){program, "report", options->campaign.root, NULL});
+    printf("\nFor a report:  %s\nTo resume:     %s\n", report, options->command_line);
+    int status = options->fail_on_bug && overview.bugs.count ? EXIT_BUG : 0;
+    overview_free(&overview);
+    /* The results are on disk, so a terminal or pipe that has gone is no failure. */
+    fflush(stdout);
+    clearerr(stdout);
+    return status;
+}
+
+static int fuzz(struct fuzz_options *options, const char *program)
+{
+    struct display *display = display_open(&(struct display_options){
+        options->target.target.argv, options->campaign.root,
+        options_variable_on("AFL_NO_UI") || options->target.target.show_output});
+    struct jobs_result result;
+    struct error error;
+    int code = jobs_run(options->jobs.items, options->jobs.count, display, &result, &error);
+    display_close(display);
+    if (code)
+        return say_error(&error);
+    if (result.fuzzed)
+        return summarize(options, program, result.ending);
+    say_note("stopped before fuzzing began; the same command starts again");
+    return 0;
+}
+
+int cmd_fuzz(int argc, char **argv)
+{
+    struct fuzz_options options;
+    struct error error;
+    int status = fuzz_options_parse(&options, argc, argv, &error) ? say_error(&error)
+                                                                  : fuzz(&options, argv[0]);
+    fuzz_options_free(&options);
+    return status;
+}

@@ -1,0 +1,309 @@
+/* showmap.c: lists the edges that inputs take, as afl-showmap does. */
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fuzz/run/run_files.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/edge_list.h"
+#include "tools/commands/edge_map.h"
+#include "tools/commands/runner.h"
+#include "tools/text/format.h"
+#include "tools/text/progress.h"
+#include "tools/text/say.h"
+#include "util/alloc.h"
+#include "util/file.h"
+
+struct showmap {
+    const char *input, *list, *output;
+    bool addresses, merge, edges_only, raw, binary, tuples, quiet;
+    struct target_options target;
+    word_list command; /* the target's, if an argument had to be replaced */
+
+    struct runner runner;
+    struct edge_map map;
+    ARRAY(struct hit) merged; /* by edge id: the highest count */
+    size_t edges;             /* in the last map written */
+    uint64_t outcomes[OUTCOME_COUNT];
+};
+
+static bool is_type(const char *path, mode_t type)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
+}
+
+static int check_distinct(const char *input, const char *map, struct error *error)
+{
+    struct stat a, b;
+    if (stat(input, &a) || stat(map, &b) || a.st_dev != b.st_dev || a.st_ino != b.st_ino ||
+        !S_ISREG(a.st_mode))
+        return 0;
+    return error_set(error, -EINVAL, "the map would overwrite the input %s: change -o", input);
+}
+
+/* `showmap -- ./target file` is the usual way to run afl-showmap on one file. The executor has to
+ * know which argument is the input: take the last that names a file, unless stdin holds data. */
+static void find_input_argument(struct showmap *showmap)
+{
+    struct target *target = &showmap->target.target;
+    const char **input = NULL;
+    int waiting = 0;
+    if (ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting)
+        return;
+    for (const char *const *word = target->argv; *word; word++) {
+        if (strstr(*word, "@@"))
+            return;
+        word_list_add(&showmap->command, *word);
+    }
+    for (size_t i = 1; i < showmap->command.count; i++)
+        if (is_type(showmap->command.items[i], S_IFREG))
+            input = &showmap->command.items[i];
+    if (!input)
+        return;
+    showmap->input = *input;
+    const char *dot = strrchr(basename(*input), '.');
+    if (dot && dot[1] && !target->extension)
+        target->extension = dot + 1;
+    *input = "@@";
+    target->argv = showmap->command.items;
+}
+
+/* Written in place, not renamed: the path may be a device or a pipe. */
+static int write_map(struct showmap *showmap, const char *path, struct hits hits,
+                     struct error *error)
+{
+    FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    if (!out)
+        return error_system(error, "cannot write %s", path);
+    if (showmap->addresses) {
+        edge_list_print(out, showmap->runner.program, hits);
+    } else {
+        struct bytes text = edge_map_render(&showmap->map, hits);
+        if (out != stdout)
+            setvbuf(out, NULL, _IONBF, 0);
+        fwrite(text.data, 1, text.size, out);
+    }
+    showmap->edges = hits.count;
+    bool failed = ferror(out);
+    if ((out == stdout ? fflush(out) : fclose(out)) || failed)
+        return error_system(error, "cannot write %s", path);
+    return 0;
+}
+
+static int run(struct showmap *showmap, struct bytes input, struct hits *hits, struct error *error)
+{
+    struct run_result result;
+    int code = executor_run(showmap->runner.tracing.executor, input, 0, &result, hits, error);
+    if (code)
+        return code;
+    showmap->outcomes[result.outcome]++;
+    /* afl-cmin drops the inputs whose map is empty. */
+    enum outcome wanted =
+        options_variable_on("AFL_CMIN_CRASHES_ONLY") ? OUTCOME_CRASH : OUTCOME_EXIT;
+    if (showmap->tuples && result.outcome != wanted &&
+        (result.outcome > OUTCOME_CRASH || !options_variable_on("AFL_CMIN_ALLOW_ANY")))
+        hits->count = 0;
+    return 0;
+}
+
+static void merge(struct showmap *showmap, struct hits hits)
+{
+    while (showmap->merged.count < program_edge_count(showmap->runner.program))
+        array_push(&showmap->merged, (struct hit){(uint32_t)showmap->merged.count});
+    for (const struct hit *hit = hits.items; hit < hits.items + hits.count; hit++) {
+        uint32_t *highest = &showmap->merged.items[hit->id].count;
+        *highest = MAX(*highest, hit->count);
+    }
+}
+
+static int write_merged(struct showmap *showmap, struct error *error)
+{
+    size_t kept = 0;
+    array_each (hit, &showmap->merged)
+        if (hit->count)
+            showmap->merged.items[kept++] = *hit;
+    return write_map(showmap, showmap->output, (struct hits){showmap->merged.items, kept}, error);
+}
+
+static int map_file(struct showmap *showmap, const struct listed_input *file, struct error *error)
+{
+    AUTO_FREE char *data = NULL;
+    size_t size;
+    struct hits hits;
+    int code = file_read(file->path, INPUT_LIMIT, &data, &size, error);
+    if (code || (code = run(showmap, (struct bytes){(uint8_t *)data, size}, &hits, error)))
+        return code;
+    if (showmap->merge) {
+        merge(showmap, hits);
+        return check_distinct(file->path, showmap->output, error);
+    }
+    AUTO_FREE char *path = alloc_format("%s/%s", showmap->output, file->name);
+    code = check_distinct(file->path, path, error);
+    if (!code && strchr(file->name, '/')) {
+        AUTO_FREE char *parent = alloc_copy(path, (size_t)(strrchr(path, '/') - path));
+        code = file_make_directories(parent, error);
+    }
+    return code ? code : write_map(showmap, path, hits, error);
+}
+
+static int prepare_directory(const struct showmap *showmap, struct error *error)
+{
+    if (strcmp(showmap->output, "-") == 0)
+        return error_set(error, -EINVAL,
+                         "many inputs give a map for each: name a directory with -o, "
+                         "or add -C for one map of all");
+    return file_make_directories(showmap->output, error);
+}
+
+/* Add the inputs that the file of -I names, one a line. */
+static int read_list(const struct showmap *showmap, input_list *files, const struct notes *notes,
+                     struct error *error)
+{
+    AUTO_FREE char *text = NULL;
+    int code = file_read(showmap->list, GIB, &text, NULL, error);
+    for (char *rest = text, *line; !code && (line = strsep(&rest, "\r\n"));)
+        code = *line ? listing_inputs(files, line, showmap->output, notes, error) : 0;
+    return code;
+}
+
+static int map_many(struct showmap *showmap, const struct notes *notes, struct error *error)
+{
+    input_list files = {0};
+    const char *source = showmap->list ? showmap->list : showmap->input;
+    int code = showmap->list ? read_list(showmap, &files, notes, error)
+                             : listing_inputs(&files, source, showmap->output, notes, error);
+    if (!code && !files.count)
+        code = error_set(error, -ENOENT, "%s holds no inputs", source);
+    if (!code && !showmap->merge)
+        code = prepare_directory(showmap, error);
+    struct bytes sample = run_files_sample(&files);
+    if (!code)
+        code = runner_open(&showmap->runner, &showmap->target, sample, notes, error);
+    showmap->map.program = showmap->runner.program;
+
+    struct progress progress = progress_begin("Running the inputs");
+    for (size_t i = 0; !code && i < files.count; i++) {
+        progress_update(&progress, i, files.count);
+        code = map_file(showmap, &files.items[i], error);
+    }
+    progress_clear(&progress);
+    if (!code && showmap->merge)
+        code = write_merged(showmap, error);
+    runner_close(&showmap->runner);
+    free((void *)sample.data);
+    listing_free_inputs(&files);
+    return code;
+}
+
+static int map_one(struct showmap *showmap, const struct notes *notes, struct error *error)
+{
+    if (!showmap->input && isatty(STDIN_FILENO))
+        return error_set(error, -EINVAL, "no input: name a file or a directory with -i");
+    AUTO_FREE char *data = NULL;
+    struct bytes input;
+    const char *path = showmap->input ? showmap->input : "/dev/stdin";
+    int code = check_distinct(path, showmap->output, error);
+    if (code || (code = file_read(path, INPUT_LIMIT, &data, &input.size, error)))
+        return code;
+    input.data = (uint8_t *)data;
+    struct hits hits;
+    code = runner_open(&showmap->runner, &showmap->target, input, notes, error);
+    showmap->map.program = showmap->runner.program;
+    if (!code)
+        code = run(showmap, input, &hits, error);
+    if (!code)
+        code = write_map(showmap, showmap->output, hits, error);
+    runner_close(&showmap->runner);
+    return code;
+}
+
+static void summarize(const struct showmap *showmap, bool many)
+{
+    static const char *const endings[] = {
+        [OUTCOME_CRASH] = "crashed",
+        [OUTCOME_TIMEOUT] = "timed out",
+        [OUTCOME_LIMIT] = "used too much memory, disk or processes",
+    };
+    uint64_t total = showmap->outcomes[OUTCOME_EXIT];
+    for (enum outcome outcome = OUTCOME_CRASH; outcome < OUTCOME_COUNT; outcome++) {
+        total += showmap->outcomes[outcome];
+        if (showmap->outcomes[outcome])
+            say_note("the target %s on %s", endings[outcome],
+                     format_plural(showmap->outcomes[outcome], "input").text);
+    }
+    if (many && !showmap->merge)
+        say_note("wrote %s to %s", format_plural(total, "map").text, showmap->output);
+    else if (strcmp(showmap->output, "-") != 0)
+        say_note("wrote %s of %s to %s", format_plural(showmap->edges, "edge").text,
+                 format_plural(total, "input").text, showmap->output);
+}
+
+static int show(struct showmap *showmap)
+{
+    if (!showmap->input && !showmap->list && !showmap->target.target.input_file)
+        find_input_argument(showmap);
+    showmap->map = (struct edge_map){
+        .format = showmap->tuples   ? MAP_TUPLES
+                  : showmap->binary ? MAP_BINARY
+                                    : MAP_LINES,
+        .value = showmap->edges_only ? MAP_ONE
+                 : showmap->raw      ? MAP_COUNT
+                                     : MAP_CLASS,
+    };
+    bool quiet = showmap->quiet || showmap->tuples;
+    bool many = showmap->list || (showmap->input && is_type(showmap->input, S_IFDIR));
+    struct notes notes = quiet ? (struct notes){0} : say_notes();
+    struct error error;
+    if (many ? map_many(showmap, &notes, &error) : map_one(showmap, &notes, &error))
+        return say_error(&error);
+    if (!quiet)
+        summarize(showmap, many);
+    return many || showmap->outcomes[OUTCOME_EXIT] ? 0 : 2;
+}
+
+int cmd_showmap(int argc, char **argv)
+{
+    struct showmap showmap = {.output = "-"};
+    const struct flag flags[] = {
+        {'i', "input", "PATH", "a file or a directory; default: standard input", flag_text,
+         &showmap.input},
+        {'I', "input-list", "FILE", "a file that names the inputs, one a line", flag_text,
+         &showmap.list},
+        {'o', "output", "PATH", "the map, or a directory for one each; default: -", flag_text,
+         &showmap.output},
+        {0, "addresses", NULL, "print branch, destination and exact count", flag_switch,
+         &showmap.addresses},
+        {'C', "merge", NULL, "one map for a whole directory", flag_switch, &showmap.merge},
+        {'e', "edges-only", NULL, "write 1 for every edge", flag_switch, &showmap.edges_only},
+        {'r', "raw", NULL, "write counts, not their classes", flag_switch, &showmap.raw},
+        {'b', "binary", NULL, "write a 64 KiB binary map", flag_switch, &showmap.binary},
+        {'Z', "tuples", NULL, "write one number for each edge, for afl-cmin", flag_switch,
+         &showmap.tuples},
+        {'q', "quiet", NULL, "print only errors", flag_switch, &showmap.quiet},
+        /* afl-cmin's name for -f. */
+        {'H', NULL, "FILE", NULL, flag_text, &showmap.target.target.input_file},
+        {'s', .parse = flag_ignored},
+        {'c', .parse = flag_ignored},
+        {0},
+    };
+    const struct usage usage = {
+        .command = "showmap",
+        .synopsis = "[options] -- TARGET [ARGUMENT...]",
+        .about = "Lists the edges that an input takes, as INDEX:CLASS lines like afl-showmap's.\n"
+                 "Exits with 2 if a single input crashes or times out.",
+        .groups = {{"Options", flags}, target_options_group(&showmap.target)},
+        .takes_target = true,
+    };
+    struct operands operands = options_parse(&usage, argc, argv);
+    struct error error;
+    int status = target_options_finish(&showmap.target, operands.target, &error) ? say_error(&error)
+                                                                                 : show(&showmap);
+    edge_map_free(&showmap.map);
+    array_free(&showmap.merged);
+    array_free(&showmap.command);
+    target_options_free(&showmap.target);
+    return status;
+}

@@ -1,0 +1,148 @@
+#include "tools/options/target_options.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "tools/text/say.h"
+#include "util/alloc.h"
+
+#define TIMEOUT_LIMIT_MS ((uint64_t)24 * 60 * 60 * 1000)
+
+static int parse_timeout(const struct flag *flag, const char *text, struct error *error)
+{
+    struct target_options *options = flag->value;
+    uint64_t ms = TIMEOUT_LIMIT_MS;
+    const char *rest = strcmp(text, "none") == 0 ? "" : options_read_number(text, &ms);
+    if (!rest || (*rest && strcmp(rest, "+") != 0) || !ms || ms > TIMEOUT_LIMIT_MS)
+        return error_set(error, -EINVAL, "expected milliseconds, from 1 to a day, such as 500");
+    options->timeout_ns = ms * NS_PER_MS;
+    options->timeout_given = true;
+    return 0;
+}
+
+static int parse_memory(const struct flag *flag, const char *text, struct error *error)
+{
+    static const char units[] = "kMGT";
+    uint64_t amount = 0;
+    const char *rest = strcmp(text, "none") == 0 ? "" : options_read_number(text, &amount);
+    const char *unit = rest ? strchr(units, *rest ? *rest : 'M') : NULL;
+    if (!unit || (*rest && rest[1]) ||
+        __builtin_mul_overflow(amount, KIB << 10 * (unit - units), (uint64_t *)flag->value))
+        return error_set(error, -EINVAL, "expected MiB, a number with k, M, G or T, or none");
+    return 0;
+}
+
+static int parse_extension(const struct flag *flag, const char *text, struct error *error)
+{
+    text += *text == '.';
+    if (strchr(text, '/') || strlen(text) > 32)
+        return error_set(error, -EINVAL, "expected a file extension, such as jpg");
+    return flag_text(flag, text, error);
+}
+
+struct flag_group target_options_group(struct target_options *options)
+{
+    struct target *target = &options->target;
+    *options = (struct target_options){
+        .timeout_ns = DEFAULT_TIMEOUT_NS,
+        .flags = {
+            {'f', "file", "FILE", "the path at which the target reads its input", flag_text,
+             &target->input_file},
+            {'e', "extension", "EXT", "end the input's file name in .EXT", parse_extension,
+             &target->extension},
+            {'t', "timeout", "MS", "time limit for one run", parse_timeout, options},
+            {'m', "memory", "MIB", "limit the target's address space", parse_memory,
+             &target->address_limit},
+            {0, "tracer", "auto|pt|soft|pt-emulated", "how to collect coverage", flag_choice,
+             &options->tracer},
+            {0, "reset", "auto|fork", "fork gives each input a new process", flag_choice,
+             &options->reset},
+            {0, "module", "NAME", "trace only this module; may be repeated", flag_list,
+             &options->modules},
+            {0, "no-sandbox", NULL, "let the target change real files", flag_switch,
+             &target->unconfined},
+            /* AFL++'s ways of running a binary without source. */
+            {'Q', .parse = flag_ignored},
+            {'O', .parse = flag_ignored},
+            {'U', .parse = flag_ignored},
+            {'W', .parse = flag_ignored},
+        }};
+    return (struct flag_group){"Target options", options->flags};
+}
+
+/* Add the entries of `text`, such as A=1 B='x y'. */
+static int add_variables(word_list *environment, const char *text, struct error *error)
+{
+    static const char blanks[] = " \t\r\n";
+    while (*(text += strspn(text, blanks))) {
+        size_t name = strcspn(text, "= \t\r\n");
+        const char *value = text + name + (text[name] == '=');
+        bool quoted = *value == '\'' || *value == '"';
+        const char *end = quoted ? strchr(value + 1, *value) : value + strcspn(value, blanks);
+        if (!name || text[name] != '=' || !end)
+            return error_set(error, -EINVAL,
+                             "cannot read AFL_TARGET_ENV from \"%s\" on: write it as A=1 B='x y'",
+                             text);
+        value += quoted;
+        word_list_add(environment,
+                      alloc_format("%.*s=%.*s", (int)name, text, (int)(end - value), value));
+        text = end + quoted;
+    }
+    return 0;
+}
+
+static int read_crash_exit_code(struct target *target, struct error *error)
+{
+    const char *text = getenv("AFL_CRASH_EXITCODE");
+    if (!text || !*text)
+        return 0;
+    char *end;
+    long code = strtol(text, &end, 10);
+    if (*end || code < -128 || code > 255)
+        return error_set(error, -EINVAL, "AFL_CRASH_EXITCODE is '%s': set it to an exit code",
+                         text);
+    target->crash_exit_code = (uint8_t)code;
+    target->has_crash_exit_code = true;
+    return 0;
+}
+
+static void note_unused_variables(void)
+{
+    static const char *const unused[][2] = {
+        {"AFL_ENTRYPOINT", "the snapshot is taken where the target first touches its input"},
+        {"AFL_QEMU_PERSISTENT_ADDR", "the target is reset in place by default"},
+        {"AFL_QEMU_INST_RANGES", "use --module to trace only some modules"},
+        {"AFL_KILL_SIGNAL", "a run that times out is always killed"},
+        {"AFL_CUSTOM_MUTATOR_LIBRARY", "there are no custom mutators"},
+        {"AFL_PYTHON_MODULE", "there are no custom mutators"},
+    };
+    for (size_t i = 0; i < COUNT_OF(unused); i++)
+        if (options_variable_on(unused[i][0]))
+            say_note("%s has no effect: %s", unused[i][0], unused[i][1]);
+}
+
+int target_options_finish(struct target_options *options, const char *const *argv,
+                          struct error *error)
+{
+    note_unused_variables();
+    const char *variables = getenv("AFL_TARGET_ENV");
+    int code = add_variables(&options->environment, variables ? variables : "", error);
+    if (code)
+        return code;
+    const char *preload = getenv("AFL_PRELOAD");
+    if (preload && *preload)
+        word_list_add(&options->environment, alloc_format("LD_PRELOAD=%s", preload));
+
+    options->target.argv = argv;
+    options->target.environment = options->environment.items;
+    options->target.show_output = options_variable_on("AFL_DEBUG_CHILD");
+    return read_crash_exit_code(&options->target, error);
+}
+
+void target_options_free(struct target_options *options)
+{
+    array_each (entry, &options->environment)
+        free((void *)*entry);
+    array_free(&options->environment);
+    array_free(&options->modules);
+}

@@ -1,0 +1,30 @@
+/* target_options.h: the flags and AFL_* variables shared by every command that runs the target. */
+#pragma once
+#include "fuzz/run/tracing.h"
+#include "tools/options/options.h"
+#include "util/clock.h"
+
+/* For one run, in commands other than fuzzing, when -t is not given. */
+#define DEFAULT_TIMEOUT_NS (5 * NS_PER_SECOND)
+
+/* Points into itself, so it must not be copied. */
+struct target_options {
+    struct target target;
+    enum tracer_choice tracer;
+    enum reset_mode reset;
+    uint64_t timeout_ns; /* -t, or DEFAULT_TIMEOUT_NS */
+    bool timeout_given;
+    word_list modules; /* --module; `items` suits program_create() */
+
+    word_list environment; /* owns its strings */
+    struct flag flags[16];
+};
+
+/* Give `options` their defaults, and return the group of flags that changes them. */
+struct flag_group target_options_group(struct target_options *options);
+
+/* After parsing: complete `options->target` from its command and from the environment. */
+int target_options_finish(struct target_options *options, const char *const *argv,
+                          struct error *error);
+
+void target_options_free(struct target_options *options);

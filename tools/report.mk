@@ -1,1 +1,0 @@
-$(call objects,tools/report.c): tools/report.css

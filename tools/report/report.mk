@@ -1,0 +1,1 @@
+$(call objects,tools/report/report.c): tools/report/report.css

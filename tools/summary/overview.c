@@ -1,0 +1,68 @@
+#include "tools/summary/overview.h"
+
+#include <stdio.h>
+
+#include "tools/summary/totals.h"
+#include "tools/text/format.h"
+#include "util/alloc.h"
+#include "util/text.h"
+
+/* An afl-fuzz beside our instances runs another build of the target. */
+static char *read_command(const struct overview *overview)
+{
+    array_each (instance, &overview->instances) {
+        AUTO_FREE struct instance_target *target = instance_read_target(instance->directory);
+        if (target && totals_comparable(&overview->totals, &instance->stats))
+            return text_shell_command(target->argv);
+    }
+    return alloc_zeroed(1, 1);
+}
+
+int overview_read(struct overview *overview, const char *directory, struct error *error)
+{
+    int code = instances_read(&overview->instances, directory, error);
+    if (code)
+        return code;
+    ARRAY(struct stats) all = {0};
+    array_each (instance, &overview->instances) {
+        array_push(&all, instance->stats);
+        overview->running += instance->stats.running;
+        bug_list_load(&overview->bugs, instance->directory);
+    }
+    overview->totals = totals_of(all.items, all.count);
+    overview->totals.unique_bugs = overview->bugs.count;
+    overview->command = read_command(overview);
+    array_free(&all);
+    return 0;
+}
+
+void overview_free(struct overview *overview)
+{
+    instances_free(&overview->instances);
+    bug_list_free(&overview->bugs);
+    free(overview->command);
+}
+
+const char *overview_state(const struct stats *stats)
+{
+    return stats->running ? "running" : "stopped";
+}
+
+char *overview_bug_title(const struct bug *bug)
+{
+    AUTO_FREE char *title = alloc_format("%s in %s", bug->kind, bug->place);
+    return text_printable(title);
+}
+
+void overview_print_bugs(const struct overview *overview)
+{
+    for (size_t i = 0; i < overview->bugs.count; i++) {
+        const struct bug *bug = &overview->bugs.items[i];
+        AUTO_FREE char *title = overview_bug_title(bug);
+        AUTO_FREE char *path = alloc_format("%s/report.txt", bug->directory);
+        AUTO_FREE char *report = text_shell_word(path);
+        AUTO_FREE char *command = text_printable(bug->command);
+        printf("\nBug %zu: %s (%s)\n  report     %s\n  reproduce  %s\n", i + 1, title,
+               format_plural(bug->crashes, "hit").text, report, command);
+    }
+}
