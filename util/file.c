@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -55,28 +54,53 @@ int file_write_all(int fd, struct bytes content)
     return 0;
 }
 
-static int write_through(const char *path, struct bytes content, struct error *error)
+/* EINVAL says that there is no disk behind `fd`. */
+static bool flush(int fd)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    return fd < 0 || file_write_all(fd, content) ? error_system(error, "cannot write %s", path) : 0;
+    return fsync(fd) == 0 || errno == EINVAL;
 }
 
-int file_write(const char *path, struct bytes content, struct error *error)
+/* Flush the directory that lists `path`. One that we may only write to cannot be opened for that.
+ */
+static bool flush_entry(const char *path)
+{
+    AUTO_FREE char *directory = alloc_format("%.*s.", (int)(basename(path) - path), path);
+    AUTO_CLOSE int fd = open(directory, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? errno == EACCES : flush(fd);
+}
+
+static bool fill(const char *path, int flags, struct bytes content, bool durable)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | flags, 0666);
+    if (fd < 0)
+        return false;
+    bool written = file_write_all(fd, content) == 0 && (!durable || flush(fd));
+    return close(fd) == 0 && written;
+}
+
+static int write_whole(const char *path, struct bytes content, bool durable, struct error *error)
 {
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_through(path, content, error);
+        return fill(path, 0, content, durable) ? 0 : error_system(error, "cannot write %s", path);
     int directory_length = (int)(basename(path) - path);
     AUTO_FREE char *temporary = alloc_format("%.*s.partial-%d", directory_length, path, getpid());
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return error_system(error, "cannot write %s", path);
-    bool written = file_write_all(fd, content) == 0;
-    if (close(fd) == 0 && written && rename(temporary, path) == 0)
+    if (fill(temporary, O_NOFOLLOW, content, durable) && rename(temporary, path) == 0 &&
+        (!durable || flush_entry(path)))
         return 0;
     int code = error_system(error, "cannot write %s", path);
     unlink(temporary);
     return code;
+}
+
+int file_write(const char *path, struct bytes content, struct error *error)
+{
+    return write_whole(path, content, false, error);
+}
+
+int file_write_durably(const char *path, struct bytes content, struct error *error)
+{
+    return write_whole(path, content, true, error);
 }
 
 int file_make_directories(const char *path, struct error *error)
@@ -86,25 +110,14 @@ int file_make_directories(const char *path, struct error *error)
         if (path[end] && path[end] != '/')
             continue;
         AUTO_FREE char *prefix = alloc_copy(path, end);
-        if (mkdir(prefix, 0777) && errno != EEXIST)
+        bool exists = mkdir(prefix, 0777) == 0 ? flush_entry(prefix) : errno == EEXIST;
+        if (!exists)
             return error_system(error, "cannot create the directory %s", prefix);
     }
     AUTO_FREE char *inside = alloc_format("%s/.", path);
     if (access(inside, F_OK))
         return error_system(error, "cannot create the directory %s", path);
     return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
-{
-    (void)status, (void)type, (void)where;
-    remove(path);
-    return 0;
-}
-
-void file_remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 void file_cleanup(const int *fd)

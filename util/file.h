@@ -13,12 +13,12 @@ int file_write_all(int fd, struct bytes content);
  * all of the new. The temporary file is a dot file in the same directory. A link, device or pipe is
  * written to, never replaced. */
 int file_write(const char *path, struct bytes content, struct error *error);
+/* The same, and on return both the content and the name would outlast a power cut. It waits for the
+ * disk, so it is for what cannot be found again. */
+int file_write_durably(const char *path, struct bytes content, struct error *error);
 
-/* mkdir -p. */
+/* mkdir -p. Each new directory is flushed to the disk, so that durable files can lie in it. */
 int file_make_directories(const char *path, struct error *error);
-
-/* rm -r, following no links. */
-void file_remove_tree(const char *path);
 
 void file_cleanup(const int *fd);
 /* Closes a local descriptor, unless negative, when it goes out of scope. */

@@ -98,7 +98,7 @@ static int write_file(const struct bug *bug, const char *name, struct bytes cont
                       struct error *error)
 {
     AUTO_FREE char *path = alloc_format("%s/%s", bug->directory, name);
-    return file_write(path, content, error);
+    return file_write_durably(path, content, error);
 }
 
 static struct bytes text_bytes(const char *text)

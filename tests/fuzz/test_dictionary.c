@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fuzz/mutate/dictionary.h"
+#include "tests/support/remove_tree.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 #include "util/file.h"

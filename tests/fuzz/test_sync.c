@@ -6,6 +6,7 @@
 #include "fuzz/run/cpu.h"
 #include "fuzz/store/output.h"
 #include "fuzz/store/sync.h"
+#include "tests/support/remove_tree.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 #include "util/file.h"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "pt/capture.h"
+#include "tests/support/remove_tree.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 #include "util/file.h"

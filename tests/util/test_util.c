@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tests/support/remove_tree.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 #include "util/array.h"
@@ -157,7 +158,7 @@ TEST(files_are_written_and_read_whole)
     assert_int_equal(file_read("a/b c/d/e", 2, &data, NULL, &error), -EFBIG);
     assert_int_equal(file_read("/dev/zero", 100000, &data, NULL, &error), -EFBIG);
     assert_int_equal(file_read("a", MIB, &data, NULL, &error), -EISDIR);
-    assert_int_equal(file_write("a/b c/d/e", TEXT(""), &error), 0);
+    assert_int_equal(file_write_durably("a/b c/d/e", TEXT(""), &error), 0);
     expect_content("a/b c/d/e", TEXT(""));
     assert_int_equal(file_make_directories("a/b c/d/e", &error), -ENOTDIR);
 }
@@ -167,7 +168,7 @@ TEST(a_pipe_or_link_is_written_to_and_not_replaced)
     struct error error;
     assert_int_equal(mkfifo("pipe", 0600), 0);
     AUTO_CLOSE int reader = open("pipe", O_RDONLY | O_NONBLOCK);
-    assert_int_equal(file_write("pipe", TEXT("xy"), &error), 0);
+    assert_int_equal(file_write_durably("pipe", TEXT("xy"), &error), 0);
     assert_int_equal(read(reader, (char[3]){0}, 3), 2);
     assert_int_equal(symlink("file", "link"), 0);
     assert_int_equal(file_write("link", TEXT("x"), &error), 0);
