@@ -1,53 +1,52 @@
-# `make` builds build/slime-pt. Each folder's *.mk file adds its own rules.
+# `make` builds build/slime-pt, and `make V=1` shows the commands.
 VERSION := 0.1.0
 BUILD ?= build
 ifeq ($(origin CC),default)
 CC := clang
 endif
 CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
 
-# The Debian and Ubuntu packages that `make deps` installs.
-PACKAGES := clang make libzydis-dev libipt-dev libelf-dev libdw-dev libxxhash-dev \
-	libjansson-dev libncurses-dev libseccomp-dev
-LDLIBS := -lZydis -lipt -ldw -lelf -lxxhash -ljansson -lncursesw -lseccomp -lm
+# libstdc++ demangles the names in crash reports.
+LDLIBS := -lZydis -lipt -ldw -lelf -lxxhash -ljansson -lncursesw -lseccomp -lm -l:libstdc++.so.6
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wimplicit-fallthrough -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DSLIME_VERSION='"$(VERSION)"' -march=x86-64-v2 -I. -I$(BUILD)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-# In the order in which they may include each other.
-LIBRARY_SOURCES := $(wildcard $(addsuffix /*.c,util props sched forkserver forkserver/common pt soft fuzz fuzz/*)) \
-	forkserver/sandbox/tree.c forkserver/sandbox/descriptor.c
-TOOL_SOURCES := $(wildcard tools/*.c tools/*/*.c)
+# $(call under,FOLDERS,PATTERN): the matching files at any depth.
+under = $(sort $(if $(wildcard $1),$(shell find $(wildcard $1) -type f -name '$2')))
+# $(call plain,SOURCES): their objects.
+plain = $(1:%.c=$(BUILD)/plain/%.o)
 
-# Both objects of a source file, plain and sanitized: $(call objects,a/b.c): a/embedded.txt
-objects = $(1:%.c=$(BUILD)/plain/%.o) $(1:%.c=$(BUILD)/sanitized/%.o)
+# $(call step,VERB) starts a command that makes $@, and shows one short line in its place.
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+QUIET := $(if $(filter 1,$(V)),,@)
+step = $(QUIET)$(if $(QUIET),$(if $(SILENT),,printf '  %-4s %s\n' $1 $@ && ))mkdir -p $(@D) &&
+
+# The library is everything below tools/, but for the code that runs outside slime-pt's process.
+LIBRARY_SOURCES := $(filter-out forkserver/agent/% forkserver/heap/% forkserver/sandbox/main.c \
+	soft/runtime/%,$(call under,util props sched forkserver pt soft fuzz,*.c))
+TOOL_SOURCES := $(call under,tools,*.c)
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/slime-pt
 
-$(BUILD)/slime-pt: $(TOOL_SOURCES:%.c=$(BUILD)/plain/%.o) $(BUILD)/plain/libslime.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+$(BUILD)/slime-pt: $(call plain,$(TOOL_SOURCES)) $(BUILD)/plain/libslime.a
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(BUILD)/plain/libslime.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/plain/%.o)
-$(BUILD)/sanitized/libslime.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/sanitized/%.o)
-$(BUILD)/%/libslime.a:
-	@rm -f $@
-	$(AR) qcs $@ $^
+$(BUILD)/plain/libslime.a: $(call plain,$(LIBRARY_SOURCES))
+
+$(BUILD)/%.a:
+	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/plain/%.o: %.c
-	@mkdir -p $(@D)
-	$(COMPILE) -c $< -o $@
-
-$(BUILD)/sanitized/%.o: %.c
-	@mkdir -p $(@D)
-	$(COMPILE) $(SANITIZE) -c $< -o $@
+	$(call step,CC) $(COMPILE) -c $< -o $@
 
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard */*.mk */*/*.mk)
--include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d $(BUILD)/*/*/*/*/*.d)
+include mk/embedded.mk mk/install.mk mk/tests.mk mk/lint.mk mk/bench.mk mk/deps.mk
+-include $(call under,$(BUILD)/plain $(BUILD)/sanitized $(BUILD)/agent,*.d)

@@ -1,3 +1,0 @@
-.PHONY: bench-maze
-bench-maze: all $(BUILD)/examples/maze
-	$(PYTHON) -m bench.maze --build $(BUILD)

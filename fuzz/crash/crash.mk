@@ -1,2 +1,0 @@
-# Crash reports demangle names with it.
-LDLIBS += -l:libstdc++.so.6

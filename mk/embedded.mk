@@ -1,0 +1,46 @@
+# What slime-pt carries inside its executable.
+
+# The image that is injected into the target: the agent and the translator's runtime, with no libc.
+# It leaves the target's vector registers alone; only counts.c uses them, once a run has ended.
+AGENT := $(BUILD)/agent/agent.bin
+AGENT_SOURCES := $(call under,forkserver/agent forkserver/common soft/runtime,*.[cS]) props/counts.c
+AGENT_FLAGS := -O2 -g -ffreestanding -fno-pic -fno-stack-protector -fcf-protection=none \
+	-fno-asynchronous-unwind-tables -fno-strict-aliasing -U_FORTIFY_SOURCE \
+	-ffunction-sections -fdata-sections
+AGENT_REGISTERS := -mgeneral-regs-only
+$(BUILD)/agent/props/counts.c.o: AGENT_REGISTERS :=
+
+$(BUILD)/agent/%.o: %
+	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(AGENT_FLAGS) $(AGENT_REGISTERS) -MMD -MP \
+		-c $< -o $@
+
+$(BUILD)/agent/agent.ld: $(call under,forkserver/agent,*.ld)
+	$(call step,CPP) $(CC) -E -P -x c -I. -MMD -MP -MT $@ -MF $@.d $< -o $@
+
+$(BUILD)/agent/agent.elf: $(BUILD)/agent/agent.ld $(AGENT_SOURCES:%=$(BUILD)/agent/%.o)
+	$(call step,LINK) $(LD) -static -z noexecstack --gc-sections -T $^ -o $@
+
+$(AGENT): $(BUILD)/agent/agent.elf
+	$(call step,COPY) objcopy -O binary $< $@
+
+# The program that confines the target.
+SANDBOX := $(BUILD)/forkserver/sandbox/slime-keeper
+
+$(BUILD)/plain/libcommon.a: $(call plain,$(call under,util forkserver/common,*.c))
+
+$(SANDBOX): $(call plain,$(call under,forkserver/sandbox,*.c)) $(BUILD)/plain/libcommon.a
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -s $^ -lseccomp -o $@
+
+# The checking allocator. It names no C library and no symbol version, so it loads with any glibc
+# and with musl.
+HEAP_LIBRARIES := $(BUILD)/forkserver/heap/checking.so $(BUILD)/forkserver/heap/tight.so
+$(BUILD)/forkserver/heap/tight.so: HEAP_FLAGS := -DLEAST_ALIGNMENT=1
+
+$(HEAP_LIBRARIES): $(call under,forkserver/heap,*.[ch])
+	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
+		-U_FORTIFY_SOURCE $(HEAP_FLAGS) -shared -nostdlib -Wl,-z,now -s $(filter %.c,$^) -o $@
+
+# The compiler's lists of dependencies leave out what the assembler includes.
+EMBEDDED := $(AGENT) $(SANDBOX) $(HEAP_LIBRARIES) $(call under,tools,*.css)
+EMBEDDING := $(shell grep -l '^EMBED' $(LIBRARY_SOURCES) $(TOOL_SOURCES))
+$(call plain,$(EMBEDDING)) $(EMBEDDING:%.c=$(BUILD)/sanitized/%.o): $(EMBEDDED)

@@ -1,1 +1,0 @@
-$(call objects,tools/report/report.c): tools/report/report.css
