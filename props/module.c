@@ -202,13 +202,6 @@ int module_open(struct module **module, const char *path, struct error *error)
     return adopt(module, path, elf, error);
 }
 
-int module_open_memory(struct module **module, const char *path, struct bytes content,
-                       struct error *error)
-{
-    elf_version(EV_CURRENT);
-    return adopt(module, path, elf_memory((char *)content.data, content.size), error);
-}
-
 void module_close(struct module *module)
 {
     if (!module)

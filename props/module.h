@@ -35,9 +35,6 @@ struct module {
 /* Open a file apart from any program. Gives -ENOEXEC if it is not an x86-64 ELF program or library,
  * or is damaged past use. */
 int module_open(struct module **module, const char *path, struct error *error);
-/* The same for a file's content, which must outlive the module. `path` only names it. */
-int module_open_memory(struct module **module, const char *path, struct bytes content,
-                       struct error *error);
 void module_close(struct module *module);
 
 /* The segment that holds `address`, or NULL. */

@@ -37,7 +37,6 @@ struct sync {
     size_t rounds_to_survey;
     unsigned rounds_without_hub;
     struct table foreign_seen;
-    uint64_t lookups;
 };
 
 static char *path_in(const struct sync *sync, const char *instance, const char *name)
@@ -80,11 +79,6 @@ void sync_close(struct sync *sync)
     free(sync);
 }
 
-uint64_t sync_lookups(const struct sync *sync)
-{
-    return sync->lookups;
-}
-
 static char *position_path(const struct sync *sync, const char *peer)
 {
     return alloc_format("%s/%s/.synced/%s", sync->options.root, sync->options.name, peer);
@@ -118,11 +112,10 @@ enum role {
     ROLE_MAIN,
 };
 
-static enum role role_of(struct sync *sync, const char *name)
+static enum role role_of(const struct sync *sync, const char *name)
 {
     AUTO_FREE char *marker = path_in(sync, name, "is_main_node");
     struct stat status;
-    sync->lookups++;
     if (stat(marker, &status))
         return ROLE_SECONDARY;
     AUTO_FREE char *directory = path_in(sync, name, ".");
@@ -223,7 +216,6 @@ static int read_peer(struct sync *sync, struct peer *peer, struct error *error)
 {
     AUTO_FREE char *queue = path_in(sync, peer->name, "queue");
     struct stat status;
-    sync->lookups++;
     if (stat(queue, &status))
         return 0;
     if (memcmp(&status.st_mtim, &peer->changed, sizeof peer->changed) != 0)

@@ -28,6 +28,3 @@ void sync_close(struct sync *sync);
 
 /* Import what has appeared since the last round. */
 int sync_round(struct sync *sync, struct error *error);
-
-/* How many times so far a sibling or its queue was looked at: the load on a shared file system. */
-uint64_t sync_lookups(const struct sync *sync);

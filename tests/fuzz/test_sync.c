@@ -1,6 +1,7 @@
 /* Many instances in one process, each with a real directory, and no target. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "fuzz/run/cpu.h"
@@ -27,6 +28,18 @@ struct crowd {
     size_t count;
     struct instance instances[MOST];
 };
+
+/* How many times a path was looked at: the load on a shared file system. */
+static uint64_t lookups;
+
+int __real_stat(const char *path, struct stat *status);
+int __wrap_stat(const char *path, struct stat *status);
+
+int __wrap_stat(const char *path, struct stat *status)
+{
+    lookups++;
+    return __real_stat(path, status);
+}
 
 /* An input is one byte: the number of a find. */
 static void keep(struct instance *instance, const char *description, uint8_t find)
@@ -78,16 +91,14 @@ static void disperse(struct crowd *crowd)
     free(crowd);
 }
 
-/* Returns how many lookups all instances have made so far. */
+/* Returns how many lookups all instances have made in these rounds. */
 static uint64_t run_rounds(struct crowd *crowd, size_t rounds)
 {
-    uint64_t lookups = 0;
+    lookups = 0;
     for (size_t round = 0; round < rounds; round++)
         for (size_t i = crowd->count; i--;)
-            if (crowd->instances[i].sync) {
+            if (crowd->instances[i].sync)
                 assert_int_equal(sync_round(crowd->instances[i].sync, &(struct error){0}), 0);
-                lookups += round == rounds - 1 ? sync_lookups(crowd->instances[i].sync) : 0;
-            }
     return lookups;
 }
 
@@ -106,7 +117,7 @@ static double cost_among(size_t count)
         keep(&crowd->instances[count - 1 - find], "op:havoc", find);
     uint64_t start = run_rounds(crowd, SETTLING);
     assert_all_know(crowd, (1U << FINDERS) - 1);
-    double cost = (double)(run_rounds(crowd, count) - start) / (double)(count * count);
+    double cost = (double)run_rounds(crowd, count) / (double)(count * count);
     print_message("%zu instances: %.1f lookups each in a round, after %lu at the start\n", count,
                   cost, start / count);
     disperse(crowd);
