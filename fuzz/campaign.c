@@ -1,133 +1,260 @@
+#include "fuzz/campaign.h"
+
 #include <errno.h>
-#include <string.h>
 
-#include "fuzz/campaign_parts.h"
+#include "fuzz/monitor/learning.h"
 #include "fuzz/run/run_files.h"
+#include "fuzz/run/target_check.h"
+#include "fuzz/sources/import.h"
+#include "fuzz/sources/seeding.h"
+#include "fuzz/visit.h"
 #include "util/alloc.h"
-#include "util/clock.h"
 
-#define DEFAULT_HANG_NS NS_PER_SECOND
+/* The parts, in the order in which they are opened. Each is handed those that it uses. */
+struct campaign {
+    const struct campaign_options *options;
+    struct target target;
+    enum outcome wanted; /* of the inputs in the queue */
+    struct timeouts timeouts;
 
-static struct timeouts first_timeouts(const struct campaign_options *options)
-{
-    uint64_t hang = MAX(options->timeout_ns, options->hang_ns ? options->hang_ns : DEFAULT_HANG_NS);
-    uint64_t limit = options->timeout_ns ? options->timeout_ns : hang;
-    return (struct timeouts){limit, limit, hang};
-}
+    struct output output;
+    struct dictionary dictionary;
+    struct corpus corpus;
+    struct starting_inputs inputs;
+    struct stats before, stats;
+    struct odometer odometer;
+    struct time_account account;
 
-static int load_dictionaries(struct campaign *campaign, struct error *error)
+    struct program *program;
+    struct executor_options executor_options;
+    struct tracing tracing;
+    struct novelty *novelty;
+    struct reset_guard reset_guard;
+
+    struct measure *measure;
+    struct triage *triage;
+    struct heap_check *heap_check; /* NULL if it is off */
+    struct queue queue;
+    struct intake *intake;
+
+    struct mopt mopt;
+    struct monitor monitor;
+    struct import import;
+    struct visitor visitor;
+};
+
+static int open_files(struct campaign *campaign, struct error *error)
 {
     const struct campaign_options *options = campaign->options;
-    int code = 0;
+    const struct notes *notes = &options->notes;
+    int code = output_open(&campaign->output, options->root, options->name,
+                           campaign->target.extension, error);
     for (const char *const *path = options->dictionaries; !code && path && *path; path++)
-        code = dictionary_load(&campaign->dictionary, *path, &options->notes, error);
-    return code;
+        code = dictionary_load(&campaign->dictionary, *path, notes, error);
+    if (!code)
+        code = starting_inputs_add_queue(&campaign->inputs, &campaign->corpus, options->must_resume,
+                                         notes, error);
+    if (code)
+        return code;
+    return starting_inputs_add_seeds(&campaign->inputs, options->seeds, options->root, notes,
+                                     error);
 }
 
-static int open_executor(struct campaign *campaign, struct bytes sample, struct error *error)
+static void open_accounts(struct campaign *campaign)
+{
+    struct stats *before = &campaign->before;
+    if (campaign->output.shelves[SHELF_QUEUE].count)
+        stats_read(before, campaign->output.directory, &(struct error){0});
+    campaign->stats = figures_carry_over(before, campaign->options->name, campaign->target.argv[0]);
+    uint64_t now = clock_ns();
+    campaign->odometer = (struct odometer){before->run_time * 1000, before->execs_done, now};
+    campaign->account = (struct time_account){now, ACTIVITY_CALIBRATION};
+}
+
+static int open_executor(struct campaign *campaign, struct error *error)
 {
     const struct campaign_options *options = campaign->options;
+    const struct starting_inputs *inputs = &campaign->inputs;
     campaign->program = program_create(options->modules);
     campaign->executor_options = (struct executor_options){
         .target = &campaign->target,
         .program = campaign->program,
         .reset = options->reset,
-        .sample = sample,
+        .sample = run_files_sample(inputs->queue.count ? &inputs->queue : &inputs->seeds),
         .timeout_ns = campaign->timeouts.hang_ns,
         .stop = options->stop,
     };
     int code = tracing_open(&campaign->tracing, options->tracer, &campaign->executor_options,
                             &options->notes, error);
-    campaign->executor = campaign->tracing.executor;
-    return code;
+    if (code)
+        return code;
+    struct executor *executor = campaign->odometer.executor = campaign->tracing.executor;
+    campaign->novelty = novelty_create(executor, campaign->program, campaign->wanted);
+    campaign->reset_guard =
+        (struct reset_guard){executor, campaign->novelty, &options->notes, options->reset};
+    return target_check_resuming(campaign->output.directory, campaign->target.argv,
+                                 executor_status(executor).image, options->any_program,
+                                 &options->notes, error);
 }
 
-static void create_mutators(struct campaign *campaign, struct rng *rng)
+static void open_intake(struct campaign *campaign, uint64_t random_seed)
 {
     const struct campaign_options *options = campaign->options;
-    campaign->havoc = havoc_create(&(struct havoc_options){
-        .min_size = options->min_size,
-        .max_size = options->max_size,
-        .random_seed = rng_next(rng),
+    campaign->measure = measure_create(campaign->program);
+    campaign->triage = triage_open(&(struct triage_options){&campaign->target, campaign->program,
+                                                            campaign->output.directory,
+                                                            options->stop, options->no_heap_check});
+    if (!options->no_heap_check && !options->explore_crashes)
+        campaign->heap_check =
+            heap_check_create(&campaign->executor_options, campaign->triage, &options->notes);
+    campaign->queue = (struct queue){
+        .corpus = &campaign->corpus,
+        .novelty = campaign->novelty,
+        .seen = executor_seen(campaign->tracing.executor, campaign->wanted),
+        .measure = campaign->measure,
         .dictionary = &campaign->dictionary,
-        .mopt = &campaign->mopt,
-        .donor = visit_donor,
-        .context = campaign,
-    });
-    if (options->no_solver)
-        return;
-    campaign->solver = solver_create(&(struct solver_options){
-        .executor = campaign->executor_options,
-        .min_size = options->min_size,
-        .max_size = options->max_size,
-        .random_seed = rng_next(rng),
-        .dictionary = &campaign->dictionary,
+        .heap_check = campaign->heap_check,
+        .stats = &campaign->stats,
+    };
+    queue_open(&campaign->queue, &options->sched, random_seed);
+    campaign->intake = intake_open(&(struct intake_options){
+        .executor = campaign->tracing.executor,
+        .program = campaign->program,
+        .novelty = campaign->novelty,
+        .reset_guard = &campaign->reset_guard,
+        .timeouts = &campaign->timeouts,
+        .wanted = campaign->wanted,
+        .queue = &campaign->queue,
+        .triage = campaign->triage,
+        .output = &campaign->output,
+        .odometer = &campaign->odometer,
         .account = &campaign->account,
-        .notes = options->notes,
-        .try_inputs = visit_try_inputs,
-        .context = campaign,
+        .stats = &campaign->stats,
+        .notes = &options->notes,
     });
 }
 
-static int open_sync(struct campaign *campaign, struct error *error)
+static void open_monitor(struct campaign *campaign)
 {
     const struct campaign_options *options = campaign->options;
-    struct sync_options how = {options->root,    options->name, options->main,
-                               options->foreign, intake_import, campaign};
-    return options->no_sync ? 0 : sync_open(&campaign->sync, &how, error);
+    campaign->monitor = (struct monitor){
+        .figures = {&campaign->stats, &campaign->before, &campaign->odometer, &campaign->account,
+                    &campaign->output, &campaign->queue, campaign->triage, &campaign->tracing,
+                    &campaign->reset_guard, &campaign->timeouts},
+        .account = &campaign->account,
+        .program = campaign->program,
+        .mopt = &campaign->mopt,
+        .observer = &options->observer,
+        .command_line = options->command_line,
+        .limits = &options->limits,
+        .stop = options->stop,
+        .crashes_at_start = campaign->output.shelves[SHELF_CRASHES].count,
+    };
+}
+
+/* What earlier sessions left, and the seeds. */
+static int run_first_inputs(struct campaign *campaign, struct error *error)
+{
+    const struct campaign_options *options = campaign->options;
+    struct executor *executor = campaign->tracing.executor;
+    struct seeding_options seeding = {
+        .executor = executor,
+        .opened_with = &campaign->executor_options,
+        .timeouts = &campaign->timeouts,
+        .wanted = campaign->wanted,
+        .intake = campaign->intake,
+        .queue = &campaign->queue,
+        .seeds_given = options->seeds != NULL,
+        .max_size = options->max_size,
+        .observer = &options->observer,
+        .notes = &options->notes,
+    };
+    bool after_afl = campaign->before.start_time && !campaign->before.format_version;
+    int code = intake_relearn(campaign->intake, after_afl, &options->observer, error);
+    if (!code)
+        code = seeding_run(&seeding, &campaign->inputs, error);
+    starting_inputs_free(&campaign->inputs);
+    if (code)
+        return code;
+    return target_check_coverage(campaign->program, novelty_totals(campaign->novelty)->edges,
+                                 campaign->target.argv, executor_status(executor).image,
+                                 &options->notes, error);
+}
+
+static int open_import(struct campaign *campaign, struct error *error)
+{
+    const struct campaign_options *options = campaign->options;
+    campaign->import = (struct import){
+        .executor = campaign->tracing.executor,
+        .timeouts = &campaign->timeouts,
+        .wanted = campaign->wanted,
+        .intake = campaign->intake,
+        .monitor = &campaign->monitor,
+        .account = &campaign->account,
+        .notes = &options->notes,
+        .interval_ns = options->sync_ns,
+    };
+    struct sync_options how = {options->root, options->name, options->main, options->foreign};
+    return options->no_sync ? 0 : import_open(&campaign->import, how, error);
+}
+
+static void open_visitor(struct campaign *campaign, struct rng *rng)
+{
+    const struct campaign_options *options = campaign->options;
+    campaign->visitor = (struct visitor){
+        .executor = campaign->tracing.executor,
+        .timeouts = &campaign->timeouts,
+        .wanted = campaign->wanted,
+        .queue = &campaign->queue,
+        .intake = campaign->intake,
+        .monitor = &campaign->monitor,
+        .mopt = &campaign->mopt,
+        .odometer = &campaign->odometer,
+        .account = &campaign->account,
+        .stats = &campaign->stats,
+        .min_size = options->min_size,
+        .max_size = options->max_size,
+        .no_trim = options->no_trim,
+    };
+    struct executor_options solving = campaign->executor_options;
+    solving.timeout_ns = campaign->timeouts.limit_ns;
+    visitor_open(&campaign->visitor, options->no_solver ? NULL : &solving, rng, &options->notes);
 }
 
 /* Everything up to the first mutant. */
-static int start(struct campaign *campaign, struct starting_inputs *inputs, struct error *error)
+static int start(struct campaign *campaign, struct error *error)
 {
     const struct campaign_options *options = campaign->options;
-    int code = output_open(&campaign->output, options->root, options->name,
-                           campaign->target.extension, error);
-    if (code || (code = load_dictionaries(campaign, error)) ||
-        (code = seeding_list(campaign, inputs, error)))
+    int code = open_files(campaign, error);
+    if (code)
         return code;
-    monitor_open(campaign);
-    struct bytes sample = run_files_sample(inputs->queue.count ? &inputs->queue : &inputs->seeds);
-    if ((code = open_executor(campaign, sample, error)))
+    open_accounts(campaign);
+    if ((code = open_executor(campaign, error)))
         return code;
 
     struct rng rng = {options->random_seed};
-    campaign->novelty = novelty_create(campaign->executor, campaign->program, campaign->wanted);
-    campaign->measure = measure_create(campaign->program);
-    campaign->sched = sched_create(&options->sched, rng_next(&rng), intake_reassess, campaign);
+    open_intake(campaign, rng_next(&rng));
     mopt_init(&campaign->mopt, rng_next(&rng));
-    faults_open(campaign);
-    if ((code = faults_resume(campaign, error)) || (code = seeding_run(campaign, inputs, error)) ||
+    open_monitor(campaign);
+    if ((code = run_first_inputs(campaign, error)) ||
         (code = output_describe(&campaign->output, campaign->target.argv, options->command_line,
                                 error)) ||
-        (code = open_sync(campaign, error)))
+        (code = open_import(campaign, error)))
         return code;
-    campaign->executor_options.timeout_ns = campaign->timeouts.limit_ns;
-    create_mutators(campaign, &rng);
-    return monitor_start(campaign, error);
-}
-
-/* Listing other queues gets a fiftieth of the time, unless the user has set the interval. */
-static int sync_if_due(struct campaign *campaign, struct error *error)
-{
-    uint64_t started = clock_ns();
-    if (!campaign->sync || started < campaign->sync_due_ns)
-        return 0;
-    TIME_SCOPE(&campaign->account, ACTIVITY_SYNCING);
-    campaign->sync_due_ns = started; /* intake_import() adds the time that it takes */
-    int code = sync_round(campaign->sync, error);
-    uint64_t now = clock_ns(), listing = now - campaign->sync_due_ns;
-    uint64_t interval = campaign->options->sync_ns;
-    campaign->sync_due_ns = now + (interval ? interval : MAX(NS_PER_SECOND, listing * 50));
-    return code;
+    open_visitor(campaign, &rng);
+    if (campaign->before.format_version)
+        learning_restore(campaign->output.directory, campaign->queue.sched, &campaign->mopt,
+                         &options->notes);
+    return monitor_start(&campaign->monitor, error);
 }
 
 static int fuzz(struct campaign *campaign, struct error *error)
 {
     for (;;) {
-        int code = sync_if_due(campaign, error);
-        if (code || (code = visit_next(campaign, error)) || (code = faults_work(campaign, error)) ||
-            (code = monitor_tick(campaign, error)))
+        int code = import_if_due(&campaign->import, error);
+        if (code || (code = visit_next(&campaign->visitor, error)) ||
+            (code = intake_work(campaign->intake, error)) ||
+            (code = monitor_tick(&campaign->monitor, error)))
             return code;
         if (campaign->options->limits.first_visit) {
             campaign->monitor.ending = ENDING_VISIT;
@@ -140,41 +267,39 @@ static int fuzz(struct campaign *campaign, struct error *error)
 static int finish(struct campaign *campaign, int code, struct error *error)
 {
     campaign->monitor.finishing = true;
-    campaign->visited = SEED_NONE;
     if (code == -EINTR) {
         *campaign->options->stop = 0;
-        code = faults_finish(campaign, error);
-        if (!code && campaign->sync && campaign->options->final_sync)
-            code = sync_round(campaign->sync, error);
+        code = intake_finish(campaign->intake, error);
+        if (!code && campaign->options->final_sync)
+            code = import_now(&campaign->import, error);
     }
     if (code && code != -EINTR) {
-        monitor_finish(campaign, &(struct error){0});
+        monitor_finish(&campaign->monitor, &(struct error){0});
         return code;
     }
-    return monitor_finish(campaign, error);
+    return monitor_finish(&campaign->monitor, error);
 }
 
 static void release(struct campaign *campaign)
 {
-    sync_close(campaign->sync);
-    if (campaign->solver)
-        solver_destroy(campaign->solver);
-    if (campaign->havoc)
-        havoc_destroy(campaign->havoc);
-    faults_close(&campaign->faults);
-    if (campaign->sched) {
-        sched_destroy(campaign->sched);
+    visitor_close(&campaign->visitor);
+    import_close(&campaign->import);
+    intake_close(campaign->intake);
+    queue_close(&campaign->queue);
+    if (campaign->heap_check)
+        heap_check_destroy(campaign->heap_check);
+    if (campaign->triage)
+        triage_close(campaign->triage);
+    if (campaign->measure)
         measure_destroy(campaign->measure);
-    }
     novelty_destroy(campaign->novelty);
     tracing_close(&campaign->tracing);
     if (campaign->program)
         program_destroy(campaign->program);
     free((void *)campaign->executor_options.sample.data);
-    dictionary_free(&campaign->dictionary);
-    table_free(&campaign->dismissed);
-    array_free(&campaign->edge_ids);
+    starting_inputs_free(&campaign->inputs);
     corpus_free(&campaign->corpus);
+    dictionary_free(&campaign->dictionary);
     output_close(&campaign->output);
 }
 
@@ -186,18 +311,12 @@ int campaign_run(const struct campaign_options *options, enum campaign_ending *e
         .options = options,
         .target = *options->target,
         .wanted = options->explore_crashes ? OUTCOME_CRASH : OUTCOME_EXIT,
-        .timeouts = first_timeouts(options),
+        .timeouts = timeouts_make(options->timeout_ns, options->hang_ns),
         .corpus = {&campaign->output},
-        .visited = SEED_NONE,
-        .audits = {.percent = 1, .advance_ns = 20 * NS_PER_MS},
-        .replacements = {.percent = 2, .advance_ns = 20 * NS_PER_MS},
     };
     campaign->target.output_directory = options->root;
 
-    struct starting_inputs inputs = {0};
-    int code = start(campaign, &inputs, error);
-    listing_free_inputs(&inputs.queue);
-    listing_free_inputs(&inputs.seeds);
+    int code = start(campaign, error);
     if (!code)
         code = finish(campaign, fuzz(campaign, error), error);
     *ending = campaign->monitor.ending;

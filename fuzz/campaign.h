@@ -1,23 +1,9 @@
 /* campaign.h: one instance of the fuzzer, from its seeds to its last figures. */
 #pragma once
+#include "fuzz/monitor/limits.h"
+#include "fuzz/run/observer.h"
 #include "fuzz/run/tracing.h"
-#include "fuzz/store/stats.h"
 #include "sched/settings.h"
-
-/* When to stop. Each counts from the start of this session's fuzzing; 0 sets no limit. */
-struct campaign_limits {
-    uint64_t seconds, executions;
-    uint64_t seconds_without_find;
-    bool first_crash, first_visit;
-    bool exhausted; /* many cycles have found nothing */
-};
-
-/* Told how things stand, some times a second. Labels are string literals. */
-struct campaign_observer {
-    void (*progress)(void *context, const char *label, uint64_t done, uint64_t total);
-    void (*update)(void *context, const struct stats *stats);
-    void *context;
-};
 
 /* The campaign borrows what these point to. Lists are NULL or NULL-terminated. */
 struct campaign_options {
@@ -28,10 +14,10 @@ struct campaign_options {
     uint64_t timeout_ns; /* -t, or 0 */
     uint64_t hang_ns;    /* AFL_HANG_TMOUT, or 0 */
 
-    const char *seeds; /* NULL for the built-in ones */
-    bool must_resume;  /* -i - */
+    const char *const *seeds; /* NULL for the built-in ones */
+    bool must_resume;         /* -i - */
     const char *root, *name;
-    bool any_program; /* resume even if the last session's program had another name */
+    bool any_program; /* resume even if the last session fuzzed another program */
     const char *command_line;
 
     bool main;
@@ -51,15 +37,6 @@ struct campaign_options {
     volatile sig_atomic_t *stop;
     struct notes notes;
     struct campaign_observer observer;
-};
-
-enum campaign_ending {
-    ENDING_SIGNAL,
-    ENDING_TIME,
-    ENDING_EXECUTIONS,
-    ENDING_NO_FINDS,
-    ENDING_CRASH,
-    ENDING_VISIT,
 };
 
 /* Start or resume `root`/`name`, and fuzz until a limit or the stop flag ends it. The caller is

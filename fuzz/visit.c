@@ -1,18 +1,14 @@
-/* visit.c: fuzzes one seed: trims it, lets the solver at it, and runs batches of its mutants. */
+#include "fuzz/visit.h"
+
+#include <errno.h>
 #include <string.h>
 
-#include "fuzz/campaign_parts.h"
 #include "fuzz/mutate/trim.h"
 #include "util/alloc.h"
-#include "util/clock.h"
 
 /* A batch is sized to take about this long: the process switch is then lost in it, and a find is
  * known soon enough that few later mutants look new for the same reason. */
 #define BATCH_NS (2 * NS_PER_MS)
-
-/* Waiting for a timeout costs as much as a hundred mutants even at the floor. */
-#define WORK_FLOOR_NS (2 * NS_PER_MS)
-#define WORK_FACTOR   5
 
 /* Trimming a seed gets the time of so many typical runs, and a little more. */
 #define TRIM_RUNS     300
@@ -21,60 +17,91 @@
 
 #define DONOR_TRIES 4
 
-/* The run after a timeout has a new worker, and must not time out for that reason. */
-static uint64_t work_timeout(const struct campaign *campaign, uint64_t seed_ns)
+static struct entry *visited_entry(const struct visitor *visitor)
 {
-    uint64_t wanted = seed_ns * WORK_FACTOR + novelty_totals(campaign->novelty)->cold_ns * 3;
-    return MIN(MAX(wanted, WORK_FLOOR_NS), campaign->timeouts.limit_ns);
+    return &visitor->queue->corpus->entries.items[visitor->queue->visited];
 }
 
-static int run_batch(struct campaign *campaign, struct run_result *results, struct error *error)
+static struct origin origin_here(const struct visitor *visitor, const char *operation,
+                                 unsigned depth)
 {
-    executor_set_timeout(campaign->executor, campaign->timeouts.work_ns);
-    return executor_batch_run(campaign->executor, results, error);
+    struct origin origin = odometer_origin(visitor->odometer, operation, visitor->queue->visited);
+    origin.depth = depth;
+    return origin;
+}
+
+static int run_batch(struct visitor *visitor, struct run_result *results, struct error *error)
+{
+    executor_set_timeout(visitor->executor, visitor->timeouts->work_ns);
+    return executor_batch_run(visitor->executor, results, error);
+}
+
+/* Not inlined, so that the common run pays nothing for it. */
+__attribute__((noinline)) static int judge(struct visitor *visitor, struct bytes input,
+                                           const struct run_result *result, const char *operation,
+                                           unsigned depth, struct error *error)
+{
+    struct origin origin = origin_here(visitor, operation, depth);
+    int found = intake_judge(visitor->intake, input, result, &origin, error);
+    int code = found < 0 ? found : monitor_tick_if_late(visitor->monitor, error);
+    return code ? code : found;
 }
 
 /* Returns 1 for a find. */
-static inline int take_result(struct campaign *campaign, struct bytes input,
-                              const struct run_result *result, const struct origin *origin,
-                              struct error *error)
+static inline int take_result(struct visitor *visitor, struct bytes input,
+                              const struct run_result *result, const char *operation,
+                              unsigned depth, struct error *error)
 {
-    if (result->novel || result->outcome != campaign->wanted) {
-        int found = intake_judge(campaign, input, result, origin, error);
-        int code = found < 0 ? found : monitor_tick_if_late(campaign, error);
-        return code ? code : found;
-    }
-    if (campaign->faults.heap_check)
-        heap_check_sample(campaign->faults.heap_check, input, result->checksum, campaign->visited);
+    if (result->novel || result->outcome != visitor->wanted)
+        return judge(visitor, input, result, operation, depth, error);
+    struct queue *queue = visitor->queue;
+    if (queue->heap_check)
+        heap_check_sample(queue->heap_check, input, result->checksum, queue->visited);
     return 0;
 }
 
+/* A stop has come in the middle of a batch's results. Keep the crashes among the rest, from `next`
+ * on, and pass the stop on. */
+static int set_rest_aside(struct visitor *visitor, const char *operation,
+                          const struct run_result *results, int next, int count,
+                          struct error *error)
+{
+    struct origin origin = origin_here(visitor, operation, 0);
+    int code = 0;
+    for (int i = next; !code && i < count; i++)
+        code = intake_set_aside(visitor->intake, executor_batch_input(visitor->executor, (size_t)i),
+                                &results[i], &origin, error);
+    return code ? code : -EINTR;
+}
+
 /* Run inputs that are not havoc's. Returns the number of finds. */
-static int run_inputs(struct campaign *campaign, const char *operation, const struct bytes *inputs,
+static int run_inputs(struct visitor *visitor, const char *operation, const struct bytes *inputs,
                       size_t count, struct run_result *results, struct error *error)
 {
-    struct origin origin = {campaign->visited, operation};
     int finds = 0;
     for (size_t done = 0; done < count;) {
-        executor_batch_clear(campaign->executor);
+        executor_batch_clear(visitor->executor);
         uint8_t *buffer;
         for (size_t i = done;
-             i < count && (buffer = executor_batch_buffer(campaign->executor, inputs[i].size));
+             i < count && (buffer = executor_batch_buffer(visitor->executor, inputs[i].size));
              i++) {
             memcpy(buffer, inputs[i].data, inputs[i].size);
-            executor_batch_add(campaign->executor, inputs[i].size);
+            executor_batch_add(visitor->executor, inputs[i].size);
         }
-        int ran = run_batch(campaign, results + done, error);
+        int ran = run_batch(visitor, results + done, error);
         if (ran < 0)
             return ran;
-        sched_charge(campaign->sched, (uint64_t)ran);
-        for (size_t end = done + (size_t)ran; done < end; done++) {
-            int found = take_result(campaign, inputs[done], &results[done], &origin, error);
+        sched_charge(visitor->queue->sched, (uint64_t)ran);
+        const struct run_result *batch = results + done;
+        for (int i = 0; i < ran; i++) {
+            int found = take_result(visitor, inputs[done++], &batch[i], operation, 0, error);
+            if (found == -EINTR)
+                return set_rest_aside(visitor, operation, batch, i + 1, ran, error);
             if (found < 0)
                 return found;
             finds += found;
         }
-        int code = monitor_tick(campaign, error);
+        int code = monitor_tick(visitor->monitor, error);
         if (code)
             return code;
     }
@@ -83,12 +110,12 @@ static int run_inputs(struct campaign *campaign, const char *operation, const st
 
 static int try_trimmed(void *context, const struct bytes *inputs, size_t count, struct error *error)
 {
-    struct campaign *campaign = context;
+    struct visitor *visitor = context;
     struct run_result results[TRIM_BATCH_LIMIT];
-    int code = run_inputs(campaign, "trim", inputs, count, results, error);
-    struct entry *entry = &campaign->corpus.entries.items[campaign->visited];
+    int code = run_inputs(visitor, "trim", inputs, count, results, error);
+    struct entry *entry = visited_entry(visitor);
     for (size_t i = 0; code >= 0 && i < count; i++) {
-        if (results[i].outcome == campaign->wanted && results[i].checksum == entry->checksum) {
+        if (results[i].outcome == visitor->wanted && results[i].checksum == entry->checksum) {
             entry->ns = MIN(entry->ns, results[i].ns);
             return (int)i;
         }
@@ -96,147 +123,190 @@ static int try_trimmed(void *context, const struct bytes *inputs, size_t count, 
     return code < 0 ? code : (int)count;
 }
 
-static int trim(struct campaign *campaign, const struct visit *visit, struct bytes *seed,
+static int trim(struct visitor *visitor, const struct visit *visit, struct bytes *seed,
                 struct error *error)
 {
-    uint32_t id = campaign->visited;
-    if (campaign->options->no_trim || campaign->corpus.entries.items[id].varies)
+    uint32_t id = visitor->queue->visited;
+    if (visitor->no_trim || visited_entry(visitor)->varies)
         return 0;
-    TIME_SCOPE(&campaign->account, ACTIVITY_TRIMMING);
+    TIME_SCOPE(visitor->account, ACTIVITY_TRIMMING);
     AUTO_FREE uint8_t *data = alloc_copy(seed->data, seed->size);
-    size_t size = seed->size, focus = campaign->corpus.entries.items[id].focus;
+    size_t size = seed->size, focus = visited_entry(visitor)->focus;
     struct trim_options how = {
-        campaign->options->min_size,
+        visitor->min_size,
         clock_ns() + TRIM_FLOOR_NS + TRIM_RUNS * visit->typical_ns,
-        MIN(TRIM_BATCH_NS / (campaign->corpus.entries.items[id].ns + 1) + 1, TRIM_BATCH_LIMIT),
+        MIN(TRIM_BATCH_NS / (visited_entry(visitor)->ns + 1) + 1, TRIM_BATCH_LIMIT),
         &focus,
         try_trimmed,
-        campaign,
+        visitor,
     };
     int code = trim_input(data, &size, &how, error);
     if (code || size == seed->size)
         return code;
-    if ((code = corpus_trim(&campaign->corpus, id, (struct bytes){data, size}, error)))
+    if ((code = corpus_trim(visitor->queue->corpus, id, (struct bytes){data, size}, error)))
         return code;
-    campaign->corpus.entries.items[id].focus = focus;
-    sched_revise(campaign->sched, id, size, campaign->corpus.entries.items[id].ns);
-    return corpus_load(&campaign->corpus, id, seed, error);
+    visited_entry(visitor)->focus = focus;
+    sched_revise(visitor->queue->sched, id, size, visited_entry(visitor)->ns);
+    return corpus_load(visitor->queue->corpus, id, seed, error);
 }
 
-int visit_try_inputs(void *context, const struct bytes *inputs, size_t count,
-                     struct run_result *results, struct error *error)
+static int try_solutions(void *context, const struct bytes *inputs, size_t count,
+                         struct run_result *results, struct error *error)
 {
-    struct campaign *campaign = context;
-    int finds = run_inputs(campaign, "solve", inputs, count, results, error);
+    struct visitor *visitor = context;
+    visitor->odometer->solver_runs = solver_logged_runs(visitor->solver);
+    int finds = run_inputs(visitor, "solve", inputs, count, results, error);
     if (finds >= 0) {
-        campaign->stats.solver_execs += count;
-        campaign->stats.solver_finds += (uint64_t)finds;
+        visitor->stats->solver_execs += count;
+        visitor->stats->solver_finds += (uint64_t)finds;
     }
     return finds;
 }
 
 /* Reading a file for one mutation would cost more than it gives. */
-struct bytes visit_donor(void *context)
+static struct bytes pick_donor(void *context)
 {
-    struct campaign *campaign = context;
+    struct visitor *visitor = context;
     for (int tries = 0; tries < DONOR_TRIES; tries++) {
-        uint32_t id = sched_donor(campaign->sched);
-        const struct entry *entry = &campaign->corpus.entries.items[id];
-        if (entry->data && id != campaign->visited)
+        uint32_t id = sched_donor(visitor->queue->sched);
+        const struct entry *entry = &visitor->queue->corpus->entries.items[id];
+        if (entry->data && id != visitor->queue->visited)
             return (struct bytes){entry->data, entry->size};
     }
     return (struct bytes){0};
 }
 
-static int try_replacing(struct campaign *campaign, uint32_t old, struct bytes input,
-                         const struct run_result *result, const struct origin *origin,
-                         struct error *error)
+static int try_replacing(struct visitor *visitor, uint32_t old, struct bytes input,
+                         const struct run_result *result, unsigned depth, struct error *error)
 {
     uint64_t started = clock_ns();
-    if (!budget_allows(&campaign->replacements, started))
+    if (!budget_allows(&visitor->replacements, started))
         return 0;
-    TIME_SCOPE(&campaign->account, ACTIVITY_REPLACING);
-    int code = intake_replace(campaign, old, input, result, origin, error);
-    budget_spend(&campaign->replacements, started, clock_ns());
+    TIME_SCOPE(visitor->account, ACTIVITY_REPLACING);
+    struct origin origin = origin_here(visitor, "havoc", depth);
+    int code = intake_replace(visitor->intake, old, input, result, &origin, error);
+    budget_spend(&visitor->replacements, started, clock_ns());
     return code;
 }
 
-static int take_mutant(struct campaign *campaign, size_t index, const struct run_result *result,
+static int take_mutant(struct visitor *visitor, size_t index, const struct run_result *result,
                        struct mutation mutation, struct error *error)
 {
-    struct bytes input = executor_batch_input(campaign->executor, index);
-    struct origin origin = {campaign->visited, "havoc", mutation.depth};
+    struct bytes input = executor_batch_input(visitor->executor, index);
     struct mutant mutant = {result->checksum, result->ns, input.size,
-                            result->outcome == campaign->wanted};
-    uint32_t old = sched_observe(campaign->sched, &mutant);
+                            result->outcome == visitor->wanted};
+    uint32_t old = sched_observe(visitor->queue->sched, &mutant);
     if (old != SEED_NONE && !result->novel)
-        return try_replacing(campaign, old, input, result, &origin, error);
-    int found = take_result(campaign, input, result, &origin, error);
+        return try_replacing(visitor, old, input, result, mutation.depth, error);
+    int found = take_result(visitor, input, result, "havoc", mutation.depth, error);
     if (found > 0)
-        mopt_credit(&campaign->mopt, mutation);
+        mopt_credit(visitor->mopt, mutation);
     return MIN(found, 0);
 }
 
 /* Now and then, run a batch's last mutant in a fresh worker too. */
-static int audit(struct campaign *campaign, size_t index, const struct run_result *result,
+static int audit(struct visitor *visitor, size_t index, const struct run_result *result,
                  uint64_t now, struct error *error)
 {
-    if (result->outcome != campaign->wanted || !budget_allows(&campaign->audits, now))
+    if (result->outcome != visitor->wanted || !budget_allows(&visitor->audits, now))
         return 0;
-    TIME_SCOPE(&campaign->account, ACTIVITY_RESET_CHECK);
-    int code = intake_audit(campaign, executor_batch_input(campaign->executor, index), result,
-                            &(struct origin){campaign->visited, "havoc"}, error);
-    budget_spend(&campaign->audits, now, clock_ns());
+    TIME_SCOPE(visitor->account, ACTIVITY_RESET_CHECK);
+    struct origin origin = origin_here(visitor, "havoc", 0);
+    int code = intake_audit(visitor->intake, executor_batch_input(visitor->executor, index), result,
+                            &origin, error);
+    budget_spend(&visitor->audits, now, clock_ns());
     return MIN(code, 0);
 }
 
-static int run_mutants(struct campaign *campaign, size_t capacity, struct error *error)
+static int run_mutants(struct visitor *visitor, size_t capacity, struct error *error)
 {
     struct mutation mutations[EXECUTOR_BATCH_LIMIT] = {0};
     struct run_result results[EXECUTOR_BATCH_LIMIT];
-    struct executor *executor = campaign->executor;
-    uint64_t each_ns = campaign->corpus.entries.items[campaign->visited].ns;
+    struct executor *executor = visitor->executor;
+    uint64_t each_ns = visited_entry(visitor)->ns;
     for (;;) {
-        uint64_t started = clock_ns(), left = monitor_executions_left(campaign);
+        uint64_t started = clock_ns(), left = monitor_executions_left(visitor->monitor);
         uint64_t fit = MIN(BATCH_NS / (each_ns + 1) + 1, EXECUTOR_BATCH_LIMIT);
-        uint32_t count = sched_grant(campaign->sched, started, (uint32_t)MAX(MIN(fit, left), 1));
+        uint32_t count =
+            sched_grant(visitor->queue->sched, started, (uint32_t)MAX(MIN(fit, left), 1));
         if (!count)
             return 0;
         executor_batch_clear(executor);
         uint8_t *buffer;
         for (uint32_t i = 0; i < count && (buffer = executor_batch_buffer(executor, capacity)); i++)
-            executor_batch_add(executor, havoc_mutate(campaign->havoc, buffer, &mutations[i]));
-        int ran = run_batch(campaign, results, error), code = 0;
+            executor_batch_add(executor, havoc_mutate(visitor->havoc, buffer, &mutations[i]));
+        int ran = run_batch(visitor, results, error), code = 0;
         if (ran <= 0)
             return ran;
         uint64_t now = clock_ns();
         each_ns = (each_ns + (now - started) / (uint64_t)ran) / 2;
 
-        for (int i = 0; !code && i < ran; i++)
-            code = take_mutant(campaign, (size_t)i, &results[i], mutations[i], error);
-        if (code || (code = audit(campaign, (size_t)ran - 1, &results[ran - 1], now, error)) ||
-            (code = monitor_tick(campaign, error)))
+        for (int i = 0; !code && i < ran; i++) {
+            code = take_mutant(visitor, (size_t)i, &results[i], mutations[i], error);
+            if (code == -EINTR)
+                return set_rest_aside(visitor, "havoc", results, i + 1, ran, error);
+        }
+        if (code || (code = audit(visitor, (size_t)ran - 1, &results[ran - 1], now, error)) ||
+            (code = monitor_tick(visitor->monitor, error)))
             return code;
     }
 }
 
-int visit_next(struct campaign *campaign, struct error *error)
+int visit_next(struct visitor *visitor, struct error *error)
 {
-    struct visit visit = sched_next(campaign->sched, clock_ns());
-    campaign->stats.cur_item = campaign->visited = visit.seed;
-    campaign->timeouts.work_ns =
-        work_timeout(campaign, campaign->corpus.entries.items[visit.seed].ns);
+    struct visit visit = sched_next(visitor->queue->sched, clock_ns());
+    visitor->stats->cur_item = visitor->queue->visited = visit.seed;
+    timeouts_set_work(visitor->timeouts, visited_entry(visitor)->ns,
+                      novelty_totals(visitor->queue->novelty)->cold_ns);
     struct bytes seed;
-    int code = corpus_load(&campaign->corpus, visit.seed, &seed, error);
+    int code = corpus_load(visitor->queue->corpus, visit.seed, &seed, error);
     if (!code && visit.trim)
-        code = trim(campaign, &visit, &seed, error);
-    if (!code && campaign->solver) {
-        TIME_SCOPE(&campaign->account, ACTIVITY_SOLVING);
-        code = solver_visit(campaign->solver, &visit, seed, error);
+        code = trim(visitor, &visit, &seed, error);
+    if (!code && visitor->solver) {
+        TIME_SCOPE(visitor->account, ACTIVITY_SOLVING);
+        code = solver_visit(visitor->solver, &visit, seed, error);
+        visitor->odometer->solver_runs = solver_logged_runs(visitor->solver);
     }
-    size_t focus = campaign->corpus.entries.items[visit.seed].focus;
+    size_t focus = visited_entry(visitor)->focus;
     if (!code)
-        code = run_mutants(campaign, havoc_begin(campaign->havoc, seed, focus, &visit), error);
-    campaign->visited = SEED_NONE;
+        code = run_mutants(visitor, havoc_begin(visitor->havoc, seed, focus, &visit), error);
+    visitor->queue->visited = SEED_NONE;
     return code;
+}
+
+void visitor_open(struct visitor *visitor, const struct executor_options *solving, struct rng *rng,
+                  const struct notes *notes)
+{
+    visitor->audits = (struct budget){.percent = 1, .advance_ns = 20 * NS_PER_MS};
+    visitor->replacements = (struct budget){.percent = 2, .advance_ns = 20 * NS_PER_MS};
+    visitor->havoc = havoc_create(&(struct havoc_options){
+        .min_size = visitor->min_size,
+        .max_size = visitor->max_size,
+        .random_seed = rng_next(rng),
+        .dictionary = visitor->queue->dictionary,
+        .mopt = visitor->mopt,
+        .donor = pick_donor,
+        .context = visitor,
+    });
+    if (!solving)
+        return;
+    visitor->solver = solver_create(&(struct solver_options){
+        .executor = *solving,
+        .min_size = visitor->min_size,
+        .max_size = visitor->max_size,
+        .random_seed = rng_next(rng),
+        .dictionary = visitor->queue->dictionary,
+        .account = visitor->account,
+        .notes = *notes,
+        .try_inputs = try_solutions,
+        .context = visitor,
+    });
+}
+
+void visitor_close(struct visitor *visitor)
+{
+    if (visitor->solver)
+        solver_destroy(visitor->solver);
+    if (visitor->havoc)
+        havoc_destroy(visitor->havoc);
 }

@@ -23,7 +23,7 @@ static const struct subcommand {
     {"doctor", cmd_doctor, "check this machine and its Intel PT"},
 };
 
-void commands_print(FILE *out)
+static void print_commands(FILE *out)
 {
     fputs("\nCommands (each has its own --help):\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
@@ -48,7 +48,7 @@ static int dispatch(int argc, char **argv)
                ? say_failure("'%s' is neither a command nor a program on PATH. To fuzz, write "
                              "'slime-pt -- ./target @@'; 'slime-pt --help' lists the commands",
                              argv[1])
-               : cmd_fuzz(argc, argv);
+               : cmd_fuzz(argc, argv, print_commands);
 }
 
 int main(int argc, char **argv)

@@ -12,10 +12,17 @@
 static ssize_t read_into(uint8_t *buffer, const struct listed_input *file)
 {
     AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
     size_t done = 0;
-    for (ssize_t got = fd < 0 ? -1 : 1; got && (got < 0 || done < file->size); done += got)
-        if (got < 0 || (got = TEMP_FAILURE_RETRY(read(fd, buffer + done, file->size - done))) < 0)
+    while (done < file->size) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, buffer + done, file->size - done));
+        if (got < 0)
             return -errno;
+        if (got == 0)
+            break;
+        done += (size_t)got;
+    }
     return (ssize_t)done;
 }
 

@@ -37,10 +37,9 @@ void corpus_free(struct corpus *corpus)
 
 static void count_origin(struct corpus *corpus, const char *name)
 {
-    if (strstr(name, ",orig:"))
-        return;
-    corpus->imported += strstr(name, ",sync:") != NULL;
-    corpus->found += strstr(name, ",op:") && !strstr(name, ",replaces:");
+    struct origin origin = origin_parse(name);
+    corpus->imported += origin.kind == ORIGIN_IMPORT;
+    corpus->found += origin.kind == ORIGIN_MUTANT && !origin.replaces;
 }
 
 static uint64_t key_of(const char *name)
@@ -100,7 +99,7 @@ static uint32_t add_entry(struct corpus *corpus, char *name, struct bytes input)
     while (corpus->entries.count <= id)
         array_push(&corpus->entries, (struct entry){0});
     struct entry *entry = &corpus->entries.items[id];
-    *entry = (struct entry){name, input.size};
+    *entry = (struct entry){name, input.size, .is_seed = origin_parse(name).kind == ORIGIN_SEED};
     if (corpus->cached_bytes + input.size <= CACHE_BYTES) {
         entry->data = alloc_copy(input.data, input.size);
         corpus->cached_bytes += input.size;
@@ -116,9 +115,10 @@ uint32_t corpus_adopt(struct corpus *corpus, const struct listed_input *file, st
     return id;
 }
 
-int corpus_save(struct corpus *corpus, const char *description, struct bytes input, uint32_t *id,
-                struct error *error)
+int corpus_save(struct corpus *corpus, const struct origin *origin, struct bytes input,
+                uint32_t *id, struct error *error)
 {
+    AUTO_FREE char *description = origin_format(origin);
     char *name;
     int code = output_save(corpus->output, SHELF_QUEUE, description, input, &name, error);
     if (code)
@@ -168,15 +168,14 @@ static int write_in(const struct corpus *corpus, const char *place, const char *
 int corpus_trim(struct corpus *corpus, uint32_t id, struct bytes shorter, struct error *error)
 {
     struct entry *entry = &corpus->entries.items[id];
-    bool is_seed = strstr(entry->name, ",orig:");
-    int code = write_in(corpus, is_seed ? TRIMMED : QUEUE, entry->name, shorter, error);
+    int code = write_in(corpus, entry->is_seed ? TRIMMED : QUEUE, entry->name, shorter, error);
     if (code)
         return code;
     free(entry->data);
     corpus->cached_bytes -= entry->size - shorter.size;
     entry->data = alloc_copy(shorter.data, shorter.size);
     entry->size = shorter.size;
-    entry->trimmed_copy = is_seed;
+    entry->trimmed_copy = entry->is_seed;
     return 0;
 }
 

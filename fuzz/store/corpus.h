@@ -1,5 +1,6 @@
 /* corpus.h: the inputs in queue/, by id, with as many of them in memory as a fixed cache holds. */
 #pragma once
+#include "fuzz/store/origin.h"
 #include "fuzz/store/output.h"
 
 struct block_set; /* props/measure.h */
@@ -11,8 +12,9 @@ struct entry {
     uint8_t *data; /* NULL unless cached */
     uint64_t checksum, ns;
     struct block_set *blocks; /* owned */
-    bool varies;              /* its runs differ from each other */
-    bool trimmed_copy;        /* its content is that of .state/trimmed/NAME */
+    bool is_seed;
+    bool varies;       /* its runs differ from each other */
+    bool trimmed_copy; /* its content is that of .state/trimmed/NAME */
 };
 
 /* Set `output`, which is borrowed, and leave the rest zero. */
@@ -33,8 +35,8 @@ int corpus_list(struct corpus *corpus, input_list *files, const struct notes *no
 uint32_t corpus_adopt(struct corpus *corpus, const struct listed_input *file, struct bytes input);
 
 /* Save a new input and make its entry. */
-int corpus_save(struct corpus *corpus, const char *description, struct bytes input, uint32_t *id,
-                struct error *error);
+int corpus_save(struct corpus *corpus, const struct origin *origin, struct bytes input,
+                uint32_t *id, struct error *error);
 
 /* The entry's content. This is the only call that takes anything out of the cache, so what it
  * gives, and the `data` of every entry, last until it is called again. */

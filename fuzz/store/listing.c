@@ -55,7 +55,8 @@ struct walk {
 
 static bool first_visit(struct walk *walk, const struct stat *status)
 {
-    return (*table_slot(&walk->visited, status->st_ino ^ status->st_dev << 44))++ == 0;
+    uint64_t *visits = table_slot(&walk->visited, status->st_ino ^ status->st_dev << 44);
+    return ++*visits == 1;
 }
 
 static void add_input(input_list *inputs, const char *path, size_t name_offset,

@@ -206,7 +206,8 @@ int output_save(struct output *output, enum shelf shelf, const char *description
     AUTO_FREE char *path = alloc_format("%s/id:%06lu,%s%s%s", output->shelves[shelf].directory,
                                         output->shelves[shelf].next_id, plain, extend ? "." : "",
                                         extend ? output->extension : "");
-    int code = file_write(path, input, error);
+    bool is_crash = shelf == SHELF_CRASHES || shelf == SHELF_WAITING_CRASHES;
+    int code = is_crash ? file_write_durably(path, input, error) : file_write(path, input, error);
     if (code)
         return code;
     output->shelves[shelf].next_id++;
@@ -214,4 +215,9 @@ int output_save(struct output *output, enum shelf shelf, const char *description
     if (name)
         *name = alloc_format("%s", basename(path));
     return 0;
+}
+
+char *output_path(const struct output *output, enum shelf shelf, const char *name)
+{
+    return alloc_format("%s/%s", output->shelves[shelf].directory, name);
 }

@@ -44,9 +44,12 @@ int output_describe(const struct output *output, const char *const *target,
                     const char *command_line, struct error *error);
 
 /* Save `input` as id:NNNNNN,`description`. Unless `name` is NULL, it gets the file's name, which
- * the caller frees. */
+ * the caller frees. A crash, confirmed or waiting, is flushed to the disk. */
 int output_save(struct output *output, enum shelf shelf, const char *description,
                 struct bytes input, char **name, struct error *error);
+
+/* The path of a saved input. The caller frees it. */
+char *output_path(const struct output *output, enum shelf shelf, const char *name);
 
 /* The id in a saved input's name. */
 uint64_t output_id(const char *name);

@@ -6,7 +6,7 @@
 #include "fuzz/run/distill.h"
 #include "fuzz/run/run_files.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/runner.h"
+#include "tools/runner/runner.h"
 #include "tools/text/format.h"
 #include "tools/text/progress.h"
 #include "tools/text/say.h"

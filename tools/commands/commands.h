@@ -3,10 +3,8 @@
 #pragma once
 #include <stdio.h>
 
-#define DEFAULT_OUTPUT "slime-out"
-
-/* The command without a name; `argv` is all of main's. */
-int cmd_fuzz(int argc, char **argv);
+/* The command without a name; `argv` is all of main's. `print_commands` ends its --help. */
+int cmd_fuzz(int argc, char **argv, void (*print_commands)(FILE *out));
 
 int cmd_run(int argc, char **argv);
 int cmd_tmin(int argc, char **argv);
@@ -18,6 +16,3 @@ int cmd_decode(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 int cmd_status(int argc, char **argv);
 int cmd_report(int argc, char **argv);
-
-/* List the subcommands, for --help. */
-void commands_print(FILE *out);

@@ -1,6 +1,6 @@
 /* fuzz.c: the command without a name: runs the campaign, then says what came of it. */
 #include "tools/commands/commands.h"
-#include "tools/commands/fuzz_options.h"
+#include "tools/jobs/fuzz_options.h"
 #include "tools/summary/overview.h"
 #include "tools/text/format.h"
 #include "tools/text/say.h"
@@ -72,12 +72,12 @@ static int fuzz(struct fuzz_options *options, const char *program)
     return 0;
 }
 
-int cmd_fuzz(int argc, char **argv)
+int cmd_fuzz(int argc, char **argv, void (*print_commands)(FILE *out))
 {
     struct fuzz_options options;
     struct error error;
-    int status = fuzz_options_parse(&options, argc, argv, &error) ? say_error(&error)
-                                                                  : fuzz(&options, argv[0]);
+    int code = fuzz_options_parse(&options, argc, argv, print_commands, &error);
+    int status = code ? say_error(&error) : fuzz(&options, argv[0]);
     fuzz_options_free(&options);
     return status;
 }

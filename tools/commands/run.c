@@ -1,8 +1,8 @@
 /* run.c: runs the plain binary on one input and says how it ended. */
 #include "fuzz/crash/crash_report.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/stop.h"
 #include "tools/options/target_options.h"
+#include "tools/runner/stop.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 #include "util/file.h"

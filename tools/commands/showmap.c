@@ -7,9 +7,9 @@
 
 #include "fuzz/run/run_files.h"
 #include "tools/commands/commands.h"
-#include "tools/commands/edge_list.h"
 #include "tools/commands/edge_map.h"
-#include "tools/commands/runner.h"
+#include "tools/runner/runner.h"
+#include "tools/text/edge_list.h"
 #include "tools/text/format.h"
 #include "tools/text/progress.h"
 #include "tools/text/say.h"

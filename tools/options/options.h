@@ -22,6 +22,8 @@
 #include "util/array.h"
 #include "util/error.h"
 
+#define DEFAULT_OUTPUT "slime-out"
+
 struct flag;
 
 /* Store `text`, which is NULL for a flag without an argument, in `flag->value`. An error says

@@ -1,7 +1,7 @@
-#include "tools/commands/runner.h"
+#include "tools/runner/runner.h"
 
 #include "fuzz/run/cpu.h"
-#include "tools/commands/stop.h"
+#include "tools/runner/stop.h"
 #include "util/file.h"
 
 int runner_open(struct runner *runner, const struct target_options *options, struct bytes sample,

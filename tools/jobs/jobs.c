@@ -1,4 +1,4 @@
-#include "tools/commands/jobs.h"
+#include "tools/jobs/jobs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include <xxhash.h>
 
 #include "fuzz/run/cpu.h"
-#include "tools/commands/stop.h"
+#include "tools/runner/stop.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"

@@ -1,4 +1,4 @@
-#include "tools/commands/stop.h"
+#include "tools/runner/stop.h"
 
 #include "util/clock.h"
 

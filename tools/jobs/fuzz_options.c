@@ -1,4 +1,4 @@
-#include "tools/commands/fuzz_options.h"
+#include "tools/jobs/fuzz_options.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "fuzz/run/cpu.h"
-#include "tools/commands/commands.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 #include "util/text.h"
@@ -32,6 +31,15 @@ static int parse_name(const struct flag *flag, const char *text, struct error *e
         return error_set(error, -EINVAL, "expected a name of up to %d letters, digits, _ and -",
                          NAME_LIMIT);
     return flag_text(flag, text, error);
+}
+
+static int parse_seeds(const struct flag *flag, const char *text, struct error *error)
+{
+    struct fuzz_options *options = flag->value;
+    if (strcmp(text, "-") != 0)
+        return flag_list(&(struct flag){.value = &options->seeds}, text, error);
+    options->campaign.must_resume = true;
+    return 0;
 }
 
 static int parse_share(const struct flag *flag, const char *text, struct error *error)
@@ -179,11 +187,9 @@ static int finish(struct fuzz_options *options, const struct usage *usage,
     if (code)
         return code;
     settle_sizes(usage, campaign);
-    campaign->must_resume = campaign->seeds && strcmp(campaign->seeds, "-") == 0;
-    if (campaign->must_resume)
-        campaign->seeds = NULL;
+    campaign->seeds = options->seeds.items;
     campaign->any_program = campaign->root || campaign->must_resume;
-    campaign->root = campaign->root ? campaign->root : "slime-out";
+    campaign->root = campaign->root ? campaign->root : DEFAULT_OUTPUT;
     campaign->target = &options->target.target;
     campaign->modules = options->target.modules.items;
     campaign->tracer = options->target.tracer;
@@ -200,7 +206,8 @@ static int finish(struct fuzz_options *options, const struct usage *usage,
     return 0;
 }
 
-int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv, struct error *error)
+int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
+                       void (*print_commands)(FILE *out), struct error *error)
 {
     *options = (struct fuzz_options){
         .campaign = {.min_size = UNSET, .max_size = UNSET},
@@ -213,7 +220,8 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv, stru
 
     /* clang-format off */
     const struct flag inputs[] = {
-        {'i', "input", "DIR", "seeds; without it, built-in ones", flag_text, &campaign->seeds},
+        {'i', "input", "DIR", "seeds; may be repeated; default: built-in ones",
+         parse_seeds, options},
         {'o', "output", "DIR", "where results go; default: slime-out", flag_text, &campaign->root},
         {'x', "dictionary", "PATH", "tokens in AFL++'s format; may be repeated",
          flag_list, &options->dictionaries},
@@ -280,7 +288,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv, stru
                    {"Many instances", instances},
                    {"SLIME", slime}},
         .takes_target = true,
-        .print_more = commands_print,
+        .print_more = print_commands,
     };
     struct operands operands = options_parse(&usage, argc, argv);
     int code = target_options_finish(&options->target, operands.target, error);
@@ -290,6 +298,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv, stru
 void fuzz_options_free(struct fuzz_options *options)
 {
     target_options_free(&options->target);
+    array_free(&options->seeds);
     array_free(&options->dictionaries);
     array_free(&options->foreign);
     array_free(&options->jobs);

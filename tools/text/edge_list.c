@@ -1,4 +1,4 @@
-#include "tools/commands/edge_list.h"
+#include "tools/text/edge_list.h"
 
 #include <stdlib.h>
 #include <string.h>

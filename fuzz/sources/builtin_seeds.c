@@ -1,4 +1,4 @@
-#include "fuzz/builtin_seeds.h"
+#include "fuzz/sources/builtin_seeds.h"
 
 #define SEED(name, text)                                                                           \
     {                                                                                              \

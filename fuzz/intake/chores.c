@@ -1,0 +1,27 @@
+#include "fuzz/intake/chores.h"
+
+static int check_heap(const struct chores *chores, struct error *error)
+{
+    TIME_SCOPE(chores->account, ACTIVITY_HEAP_CHECK);
+    struct heap_finding finding;
+    int code = heap_check_work(chores->heap_check, chores->timeouts->hang_ns, &finding, error);
+    if (code <= 0)
+        return code;
+    struct origin origin = odometer_origin(chores->odometer, "heap-check", finding.source);
+    code = findings_add_verdict(chores->findings, finding.input, &finding.verdict, false, &origin,
+                                error);
+    return MIN(code, 0);
+}
+
+int chores_work(const struct chores *chores, struct error *error)
+{
+    int code = chores->heap_check ? check_heap(chores, error) : 0;
+    executor_set_timeout(chores->executor, chores->timeouts->limit_ns);
+    return code ? code : triage_minimize(chores->triage, chores->executor, error);
+}
+
+int chores_finish(const struct chores *chores, struct error *error)
+{
+    executor_set_timeout(chores->executor, chores->timeouts->limit_ns);
+    return triage_finish(chores->triage, chores->executor, error);
+}
