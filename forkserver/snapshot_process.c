@@ -14,7 +14,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "forkserver/file_route.h"
 #include "forkserver/inject.h"
+#include "forkserver/startup.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -24,38 +26,41 @@
 static struct snapshot_search search_of(const struct executor_options *options,
                                         const struct target *target)
 {
-    return (struct snapshot_search){target, options->sample, options->timeout_ns, options->stop};
+    static const uint8_t text[] = "A sample, so that the target has something to read.\n";
+    struct bytes sample =
+        options->sample.size ? options->sample : (struct bytes){text, sizeof text - 1};
+    return (struct snapshot_search){target, sample, options->timeout_ns, options->stop};
 }
 
-int original_open(struct original *original, const struct executor_options *options,
-                  struct error *error)
+int snapshot_process_open(struct snapshot_process *process, const struct executor_options *options,
+                          struct error *error)
 {
-    *original = (struct original){.channel_file = -1, .memory = -1, .pidfd = -1};
+    *process = (struct snapshot_process){.channel_file = -1, .memory = -1, .pidfd = -1};
     struct snapshot_search search = search_of(options, options->target);
-    return snapshot_find(&original->point, &search, error);
+    return file_route.find_point(&process->point, &search, error);
 }
 
-void original_stop(struct original *original)
+void snapshot_process_stop(struct snapshot_process *process)
 {
-    launch_stop(&original->launch);
-    file_cleanup(&original->pidfd);
-    original->pidfd = -1;
-    original->alive = false;
+    launch_stop(&process->launch);
+    file_cleanup(&process->pidfd);
+    process->pidfd = -1;
+    process->alive = false;
 }
 
-void original_close(struct original *original)
+void snapshot_process_close(struct snapshot_process *process)
 {
-    original_stop(original);
-    if (original->channel)
-        munmap(original->channel, sizeof *original->channel);
-    file_cleanup(&original->channel_file);
-    file_cleanup(&original->memory);
-    layout_free(&original->layout);
+    snapshot_process_stop(process);
+    if (process->channel)
+        munmap(process->channel, sizeof *process->channel);
+    file_cleanup(&process->channel_file);
+    file_cleanup(&process->memory);
+    layout_free(&process->layout);
 }
 
-bool original_has_died(const struct original *original)
+bool snapshot_process_has_died(const struct snapshot_process *process)
 {
-    return poll(&(struct pollfd){original->pidfd, POLLIN}, 1, 0) > 0;
+    return poll(&(struct pollfd){process->pidfd, POLLIN}, 1, 0) > 0;
 }
 
 static char *read_task_file(pid_t pid, const char *name)
@@ -65,10 +70,10 @@ static char *read_task_file(pid_t pid, const char *name)
     return file_read(path, MIB, &text, NULL, &(struct error){0}) ? alloc_copy("", 0) : text;
 }
 
-bool original_worker_is_busy(const struct original *original, uint64_t *cpu_ns)
+bool snapshot_process_worker_is_busy(const struct snapshot_process *process, uint64_t *cpu_ns)
 {
-    const struct reports *reports = &original->channel->reports;
-    AUTO_FREE char *children = read_task_file(original->pid, "children");
+    const struct reports *reports = &process->channel->reports;
+    AUTO_FREE char *children = read_task_file(process->pid, "children");
     pid_t worker = (pid_t)strtol(children, NULL, 10);
     clockid_t clock;
     struct timespec used;
@@ -86,39 +91,40 @@ static void wake(uint32_t *futex, uint32_t value)
     syscall(SYS_futex, futex, FUTEX_WAKE, INT_MAX);
 }
 
-void original_give_ticket(const struct original *original)
+void snapshot_process_give_ticket(const struct snapshot_process *process)
 {
-    uint32_t *ticket = &original->channel->orders.ticket;
+    uint32_t *ticket = &process->channel->orders.ticket;
     wake(ticket, *ticket + 1);
 }
 
-void original_answer(const struct original *original, enum request answer)
+void snapshot_process_answer(const struct snapshot_process *process, enum request answer)
 {
-    wake(&original->channel->reports.request, answer);
+    wake(&process->channel->reports.request, answer);
 }
 
-void original_await_event(const struct original *original, uint32_t event, uint64_t ns)
+void snapshot_process_await_event(const struct snapshot_process *process, uint32_t event,
+                                  uint64_t ns)
 {
     struct timespec limit = clock_timespec(ns);
-    syscall(SYS_futex, &original->channel->reports.event, FUTEX_WAIT, event, &limit);
+    syscall(SYS_futex, &process->channel->reports.event, FUTEX_WAIT, event, &limit);
 }
 
-void original_stop_run(const struct original *original, uint32_t serial, enum outcome outcome,
-                       int status)
+void snapshot_process_stop_run(const struct snapshot_process *process, uint32_t serial,
+                               enum outcome outcome, int status)
 {
-    struct orders *orders = &original->channel->orders;
+    struct orders *orders = &process->channel->orders;
     orders->stop_outcome = outcome;
     orders->stop_status = status;
     STORE(orders->stop_run, serial);
-    syscall(SYS_pidfd_send_signal, original->pidfd, CHANNEL_SIGNAL, NULL, 0);
+    syscall(SYS_pidfd_send_signal, process->pidfd, CHANNEL_SIGNAL, NULL, 0);
 }
 
 /* Copy what the present channel holds between two offsets to `file`, leaving holes as they are. */
-static int carry_over(const struct original *original, int file, off_t start, off_t end)
+static int carry_over(const struct snapshot_process *process, int file, off_t start, off_t end)
 {
-    while ((start = lseek(original->channel_file, start, SEEK_DATA)) >= 0 && start < end) {
-        off_t hole = MIN(lseek(original->channel_file, start, SEEK_HOLE), end);
-        if (pwrite(file, (uint8_t *)original->channel + start, (size_t)(hole - start), start) !=
+    while ((start = lseek(process->channel_file, start, SEEK_DATA)) >= 0 && start < end) {
+        off_t hole = MIN(lseek(process->channel_file, start, SEEK_HOLE), end);
+        if (pwrite(file, (uint8_t *)process->channel + start, (size_t)(hole - start), start) !=
             hole - start)
             return -1;
         start = hole;
@@ -126,52 +132,53 @@ static int carry_over(const struct original *original, int file, off_t start, of
     return 0;
 }
 
-/* Make `file`, which is then the original's to close, the channel. */
-static int adopt_channel(struct original *original, int file, struct error *error)
+/* Make `file`, which is then the snapshot process's to close, the channel. */
+static int adopt_channel(struct snapshot_process *process, int file, struct error *error)
 {
-    const off_t size = sizeof *original->channel;
+    const off_t size = sizeof *process->channel;
     void *memory = MAP_FAILED;
     if (!ftruncate(file, size) &&
         !fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) &&
-        !carry_over(original, file, 0, offsetof(struct channel, reports)) &&
-        !carry_over(original, file, offsetof(struct channel, inputs), size))
-        memory = mmap(original->channel, size, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | (original->channel ? MAP_FIXED : 0), file, 0);
+        !carry_over(process, file, 0, offsetof(struct channel, reports)) &&
+        !carry_over(process, file, offsetof(struct channel, inputs), size))
+        memory = mmap(process->channel, size, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | (process->channel ? MAP_FIXED : 0), file, 0);
     int code =
         memory == MAP_FAILED ? error_system(error, "cannot share memory with the target") : 0;
-    file_cleanup(code ? &file : &original->channel_file);
+    file_cleanup(code ? &file : &process->channel_file);
     if (!code) {
-        original->channel = memory;
-        original->channel_file = file;
+        process->channel = memory;
+        process->channel_file = file;
     }
     return code;
 }
 
-static void write_orders(struct original *original, const struct executor_options *options)
+static void write_orders(struct snapshot_process *process, const struct executor_options *options)
 {
-    struct orders *orders = &original->channel->orders;
+    struct orders *orders = &process->channel->orders;
     const struct target *target = options->target;
     orders->ticket = orders->stop_run = 0;
     orders->translated = options->tracer && options->tracer->translates;
     orders->reports_mappings = options->tracer && options->tracer->mapped;
     orders->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
     orders->never_resets = options->reset == RESET_FORK;
-    orders->piped = original->point.piped;
+    orders->route = process->point.route->kind;
+    orders->piped = process->point.piped;
     orders->confined = !target->unconfined;
     orders->shows_output = target->show_output;
-    orders->private_input_directory = original->launch.private_input_directory;
-    target_crash_exits(target, original->point.image, orders->crash_exit);
-    snprintf(orders->input_path, sizeof orders->input_path, "%s", original->launch.input_path);
-    original->channel->reports.guard = CHANNEL_GUARD;
+    orders->private_input_directory = process->launch.private_input_directory;
+    target_crash_exits(target, process->point.image, orders->crash_exit);
+    snprintf(orders->input_path, sizeof orders->input_path, "%s", process->launch.input_path);
+    process->channel->reports.guard = CHANNEL_GUARD;
 }
 
-static void list_areas(struct original *original)
+static void list_areas(struct snapshot_process *process)
 {
-    struct orders *orders = &original->channel->orders;
+    struct orders *orders = &process->channel->orders;
     struct stat channel = {0};
-    fstat(original->channel_file, &channel);
+    fstat(process->channel_file, &channel);
     orders->area_count = 0;
-    array_each (mapping, &original->layout.mappings) {
+    array_each (mapping, &process->layout.mappings) {
         if (orders->area_count == AREA_LIMIT || mapping->start - AGENT_BASE < AGENT_SIZE ||
             (mapping->shared && mapping->inode == channel.st_ino))
             continue;
@@ -185,77 +192,77 @@ static void list_areas(struct original *original)
 }
 
 /* Wait until the starting agent has raised `count` events. */
-static int await_agent(const struct original *original, uint32_t count, struct error *error)
+static int await_agent(const struct snapshot_process *process, uint32_t count, struct error *error)
 {
-    struct reports *reports = &original->channel->reports;
+    struct reports *reports = &process->channel->reports;
     uint64_t deadline = clock_ns() + AGENT_START_LIMIT;
     for (uint32_t event; (event = LOAD(reports->event)) < count;) {
-        if (original_has_died(original) || clock_ns() > deadline)
+        if (snapshot_process_has_died(process) || clock_ns() > deadline)
             return error_set(error, -ECHILD,
                              "%s ended or hung while its snapshot was taken. Check its resource "
                              "limits, and that nothing else kills it",
-                             original->point.image);
-        original_await_event(original, event, 10 * NS_PER_MS);
+                             process->point.image);
+        snapshot_process_await_event(process, event, 10 * NS_PER_MS);
     }
     if (!reports->failure)
         return 0;
     return error_set(error, -ECHILD,
                      "the agent could not start inside %s: %s. Check -m, and that 'ulimit -n' is "
                      "at least 512",
-                     original->point.image, strerror(reports->failure));
+                     process->point.image, strerror(reports->failure));
 }
 
-static int inject(struct original *original, pid_t pid, const struct executor_options *options,
-                  struct error *error)
+static int inject(struct snapshot_process *process, pid_t pid,
+                  const struct executor_options *options, struct error *error)
 {
     AUTO_FREE char *path = alloc_format("/proc/%d/mem", pid);
-    file_cleanup(&original->memory);
-    original->memory = open(path, O_RDWR | O_CLOEXEC);
-    original->pid = pid;
-    original->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (original->memory < 0 || original->pidfd < 0)
+    file_cleanup(&process->memory);
+    process->memory = open(path, O_RDWR | O_CLOEXEC);
+    process->pid = pid;
+    process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process->memory < 0 || process->pidfd < 0)
         return error_system(error, "cannot reach into %s (is it readable, and not set-user-ID?)",
-                            original->point.image);
+                            process->point.image);
     struct registers registers;
-    int file = inject_agent(pid, original->memory, &registers, error);
-    int code = file < 0 ? file : adopt_channel(original, file, error);
+    int file = inject_agent(pid, process->memory, &registers, error);
+    int code = file < 0 ? file : adopt_channel(process, file, error);
     if (code)
         return code;
-    original->channel->orders.registers = registers;
-    write_orders(original, options);
+    process->channel->orders.registers = registers;
+    write_orders(process, options);
     ptrace(PTRACE_DETACH, pid, 0, 0);
-    return await_agent(original, 1, error);
+    return await_agent(process, 1, error);
 }
 
-static int take_snapshot(struct original *original, pid_t pid,
+static int take_snapshot(struct snapshot_process *process, pid_t pid,
                          const struct executor_options *options, struct error *error)
 {
-    int code = layout_read(&original->layout, options->program, pid, error);
+    int code = layout_read(&process->layout, options->program, pid, error);
     if (code)
         return code;
-    list_areas(original);
+    list_areas(process);
     struct tracer *tracer = options->tracer;
-    struct snapshot snapshot = {pid, original->memory, &original->layout, original->channel};
+    struct snapshot snapshot = {pid, process->memory, &process->layout, process->channel};
     if (tracer && tracer->attach && (code = tracer->attach(tracer, &snapshot, error)) < 0)
         return code;
-    original_give_ticket(original);
-    code = await_agent(original, 2, error);
-    clock_gettime(CLOCK_REALTIME_COARSE, &original->since);
+    snapshot_process_give_ticket(process);
+    code = await_agent(process, 2, error);
+    clock_gettime(CLOCK_REALTIME_COARSE, &process->since);
     return code;
 }
 
-int original_start(struct original *original, const struct executor_options *options,
-                   struct error *error)
+int snapshot_process_start(struct snapshot_process *process, const struct executor_options *options,
+                           struct error *error)
 {
     struct target target = *options->target;
     if (target.address_limit) /* the agent's memory does not count against -m */
         target.address_limit += sizeof(struct channel) + AGENT_SIZE;
     struct snapshot_search search = search_of(options, &target);
     pid_t pid;
-    int code = snapshot_reach(&original->launch, &pid, &original->point, &search, error);
-    if (code || (code = inject(original, pid, options, error)) ||
-        (code = take_snapshot(original, pid, options, error)))
-        original_stop(original);
-    original->alive = !code;
+    int code = startup_reach(&process->launch, &pid, &process->point, &search, error);
+    if (code || (code = inject(process, pid, options, error)) ||
+        (code = take_snapshot(process, pid, options, error)))
+        snapshot_process_stop(process);
+    process->alive = !code;
     return code;
 }

@@ -2,9 +2,9 @@
 #pragma once
 #include "forkserver/common/channel.h"
 #include "forkserver/executor.h"
-#include "forkserver/snapshot.h"
+#include "forkserver/route.h"
 
-struct original {
+struct snapshot_process {
     /* These outlast the process. The channel keeps its address and all but the agent's reports. */
     struct channel *channel;
     int channel_file;
@@ -19,27 +19,28 @@ struct original {
     struct timespec since; /* when the snapshot was taken, as file times go */
 };
 
-/* Find the snapshot point. original_close() is due even on failure. */
-int original_open(struct original *original, const struct executor_options *options,
-                  struct error *error);
-void original_close(struct original *original);
+/* Find the snapshot point. snapshot_process_close() is due even on failure. */
+int snapshot_process_open(struct snapshot_process *process, const struct executor_options *options,
+                          struct error *error);
+void snapshot_process_close(struct snapshot_process *process);
 
 /* Start a process, attach the tracer and take the snapshot. */
-int original_start(struct original *original, const struct executor_options *options,
-                   struct error *error);
-void original_stop(struct original *original);
+int snapshot_process_start(struct snapshot_process *process, const struct executor_options *options,
+                           struct error *error);
+void snapshot_process_stop(struct snapshot_process *process);
 
-bool original_has_died(const struct original *original);
+bool snapshot_process_has_died(const struct snapshot_process *process);
 
 /* Whether the worker would run if it had a CPU; if so, how much CPU time its run has had. */
-bool original_worker_is_busy(const struct original *original, uint64_t *cpu_ns);
+bool snapshot_process_worker_is_busy(const struct snapshot_process *process, uint64_t *cpu_ns);
 
 /* Have the agent do the jobs that the orders name. */
-void original_give_ticket(const struct original *original);
+void snapshot_process_give_ticket(const struct snapshot_process *process);
 /* Sleep for at most `ns`, unless `reports.event` is no longer `event`. */
-void original_await_event(const struct original *original, uint32_t event, uint64_t ns);
+void snapshot_process_await_event(const struct snapshot_process *process, uint32_t event,
+                                  uint64_t ns);
 /* End the worker's wait for an answer. */
-void original_answer(const struct original *original, enum request answer);
+void snapshot_process_answer(const struct snapshot_process *process, enum request answer);
 /* Have run `serial` killed, and given this result. */
-void original_stop_run(const struct original *original, uint32_t serial, enum outcome outcome,
-                       int status);
+void snapshot_process_stop_run(const struct snapshot_process *process, uint32_t serial,
+                               enum outcome outcome, int status);

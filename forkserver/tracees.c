@@ -89,8 +89,8 @@ static bool enters_syscall(pid_t tid, struct tracee_stop *stop)
 {
     struct __ptrace_syscall_info info = {0};
     ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
-    stop->number = info.entry.nr;
-    memcpy(stop->argument, info.entry.args, sizeof stop->argument);
+    stop->call.number = (long)info.entry.nr;
+    memcpy(stop->call.argument, info.entry.args, sizeof stop->call.argument);
     return info.op == PTRACE_SYSCALL_INFO_ENTRY && info.arch == AUDIT_ARCH_X86_64;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include <signal.h>
 
+#include "forkserver/common/syscall_table.h"
 #include "forkserver/launch.h"
 #include "util/array.h"
 
@@ -41,7 +42,8 @@ enum tracee_event {
 struct tracee_stop {
     enum tracee_event event;
     struct tracee *tracee; /* valid until the next call; NULL if the event has none */
-    uint64_t number, argument[6];
+    uint64_t number;
+    struct call call; /* for TRACEE_SYSCALL */
 };
 
 /* Begin with a launch that has just started. `first` gets its exec event. `stop` may be NULL. */

@@ -8,7 +8,7 @@
 
 struct channel; /* forkserver/common/channel.h: the memory shared with the target */
 
-/* The original process, stopped at the snapshot point with the agent in place. It has forked no
+/* The snapshot process, stopped at the snapshot point with the agent in place. It has forked no
  * worker yet; all workers will be its children, on the caller's CPUs. It runs only agent code. */
 struct snapshot {
     pid_t pid;
@@ -29,7 +29,8 @@ struct tracer {
      * runs its own code, and its system calls trap. */
     bool translates;
 
-    /* A new original exists. Called again whenever the executor has to start the target anew. */
+    /* A new snapshot process exists. Called again whenever the executor has to start the target
+     * anew. */
     int (*attach)(struct tracer *tracer, const struct snapshot *snapshot, struct error *error);
 
     /* The running input has just mapped code; `layout` is its process now, borrowed for the call.

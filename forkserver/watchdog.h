@@ -13,14 +13,14 @@ struct ticks {
 
 struct ticks ticks_begin(void);
 
-enum ticket_end {
-    TICKET_DONE,   /* the jobs before `*next` have results */
-    TICKET_REPEAT, /* the same, and the tracer wants job `*next` run again in a new worker */
-    TICKET_STUCK,  /* job `*next` or a later one could not be stopped */
-    TICKET_BROKEN, /* job `*next` or a later one has wrecked the agent or the channel */
+enum watch_end {
+    WATCH_DONE,   /* the jobs before `*next` have results */
+    WATCH_REPEAT, /* the same, and the tracer wants job `*next` run again in a new worker */
+    WATCH_STUCK,  /* job `*next` or a later one could not be stopped */
+    WATCH_BROKEN, /* job `*next` or a later one has wrecked the agent or the channel */
 };
 
-/* Run the jobs from `*next` to `end`. Returns an enum ticket_end, or a negative errno. After
- * anything but the first two, the original is of no more use. */
-int watchdog_run(struct original *original, const struct executor_options *options,
+/* Run the jobs from `*next` to `end`. Returns an enum watch_end, or a negative errno. After
+ * anything but the first two, the snapshot process is of no more use. */
+int watchdog_run(struct snapshot_process *process, const struct executor_options *options,
                  struct ticks *ticks, uint32_t *next, uint32_t end, struct error *error);

@@ -1,30 +1,15 @@
 #include "forkserver/agent/delivery.h"
 
-#include <linux/audit.h>
-
-#include "forkserver/agent/runtime.h"
-#include "forkserver/agent/signals.h"
-#include "forkserver/agent/vectors.h"
+#include "forkserver/agent/base/vectors.h"
+#include "forkserver/agent/tasks/signals.h"
 #include "forkserver/agent/worker.h"
 
-#define RED_ZONE           128
-#define FLAG_DIRECTION     0x400
-#define CODE_USER_DISPATCH 2
+#define RED_ZONE       128
+#define FLAG_DIRECTION 0x400
 
 /* Labels in entry.S. */
 extern const uint8_t agent_resume_tail[], agent_resume_jump[], sys_copy_move[], sys_copy_done[];
 extern const uint8_t agent_forward_check[], agent_forward_call[], agent_forward_restart[];
-
-/* The kernel's struct ucontext. */
-struct context {
-    uint64_t flags, link;
-    stack_t stack;
-    struct registers registers;
-    uint64_t fault[5];
-    void *vectors;
-    uint64_t reserved[8];
-    uint64_t mask;
-};
 
 struct frame {
     uint64_t restorer;
@@ -44,14 +29,14 @@ static bool between(uint64_t address, const uint8_t *first, const uint8_t *last)
 
 static bool has_handler(int number)
 {
-    uint64_t handler = threads_self()->actions->of[number].handler;
+    uint64_t handler = thread_self()->actions->of[number].handler;
     return handler != (uint64_t)SIG_DFL && handler != (uint64_t)SIG_IGN;
 }
 
 /* Give a signal back to the kernel, which holds it while it is blocked. */
 static void put_back(int number, const siginfo_t *info)
 {
-    struct thread *self = threads_self();
+    struct thread *self = thread_self();
     if (FAULT_SIGNALS & SIGNAL_BIT(number))
         self->held |= SIGNAL_BIT(number);
     else if (sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), self->tid, number, info) < 0)
@@ -65,7 +50,7 @@ static bool pending_is_blocked(const struct thread *self)
 
 void delivery_check_fatal(void)
 {
-    struct thread *self = threads_self();
+    struct thread *self = thread_self();
     int number = self->pending;
     if (number && self->actions->of[number].handler == (uint64_t)SIG_DFL &&
         signals_kill_by_default(number) && !pending_is_blocked(self)) {
@@ -78,14 +63,14 @@ void delivery_check_fatal(void)
 static _Noreturn void enter_handler(int number, const siginfo_t *info,
                                     const struct context *context)
 {
-    struct thread *self = threads_self();
+    struct thread *self = thread_self();
     struct action action = self->actions->of[number];
     struct registers registers = context->registers;
     struct frame frame = {action.restorer, *context, *info};
     frame.context.stack = signals_altstack(registers.rsp);
     frame.context.mask = self->mask;
     if (info->si_code <= 0 && info->si_pid == agent.worker)
-        frame.info.si_pid = agent.original;
+        frame.info.si_pid = agent.shown_pid;
 
     uint64_t top = registers.rsp - RED_ZONE;
     if (action.flags & SA_ONSTACK && !(frame.context.stack.ss_flags & (SS_DISABLE | SS_ONSTACK)))
@@ -118,7 +103,7 @@ static _Noreturn void enter_handler(int number, const siginfo_t *info,
 
 void delivery_return(struct registers *registers)
 {
-    struct thread *self = threads_self();
+    struct thread *self = thread_self();
     struct context context;
     if (sys_copy(&context, (void *)registers->rsp, sizeof context))
         worker_killed(SIGSEGV);
@@ -134,7 +119,7 @@ void delivery_return(struct registers *registers)
 /* Deliver the pending signal here if this is the place for it; otherwise step on. */
 static void step(struct context *context)
 {
-    struct thread *self = threads_self();
+    struct thread *self = thread_self();
     struct registers *registers = &context->registers;
     registers->flags &= ~(uint64_t)FLAG_TRAP;
     if (in_agent(registers->rip)) {
@@ -143,7 +128,7 @@ static void step(struct context *context)
         return;
     }
     delivery_check_fatal();
-    if (ORDERS->translated && !runtime_locate(registers, false)) {
+    if (agent.runtime && !agent.runtime->locate(registers, false)) {
         registers->flags |= FLAG_TRAP;
         return;
     }
@@ -162,7 +147,7 @@ static void step(struct context *context)
 
 static void catch_sent(int number, const siginfo_t *info, struct context *context)
 {
-    struct thread *self = threads_self();
+    struct thread *self = thread_self();
     bool unmasked = context->mask & SIGNAL_BIT(number);
     context->mask = ~FAULT_SIGNALS;
     if (self->pending) {
@@ -179,7 +164,7 @@ static void catch_sent(int number, const siginfo_t *info, struct context *contex
 
 static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *context)
 {
-    struct thread *self = threads_self();
+    struct thread *self = thread_self();
     struct registers *registers = &context->registers;
     uint64_t rip = registers->rip;
     if (rip == (uint64_t)agent_resume_jump) /* to an address that is not canonical */
@@ -189,8 +174,8 @@ static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *c
             rip == (uint64_t)info->si_addr && number == SIGSEGV ? 1 : rip, registers->rsp};
         worker_killed(number);
     }
-    if (ORDERS->translated)
-        runtime_locate(registers, true);
+    if (agent.runtime)
+        agent.runtime->locate(registers, true);
     if (self->pending)
         registers->flags &= ~(uint64_t)FLAG_TRAP;
     if ((uint64_t)info->si_addr == rip)
@@ -198,41 +183,21 @@ static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *c
     enter_handler(number, info, context);
 }
 
-/* Resuming directly saves the second kernel entry that sigreturn would cost. */
-static _Noreturn void catch_syscall(const siginfo_t *info, struct context *context)
+void delivery_catch(int number, siginfo_t *info, struct context *context)
 {
-    struct registers *r = &context->registers;
-    vectors_load_frame(context->vectors);
-    if (info->si_arch == AUDIT_ARCH_X86_64)
-        syscalls_handle(r);
-    else
-        __asm__ volatile("int $0x80"
-                         : "+a"(r->rax)
-                         : "b"(r->rbx), "c"(r->rcx), "d"(r->rdx), "S"(r->rsi), "D"(r->rdi)
-                         : "memory", "r8", "r9", "r10", "r11");
-    agent_resume(r, r->rip);
-}
-
-void delivery_catch(int number, siginfo_t *info, void *context)
-{
-    threads_end_if_asked();
-    struct context *interrupted = context;
-    struct thread *self = threads_self();
-    if (number == SIGSYS && info->si_code == CODE_USER_DISPATCH)
-        catch_syscall(info, interrupted);
-
+    struct thread *self = thread_self();
     bool fault = FAULT_SIGNALS & SIGNAL_BIT(number) && info->si_code > 0;
     bool stepping = number == SIGTRAP && info->si_code == TRAP_TRACE && self->pending;
-    if (fault && !stepping && interrupted->registers.rip == (uint64_t)sys_copy_move) {
-        interrupted->registers.rip = (uint64_t)sys_copy_done;
+    if (fault && !stepping && context->registers.rip == (uint64_t)sys_copy_move) {
+        context->registers.rip = (uint64_t)sys_copy_done;
         return;
     }
     /* Whether we return or not, the mask that was last set is no longer known to hold. */
     self->real_mask = UINT64_MAX;
     if (stepping)
-        step(interrupted);
+        step(context);
     else if (fault)
-        catch_fault(number, info, interrupted);
+        catch_fault(number, info, context);
     else
-        catch_sent(number, info, interrupted);
+        catch_sent(number, info, context);
 }

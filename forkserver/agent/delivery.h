@@ -8,10 +8,19 @@
 
 #include "forkserver/common/channel.h"
 
-#define ALTSTACK_AUTODISARM INT32_MIN
+/* The kernel's struct ucontext. */
+struct context {
+    uint64_t flags, link;
+    stack_t stack;
+    struct registers registers;
+    uint64_t fault[5];
+    void *vectors;
+    uint64_t reserved[8];
+    uint64_t mask;
+};
 
-/* The agent's handler for every signal. */
-void delivery_catch(int number, siginfo_t *info, void *context);
+/* Deliver a signal that the agent has caught, or keep it pending. */
+void delivery_catch(int number, siginfo_t *info, struct context *context);
 
 /* rt_sigreturn: load `registers` and the rest from the frame on the target's stack. */
 void delivery_return(struct registers *registers);

@@ -1,26 +1,24 @@
-/* server.c: the original process. It takes the snapshot, then only forks and buries workers. */
+/* server.c: the snapshot process. It takes the snapshot, then only forks and buries workers. */
 #include <linux/prctl.h>
 #include <linux/sched.h>
 #include <sys/wait.h>
 
-#include "forkserver/agent/descriptors.h"
-#include "forkserver/agent/files.h"
-#include "forkserver/agent/input.h"
-#include "forkserver/agent/link.h"
-#include "forkserver/agent/mappings.h"
-#include "forkserver/agent/pages.h"
-#include "forkserver/agent/runtime.h"
-#include "forkserver/agent/signals.h"
-#include "forkserver/agent/streams.h"
-#include "forkserver/agent/timers.h"
-#include "forkserver/agent/vectors.h"
+#include "forkserver/agent/base/link.h"
+#include "forkserver/agent/base/vectors.h"
+#include "forkserver/agent/files/files.h"
+#include "forkserver/agent/memory/mappings.h"
+#include "forkserver/agent/memory/pages.h"
+#include "forkserver/agent/route.h"
+#include "forkserver/agent/tasks/signals.h"
+#include "forkserver/agent/tasks/threads.h"
+#include "forkserver/agent/tasks/timers.h"
+#include "forkserver/agent/traps.h"
 #include "forkserver/agent/worker.h"
 
-_Noreturn void server_main(int fd);
+/* `fd` is the channel's. `runtime` is used if the orders say that the target is translated. */
+_Noreturn void server_main(int fd, const struct runtime *runtime);
 
-struct agent agent;
-
-/* Gives back `result` unless it is an error, which ends the original. */
+/* Gives back `result` unless it is an error, which ends the snapshot process. */
 static long require(long result)
 {
     if (result >= 0)
@@ -83,8 +81,7 @@ static void bury(long worker)
     bool stopped = await_worker(worker, &status);
     kill_descendants();
     link_settle();
-    files_reset();
-    descriptors_restore_shared();
+    files_clean_up();
     pages_restore_shared();
 
     if (stopped)
@@ -97,32 +94,30 @@ static void bury(long worker)
         link_finish(OUTCOME_CRASH, REPORTS->child_signal);
     else
         link_finish(OUTCOME_EXIT, WEXITSTATUS(status));
-    REPORTS->dooms[stopped ? DOOM_DIED : DOOM_SPAWNED]++;
+    REPORTS->replacements[stopped ? REPLACE_DIED : REPLACE_SPAWNED]++;
 }
 
-void server_main(int fd)
+void server_main(int fd, const struct runtime *runtime)
 {
     vectors_snapshot();
     threads_snapshot();
-    signals_snapshot();
+    signals_snapshot(traps_catch);
     timers_snapshot();
     map_channel(fd);
     link_notify();
     link_await_ticket(0);
 
     agent.guard = CHANNEL_GUARD;
-    agent.original = (int)sys(SYS_getpid);
+    agent.shown_pid = (int)sys(SYS_getpid);
     agent.parent = (int)sys(SYS_getppid);
-    if (ORDERS->translated)
-        require(runtime_start(fd));
+    agent.runtime = ORDERS->translated ? runtime : NULL;
+    if (agent.runtime)
+        require(agent.runtime->start(fd));
     sys(SYS_close, fd);
     sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
     sys(SYS_prctl, PR_SET_THP_DISABLE, 1); /* one touch would dirty 512 pages */
-    require(input_snapshot());
-    memfiles_snapshot();
-    streams_snapshot();
-    descriptors_snapshot();
-    files_snapshot();
+    require(route_in_use()->snapshot());
+    require(files_snapshot());
     mappings_snapshot();
     pages_snapshot();
     worker_snapshot();
@@ -134,12 +129,12 @@ void server_main(int fd)
     for (;;) {
         link_await_ticket(LOAD(REPORTS->done));
         REPORTS->workers++;
-        if (ORDERS->translated)
-            runtime_before_fork();
+        if (agent.runtime)
+            agent.runtime->before_fork();
         long worker = require(sys(SYS_clone, SIGCHLD | CLONE_CHILD_CLEARTID, 0, 0, tid_address));
         if (worker == 0) {
             require(threads_adopt());
-            threads_switch(worker_main);
+            thread_switch(worker_main);
         }
         bury(worker);
     }

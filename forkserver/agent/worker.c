@@ -3,17 +3,16 @@
 #include <asm/prctl.h>
 #include <linux/prctl.h>
 
-#include "forkserver/agent/descriptors.h"
-#include "forkserver/agent/files.h"
-
-#include "forkserver/agent/link.h"
-#include "forkserver/agent/mappings.h"
-#include "forkserver/agent/pages.h"
-#include "forkserver/agent/runtime.h"
-#include "forkserver/agent/signals.h"
-#include "forkserver/agent/streams.h"
-#include "forkserver/agent/timers.h"
-#include "forkserver/agent/vectors.h"
+#include "forkserver/agent/base/link.h"
+#include "forkserver/agent/base/vectors.h"
+#include "forkserver/agent/files/files.h"
+#include "forkserver/agent/memory/mappings.h"
+#include "forkserver/agent/memory/pages.h"
+#include "forkserver/agent/route.h"
+#include "forkserver/agent/tasks/settings.h"
+#include "forkserver/agent/tasks/signals.h"
+#include "forkserver/agent/tasks/threads.h"
+#include "forkserver/agent/tasks/timers.h"
 
 static uint64_t fs_base;
 static uint32_t serial; /* of this worker's last run */
@@ -25,33 +24,27 @@ void worker_snapshot(void)
     sys(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
 }
 
-void agent_continue(struct registers *registers)
+/* Leave if this worker can run nothing more. The snapshot process forks the next. */
+static void retire_if_due(void)
 {
-    agent_resume(registers, ORDERS->translated ? runtime_address(registers) : registers->rip);
-}
-
-/* Leave if this worker can run nothing more. The original forks the next. */
-static void retire_if_doomed(void)
-{
-    if (!agent.doom)
+    if (!agent.replacement)
         return;
-    REPORTS->dooms[agent.doom % DOOM_COUNT]++;
+    REPORTS->replacements[agent.replacement % REPLACE_COUNT]++;
     sys(SYS_exit_group, 0);
 }
 
 static void reset(void)
 {
     if (ORDERS->fresh || ORDERS->fork)
-        agent_doom(DOOM_ASKED);
-    retire_if_doomed();
+        agent_replace_worker(REPLACE_ASKED);
+    retire_if_due();
     signals_reset();
-    syscalls_reset();
-    descriptors_reset();
+    settings_reset();
     files_reset();
     mappings_reset();
     if (ORDERS->has_fsgsbase)
         __asm__ volatile("wrfsbase %0" ::"r"(fs_base));
-    retire_if_doomed();
+    retire_if_due();
 }
 
 static _Noreturn void run_next(void)
@@ -61,10 +54,10 @@ static _Noreturn void run_next(void)
         reset();
     agent.retain = !ORDERS->fresh && !ORDERS->fork;
     struct job job = ORDERS->jobs[REPORTS->next % JOB_LIMIT];
-    memfiles_begin_run((struct bytes){agent.inputs + job.offset, job.size});
-    descriptors_begin_run();
-    if (ORDERS->translated)
-        runtime_reset();
+    struct registers registers = ORDERS->registers;
+    route_in_use()->begin_run((struct bytes){agent.inputs + job.offset, job.size}, &registers);
+    if (agent.runtime)
+        agent.runtime->begin_run();
 
     serial = REPORTS->serial + 1 ? REPORTS->serial + 1 : 1;
     REPORTS->serial = serial;
@@ -73,17 +66,16 @@ static _Noreturn void run_next(void)
     REPORTS->cpu_before = pages_cpu_ns();
     REPORTS->started = __builtin_ia32_rdtsc();
     STORE(REPORTS->running, serial);
-    struct registers registers = ORDERS->registers;
-    timers_run(true);
+    timers_begin_run();
     vectors_reset();
     agent_continue(&registers);
 }
 
 void worker_main(void)
 {
-    agent.worker = threads_self()->tid;
+    agent.worker = thread_self()->tid;
     sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    streams_renew();
+    files_begin_worker();
     timers_begin_worker();
     signals_begin_worker();
     run_next();
@@ -91,20 +83,20 @@ void worker_main(void)
 
 static _Noreturn void finish(void)
 {
-    timers_run(false);
-    if (!link_claim(serial)) /* the original has, and is about to kill us */
+    timers_end_run();
+    if (!link_claim(serial)) /* the snapshot process has, and is about to kill us */
         sys(SYS_exit_group, 0);
     link_finish(outcome, status);
     if (ORDERS->fork)
-        agent_doom(DOOM_ASKED);
+        agent_replace_worker(REPLACE_ASKED);
     if (agent.guard != CHANNEL_GUARD)
-        agent.doom = DOOM_MEMORY;
-    retire_if_doomed();
+        agent.replacement = REPLACE_MEMORY;
+    retire_if_due();
     run_next();
 }
 
-/* With children about, or from a later thread, the process really ends, and the original reports
- * the run once all of them are gone. */
+/* With children about, or from a later thread, the process really ends, and the snapshot process
+ * reports the run once all of them are gone. */
 
 void worker_exited(int code)
 {
@@ -112,7 +104,7 @@ void worker_exited(int code)
         sys(SYS_exit_group, code);
     outcome = OUTCOME_EXIT;
     status = code & 0xff;
-    threads_switch(finish);
+    thread_switch(finish);
 }
 
 void worker_killed(int signal)
@@ -123,5 +115,5 @@ void worker_killed(int signal)
         signals_die(signal);
     outcome = OUTCOME_CRASH;
     status = signal;
-    threads_switch(finish);
+    thread_switch(finish);
 }

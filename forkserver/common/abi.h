@@ -3,7 +3,7 @@
 
 /* Below 2 GiB, so that a 32-bit displacement reaches them, and far above any heap down there. */
 #define AGENT_BASE      0x7e000000 /* also the entry point */
-#define AGENT_CODE_SIZE 0x10000
+#define AGENT_CODE_SIZE 0x20000
 #define AGENT_SIZE      0x100000
 #define AGENT_SPARE_PAGE                                                                           \
     (AGENT_BASE + AGENT_SIZE - 0x1000) /* private, for the tracer's runtime                        \

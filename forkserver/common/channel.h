@@ -14,7 +14,7 @@
 #define JOB_LIMIT      257 /* a batch, and a single run beside it */
 #define PATH_LIMIT     4096
 #define CHANNEL_GUARD  0x5d1c3e7a90b4f682
-#define CHANNEL_SIGNAL 10 /* SIGUSR1: tells the original to look at `stop_run` */
+#define CHANNEL_SIGNAL 10 /* SIGUSR1: tells the snapshot process to look at `stop_run` */
 
 /* In the order of the kernel's struct sigcontext. */
 struct registers {
@@ -36,17 +36,22 @@ struct area {
 };
 
 /* Why a worker could not be reset in place. */
-enum doom {
-    DOOM_NONE,
-    DOOM_ASKED,
-    DOOM_SPAWNED,
-    DOOM_SYSCALL,
-    DOOM_MEMORY,
-    DOOM_LARGE,
-    DOOM_DESCRIPTORS,
-    DOOM_SIGNALS,
-    DOOM_DIED,
-    DOOM_COUNT,
+enum replacement {
+    REPLACE_NONE,
+    REPLACE_ASKED,
+    REPLACE_SPAWNED,
+    REPLACE_SYSCALL,
+    REPLACE_MEMORY,
+    REPLACE_LARGE,
+    REPLACE_DESCRIPTORS,
+    REPLACE_SIGNALS,
+    REPLACE_DIED,
+    REPLACE_COUNT,
+};
+
+/* How inputs reach the target. */
+enum route_kind {
+    ROUTE_FILE,
 };
 
 enum request {
@@ -64,7 +69,7 @@ struct orders {
     bool fresh;          /* use a worker that has run nothing, and retain no memory */
     bool fork;           /* use each worker once */
     bool digest;         /* the agent takes the counts; otherwise it leaves them to the fuzzer */
-    bool hurry;          /* end the ticket after this job */
+    bool end_early;      /* end the ticket after this job */
     uint32_t stop_run;   /* with CHANNEL_SIGNAL: end this run, with this result */
     enum outcome stop_outcome;
     int stop_status;
@@ -73,6 +78,7 @@ struct orders {
     bool reports_mappings;
     bool has_fsgsbase;
     bool never_resets;
+    enum route_kind route;
     bool piped; /* descriptor 0 is a pipe, and is to be the input file */
     bool confined;
     bool shows_output;
@@ -110,8 +116,8 @@ struct reports {
     uint8_t input_spoiled; /* the input file must be created anew */
     uint32_t input_version;
     uint32_t workers;
-    uint32_t dooms[DOOM_COUNT];
-    int doom_syscall;
+    uint32_t replacements[REPLACE_COUNT];
+    int lasting_call;
 
     struct run_result results[JOB_LIMIT]; /* with time stamp ticks in place of ns */
     PAGE_ALIGNED struct counts counts;

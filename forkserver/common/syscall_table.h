@@ -20,6 +20,7 @@ enum effect {
     EFFECT_SIGNALS,  /* actions, masks and alternate stacks */
     EFFECT_TASKS,    /* starts or ends a thread or a process */
     EFFECT_SETTINGS, /* of the process or the thread, such as the umask or the name */
+    EFFECT_USER,     /* sets user or group ids */
     EFFECT_TIMERS,
 
     EFFECT_CONFINES,     /* puts the caller in a sandbox */

@@ -4,7 +4,7 @@
  * remembers the answers, and applies them when a later run has the same code in the same place.
  * Callers hold the link's lock. */
 #pragma once
-#include "forkserver/agent/pages.h"
+#include "forkserver/agent/base/agent.h"
 
 void live_begin_run(void);
 

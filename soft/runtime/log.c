@@ -1,7 +1,7 @@
 #include "soft/runtime/log.h"
 
-#include "forkserver/agent/link.h"
-#include "forkserver/agent/threads.h"
+#include "forkserver/agent/base/link.h"
+#include "forkserver/agent/tasks/threads.h"
 
 #define LOWEST_POINTER  0x10000
 #define HIGHEST_POINTER ((uint64_t)1 << 47)
@@ -38,7 +38,7 @@ void log_branch(enum branch_kind kind, uint64_t from, uint64_t to)
     if (SOFT_REPORTS->logged >= BRANCH_LOG_LIMIT)
         drain_locked();
     uint32_t index = SOFT_REPORTS->logged % BRANCH_LOG_LIMIT;
-    SOFT_REPORTS->branches[index] = (struct logged_branch){from, to, kind, threads_self()->tid};
+    SOFT_REPORTS->branches[index] = (struct logged_branch){from, to, kind, thread_self()->tid};
     STORE(SOFT_REPORTS->logged, index + 1);
     link_unlock();
 }

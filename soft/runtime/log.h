@@ -1,6 +1,6 @@
 /* log.h: writes the branch and comparison logs. */
 #pragma once
-#include "forkserver/agent/agent.h"
+#include "forkserver/agent/base/agent.h"
 #include "soft/protocol.h"
 
 #define SOFT_ORDERS  ((const struct soft_orders *)ORDERS->tracer)

@@ -1,14 +1,12 @@
 /* runtime.c: the translator's half inside the target. It asks the fuzzer for translations, and
  * hands system calls to the agent. */
-#include "forkserver/agent/runtime.h"
-
-#include "forkserver/agent/link.h"
-#include "forkserver/agent/pages.h"
-#include "forkserver/agent/threads.h"
+#include "forkserver/agent/base/link.h"
+#include "forkserver/agent/base/thread.h"
+#include "forkserver/agent/syscalls.h"
 #include "soft/runtime/live.h"
 #include "soft/runtime/log.h"
 
-#define SLOT(name) (threads_self()->runtime[((name)-THREAD_RUNTIME) / 8])
+#define SLOT(name) (thread_self()->runtime[((name)-THREAD_RUNTIME) / 8])
 
 void runtime_gate(void);
 uint64_t runtime_enter(struct registers *registers, const struct gate *gate);
@@ -16,7 +14,7 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate);
 /* Spans everything that this run has made executable by mprotect. */
 static struct range reprotected;
 
-int runtime_start(int fd)
+static int runtime_start(int fd)
 {
     SLOT(SLOT_GATE) = (uint64_t)runtime_gate;
     sys_touch((uint64_t)SOFT_ORDERS, (uint64_t)(SOFT_ORDERS + 1));
@@ -29,7 +27,7 @@ int runtime_start(int fd)
     return 0;
 }
 
-void runtime_before_fork(void)
+static void runtime_before_fork(void)
 {
     static uint32_t touched[ZONE_COUNT][CHUNK_COUNT] PLACED(large);
     for (size_t zone = 0; zone < ZONE_COUNT; zone++) {
@@ -44,7 +42,7 @@ void runtime_before_fork(void)
     }
 }
 
-void runtime_reset(void)
+static void runtime_begin_run(void)
 {
     live_begin_run();
     reprotected = (struct range){UINT64_MAX, 0};
@@ -80,11 +78,11 @@ static struct soft_answer ask(enum gate_kind kind, uint32_t index, struct range 
     return answer;
 }
 
-void runtime_unmapping(uint64_t start, uint64_t end, int protection, bool snapshot_code)
+static void runtime_unmapping(struct range range, int protection, bool snapshot_code)
 {
-    struct range range = {start, end};
     if (protection & PROT_EXEC)
-        reprotected = (struct range){MIN(reprotected.start, start), MAX(reprotected.end, end)};
+        reprotected =
+            (struct range){MIN(reprotected.start, range.start), MAX(reprotected.end, range.end)};
     link_lock();
     live_forget(range);
     if (protection & PROT_EXEC)
@@ -94,7 +92,7 @@ void runtime_unmapping(uint64_t start, uint64_t end, int protection, bool snapsh
         ask(GATE_UNMAPPED, 0, range, 0);
 }
 
-void runtime_mapped(uint64_t start, uint64_t end, int fd, uint64_t offset)
+static void runtime_mapped(struct range range, int fd, uint64_t offset)
 {
     struct stat file = {0};
     uint64_t content = 0;
@@ -105,11 +103,11 @@ void runtime_mapped(uint64_t start, uint64_t end, int fd, uint64_t offset)
             content = (content + facts[i]) * 0x9e3779b97f4a7c15;
     }
     link_lock();
-    live_note_mapping((struct range){start, end}, content);
+    live_note_mapping(range, content);
     link_unlock();
 }
 
-uint64_t runtime_address(const struct registers *registers)
+static uint64_t runtime_address(const struct registers *registers)
 {
     log_branch(BRANCH_RESUME, 0, registers->rip);
     SLOT(SLOT_SPILL) = registers->rcx;
@@ -126,7 +124,7 @@ static bool in_cache(uint64_t address)
     return false;
 }
 
-bool runtime_locate(struct registers *registers, bool faulted)
+static bool runtime_locate(struct registers *registers, bool faulted)
 {
     if (!in_cache(registers->rip))
         return true;
@@ -198,3 +196,13 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
         return translate(registers, GATE_LINK, gate->index, gate->to);
     }
 }
+
+const struct runtime soft_runtime = {
+    .start = runtime_start,
+    .before_fork = runtime_before_fork,
+    .begin_run = runtime_begin_run,
+    .address = runtime_address,
+    .locate = runtime_locate,
+    .unmapping = runtime_unmapping,
+    .mapped = runtime_mapped,
+};

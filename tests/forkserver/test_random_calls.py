@@ -55,3 +55,15 @@ def test_memory(build, tmp_path, mode, numbers):
     results = replay(mode, paths, program, "@@")
     assert outcomes(results) == [("exit", 0)] * len(paths)
     assert results[-1]["workers"] < len(paths) / 2
+
+
+@each_batch
+@pytest.mark.parametrize("mode", ["soft", "native"])
+def test_holes_in_mappings(build, tmp_path, mode, numbers):
+    program = build(PROGRAMS / "holes.c", "-O1")
+    paths = write_inputs(tmp_path / "inputs", [f"{number} ".ljust(8192, chr(65 + number % 26))
+                                               for number in numbers])
+    assert [plain(path, program, "@@").returncode for path in paths[:50]] == [0] * 50
+    results = replay(mode, paths, program, "@@")
+    assert outcomes(results) == [("exit", 0)] * len(paths)
+    assert results[-1]["workers"] < len(paths) / 4

@@ -15,7 +15,9 @@ RESTORED = {
     "state.c": "floating_point new_descriptors offset closed_descriptor replaced_descriptor "
                "closed_streams close_on_exec status_flags pipe_content pipe_ends event_counter "
                "open_file_content file_lock created_file created_tree removed_file "
-               "working_directory creation_mask handlers mask signal_stack identity"}
+               "working_directory creation_mask handlers mask signal_stack identity "
+               "epoll_set own_objects real_among_virtual passed_descriptor null_flags timers "
+               "process_name questions failures soft_limit"}
 
 
 @pytest.fixture(autouse=True)

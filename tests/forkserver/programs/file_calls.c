@@ -68,15 +68,25 @@ static void open_some(void)
     result("open", fd < 0 ? fd : fd - first_fd);
 }
 
+/* A real descriptor, which is at its end at once. */
+static void open_pipe(void)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0 && close(ends[1]) == 0);
+    note(" pipe=%d,%d", ends[0] - first_fd, ends[1] - first_fd);
+}
+
 /* What the agent may answer without the kernel. */
 static void common_call(void)
 {
     char bytes[16];
     struct stat status;
     long size = PICK(0, 1, 7, 16), offset = PICK(0, 3, 30, 5000, -1);
-    int choice = (int)(lrand48() % 14);
+    int choice = (int)(lrand48() % 15);
     int fd = choice < 11 ? some_fd() : -1;
     switch (choice) {
+    case 14:
+        return open_pipe();
     case 0:
     case 1:
         return note_bytes(bytes, result("read", read(fd, bytes, size)));

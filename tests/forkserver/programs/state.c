@@ -6,10 +6,12 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <xmmintrin.h>
 
@@ -111,6 +113,46 @@ SCENARIO(epoll_set)
     CHECK(epoll_wait(before.poller, events, 2, 0) == 1 && events[0].data.u64 == 0xfeed0000beef);
     CHECK(epoll_ctl(before.poller, EPOLL_CTL_ADD, before.counter, events) == 0);
     CHECK(epoll_ctl(before.poller, EPOLL_CTL_DEL, before.pipe[0], NULL) == 0);
+}
+
+SCENARIO(own_objects)
+{
+    int size = 0, poller = epoll_create(1), timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    CHECK(poller == before.free_descriptor && timer == poller + 1);
+    CHECK(timerfd_settime(timer, 0, &(struct itimerspec){.it_value = {100, 0}}, NULL) == 0);
+    CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, timer, &(struct epoll_event){EPOLLIN}) == 0);
+    CHECK(getsockopt(before.sockets[0], SOL_SOCKET, SO_PASSCRED, &size, &(socklen_t){4}) == 0 &&
+          !size);
+    CHECK(setsockopt(before.sockets[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, 4) == 0);
+}
+
+/* The kernel does not know the first, but must not hand out its number. */
+SCENARIO(real_among_virtual)
+{
+    char text[4];
+    int first = before.free_descriptor, ends[2];
+    CHECK(open("/dev/null", O_RDONLY) == first && pipe2(ends, O_CLOEXEC) == 0);
+    CHECK(ends[0] == first + 1 && ends[1] == first + 2 && fcntl(ends[1], F_GETFD) == FD_CLOEXEC);
+    CHECK(write(ends[1], "abc", 3) == 3 && close(2) == 0 && open(".", O_RDONLY | O_DIRECTORY) == 2);
+    CHECK(read(ends[0], text, 1) == 1 && close(ends[1]) == 0);
+    CHECK(dup(first) == first + 2 && read(first + 2, text, 4) == 0);
+    CHECK(read(ends[0], text, 4) == 2 && fchdir(2) == 0);
+}
+
+SCENARIO(passed_descriptor)
+{
+    char byte, control[CMSG_SPACE(sizeof(int))] = "";
+    struct msghdr message = {NULL, 0, &(struct iovec){&byte, 1}, 1, control, sizeof control};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    *header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    CHECK(sendmsg(before.sockets[1], &message, 0) == 1 &&
+          recvmsg(before.sockets[0], &message, 0) == 1);
+    CHECK(memcmp(CMSG_DATA(header), &before.free_descriptor, sizeof(int)) == 0);
+}
+
+SCENARIO(null_flags)
+{
+    CHECK(dup(0) >= 0 && !(fcntl(2, F_GETFL) & O_NONBLOCK) && ioctl(2, FIONBIO, &(int){1}) == 0);
 }
 
 SCENARIO(open_file_content)
@@ -250,6 +292,33 @@ SCENARIO(process_name)
     char name[16];
     CHECK(prctl(PR_GET_NAME, name) == 0 && strcmp(name, "state") == 0);
     CHECK(prctl(PR_SET_NAME, "changed") == 0);
+}
+
+SCENARIO(questions)
+{
+    char answer[256];
+    const unsigned long get_termios2 = 0x802c542a;
+    CHECK(ioctl(before.file, get_termios2, answer) == -1 && errno == ENOTTY);
+    CHECK(ioctl(open("/dev/null", O_WRONLY), get_termios2, answer) == -1 && errno == ENOTTY);
+    CHECK(fcntl(before.pipe[0], F_GETPIPE_SZ) > 0 && prctl(PR_GET_DUMPABLE) == 1);
+    CHECK(syscall(SYS_personality, 0xffffffff) >= 0 && syscall(SYS_ioprio_get, 1, 0) >= 0);
+    CHECK(setuid(getuid()) == 0 && setgid(getgid()) == 0);
+}
+
+SCENARIO(failures)
+{
+    CHECK(syscall(500) == -1 && errno == ENOSYS);
+    CHECK(ioctl(before.pipe[0], 0x12345678, NULL) == -1 && errno == ENOTTY);
+    CHECK(prctl(12345) == -1 && chroot("absent") == -1 && listen(before.file, 1) == -1);
+    CHECK(execl("absent", "absent", NULL) == -1 && errno == ENOENT);
+}
+
+SCENARIO(soft_limit)
+{
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur > 50);
+    limit.rlim_cur = 50;
+    CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
 }
 
 static void *keep_taking(void *unused)

@@ -1,0 +1,52 @@
+/* agent.h: what all parts of the agent share. The agent is the code that lives inside the target.
+ *
+ * The snapshot process forks workers (server.c), and a worker runs input after input (worker.c).
+ * Each system call of the target comes to syscalls.c, and goes on to the part that owns the state
+ * which the call may change. Each such part has a `snapshot` function, run once in the snapshot
+ * process, and a `reset` function, run between inputs.
+ *
+ * The agent's own data is not part of the snapshot. Being a process-wide singleton, it is the
+ * one place in the project with mutable globals. */
+#pragma once
+#include "forkserver/agent/base/runtime.h"
+#include "forkserver/agent/base/sys.h"
+
+#define ORDERS  ((const struct orders *)CHANNEL_ADDRESS(orders))
+#define REPORTS ((struct reports *)CHANNEL_ADDRESS(reports))
+
+struct agent {
+    int shown_pid; /* the snapshot process's, which the target goes on seeing */
+    int worker;    /* the pid that it has */
+    int parent;    /* of the snapshot process */
+    enum replacement replacement;
+    unsigned lasting_calls;        /* that threads are in the middle of */
+    bool spawned;                  /* this run has started a thread or a process */
+    bool had_threads;              /* some run of this worker has */
+    bool child;                    /* this process was forked by the target */
+    bool retain;                   /* memory that the run gives back may stay mapped */
+    const struct runtime *runtime; /* NULL if the target runs its own code */
+    const uint8_t *inputs;
+    uint8_t *journal;
+    uint64_t guard; /* CHANNEL_GUARD */
+};
+extern struct agent agent;
+
+/* The current run still ends correctly, but this worker will run no other. */
+static inline void agent_replace_worker(enum replacement why)
+{
+    if (!agent.replacement)
+        agent.replacement = why;
+}
+
+/* The same, because of what `call` did. */
+void agent_note_lasting(const struct call *call);
+
+/* Make the call for real. Gives SYSCALL_RESTART if a signal must be delivered first. */
+call_maker agent_forward;
+/* The same for a call that cannot be undone. It costs the worker unless it changed nothing. */
+call_maker agent_forward_lasting;
+
+/* Load `registers`, which are used up, and jump to `address`. */
+_Noreturn void agent_resume(struct registers *registers, uint64_t address);
+/* Go on with the target at registers->rip, natively or translated. */
+_Noreturn void agent_continue(struct registers *registers);

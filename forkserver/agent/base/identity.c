@@ -1,0 +1,30 @@
+#include "forkserver/agent/base/identity.h"
+
+#define PREFIX "/proc/"
+
+bool identity_real_path(long *address, char path[IDENTITY_PATH_SIZE])
+{
+    char given[IDENTITY_PATH_SIZE / 8] = "";
+    sys_copy(given, (void *)*address, sizeof given - 1);
+    const char *rest = sys_after(given, PREFIX);
+    if (!rest)
+        return false;
+
+    /* The ids are in /proc/PID and /proc/PID/task/TID, where PID may be "self". */
+    memcpy(path, PREFIX, sizeof PREFIX);
+    char *end = path + strlen(PREFIX);
+    for (int part = 0; part < 3 && *rest; part++) {
+        bool is_id = *rest >= '1' && *rest <= '9' && (part == 0 || sys_after(rest - 5, "task/"));
+        if (is_id)
+            end =
+                sys_format_number(end, (unsigned)identity_real((long)sys_parse_number(&rest, 10)));
+        while (*rest && (*end++ = *rest++) != '/') {
+        }
+    }
+    size_t room = (size_t)(path + IDENTITY_PATH_SIZE - end);
+    size_t copied = room - sys_copy(end, (char *)*address + (rest - given), room);
+    for (size_t i = 0; i < copied; i++)
+        if (!end[i])
+            return *address = (long)path, true;
+    return false;
+}

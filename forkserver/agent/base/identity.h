@@ -1,0 +1,33 @@
+/* identity.h: the target may have cached the snapshot process's pid and tid, so it goes on seeing
+ * those. */
+#pragma once
+#include "forkserver/agent/base/agent.h"
+
+/* An id that the target gave, as the kernel knows it; and the other way round. */
+static inline long identity_real(long pid)
+{
+    return (int)pid == agent.shown_pid ? agent.worker : pid;
+}
+
+static inline long identity_shown(long pid)
+{
+    return pid == agent.worker ? agent.shown_pid : pid;
+}
+
+static inline long identity_parent(void)
+{
+    long parent = sys(SYS_getppid);
+    return parent == agent.shown_pid ? agent.parent : parent;
+}
+
+/* A negative clock id holds the id of a process or thread above its low three bits. */
+static inline long identity_real_clock(int clock)
+{
+    return clock < 0 ? ~identity_real(~(clock >> 3)) * 8 | (clock & 7) : clock;
+}
+
+#define IDENTITY_PATH_SIZE 256
+
+/* If the target's string at `*address` is a path under /proc, write it to `path` with real ids,
+ * point `*address` there, and return true. */
+bool identity_real_path(long *address, char path[IDENTITY_PATH_SIZE]);

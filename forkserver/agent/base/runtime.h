@@ -1,0 +1,30 @@
+/* runtime.h: what the agent asks of the runtime of a translating tracer. */
+#pragma once
+#include "forkserver/agent/base/range.h"
+
+struct runtime {
+    /* In the snapshot process: map the code part of the channel, whose descriptor is `fd`. Returns
+     * 0 or -errno. */
+    int (*start)(int fd);
+
+    /* In the snapshot process, before it forks a worker. */
+    void (*before_fork)(void);
+
+    void (*begin_run)(void);
+
+    /* The address to jump to, with `registers` loaded, to run the target's code at their rip. */
+    uint64_t (*address)(const struct registers *registers);
+
+    /* Turn the registers of interrupted translated code into the target's. Returns false and leaves
+     * them alone if the code is in the middle of a target instruction, unless it `faulted` there.
+     */
+    bool (*locate)(struct registers *registers, bool faulted);
+
+    /* `range` is about to be unmapped, replaced or given `protection`. `snapshot_code` says that
+     * the snapshot has executable memory there. */
+    void (*unmapping)(struct range range, int protection, bool snapshot_code);
+
+    /* Executable memory has been mapped: a file's fixed code, from `offset` on, unless `fd` is -1.
+     */
+    void (*mapped)(struct range range, int fd, uint64_t offset);
+};

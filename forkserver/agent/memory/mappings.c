@@ -1,0 +1,268 @@
+#include "forkserver/agent/memory/mappings.h"
+
+#include "forkserver/agent/base/link.h"
+#include "forkserver/agent/base/thread.h"
+#include "forkserver/agent/files/descriptors.h"
+#include "forkserver/agent/files/input.h"
+#include "forkserver/agent/files/input_mmap.h"
+#include "forkserver/agent/memory/areas.h"
+#include "forkserver/agent/memory/heap.h"
+#include "forkserver/agent/memory/pages.h"
+#include "forkserver/agent/memory/range_set.h"
+#include "forkserver/agent/memory/retained.h"
+
+#define POPULATE_SIZE (256 * KIB)
+
+/* Exactly what the run has mapped and is not retained. The reset unmaps it. */
+static struct range_set temporary PLACED(large);
+
+void mappings_snapshot(void)
+{
+    heap_snapshot();
+    areas_snapshot();
+}
+
+static void add_temporary(struct range range)
+{
+    if (!agent.replacement && !range_set_add(&temporary, range))
+        agent_replace_worker(REPLACE_MEMORY);
+}
+
+static void remove_temporary(struct range range)
+{
+    if (!agent.replacement && !range_set_remove(&temporary, range))
+        agent_replace_worker(REPLACE_MEMORY);
+}
+
+/* Have the kernel agree with the target on what is mapped in `range`. */
+static void reveal(struct range range)
+{
+    input_mmap_give_way(range);
+    retained_reveal(range);
+    heap_reveal(range);
+    areas_reveal(range);
+}
+
+/* Get ready for a call that unmaps `range`, replaces it or gives it `protection`. Returns whether
+ * the range touches the snapshot's memory or the heap. */
+static bool prepare(struct range range, int protection)
+{
+    reveal(range);
+    if (agent.runtime)
+        agent.runtime->unmapping(range, protection, areas_overlap(range, PROT_EXEC));
+    for (struct range released; retained_release(range, &released);)
+        add_temporary(released);
+    return areas_overlap(range, PROT_NONE) || range_overlaps(range, heap_growth());
+}
+
+/* The same for a call that cannot be undone on such memory. */
+static void prepare_to_destroy(struct range range)
+{
+    if (prepare(range, PROT_NONE))
+        agent_replace_worker(REPLACE_MEMORY);
+}
+
+static void report_code(long result, long protection)
+{
+    if (result < 0 || !(protection & PROT_EXEC) || !ORDERS->reports_mappings)
+        return;
+    link_lock();
+    link_describe_maps();
+    link_request(REQUEST_MAPPED);
+    link_unlock();
+}
+
+static bool can_retain(const struct call *call)
+{
+    const long *argument = call->argument;
+    return agent.retain && !agent.replacement && !argument[0] &&
+           argument[2] == (PROT_READ | PROT_WRITE) && (size_t)argument[1] <= RETAINED_SIZE_LIMIT &&
+           ((int)argument[3] & ~(MAP_NORESERVE | MAP_STACK)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+}
+
+static long map_retained(const struct call *call)
+{
+    long address = (long)retained_take(ROUND_UP((size_t)call->argument[1], PAGE));
+    if (address)
+        return address;
+    address = agent_forward(call);
+    struct range range = range_of(address, call->argument[1]);
+    if (address >= 0 && (range_overlaps(range, input_mmap_place()) || !retained_add(range)))
+        add_temporary(range);
+    return address;
+}
+
+/* Map a small file for reading. Its faults are taken at once, so that they cause no new scan. */
+static long map_populated(struct call populating)
+{
+    populating.argument[3] |= MAP_POPULATE;
+    long before = pages_faults();
+    long address = agent_forward(&populating);
+    pages_discount(pages_faults() - before);
+    return address;
+}
+
+/* The kernel's descriptor for the file that `call` maps. A virtual run can go on if nothing can be
+ * written through the mapping. */
+static long real_descriptor(const struct call *call)
+{
+    int fd = (int)call->argument[4];
+    const struct descriptor *descriptor = descriptors_get(fd);
+    bool writes = call->argument[2] & PROT_WRITE && call->argument[3] & MAP_SHARED;
+    if (descriptor && descriptor->file == memfiles_input() && !(descriptor->flags & O_ACCMODE) &&
+        !writes) {
+        memfiles_share_input();
+        return input_descriptor();
+    }
+    if (call->argument[3] & MAP_SHARED || !descriptors_stand_alone(fd, EFFECT_LOOKS))
+        descriptors_make_real();
+    return fd;
+}
+
+static long map_temporary(struct call call)
+{
+    const long *argument = call.argument;
+    bool file = !(argument[3] & MAP_ANONYMOUS);
+    if (file)
+        call.argument[4] = real_descriptor(&call);
+    struct range wanted = range_of(argument[0], argument[1]);
+    if (argument[3] & MAP_FIXED)
+        prepare_to_destroy(wanted);
+    else if (argument[0])
+        reveal(wanted);
+    if (argument[3] & MAP_GROWSDOWN)
+        agent_replace_worker(REPLACE_MEMORY);
+
+    bool small = file && argument[2] == PROT_READ && range_size(wanted) <= POPULATE_SIZE &&
+                 !agent.replacement && !agent.spawned;
+    long address = small ? map_populated(call) : agent_forward(&call);
+    if (address < 0)
+        return address;
+    struct range range = range_of(address, argument[1]);
+    add_temporary(range);
+    if (argument[2] & PROT_EXEC && agent.runtime) {
+        bool fixed = file && !(argument[2] & PROT_WRITE) && !(argument[3] & MAP_SHARED);
+        agent.runtime->mapped(range, fixed ? (int)argument[4] : -1, (uint64_t)argument[5]);
+    }
+    report_code(address, argument[2]);
+    return address;
+}
+
+static long map(const struct call *call)
+{
+    if (can_retain(call))
+        return map_retained(call);
+    const struct descriptor *descriptor = descriptors_get((int)call->argument[4]);
+    long address = descriptor ? input_mmap_map(call, descriptor) : 0;
+    return address ? address : map_temporary(*call);
+}
+
+static long unmap(const struct call *call, struct range range)
+{
+    if ((!agent.replacement && retained_hide(range)) || input_mmap_unmap(range))
+        return 0;
+    if (prepare(range, PROT_NONE)) {
+        if (!agent.retain)
+            agent_replace_worker(REPLACE_ASKED);
+        if (areas_hide(range))
+            return 0;
+    }
+    long result = agent_forward(call);
+    if (result == 0)
+        remove_temporary(range);
+    return result;
+}
+
+static long protect(const struct call *call, struct range range)
+{
+    int protection = (int)call->argument[2];
+    if (prepare(range, protection))
+        areas_note_protection(range, protection);
+    long result = agent_forward(call);
+    report_code(result, protection);
+    return result;
+}
+
+static long remap(const struct call *call, struct range old)
+{
+    const long *argument = call->argument;
+    prepare_to_destroy(old);
+    if (argument[3] & MREMAP_FIXED)
+        prepare_to_destroy(range_of(argument[4], argument[2]));
+    else if (!(argument[3] & MREMAP_MAYMOVE)) /* it needs the room where it is */
+        reveal(range_of(argument[0], argument[2]));
+    long address = agent_forward(call);
+    if (address < 0)
+        return address;
+    if (!(argument[3] & MREMAP_DONTUNMAP))
+        remove_temporary(old);
+    add_temporary(range_of(address, argument[2]));
+    if (agent.runtime)
+        agent.runtime->mapped(range_of(address, argument[2]), -1, 0);
+    return address;
+}
+
+static long advise(const struct call *call, struct range range)
+{
+    int advice = (int)call->argument[2];
+    /* Dropping anonymous pages of the snapshot, as each thread does with its stack, only zeroes
+     * them. */
+    if (advice == MADV_DONTNEED && agent.retain && !agent.replacement && areas_are_plain(range)) {
+        pages_zero(range);
+        if (!agent.replacement)
+            return 0;
+    }
+    bool harmless = advice <= MADV_WILLNEED || (advice >= MADV_HUGEPAGE && advice <= MADV_DODUMP);
+    if (!harmless)
+        prepare_to_destroy(range);
+    else if (!input_mmap_holds(range))
+        reveal(range);
+    return agent_forward(call);
+}
+
+static long change(const struct call *call)
+{
+    if (call->number == SYS_brk)
+        return heap_move_break((uint64_t)call->argument[0]);
+    if (call->number == SYS_mmap)
+        return map(call);
+    struct range range = range_of(call->argument[0], call->argument[1]);
+    bool valid = range.start % PAGE == 0 && range.start < range.end;
+    if (!valid && call->number != SYS_mremap) /* where a size of 0 has a meaning */
+        return agent_forward(call);
+    switch (call->number) {
+    case SYS_munmap:
+        return unmap(call, range);
+    case SYS_mprotect:
+        return protect(call, range);
+    case SYS_mremap:
+        return remap(call, range);
+    case SYS_madvise:
+        return advise(call, range);
+    default: /* it changes nothing that a program sees, but fails where nothing is mapped */
+        reveal(range);
+        return agent_forward(call);
+    }
+}
+
+long mappings_change(const struct call *call)
+{
+    bool locked = thread_lock();
+    long result = change(call);
+    thread_unlock(locked);
+    return result;
+}
+
+void mappings_reset(void)
+{
+    while (temporary.count) {
+        struct range range = temporary.ranges[--temporary.count];
+        sys(SYS_munmap, range.start, range_size(range));
+    }
+    input_mmap_reset();
+    areas_reset();
+    bool changed = heap_reset();
+    struct range ranges[1 + RETAINED_LIMIT] = {heap_growth()};
+    size_t count = 1 + retained_reset(ranges + 1, &changed);
+    pages_restore(ranges, count, changed);
+}

@@ -1,0 +1,101 @@
+#include "forkserver/agent/memory/retained.h"
+
+enum state {
+    EMPTY,
+    FREE,
+    USED,
+    HIDDEN, /* unmapped, as far as the target knows */
+};
+
+static struct retained {
+    struct range range;
+    enum state state;
+    unsigned idle;
+} retained[RETAINED_LIMIT];
+static size_t end; /* of the entries that have been used */
+static bool list_changed;
+
+#define each_retained(entry)                                                                       \
+    for (struct retained *entry = retained; entry < retained + end; entry++)
+
+uint64_t retained_take(size_t size)
+{
+    each_retained (entry) {
+        if (entry->state == FREE && range_size(entry->range) == size) {
+            entry->state = USED;
+            return entry->range.start;
+        }
+    }
+    return 0;
+}
+
+bool retained_add(struct range range)
+{
+    size_t i = 0;
+    while (i < RETAINED_LIMIT && retained[i].state != EMPTY)
+        i++;
+    if (i == RETAINED_LIMIT)
+        return false;
+    retained[i] = (struct retained){range, USED};
+    end = MAX(end, i + 1);
+    list_changed = true;
+    return true;
+}
+
+bool retained_hide(struct range range)
+{
+    each_retained (entry) {
+        if (entry->state == USED && range_equals(entry->range, range)) {
+            entry->state = HIDDEN;
+            return sys(SYS_mprotect, range.start, range_size(range), PROT_NONE) == 0;
+        }
+    }
+    return false;
+}
+
+/* Threads get here without the lock once the worker is to be replaced. */
+static void drop(struct retained *entry)
+{
+    if (__atomic_exchange_n(&entry->state, EMPTY, __ATOMIC_SEQ_CST) != EMPTY)
+        sys(SYS_munmap, entry->range.start, range_size(entry->range));
+    list_changed = true;
+}
+
+void retained_reveal(struct range range)
+{
+    each_retained (entry)
+        if ((entry->state == FREE || entry->state == HIDDEN) && range_overlaps(entry->range, range))
+            drop(entry);
+}
+
+bool retained_release(struct range range, struct range *released)
+{
+    each_retained (entry) {
+        if (entry->state == USED && range_overlaps(entry->range, range)) {
+            entry->state = EMPTY;
+            *released = entry->range;
+            list_changed = true;
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t retained_reset(struct range ranges[RETAINED_LIMIT], bool *changed)
+{
+    size_t count = 0;
+    each_retained (entry) {
+        entry->idle = entry->state == FREE ? entry->idle + 1 : 0;
+        if (entry->idle > RETAINED_IDLE_LIMIT)
+            drop(entry);
+        if (entry->state == EMPTY)
+            continue;
+        if (entry->state == HIDDEN)
+            sys(SYS_mprotect, entry->range.start, range_size(entry->range), PROT_READ | PROT_WRITE);
+        entry->state = FREE;
+        ranges[count++] = entry->range;
+    }
+    *changed |= list_changed;
+    list_changed = false;
+    return count;
+}

@@ -1,0 +1,24 @@
+/* retained.h: anonymous mappings that outlive a run, since a fresh page costs far more than a
+ * cleared one. */
+#pragma once
+#include "forkserver/agent/base/agent.h"
+
+#define RETAINED_LIMIT      16
+#define RETAINED_SIZE_LIMIT (64 * MIB) /* of one mapping */
+#define RETAINED_IDLE_LIMIT 16         /* runs that leave memory unused before it is given back */
+
+/* The address of a free one of this size, which is now the run's; or 0. */
+uint64_t retained_take(size_t size);
+/* Retain a mapping that the run has just made. Returns whether there was room. */
+bool retained_add(struct range range);
+/* If `range` is one that the run has, make it fault as if it were unmapped, and return true. */
+bool retained_hide(struct range range);
+
+/* Really unmap those in `range` that the target does not know of. */
+void retained_reveal(struct range range);
+/* Stop retaining one of the run's that overlaps `range`, and give it. False if there is none. */
+bool retained_release(struct range range, struct range *released);
+
+/* Make all free again, and list them in `ranges`. Sets `changed` if the list is not the last one.
+ * Returns their number. */
+size_t retained_reset(struct range ranges[RETAINED_LIMIT], bool *changed);

@@ -1,0 +1,32 @@
+#include "forkserver/agent/route.h"
+
+#include "forkserver/agent/files/files.h"
+
+static long file_snapshot(void)
+{
+    if (!ORDERS->piped)
+        return 0;
+    long reader = sys(SYS_open, ORDERS->input_path, O_RDONLY);
+    sys(SYS_dup2, reader, 0);
+    return reader < 0 ? reader : sys(SYS_close, reader);
+}
+
+static void file_begin_run(struct bytes input, struct registers *registers)
+{
+    (void)registers;
+    files_begin_run(input);
+}
+
+static bool ends_at_exit(const struct call *call, int *status)
+{
+    *status = (int)call->argument[0];
+    return call->number == SYS_exit_group || (call->number == SYS_exit && !agent.spawned);
+}
+
+const struct route *route_in_use(void)
+{
+    static const struct route routes[] = {
+        [ROUTE_FILE] = {file_snapshot, file_begin_run, ends_at_exit},
+    };
+    return &routes[ORDERS->route];
+}

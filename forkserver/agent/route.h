@@ -1,0 +1,18 @@
+/* route.h: the agent's half of the way by which inputs reach the target (forkserver/route.h). */
+#pragma once
+#include "forkserver/agent/base/agent.h"
+
+struct route {
+    /* In the snapshot process, before its descriptors are noted. Returns 0 or -errno. */
+    long (*snapshot)(void);
+
+    /* Hand `input` to the run, which will start with `registers`. */
+    void (*begin_run)(struct bytes input, struct registers *registers);
+
+    /* Whether the run is over at this call, and with which status. Any run is over when its
+     * process dies. */
+    bool (*ends_run)(const struct call *call, int *status);
+};
+
+/* The one that the orders name. */
+const struct route *route_in_use(void);

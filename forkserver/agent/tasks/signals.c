@@ -1,0 +1,231 @@
+#include "forkserver/agent/tasks/signals.h"
+
+#include <linux/prctl.h>
+
+#define RESTORER_FLAG  0x04000000
+#define UNBLOCKABLE    (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define LEAST_ALTSTACK 2048
+
+void signals_restorer(void);
+
+static struct {
+    struct actions actions;
+    uint64_t mask;
+    stack_t altstack;
+} snapshot PLACED(large);
+static uint64_t changed_actions;
+static signal_catcher *catch_signal;
+static bool sent;
+
+bool signals_kill_by_default(int number)
+{
+    const uint64_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+                              SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) |
+                              SIGNAL_BIT(SIGTTOU) | SIGNAL_BIT(SIGSTOP);
+    return !(harmless & SIGNAL_BIT(number));
+}
+
+/* What the kernel is told when the target asks for `action`. */
+static struct action real_action(int number, const struct action *action)
+{
+    bool caught = action->handler == (uint64_t)SIG_DFL ? signals_kill_by_default(number)
+                                                       : action->handler != (uint64_t)SIG_IGN;
+    uint64_t kept = action->flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT);
+    if (!caught && !(FAULT_SIGNALS & SIGNAL_BIT(number)))
+        return (struct action){.handler = action->handler, .flags = kept};
+    return (struct action){
+        .handler = (uint64_t)catch_signal,
+        .flags = kept | SA_SIGINFO | SA_ONSTACK | SA_NODEFER | RESTORER_FLAG,
+        .restorer = (uint64_t)signals_restorer,
+        /* A trapped system call runs with the target's mask, and so can be interrupted. */
+        .mask = number == SIGSYS ? 0 : ~FAULT_SIGNALS,
+    };
+}
+
+static void install(int number, const struct action *action)
+{
+    struct action real = real_action(number, action);
+    sys(SYS_rt_sigaction, number, &real, 0, sizeof real.mask);
+}
+
+void signals_set_action(int number, struct action action)
+{
+    struct action *current = &thread_self()->actions->of[number];
+    struct action before = real_action(number, current);
+    struct action after = real_action(number, &action);
+    __atomic_or_fetch(&changed_actions, SIGNAL_BIT(number), __ATOMIC_SEQ_CST);
+    *current = action;
+    if (before.handler != after.handler || before.flags != after.flags)
+        install(number, &action);
+}
+
+static void set_real_mask(uint64_t mask)
+{
+    struct thread *self = thread_self();
+    if (self->real_mask == mask)
+        return;
+    self->real_mask = mask;
+    sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+}
+
+void signals_block(void)
+{
+    set_real_mask(~FAULT_SIGNALS);
+}
+
+void signals_apply_mask(void)
+{
+    struct thread *self = thread_self();
+    set_real_mask((self->pending ? UINT64_MAX : self->mask) & ~FAULT_SIGNALS);
+    for (uint64_t due; (due = self->held & ~self->mask);) {
+        self->held &= ~(due & -due);
+        sys(SYS_tkill, self->tid, __builtin_ctzll(due) + 1);
+    }
+}
+
+void signals_snapshot(signal_catcher *catcher)
+{
+    catch_signal = catcher;
+    struct thread *self = thread_self();
+    self->real_mask = UINT64_MAX;
+    sys(SYS_rt_sigprocmask, SIG_SETMASK, &self->real_mask, &self->mask, sizeof self->mask);
+    for (int number = 1; number <= SIGNAL_COUNT; number++) {
+        struct action *action = &self->actions->of[number];
+        sys(SYS_rt_sigaction, number, 0, action, sizeof action->mask);
+        /* The snapshot process must hear of its workers' deaths, whatever the target asked for. */
+        install(number, number == SIGCHLD ? &(struct action){0} : action);
+    }
+    snapshot.actions = *self->actions;
+    snapshot.mask = self->mask;
+    snapshot.altstack = self->altstack;
+}
+
+void signals_begin_worker(void)
+{
+    const struct action *action = &snapshot.actions.of[SIGCHLD];
+    if (action->handler || action->flags)
+        install(SIGCHLD, action);
+    signals_apply_mask();
+}
+
+void signals_reset(void)
+{
+    struct thread *self = thread_self();
+    uint64_t waiting = 0;
+    if (sent)
+        sys(SYS_rt_sigpending, &waiting, sizeof waiting);
+    if (waiting || self->pending || self->held) {
+        agent_replace_worker(REPLACE_SIGNALS);
+        return;
+    }
+    for (uint64_t rest = changed_actions; rest; rest &= rest - 1) {
+        int number = __builtin_ctzll(rest) + 1;
+        signals_set_action(number, snapshot.actions.of[number]);
+    }
+    changed_actions = 0;
+    sent = false;
+    self->mask = snapshot.mask;
+    self->altstack = snapshot.altstack;
+    signals_apply_mask();
+}
+
+void signals_note_sent(void)
+{
+    sent = true;
+}
+
+void signals_die(int number)
+{
+    sys(SYS_prctl, PR_SET_DUMPABLE, 0);
+    sys(SYS_rt_sigaction, number, &(struct action){0}, 0, sizeof(uint64_t));
+    set_real_mask(~SIGNAL_BIT(number));
+    for (;;)
+        sys(SYS_tkill, thread_self()->tid, number);
+}
+
+/* Store a call's optional result. */
+static long give(long address, const void *value, size_t size)
+{
+    return address ? sys_give(address, value, size) : 0;
+}
+
+static long change_action(const struct call *call)
+{
+    int number = (int)call->argument[0];
+    if (number < 1 || number > SIGNAL_COUNT || call->argument[3] != sizeof(uint64_t))
+        return -EINVAL;
+    struct action old = thread_self()->actions->of[number];
+    if (call->argument[1]) {
+        struct action action;
+        if (sys_copy(&action, (void *)call->argument[1], sizeof action))
+            return -EFAULT;
+        if (UNBLOCKABLE & SIGNAL_BIT(number))
+            return -EINVAL;
+        action.mask &= ~UNBLOCKABLE;
+        signals_set_action(number, action);
+    }
+    return give(call->argument[2], &old, sizeof old);
+}
+
+static long change_mask(const struct call *call)
+{
+    struct thread *self = thread_self();
+    uint64_t old = self->mask;
+    if (call->argument[3] != sizeof old)
+        return -EINVAL;
+    if (call->argument[1]) {
+        uint64_t set;
+        int how = (int)call->argument[0];
+        if (sys_copy(&set, (void *)call->argument[1], sizeof set))
+            return -EFAULT;
+        if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
+            return -EINVAL;
+        set = how == SIG_BLOCK ? old | set : how == SIG_UNBLOCK ? old & ~set : set;
+        self->mask = set & ~UNBLOCKABLE;
+        sent |= self->mask != snapshot.mask; /* the kernel may send one too, such as SIGPIPE */
+        signals_apply_mask();
+    }
+    return give(call->argument[2], &old, sizeof old);
+}
+
+stack_t signals_altstack(uint64_t rsp)
+{
+    stack_t stack = thread_self()->altstack;
+    if (rsp - (uint64_t)stack.ss_sp - 1 < stack.ss_size && !(stack.ss_flags & ALTSTACK_AUTODISARM))
+        stack.ss_flags |= SS_ONSTACK;
+    return stack;
+}
+
+static long change_altstack(const struct call *call, uint64_t rsp)
+{
+    stack_t old = signals_altstack(rsp);
+    if (call->argument[0]) {
+        stack_t stack;
+        if (sys_copy(&stack, (void *)call->argument[0], sizeof stack))
+            return -EFAULT;
+        if (old.ss_flags & SS_ONSTACK)
+            return -EPERM;
+        int mode = stack.ss_flags & ~ALTSTACK_AUTODISARM;
+        if (mode && mode != SS_DISABLE && mode != SS_ONSTACK)
+            return -EINVAL;
+        if (mode == SS_DISABLE)
+            stack = (stack_t){.ss_flags = SS_DISABLE};
+        else if (stack.ss_size < LEAST_ALTSTACK)
+            return -ENOMEM;
+        stack.ss_flags &= ~SS_ONSTACK;
+        thread_self()->altstack = stack;
+    }
+    return give(call->argument[1], &old, sizeof old);
+}
+
+long signals_change(const struct call *call, uint64_t rsp)
+{
+    switch (call->number) {
+    case SYS_rt_sigaction:
+        return change_action(call);
+    case SYS_rt_sigprocmask:
+        return change_mask(call);
+    default:
+        return change_altstack(call, rsp);
+    }
+}

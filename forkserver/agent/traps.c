@@ -1,0 +1,33 @@
+#include "forkserver/agent/traps.h"
+
+#include <linux/audit.h>
+
+#include "forkserver/agent/base/vectors.h"
+#include "forkserver/agent/delivery.h"
+#include "forkserver/agent/syscalls.h"
+#include "forkserver/agent/tasks/threads.h"
+
+#define CODE_USER_DISPATCH 2
+
+/* Resuming directly saves the second kernel entry that sigreturn would cost. */
+static _Noreturn void catch_syscall(const siginfo_t *info, struct context *context)
+{
+    struct registers *r = &context->registers;
+    vectors_load_frame(context->vectors);
+    if (info->si_arch == AUDIT_ARCH_X86_64)
+        syscalls_handle(r);
+    else
+        __asm__ volatile("int $0x80"
+                         : "+a"(r->rax)
+                         : "b"(r->rbx), "c"(r->rcx), "d"(r->rdx), "S"(r->rsi), "D"(r->rdi)
+                         : "memory", "r8", "r9", "r10", "r11");
+    agent_resume(r, r->rip);
+}
+
+void traps_catch(int number, siginfo_t *info, void *context)
+{
+    threads_end_if_asked();
+    if (number == SIGSYS && info->si_code == CODE_USER_DISPATCH)
+        catch_syscall(info, context);
+    delivery_catch(number, info, context);
+}

@@ -1,0 +1,56 @@
+#include "forkserver/tracee.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "util/alloc.h"
+
+bool tracee_read(pid_t tid, uint64_t address, void *out, size_t size)
+{
+    struct iovec ours = {out, size};
+    struct iovec theirs = {(void *)address, size};
+    return process_vm_readv(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+bool tracee_write(pid_t tid, uint64_t address, const void *data, size_t size)
+{
+    struct iovec ours = {(void *)data, size};
+    struct iovec theirs = {(void *)address, size};
+    return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+struct stat tracee_file(pid_t tid, int descriptor, uint64_t path)
+{
+    char name[PATH_MAX] = "";
+    if (path) /* this reads as far as the memory goes */
+        tracee_read(tid, path, name, sizeof name - 1);
+    AUTO_FREE char *seen_here =
+        name[0] == '/' ? alloc_format("/proc/%d/root%s", tid, name)
+        : descriptor == AT_FDCWD
+            ? alloc_format("/proc/%d/cwd/%s", tid, name)
+            : alloc_format("/proc/%d/fd/%d%s%s", tid, descriptor, name[0] ? "/" : "", name);
+    struct stat status = {0};
+    stat(seen_here, &status);
+    return status;
+}
+
+struct stat tracee_descriptor(pid_t tid, int descriptor)
+{
+    return tracee_file(tid, descriptor, 0);
+}
+
+char *tracee_program(pid_t tid)
+{
+    AUTO_FREE char *link = alloc_format("/proc/%d/exe", tid);
+    char path[PATH_MAX];
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    return alloc_copy(path, (size_t)MAX(length, 0));
+}
+
+bool tracee_is_thread_of(pid_t process, pid_t tid)
+{
+    return tgkill(process, tid, 0) == 0;
+}

@@ -1,0 +1,20 @@
+/* tracee.h: looks into one thread that is stopped under ptrace. */
+#pragma once
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "util/base.h"
+
+/* These return whether all of it could be copied. */
+bool tracee_read(pid_t tid, uint64_t address, void *out, size_t size);
+bool tracee_write(pid_t tid, uint64_t address, const void *data, size_t size);
+
+/* The file that it would name by `descriptor`, which may be AT_FDCWD, and the string at `path`,
+ * which may be 0. All zero if there is none. */
+struct stat tracee_file(pid_t tid, int descriptor, uint64_t path);
+struct stat tracee_descriptor(pid_t tid, int descriptor);
+
+/* The path of the program that it runs. The caller frees it. */
+char *tracee_program(pid_t tid);
+
+bool tracee_is_thread_of(pid_t process, pid_t tid);
