@@ -59,9 +59,50 @@ void delivery_check_fatal(void)
     }
 }
 
-/* Start the target's handler as the kernel would. `context` has the target's registers. */
+static bool is_on(stack_t stack, uint64_t rsp)
+{
+    return rsp - (uint64_t)stack.ss_sp < stack.ss_size;
+}
+
+/* A handler can be left without a trace, by longjmp() or an exception. The stack pointer then goes
+ * above its frame, and is unlikely to come back below it with the frame still whole. */
+static bool is_in_fault_handler(uint64_t rsp)
+{
+    const struct handled_fault *fault = &thread_self()->fault;
+    const struct frame *frame = (const struct frame *)fault->frame;
+    struct registers saved;
+    return fault->signal && rsp <= fault->frame &&
+           (!fault->stack.ss_size || is_on(fault->stack, rsp)) &&
+           !sys_copy(&saved, &frame->context.registers, sizeof saved) &&
+           !memcmp(&saved, &fault->registers, sizeof saved);
+}
+
+void delivery_check_exit(uint64_t rsp)
+{
+    if (!is_in_fault_handler(rsp))
+        return;
+    REPORTS->site = thread_self()->fault.site;
+    worker_killed(thread_self()->fault.signal);
+}
+
+/* Remember a fault or abort() that goes to a handler, unless that of an earlier one caused it. */
+static void note_handled(const struct frame *frame, const struct frame *placed,
+                         struct fault_site site)
+{
+    const siginfo_t *info = &frame->info;
+    const struct context *context = &frame->context;
+    bool aborts = info->si_signo == SIGABRT && info->si_code == SI_TKILL;
+    if ((!site.instruction && !aborts) || is_in_fault_handler(context->registers.rsp))
+        return;
+    stack_t stack = is_on(context->stack, (uint64_t)placed) ? context->stack : (stack_t){0};
+    thread_self()->fault =
+        (struct handled_fault){info->si_signo, (uint64_t)placed, stack, context->registers, site};
+}
+
+/* Start the target's handler as the kernel would. `context` has the target's registers, and
+ * `site` is zero unless the signal is a fault. */
 static _Noreturn void enter_handler(int number, const siginfo_t *info,
-                                    const struct context *context)
+                                    const struct context *context, struct fault_site site)
 {
     struct thread *self = thread_self();
     struct action action = self->actions->of[number];
@@ -81,6 +122,7 @@ static _Noreturn void enter_handler(int number, const siginfo_t *info,
     top = (top - vectors_size) & ~(uint64_t)63;
     frame.context.vectors = (void *)top;
     struct frame *placed = (struct frame *)(((top - sizeof frame) & ~(uint64_t)15) - 8);
+    note_handled(&frame, placed, site);
     if (sys_copy((void *)top, context->vectors, vectors_size) ||
         sys_copy(placed, &frame, sizeof frame))
         worker_killed(SIGSEGV);
@@ -107,6 +149,8 @@ void delivery_return(struct registers *registers)
     struct context context;
     if (sys_copy(&context, (void *)registers->rsp, sizeof context))
         worker_killed(SIGSEGV);
+    if (registers->rsp - offsetof(struct frame, context) == self->fault.frame)
+        self->fault.signal = 0;
     *registers = context.registers;
     if (context.vectors)
         vectors_load_frame(context.vectors);
@@ -139,7 +183,7 @@ static void step(struct context *context)
     if (blocked)
         put_back(number, &info);
     else if (has_handler(number))
-        enter_handler(number, &info, context);
+        enter_handler(number, &info, context, (struct fault_site){0});
     vectors_load_frame(context->vectors);
     signals_apply_mask();
     agent_continue(registers);
@@ -169,9 +213,10 @@ static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *c
     uint64_t rip = registers->rip;
     if (rip == (uint64_t)agent_resume_jump) /* to an address that is not canonical */
         registers->rip = self->resume;
+    bool bad_jump = rip == (uint64_t)info->si_addr && number == SIGSEGV;
+    struct fault_site site = {bad_jump ? 1 : rip, registers->rsp};
     if (!has_handler(number) || self->mask & SIGNAL_BIT(number) || in_agent(registers->rip)) {
-        REPORTS->site = (struct fault_site){
-            rip == (uint64_t)info->si_addr && number == SIGSEGV ? 1 : rip, registers->rsp};
+        REPORTS->site = is_in_fault_handler(registers->rsp) ? self->fault.site : site;
         worker_killed(number);
     }
     if (agent.runtime)
@@ -180,7 +225,7 @@ static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *c
         registers->flags &= ~(uint64_t)FLAG_TRAP;
     if ((uint64_t)info->si_addr == rip)
         info->si_addr = (void *)registers->rip;
-    enter_handler(number, info, context);
+    enter_handler(number, info, context, site);
 }
 
 void delivery_catch(int number, siginfo_t *info, struct context *context)

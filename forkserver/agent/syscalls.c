@@ -46,8 +46,10 @@ static long ask(const struct call *call)
 static long dispatch(const struct call *call, struct registers *registers)
 {
     int status;
-    if (route_in_use()->ends_run(call, &status))
+    if (route_in_use()->ends_run(call, &status)) {
+        delivery_check_exit(registers->rsp);
         worker_exited(status);
+    }
     enum effect effect = syscall_effect(call);
     switch (effect) {
     case EFFECT_NONE:

@@ -33,6 +33,15 @@ struct thread {
     bool pending_unmasked; /* it came while sigsuspend or the like had lifted the mask */
     siginfo_t pending_info;
 
+    /* The fault, or abort(), whose handler the thread may still be in. */
+    struct handled_fault {
+        int signal;     /* 0 if there is none */
+        uint64_t frame; /* the address of its signal frame */
+        stack_t stack;  /* the alternate stack, if the frame is on that */
+        struct registers registers;
+        struct fault_site site;
+    } fault;
+
     struct thread *next;
     bool in_use;
     struct registers start;

@@ -123,6 +123,7 @@ void signals_reset(void)
         signals_set_action(number, snapshot.actions.of[number]);
     }
     changed_actions = 0;
+    self->fault.signal = 0;
     sent = false;
     self->mask = snapshot.mask;
     self->altstack = snapshot.altstack;

@@ -89,6 +89,7 @@ static long clone_sharing(const long *argument, const struct registers *register
     child->real_mask = parent->real_mask;
     child->pending = 0;
     child->held = 0;
+    child->fault.signal = 0;
     child->altstack = flags & CLONE_VFORK ? parent->altstack : (stack_t){.ss_flags = SS_DISABLE};
     child->actions = parent->actions;
     if (!(flags & CLONE_SIGHAND)) {
