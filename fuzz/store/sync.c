@@ -190,6 +190,16 @@ static int survey(struct sync *sync, struct error *error)
     return is_hub == sync->is_hub ? 0 : set_hub(sync, is_hub, error);
 }
 
+/* Whether one of the ids from `start` up to `end` has no name. */
+static bool has_gap(const name_list *names, uint32_t start, uint32_t end)
+{
+    uint64_t expected = start;
+    array_each (name, names)
+        if (output_id(*name) == expected)
+            expected++;
+    return expected < end;
+}
+
 /* List the peer's files from its next id on, and return the id after the last. */
 static uint32_t list_new(const struct sync *sync, const struct peer *peer, const char *queue,
                          input_list *files)
@@ -198,9 +208,15 @@ static uint32_t list_new(const struct sync *sync, const struct peer *peer, const
     listing_names(&names, queue, "id:");
     uint32_t end = names.count ? (uint32_t)output_id(names.items[names.count - 1]) + 1 : 0;
     uint32_t start = end < peer->next_id ? 0 : peer->next_id; /* it has started anew */
+    /* A listing may miss an entry that appears meanwhile, and yet show a later one. All entries
+     * below `end` are there by now, so what a second listing lacks of them does not exist. */
+    if (has_gap(&names, start, end)) {
+        listing_free_names(&names);
+        listing_names(&names, queue, "id:");
+    }
     AUTO_FREE char *ours = alloc_format(",sync:%s,", sync->options.name);
     array_each (name, &names) {
-        if (output_id(*name) < start || strstr(*name, ours))
+        if (output_id(*name) < start || output_id(*name) >= end || strstr(*name, ours))
             continue;
         AUTO_FREE char *path = alloc_format("%s/%s", queue, *name);
         listing_inputs(files, path, NULL, &(struct notes){0}, &(struct error){0});

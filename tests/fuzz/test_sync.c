@@ -1,4 +1,5 @@
 /* Many instances in one process, each with a real directory, and no target. */
+#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,6 +40,21 @@ int __wrap_stat(const char *path, struct stat *status)
 {
     lookups++;
     return __real_stat(path, status);
+}
+
+/* The start of a name that the next listing misses, as it may one that appears while it runs. */
+static const char *missed_once;
+
+struct dirent *__real_readdir(DIR *stream);
+struct dirent *__wrap_readdir(DIR *stream);
+
+struct dirent *__wrap_readdir(DIR *stream)
+{
+    struct dirent *entry = __real_readdir(stream);
+    if (!entry || !missed_once || strncmp(entry->d_name, missed_once, strlen(missed_once)) != 0)
+        return entry;
+    missed_once = NULL;
+    return __real_readdir(stream);
 }
 
 /* An input is one byte: the number of a find. */
@@ -153,6 +169,31 @@ TEST(another_instance_takes_over_from_a_killed_hub)
     disperse(crowd);
 }
 
+TEST(an_entry_that_appears_during_a_listing_is_imported)
+{
+    struct crowd *crowd = gather(2);
+    run_rounds(crowd, SETTLING);
+    for (uint8_t find = 0; find < 3; find++)
+        keep(&crowd->instances[0], "op:havoc", find);
+    missed_once = "id:000001";
+    run_rounds(crowd, SETTLING);
+    assert_null(missed_once);
+    assert_all_know(crowd, 7);
+    disperse(crowd);
+}
+
+TEST(an_id_that_is_never_used_holds_nothing_up)
+{
+    struct crowd *crowd = gather(2);
+    run_rounds(crowd, SETTLING);
+    keep(&crowd->instances[0], "op:havoc", 0);
+    AUTO_FREE char *later = alloc_format("%s/task-0/queue/id:000005", crowd->root);
+    assert_int_equal(file_write(later, TEXT("\1"), &(struct error){0}), 0);
+    assert_int_equal(sync_round(crowd->instances[1].sync, &(struct error){0}), 0);
+    assert_int_equal(crowd->instances[1].known, 3);
+    disperse(crowd);
+}
+
 TEST(a_quota_is_rounded_up_to_whole_cpus)
 {
     assert_int_equal(cpu_parse_quota("150000 100000\n"), 2);
@@ -166,6 +207,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cost_for_each_instance_does_not_grow_with_their_number),
         cmocka_unit_test(another_instance_takes_over_from_a_killed_hub),
+        cmocka_unit_test(an_entry_that_appears_during_a_listing_is_imported),
+        cmocka_unit_test(an_id_that_is_never_used_holds_nothing_up),
         cmocka_unit_test(a_quota_is_rounded_up_to_whole_cpus),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
