@@ -138,3 +138,48 @@ def test_usage_errors(slime, words, variables, message):
 def test_help_and_version(slime):
     assert "--fail-on-bug" in slime("--help").stdout
     assert re.fullmatch(r"slime-pt \d+\.\d+\.\d+\n", slime("--version").stdout)
+
+
+def mapped(slime, quirks, tmp_path, *words):
+    """What showmap writes for many inputs, by the name of each map."""
+    slime("showmap", *words, "-o", "maps", "--", quirks, "plain", "@@")
+    return {path.name: path.read_text() for path in (tmp_path / "maps").iterdir()}
+
+
+def map_of(slime, quirks, text):
+    return slime("showmap", "--", quirks, "plain", "@@", input=text).stdout
+
+
+def test_showmap_takes_a_list_with_blanks(slime, quirks, tmp_path):
+    files = {"one": "a", "two words": "b", "end": "c", "end ": "d"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "list").write_bytes(b"one \t\r\n\r\n  \ntwo words  \nend\nend \r\n\n")
+    assert mapped(slime, quirks, tmp_path, "-I", "list") == {
+        name: map_of(slime, quirks, text) for name, text in files.items()}
+
+
+def test_showmap_takes_every_input_option(slime, quirks, tmp_path):
+    for folder, text in {"one": b"a", "two": b"b", "three": b"c"}.items():
+        write_seeds(tmp_path / folder, text)
+    (tmp_path / "list").write_text("three/seed0\n")
+    assert mapped(slime, quirks, tmp_path, "-i", "one", "-i", "two/seed0", "-I", "list") == {
+        name: map_of(slime, quirks, text)
+        for name, text in {"seed0": "a", "1-seed0": "b", "2-seed0": "c"}.items()}
+
+
+def test_no_map_replaces_another_input(slime, quirks, tmp_path):
+    write_seeds(tmp_path / "one", b"a")
+    write_seeds(tmp_path / "two", b"b")
+    done = slime("showmap", "-i", "one", "-i", "two", "-o", "two", "--", quirks, "plain", "@@",
+                 check=1)
+    assert "overwrite the input two/seed0" in done.stderr
+    assert (tmp_path / "two/seed0").read_bytes() == b"b"
+
+
+@pytest.mark.parametrize("variables, size", [({}, 65536), ({"AFL_MAP_SIZE": "1000000"}, 1000000)])
+def test_tuples_fit_the_map_of_afl_cmin(slime, quirks, variables, size):
+    edges = [line.split(":") for line in map_of(slime, quirks, "a").split()]
+    shown = slime("showmap", "-Z", "--", quirks, "plain", "@@", input="a", env=variables).stdout
+    assert edges and [int(word) for word in shown.split()] == [
+        int(index) % size * 1000 + int(value) for index, value in edges]

@@ -26,8 +26,10 @@ static void make_labels(struct edge_map *map, struct hits hits)
         struct edge edge = program_edge(map->program, hits.items[i].id);
         label->index = (uint32_t)hash_location(map->program, edge.destination,
                                                hash_location(map->program, edge.branch, 0));
-        label->length = (uint8_t)snprintf(label->text, sizeof label->text,
-                                          map->format == MAP_TUPLES ? "%u" : "%06u", label->index);
+        bool tuples = map->format == MAP_TUPLES;
+        uint32_t shown = tuples ? (uint32_t)(label->index % map->tuple_indexes) : label->index;
+        label->length =
+            (uint8_t)snprintf(label->text, sizeof label->text, tuples ? "%u" : "%06u", shown);
     }
 }
 

@@ -25,11 +25,12 @@ struct map_label {
     char text[11];
 };
 
-/* Set the first three fields and leave the rest zero. */
+/* Set the first four fields and leave the rest zero. */
 struct edge_map {
     const struct program *program;
     enum map_format format;
     enum map_value value;
+    uint64_t tuple_indexes; /* MAP_TUPLES gives each index modulo this */
 
     ARRAY(struct map_label) labels; /* by edge id */
     ARRAY(struct hit) sorted;

@@ -8,6 +8,7 @@
 #include "fuzz/run/run_files.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/edge_map.h"
+#include "tools/commands/map_files.h"
 #include "tools/runner/runner.h"
 #include "tools/text/edge_list.h"
 #include "tools/text/format.h"
@@ -17,11 +18,13 @@
 #include "util/file.h"
 
 struct showmap {
-    const char *input, *list, *output;
+    word_list inputs, lists;
+    const char *output;
     bool addresses, merge, edges_only, raw, binary, tuples, quiet;
     struct target_options target;
     word_list command; /* the target's, if an argument had to be replaced */
 
+    struct map_files files;
     struct runner runner;
     struct edge_map map;
     ARRAY(struct hit) merged; /* by edge id: the highest count */
@@ -33,15 +36,6 @@ static bool is_type(const char *path, mode_t type)
 {
     struct stat status;
     return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
-}
-
-static int check_distinct(const char *input, const char *map, struct error *error)
-{
-    struct stat a, b;
-    if (stat(input, &a) || stat(map, &b) || a.st_dev != b.st_dev || a.st_ino != b.st_ino ||
-        !S_ISREG(a.st_mode))
-        return 0;
-    return error_set(error, -EINVAL, "the map would overwrite the input %s: change -o", input);
 }
 
 /* `showmap -- ./target file` is the usual way to run afl-showmap on one file. The executor has to
@@ -63,7 +57,7 @@ static void find_input_argument(struct showmap *showmap)
             input = &showmap->command.items[i];
     if (!input)
         return;
-    showmap->input = *input;
+    word_list_add(&showmap->inputs, *input);
     const char *dot = strrchr(basename(*input), '.');
     if (dot && dot[1] && !target->extension)
         target->extension = dot + 1;
@@ -75,7 +69,11 @@ static void find_input_argument(struct showmap *showmap)
 static int write_map(struct showmap *showmap, const char *path, struct hits hits,
                      struct error *error)
 {
-    FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    bool to_stdout = strcmp(path, "-") == 0;
+    int code = to_stdout ? 0 : map_files_check(&showmap->files, path, error);
+    if (code)
+        return code;
+    FILE *out = to_stdout ? stdout : fopen(path, "we");
     if (!out)
         return error_system(error, "cannot write %s", path);
     if (showmap->addresses) {
@@ -138,11 +136,10 @@ static int map_file(struct showmap *showmap, const struct listed_input *file, st
         return code;
     if (showmap->merge) {
         merge(showmap, hits);
-        return check_distinct(file->path, showmap->output, error);
+        return 0;
     }
-    AUTO_FREE char *path = alloc_format("%s/%s", showmap->output, file->name);
-    code = check_distinct(file->path, path, error);
-    if (!code && strchr(file->name, '/')) {
+    AUTO_FREE char *path = map_files_place(&showmap->files, file, showmap->output);
+    if (strchr(file->name, '/')) {
         AUTO_FREE char *parent = alloc_copy(path, (size_t)(strrchr(path, '/') - path));
         code = file_make_directories(parent, error);
     }
@@ -158,55 +155,49 @@ static int prepare_directory(const struct showmap *showmap, struct error *error)
     return file_make_directories(showmap->output, error);
 }
 
-/* Add the inputs that the file of -I names, one a line. */
-static int read_list(const struct showmap *showmap, input_list *files, const struct notes *notes,
-                     struct error *error)
+static int list_inputs(struct showmap *showmap, const struct notes *notes, struct error *error)
 {
-    AUTO_FREE char *text = NULL;
-    int code = file_read(showmap->list, GIB, &text, NULL, error);
-    for (char *rest = text, *line; !code && (line = strsep(&rest, "\r\n"));)
-        code = *line ? listing_inputs(files, line, showmap->output, notes, error) : 0;
-    return code;
+    int code = 0;
+    array_each (path, &showmap->inputs)
+        if (!code)
+            code = map_files_add(&showmap->files, *path, showmap->output, notes, error);
+    array_each (list, &showmap->lists)
+        if (!code)
+            code = map_files_add_list(&showmap->files, *list, showmap->output, notes, error);
+    if (code || showmap->files.inputs.count)
+        return code;
+    const word_list *given = showmap->inputs.count ? &showmap->inputs : &showmap->lists;
+    return error_set(error, -ENOENT, "%s holds no inputs", given->items[0]);
 }
 
 static int map_many(struct showmap *showmap, const struct notes *notes, struct error *error)
 {
-    input_list files = {0};
-    const char *source = showmap->list ? showmap->list : showmap->input;
-    int code = showmap->list ? read_list(showmap, &files, notes, error)
-                             : listing_inputs(&files, source, showmap->output, notes, error);
-    if (!code && !files.count)
-        code = error_set(error, -ENOENT, "%s holds no inputs", source);
-    if (!code && !showmap->merge)
-        code = prepare_directory(showmap, error);
-    struct bytes sample = run_files_sample(&files);
+    const input_list *files = &showmap->files.inputs;
+    int code = showmap->merge ? 0 : prepare_directory(showmap, error);
+    struct bytes sample = run_files_sample(files);
     if (!code)
         code = runner_open(&showmap->runner, &showmap->target, sample, notes, error);
     showmap->map.program = showmap->runner.program;
 
     struct progress progress = progress_begin("Running the inputs");
-    for (size_t i = 0; !code && i < files.count; i++) {
-        progress_update(&progress, i, files.count);
-        code = map_file(showmap, &files.items[i], error);
+    for (size_t i = 0; !code && i < files->count; i++) {
+        progress_update(&progress, i, files->count);
+        code = map_file(showmap, &files->items[i], error);
     }
     progress_clear(&progress);
     if (!code && showmap->merge)
         code = write_merged(showmap, error);
     runner_close(&showmap->runner);
     free((void *)sample.data);
-    listing_free_inputs(&files);
     return code;
 }
 
 static int map_one(struct showmap *showmap, const struct notes *notes, struct error *error)
 {
-    if (!showmap->input && isatty(STDIN_FILENO))
-        return error_set(error, -EINVAL, "no input: name a file or a directory with -i");
     AUTO_FREE char *data = NULL;
     struct bytes input;
-    const char *path = showmap->input ? showmap->input : "/dev/stdin";
-    int code = check_distinct(path, showmap->output, error);
-    if (code || (code = file_read(path, INPUT_LIMIT, &data, &input.size, error)))
+    int code = file_read(showmap->inputs.items[0], INPUT_LIMIT, &data, &input.size, error);
+    if (code)
         return code;
     input.data = (uint8_t *)data;
     struct hits hits;
@@ -241,10 +232,37 @@ static void summarize(const struct showmap *showmap, bool many)
                  format_plural(total, "input").text, showmap->output);
 }
 
+/* Without -i and -I, the input is one of the target's arguments, or else standard input. */
+static int choose_input(struct showmap *showmap, struct error *error)
+{
+    if (!showmap->target.target.input_file)
+        find_input_argument(showmap);
+    if (showmap->inputs.count)
+        return 0;
+    if (isatty(STDIN_FILENO))
+        return error_set(error, -EINVAL, "no input: name a file or a directory with -i");
+    word_list_add(&showmap->inputs, "/dev/stdin");
+    return 0;
+}
+
+/* afl-cmin keeps an array of AFL_MAP_SIZE edges, which the indexes of -Z have to fit. */
+static int read_map_size(uint64_t *size, struct error *error)
+{
+    *size = EDGE_MAP_BINARY_SIZE;
+    const char *text = getenv("AFL_MAP_SIZE");
+    if (!text || !*text)
+        return 0;
+    const char *rest = options_read_number(text, size);
+    if (!rest || *rest || !*size)
+        return error_set(error, -EINVAL, "AFL_MAP_SIZE is '%s': set it to a number above 0", text);
+    return 0;
+}
+
 static int show(struct showmap *showmap)
 {
-    if (!showmap->input && !showmap->list && !showmap->target.target.input_file)
-        find_input_argument(showmap);
+    struct error error;
+    if (!showmap->inputs.count && !showmap->lists.count && choose_input(showmap, &error))
+        return say_error(&error);
     showmap->map = (struct edge_map){
         .format = showmap->tuples   ? MAP_TUPLES
                   : showmap->binary ? MAP_BINARY
@@ -253,11 +271,14 @@ static int show(struct showmap *showmap)
                  : showmap->raw      ? MAP_COUNT
                                      : MAP_CLASS,
     };
+    if (showmap->tuples && read_map_size(&showmap->map.tuple_indexes, &error))
+        return say_error(&error);
     bool quiet = showmap->quiet || showmap->tuples;
-    bool many = showmap->list || (showmap->input && is_type(showmap->input, S_IFDIR));
+    bool many = showmap->lists.count || showmap->inputs.count > 1 ||
+                is_type(showmap->inputs.items[0], S_IFDIR);
     struct notes notes = quiet ? (struct notes){0} : say_notes();
-    struct error error;
-    if (many ? map_many(showmap, &notes, &error) : map_one(showmap, &notes, &error))
+    if (list_inputs(showmap, &notes, &error) ||
+        (many ? map_many(showmap, &notes, &error) : map_one(showmap, &notes, &error)))
         return say_error(&error);
     if (!quiet)
         summarize(showmap, many);
@@ -268,15 +289,15 @@ int cmd_showmap(int argc, char **argv)
 {
     struct showmap showmap = {.output = "-"};
     const struct flag flags[] = {
-        {'i', "input", "PATH", "a file or a directory; default: standard input", flag_text,
-         &showmap.input},
-        {'I', "input-list", "FILE", "a file that names the inputs, one a line", flag_text,
-         &showmap.list},
+        {'i', "input", "PATH", "a file or a directory (repeatable); default: stdin", flag_list,
+         &showmap.inputs},
+        {'I', "input-list", "FILE", "a file that names the inputs, one a line", flag_list,
+         &showmap.lists},
         {'o', "output", "PATH", "the map, or a directory for one each; default: -", flag_text,
          &showmap.output},
         {0, "addresses", NULL, "print branch, destination and exact count", flag_switch,
          &showmap.addresses},
-        {'C', "merge", NULL, "one map for a whole directory", flag_switch, &showmap.merge},
+        {'C', "merge", NULL, "one map for all inputs", flag_switch, &showmap.merge},
         {'e', "edges-only", NULL, "write 1 for every edge", flag_switch, &showmap.edges_only},
         {'r', "raw", NULL, "write counts, not their classes", flag_switch, &showmap.raw},
         {'b', "binary", NULL, "write a 64 KiB binary map", flag_switch, &showmap.binary},
@@ -302,6 +323,9 @@ int cmd_showmap(int argc, char **argv)
     int status = target_options_finish(&showmap.target, operands.target, &error) ? say_error(&error)
                                                                                  : show(&showmap);
     edge_map_free(&showmap.map);
+    map_files_free(&showmap.files);
+    array_free(&showmap.inputs);
+    array_free(&showmap.lists);
     array_free(&showmap.merged);
     array_free(&showmap.command);
     target_options_free(&showmap.target);
