@@ -2,12 +2,10 @@
 
 #include <gelf.h>
 
-#include "props/instruction.h"
+#include "props/gap.h"
 #include "props/symbols.h"
 #include "util/alloc.h"
 #include "util/table.h"
-
-#define ALIGNMENT 16 /* of a function that nothing calls directly */
 
 /* The lists are ascending, and without overlap. */
 struct functions {
@@ -109,103 +107,6 @@ bool functions_is_data(const struct functions *functions, uint64_t address)
            !(extent_holds(functions->not_data, address) && find_in(&functions->code, address).end);
 }
 
-/* Code between padding, jumps, calls and returns. */
-struct run {
-    struct extent extent;
-    struct flow last;
-};
-
-/* What one pass over a gap shows. */
-struct sweep {
-    ARRAY(struct run) runs;
-    extent_list jumps; /* from the lower address to the higher */
-    ARRAY(uint64_t) called;
-};
-
-static void sweep_gap(struct sweep *sweep, const struct module *module, struct extent gap)
-{
-    bool in_run = false;
-    for (uint64_t at = gap.start; at < gap.end;) {
-        struct bytes code = {module_bytes(module, at).data, gap.end - at};
-        size_t padding = instruction_padding(code);
-        struct flow flow;
-        if (padding || !instruction_flow(&flow, code, at)) {
-            at += MAX(padding, 1);
-            in_run = false;
-            continue;
-        }
-        if (!in_run)
-            array_push(&sweep->runs, (struct run){{at}});
-        struct run *run = &sweep->runs.items[sweep->runs.count - 1];
-        *run = (struct run){{run->extent.start, flow.next}, flow};
-        if (flow.kind == FLOW_CALL)
-            array_push(&sweep->called, flow.target);
-        else if (flow.target && extent_holds(gap, flow.target))
-            array_push(&sweep->jumps, (struct extent){MIN(at, flow.target), MAX(at, flow.target)});
-        /* A call may be the last instruction of a function. */
-        in_run = flow_goes_on(&flow) && flow.kind != FLOW_CALL;
-        at = flow.next;
-    }
-    array_sort(sweep->called.items, sweep->called.count, sizeof(uint64_t));
-    array_sort(sweep->jumps.items, sweep->jumps.count, sizeof(struct extent));
-}
-
-/* Whether a call's target lies above `low` and at or below `high`. */
-static bool has_called(const struct sweep *sweep, uint64_t low, uint64_t high)
-{
-    return array_rank(sweep->called.items, sweep->called.count, sizeof(uint64_t), low) !=
-           array_rank(sweep->called.items, sweep->called.count, sizeof(uint64_t), high);
-}
-
-/* A call is taken to return unless padding follows it. */
-static bool runs_into(const struct run *run, uint64_t next)
-{
-    return flow_goes_on(&run->last) && (run->last.kind != FLOW_CALL || run->extent.end == next);
-}
-
-static bool has_prologue(const struct module *module, uint64_t address)
-{
-    struct instruction first;
-    return instruction_decode(&first, module_bytes(module, address), address) &&
-           (first.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
-            first.info.mnemonic == ZYDIS_MNEMONIC_PUSH);
-}
-
-/* A function starts where a call lands, or at an aligned address that code neither runs into nor
- * jumps across. A jump across a call's target is a tail call, and holds nothing together. The cases
- * of a switch with no bound check look just the same, so after one it also takes a prologue. */
-static extent_list divide_gap(const struct module *module, struct extent gap)
-{
-    struct sweep sweep = {0};
-    sweep_gap(&sweep, module, gap);
-    extent_list found = {0};
-    uint64_t jumped_to = 0;
-    size_t passed = 0;
-    bool switches = false;
-    array_each (run, &sweep.runs) {
-        uint64_t start = run->extent.start;
-        if (!found.count || has_called(&sweep, start - 1, start) ||
-            (start % ALIGNMENT == 0 && jumped_to < start && !runs_into(run - 1, start) &&
-             (!switches || has_prologue(module, start)))) {
-            array_push(&found, run->extent);
-            switches = false;
-        }
-        found.items[found.count - 1].end = run->extent.end;
-        for (; passed < sweep.jumps.count && sweep.jumps.items[passed].start < run->extent.end;
-             passed++) {
-            struct extent jump = sweep.jumps.items[passed];
-            if (!has_called(&sweep, jump.start, jump.end))
-                jumped_to = MAX(jumped_to, jump.end);
-        }
-        switches |=
-            run->last.kind == FLOW_INDIRECT_JUMP && !run->last.slot && jumped_to < run->extent.end;
-    }
-    array_free(&sweep.runs);
-    array_free(&sweep.jumps);
-    array_free(&sweep.called);
-    return found;
-}
-
 /* The part of `code` around `address` that no known function holds. */
 static struct extent gap_around(const extent_list *known, struct extent code, uint64_t address)
 {
@@ -224,7 +125,7 @@ struct extent functions_find(struct functions *functions, uint64_t address)
     struct extent gap = gap_around(&functions->known, code, address);
     uint64_t *number = table_slot(&functions->gap_numbers, gap.start);
     if (!*number) {
-        array_push(&functions->gaps, divide_gap(functions->module, gap));
+        array_push(&functions->gaps, gap_divide(functions->module, gap));
         *number = functions->gaps.count;
     }
     return find_in(&functions->gaps.items[*number - 1], address);
@@ -240,7 +141,7 @@ void functions_list(struct functions *functions, extent_list *list)
                 array_push(list, part);
             if (!part.end) {
                 part = gap_around(&functions->known, *code, at);
-                extent_list found = divide_gap(functions->module, part);
+                extent_list found = gap_divide(functions->module, part);
                 array_each (function, &found)
                     array_push(list, *function);
                 array_free(&found);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#define JOINED_INSTRUCTIONS 24 /* how far a comparison in pieces is followed */
+
 /* At most one is set. */
 struct constant {
     uint64_t number, address;
@@ -35,18 +37,93 @@ static struct constant constant_of(const struct scan *scan, const ZydisDecodedOp
                : (struct constant){.number = value};
 }
 
+/* The constant that the instruction puts into its first operand, if any. */
+static struct constant result_of(const struct scan *scan, const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *source = &instruction->operands[1];
+    if (instruction->info.mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RIP)
+        return (struct constant){
+            .address = instruction_named_address(instruction, source, scan->code->module)};
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV ? constant_of(scan, source)
+                                                            : (struct constant){0};
+}
+
+static void follow_constants(struct scan *scan, const struct instruction *instruction)
+{
+    struct constant result = result_of(scan, instruction);
+    for (uint32_t left = instruction_changed_gprs(instruction); left; left &= left - 1)
+        scan->gprs[__builtin_ctz(left)] = result;
+}
+
 /* A register is often wider than the field that was loaded into it, so there only the bytes that
- * matter are kept. Left out are small numbers, bits and masks, which mutation reaches anyway. */
-static void add_number(struct scan *scan, uint64_t number, const ZydisDecodedOperand *other)
+ * matter are kept. False for small numbers, bits and masks, which mutation reaches anyway. */
+static bool add_number(struct scan *scan, uint64_t number, const ZydisDecodedOperand *other)
 {
     unsigned spare = 64 - MIN(other->size, 64);
     int64_t value = (int64_t)(number << spare) >> spare;
     uint64_t bits = number << spare >> spare;
     if ((value >= -UINT8_MAX && value <= UINT8_MAX) || !(bits & (bits - 1)) || !(bits & (bits + 1)))
-        return;
+        return false;
     size_t needed = bits <= UINT16_MAX ? 2 : bits <= UINT32_MAX || value == (int32_t)value ? 4 : 8;
     add_token(scan->tokens, &bits,
               other->type == ZYDIS_OPERAND_TYPE_MEMORY ? (64 - spare) / 8 : needed);
+    return true;
+}
+
+/* Memory that is compared piece by piece. */
+struct pieces {
+    ZydisDecodedOperandMem start;
+    uint8_t data[TOKEN_LIMIT];
+    size_t size;
+};
+
+/* Add the constant of `compare`, if it is held against the next piece, which may overlap. */
+static bool add_piece(struct pieces *pieces, const struct scan *scan,
+                      const struct instruction *compare)
+{
+    const ZydisDecodedOperand *memory = &compare->operands[0];
+    uint64_t number = constant_of(scan, &compare->operands[1]).number;
+    if (memory->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->mem.base != pieces->start.base ||
+        memory->mem.index != pieces->start.index || !number)
+        return false;
+    uint64_t offset = (uint64_t)memory->mem.disp.value - (uint64_t)pieces->start.disp.value;
+    size_t width = memory->size / 8;
+    if (offset > pieces->size || offset + width <= pieces->size || offset + width > TOKEN_LIMIT)
+        return false;
+    memcpy(pieces->data + offset, &number, width);
+    pieces->size = offset + width;
+    return true;
+}
+
+static bool loads_number(const struct instruction *instruction)
+{
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           instruction->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+}
+
+/* An inlined memcmp starts with its widest piece, and goes on to the next when one is equal. */
+static void join_pieces(struct scan scan, const struct instruction *first)
+{
+    const ZydisDecodedOperand *memory = &first->operands[0];
+    if (memory->type != ZYDIS_OPERAND_TYPE_MEMORY || memory->mem.base == ZYDIS_REGISTER_RIP)
+        return;
+    struct pieces pieces = {memory->mem};
+    if (!add_piece(&pieces, &scan, first))
+        return;
+    struct instruction next;
+    uint64_t address = first->flow.next;
+    for (int i = 0; i < JOINED_INSTRUCTIONS && code_decode(scan.code, address, &next); i++) {
+        ZydisMnemonic mnemonic = next.info.mnemonic;
+        bool goes_on = mnemonic == ZYDIS_MNEMONIC_JZ || mnemonic == ZYDIS_MNEMONIC_JNZ ||
+                       (mnemonic == ZYDIS_MNEMONIC_CMP && add_piece(&pieces, &scan, &next)) ||
+                       loads_number(&next);
+        if (!goes_on)
+            break;
+        follow_constants(&scan, &next);
+        address = mnemonic == ZYDIS_MNEMONIC_JZ ? next.flow.target : next.flow.next;
+    }
+    if (pieces.size > memory->size / 8U)
+        add_token(scan.tokens, pieces.data, pieces.size);
 }
 
 /* `size` bytes of read-only data, or if `size` is 0 the string there. */
@@ -71,6 +148,14 @@ static bool is_word(const char *text)
     return length && length <= TOKEN_LIMIT;
 }
 
+static bool replaces_result(const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *operands = instruction->operands;
+    return instruction_operand_gpr(&operands[0]) == GPR_RAX &&
+           operands[0].actions == ZYDIS_OPERAND_ACTION_WRITE &&
+           instruction_operand_gpr(&operands[1]) != GPR_RAX;
+}
+
 /* Whether the code after a call soon tests its result against zero. */
 static bool tests_result(const struct scan *scan, uint64_t address)
 {
@@ -78,7 +163,7 @@ static bool tests_result(const struct scan *scan, uint64_t address)
     for (int i = 0; i < 4 && code_decode(scan->code, address, &next); i++) {
         if (next.info.mnemonic == ZYDIS_MNEMONIC_TEST || next.info.mnemonic == ZYDIS_MNEMONIC_CMP)
             return instruction_operand_gpr(next.operands) == GPR_RAX;
-        if (next.flow.kind != FLOW_NEXT)
+        if (next.flow.kind != FLOW_NEXT || replaces_result(&next))
             break;
         address = next.flow.next;
     }
@@ -125,7 +210,8 @@ static void scan_instruction(struct scan *scan, const struct instruction *instru
             break;
         __attribute__((fallthrough));
     case ZYDIS_MNEMONIC_CMP:
-        add_number(scan, constant_of(scan, &operands[1]).number, &operands[0]);
+        if (add_number(scan, constant_of(scan, &operands[1]).number, &operands[0]))
+            join_pieces(*scan, instruction);
         add_number(scan, constant_of(scan, &operands[0]).number, &operands[1]);
         break;
     case ZYDIS_MNEMONIC_CMPSB:
@@ -148,17 +234,6 @@ static void scan_instruction(struct scan *scan, const struct instruction *instru
     }
 }
 
-/* The constant that the instruction puts into its first operand, if any. */
-static struct constant result_of(const struct scan *scan, const struct instruction *instruction)
-{
-    const ZydisDecodedOperand *source = &instruction->operands[1];
-    if (instruction->info.mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RIP)
-        return (struct constant){
-            .address = instruction_named_address(instruction, source, scan->code->module)};
-    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV ? constant_of(scan, source)
-                                                            : (struct constant){0};
-}
-
 void tokens_scan(struct tokens *tokens, struct code *code, const struct block *block)
 {
     struct scan scan = {tokens, code};
@@ -167,9 +242,7 @@ void tokens_scan(struct tokens *tokens, struct code *code, const struct block *b
          at < block->start + block->size && code_decode(code, at, &instruction);
          at = instruction.flow.next) {
         scan_instruction(&scan, &instruction, block->ending == FLOW_CONDITIONAL);
-        struct constant result = result_of(&scan, &instruction);
-        for (uint32_t left = instruction_changed_gprs(&instruction); left; left &= left - 1)
-            scan.gprs[__builtin_ctz(left)] = result;
+        follow_constants(&scan, &instruction);
     }
 }
 

@@ -10,9 +10,12 @@ import pytest
 from tests.support.commands import require, run
 
 SOURCE = "tests/props/programs/switches.c"
+SHAPES = "tests/props/programs/shapes.S"
 OWN = {"give_up", "by_argument", "in_loop", "from_memory", "masked", "unchecked", "work"}
+# Recent GCC makes no jump table at -O0 unless it is asked to.
 BUILDS = [
-    "gcc -O0", "gcc -O0 -fno-pie -no-pie", "gcc -O2 -fcf-protection -Wl,-z,ibtplt",
+    "gcc -O0 -fjump-tables", "gcc -O0 -fjump-tables -fno-pie -no-pie",
+    "gcc -O2 -fcf-protection -Wl,-z,ibtplt",
     "gcc -Os -fno-plt", "gcc -O3 -fno-pie -no-pie -Wl,-z,noseparate-code", "gcc -O2 -static",
     "gcc -O2 -fno-asynchronous-unwind-tables", "clang -O0", "clang -O2 -fuse-ld=lld",
     "clang -O3 -fno-pie -no-pie -fstack-protector-all",
@@ -150,6 +153,22 @@ def test_what_strings_are_searched_for_is_a_token(slime, build):
     assert {'"administrator"', '"needle"'} <= set(tokens)
 
 
+def test_tokens_of_inlined_comparisons_and_unnamed_calls(slime, build):
+    tokens = set(slime("inspect", "--tokens", build(SHAPES)).stdout.splitlines())
+    assert {'"needle"', '"administrator"', '"tested"'} <= tokens and '"printed"' not in tokens
+
+
+def test_the_cases_of_a_switch_are_no_functions(slime, build, tmp_path):
+    binary = build(SHAPES)
+    symbols = [line.split() for line in run("nm", "-S", binary).stdout.splitlines()]
+    expected = {(int(words[0], 16), int(words[1], 16)) for words in symbols
+                if words[-1] in {"early_default", "no_check", "no_prologue"}}
+    found = {(function["address"], last["address"] + last["bytes"] - function["address"])
+             for function in inspect(slime, "--blocks", strip(binary, tmp_path))["functions"]
+             for last in function["block_list"][-1:]}
+    assert len(expected) == 3 and expected <= found
+
+
 def test_names_stay_text(slime, build, tmp_path):
     odd = tmp_path / "a\033[2J\udcff"
     odd.write_bytes(build(SOURCE, "-O0", compiler="gcc").read_bytes()
@@ -175,7 +194,7 @@ def test_names_stay_text(slime, build, tmp_path):
     (lambda data: patched(data, 62, "H", 0xfe00), None),
 ])
 def test_damaged_files_work_or_get_a_clear_error(slime, build, tmp_path, damage, message):
-    binary = build(SOURCE, "-O0", compiler="gcc")
+    binary = build(SOURCE, "-O0", "-fjump-tables", compiler="gcc")
     (tmp_path / "odd").write_bytes(damage(binary.read_bytes()))
     if message:
         assert message in slime("inspect", "odd", check=1).stderr
