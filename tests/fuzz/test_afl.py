@@ -1,11 +1,12 @@
 """AFL++'s real tools, variables and flags, together with slime-pt."""
 import re
+import time
 
 import pytest
 
 from tests.support.campaigns import (LETTERS, QUIRKS, await_true, figure, first_bytes, fuzz_until,
                                      saved, stop, write_seeds)
-from tests.support.commands import require, run
+from tests.support.commands import require, run, wait_until
 
 AFL_SETTINGS = dict.fromkeys(["AFL_NO_AFFINITY", "AFL_SKIP_CPUFREQ", "AFL_NO_UI", "AFL_ALLOW_TMP",
                               "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "AFL_IMPORT_FIRST"], "1")
@@ -30,8 +31,15 @@ def sources(instance):
     return {match[1] for path in saved(instance) if (match := re.search(r"sync:(\w+)", path.name))}
 
 
+def outlast_first_second(instance):
+    """AFL++ 5 leaves a sibling for its next round if that started in the present second."""
+    wait_until((instance / "cmdline").exists)
+    wait_until(lambda: time.time() > (instance / "cmdline").stat().st_mtime + 1)
+
+
 def test_afl_fuzz_reads_our_queue(slime, quirks, afl_fuzz, out):
     slime("-S", "slime", "-i", "letters", "-E", 1, "--", quirks, "plain", "@@")
+    outlast_first_second(out.parent / "slime")
     afl_fuzz("-M", "afl", "-i", "in", "-E", 200)
     assert sources(out.parent / "afl") == {"slime"}
 
@@ -40,6 +48,7 @@ def test_a_secondary_afl_fuzz_takes_us_for_the_main(slime, quirks, afl_fuzz, out
     process = slime.start("-M", "slime", "-G", 4, "-i", "letters", "--", quirks, "plain", "@@")
     await_true(process, lambda: (out.parent / "slime/is_main_node").exists())
     write_seeds(out.parent.parent / "in", b"longer than any of our mutants")
+    outlast_first_second(out.parent / "slime")
     afl_fuzz("-S", "afl", "-i", "in", "-E", 200, env={"AFL_DISABLE_TRIM": "1"})
     await_true(process, lambda: sources(out.parent / "slime") == {"afl"})
     stop(process)

@@ -113,7 +113,7 @@ TEST(capture_keeps_to_one_cpu_until_it_ends)
 
 TEST(unknown_cpus_get_recent_errata)
 {
-    struct pt_errata errata = recording_errata(&(struct pt_cpu){pcv_intel, 19, 1});
+    struct pt_errata errata = recording_errata(&(struct pt_cpu){pcv_intel, UINT16_MAX, 1});
     assert_true(errata.bdm70 && errata.skl014 && errata.apl11 && !errata.bdm64);
     errata = recording_errata(&(struct pt_cpu){pcv_intel, 6, 0x3d});
     assert_true(errata.bdm64 && !errata.skl014);
