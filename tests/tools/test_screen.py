@@ -8,15 +8,16 @@ import signal
 import pytest
 
 from tests.support.commands import BUILD, read_stats, require, run, wait_until
-from tests.tools.sprite import SPRITE, SPRITE_SEEDS
+from tests.tools.sprite import SPRITE_SEEDS
 
 
 class Terminal:
     """A shell in a tmux server of its own."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, target):
         self.server = [require("tmux"), "-u", "-f", "/dev/null", "-S", "tmux.socket"]
         self.directory = directory
+        self.target = target
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "bash --norc")
         self.type("unset HISTFILE NO_COLOR; export LC_ALL=C.UTF-8; PS1='$ '; clear")
 
@@ -28,7 +29,7 @@ class Terminal:
 
     def fuzz(self, *options, before="", after=""):
         words = [str(word) for word in (BUILD / "slime-pt", "-i", SPRITE_SEEDS, *options,
-                                        "--", SPRITE, "@@")]
+                                        "--", self.target, "@@")]
         self.type(f"{before} {shlex.join(words)} {after}")
 
     def wait_for(self, pattern, *options):
@@ -44,8 +45,9 @@ class Terminal:
 
 
 @pytest.fixture
-def terminal(tmp_path):
-    terminal = Terminal(tmp_path)
+def terminal(tmp_path, build):
+    # An optimizer may unroll the faulty loop, and each copy of it counts as a bug.
+    terminal = Terminal(tmp_path, build("examples/sprite.c", "-O0"))
     yield terminal
     terminal.tmux("kill-server")
 
@@ -120,7 +122,7 @@ def test_log_lines_where_a_screen_will_not_do(terminal, before, after):
 
 
 def test_names_stay_text(terminal, tmp_path):
-    shutil.copy(SPRITE, tmp_path / "a\x1b[2Jb")
+    shutil.copy(terminal.target, tmp_path / "a\x1b[2Jb")
     terminal.type(f"{shlex.quote(str(BUILD))}/slime-pt -- ./a*b @@")
     assert r"$'./a\x1b[2Jb' @@" in terminal.wait_for("rare_file")
 
