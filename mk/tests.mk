@@ -104,7 +104,7 @@ test-kernel: $(BUILD)/slime-pt $(KERNEL)/stand_in.ko
 
 # `make deps demo` and `make deps test` on other releases of Debian.
 DISTROS ?= trixie sid
-DISTRO_ROOTS ?= /var/tmp/slime-pt-roots
+DISTRO_ROOTS ?= /var/cache/slime-pt-roots
 
 test-distros:
 	$(QUIET)tests/distros/run.sh "$(DISTRO_ROOTS)" $(DISTROS)
