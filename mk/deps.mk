@@ -1,9 +1,10 @@
 # `make deps GOAL...` installs the Debian or Ubuntu packages that those goals need, and then makes
 # them. `make deps` alone installs those of `make test`; deps-wide and its like add one more set.
 
-# What every goal needs: a compiler and the libraries.
-packages.build := clang make libzydis-dev libipt-dev libelf-dev libdw-dev libxxhash-dev \
-	libjansson-dev libncurses-dev libseccomp-dev
+# What every goal needs: a compiler and the libraries. The benchmarks are of Clang's build, and GCC
+# is the smaller download.
+packages.build := $(if $(filter gcc,$(CC)),gcc libc6-dev,clang) make libzydis-dev libipt-dev \
+	libelf-dev libdw-dev libxxhash-dev libjansson-dev libncurses-dev libseccomp-dev
 packages.deb := dpkg-dev
 packages.fuzz := clang libclang-rt-dev
 

@@ -30,6 +30,29 @@ def test_demo_shows_the_crash(tmp_path):
     assert "segv" in shown and re.search(r"sprite\+0x[0-9a-f]+", shown)
 
 
+def packages_for(*words):
+    plan = make("--dry-run", *words)
+    return set(re.search(r"--no-install-recommends (.*); fi", plan)[1].split())
+
+
+def test_deps_installs_what_the_goals_need():
+    building = packages_for("deps", "demo", "CC=clang")
+    assert {name for name in building if not re.fullmatch("lib.*-dev", name)} == {"clang", "make"}
+    assert packages_for("deps", "all", "CC=gcc") ^ building == {"clang", "gcc", "libc6-dev"}
+    testing = packages_for("deps", "test")
+    assert testing > building | {"afl++", "python3-pytest"} and packages_for("deps") == testing
+    for group, goal in [("wide", "test-wide"), ("lint", "lint-tidy"), ("bench", "bench-maze")]:
+        assert packages_for("deps", goal) == packages_for(f"deps-{group}") > testing
+
+
+@pytest.mark.parametrize("words, shown", [([], r"  CC +\S+/alloc.o\n"), (["-s"], ""),
+                                          (["V=1"], r".* -c util/alloc.c .*\n")])
+def test_the_build_is_quiet(tmp_path, words, shown):
+    done = run("make", "--no-print-directory", *words, f"BUILD={tmp_path}",
+               tmp_path / "plain/util/alloc.o", cwd=ROOT, env={"MAKEFLAGS": "", "V": ""})
+    assert re.fullmatch(shown, done.stdout)
+
+
 def test_install_and_uninstall(tmp_path):
     places = [f"DESTDIR={tmp_path}/staging area", "PREFIX=/opt/x"]
     prefix = tmp_path / "staging area/opt/x"
