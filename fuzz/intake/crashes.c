@@ -128,7 +128,9 @@ static int confirm_oldest(struct crashes *crashes, struct error *error)
     struct bytes input = backlog_read(&crashes->backlog, name);
     if (input.data) {
         struct origin origin = origin_parse(name);
-        int code = confirm(crashes, input, true, &origin, error);
+        /* A kill may have come between saving it and removing it here. */
+        bool saved = known_crashes_has_input(crashes->known, input);
+        int code = saved ? 0 : confirm(crashes, input, true, &origin, error);
         free((void *)input.data);
         if (code < 0)
             return code;

@@ -13,7 +13,7 @@
 #define RETRIES           3
 /* If this many built-in seeds time out and none has run, the rest will not run either. */
 #define BUILTIN_TIMEOUTS 2
-/* Without -t, a target whose seeds all time out gets this long for one more try. */
+/* A target whose seeds all time out gets this long for one more try. */
 #define SLOW_TARGET_NS (5 * NS_PER_SECOND)
 
 struct seeding {
@@ -219,16 +219,40 @@ static bool allow_for(const struct seeding_options *options, uint64_t ns)
     return true;
 }
 
-/* Returns 1 if the target is slow and does not hang. */
+/* No seed is of use, and some timed out. Returns 1 if the target is only slow, and the timeouts now
+ * suit it. */
 static int try_with_patience(const struct seeding_options *options, struct error *error)
 {
-    if (options->timeouts->given)
+    const struct timeouts *timeouts = options->timeouts;
+    if (timeouts->limit_ns >= SLOW_TARGET_NS)
         return 0;
     struct run_result result;
     executor_set_timeout(options->executor, SLOW_TARGET_NS);
     int code =
         executor_run(options->executor, options->opened_with->sample, 0, &result, NULL, error);
-    return code ? code : result.outcome != OUTCOME_TIMEOUT && allow_for(options, result.ns);
+    if (code || result.outcome == OUTCOME_TIMEOUT)
+        return code;
+    if (!timeouts->given || result.ns <= timeouts->limit_ns)
+        return allow_for(options, result.ns);
+    return error_set(error, -ETIMEDOUT,
+                     "the target needs %lu ms for a seed, but the timeout is %lu ms: raise it with "
+                     "-t. A slow start-up counts too, if the target starts a thread or a process "
+                     "before it reads its input",
+                     result.ns / NS_PER_MS, timeouts->limit_ns / NS_PER_MS);
+}
+
+static int explain_crashes(const struct seeding *seeding, const char *which, struct error *error)
+{
+    const struct output *output = seeding->options->queue->corpus->output;
+    bool confirmed = output->shelves[SHELF_CRASHES].count;
+    int signal = seeding->last.status;
+    return error_set(
+        error, -EINVAL,
+        "the target crashes on %s (%s); see %s/%s. Give -i at least one input that it handles "
+        "normally%s; 'slime-pt run SEED -- TARGET' shows the crash, and -C explores it",
+        which, signal ? strsignal(signal) : "an exit code that counts as a crash",
+        output->directory, confirmed ? "bugs" : "unconfirmed",
+        seeding->options->opened_with->target->address_limit ? ", or raise -m" : "");
 }
 
 static int explain_failure(const struct seeding *seeding, struct error *error)
@@ -263,12 +287,7 @@ static int explain_failure(const struct seeding *seeding, struct error *error)
     if (last->outcome == OUTCOME_LIMIT)
         return error_set(error, -ENOMEM, "the target %s on %s: give -i seeds that need less",
                          misfortune(last->outcome), which);
-    return error_set(
-        error, -EINVAL,
-        "the target crashes on %s (%s). Give -i at least one input that it handles "
-        "normally%s; 'slime-pt run SEED -- TARGET' shows the crash, and -C explores it",
-        which, last->status ? strsignal(last->status) : "an exit code that counts as a crash",
-        options->opened_with->target->address_limit ? ", or raise -m" : "");
+    return explain_crashes(seeding, which, error);
 }
 
 int seeding_run(const struct seeding_options *options, const struct starting_inputs *inputs,

@@ -122,3 +122,8 @@ def test_cmin_agrees_with_afl_cmin(slime, build, quirks, tmp_path, showmap):
     ours, theirs = ({path.name for path in (tmp_path / name).iterdir()}
                     for name in ("ours", "theirs"))
     assert ours == theirs
+
+
+def test_tmin_refuses_a_second_input(slime, quirks):
+    done = slime("tmin", "-i", "a", "-i", "b", "-o", "c", "--", quirks, "plain", check=1)
+    assert "one input" in done.stderr

@@ -1,6 +1,8 @@
 """No work is lost: stopping, killing and resuming."""
 import os
 import random
+import re
+import shlex
 import shutil
 import signal
 import time
@@ -10,7 +12,7 @@ import pytest
 
 from tests.support.campaigns import (LETTERS, QUIRKS, assert_no_gaps, await_true, figure,
                                      first_bytes, fuzz_until, saved, stop, write_seeds)
-from tests.support.commands import ROOT, read_stats, wait_until
+from tests.support.commands import ROOT, read_stats, run, wait_until
 
 
 @pytest.fixture
@@ -109,6 +111,34 @@ def test_another_program_does_not_resume_by_accident(slime, quirks, stock):
     words = ["-E", 1, "--", stock("jhead"), "@@"]
     assert f"holds a campaign on {quirks}" in slime(*words, check=1).stderr
     assert f"those of {quirks}" in slime("-i", "-", *words).stderr
+
+
+@pytest.mark.parametrize("first, second, same", [
+    ("a/t plain @@", "b/t plain @@", False),
+    ("env a/t plain @@", "env b/t plain @@", False),
+    ("sh -c 'a/t plain'", "sh -c 'b/t plain'", False),
+    ("sh a/script", "sh b/script", False),
+    ("a/t plain @@", "./b/../a/t exit @@", True),
+    ("env A=1 a/t plain @@", "env A=2 a/t plain @@", True)])
+def test_the_default_directory_belongs_to_one_program(slime, quirks, tmp_path, first, second, same):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        shutil.copy(quirks, tmp_path / folder / "t")
+        (tmp_path / folder / "script").write_text(f"exec {folder}/t plain\n")
+    words = ["-E", 1, "--no-solver", "--"]
+    slime(*words, *shlex.split(first))
+    done = slime(*words, *shlex.split(second), check=0 if same else 1)
+    assert ("resuming" if same else f"holds a campaign on {first}") in done.stderr
+    assert "resuming" in slime(*words, *shlex.split(first)).stderr
+
+
+def test_the_line_for_resuming_keeps_the_variables(slime, quirks, out, tmp_path):
+    write_seeds(tmp_path / "in", b"a", b"q")
+    done = slime("-i", "in", "-E", 1, "--no-solver", "--", quirks, "variable", "@@",
+                 env={"AFL_PRELOAD": "libm.so.6", "AFL_TARGET_ENV": "QUIRK=a B='$x y'"})
+    line = re.search("To resume: +(.*)", done.stdout)[1]
+    assert "AFL_PRELOAD=libm.so.6 " in line
+    assert "in/seed0: the target crashes" in run("sh", "-c", line, cwd=tmp_path).stderr
 
 
 def test_nothing_to_resume(slime, quirks):

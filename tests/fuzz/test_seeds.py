@@ -40,6 +40,12 @@ def test_one_file_as_the_seed(slime, quirks, tmp_path):
     assert originals(tmp_path / "slime-out/default") == [b"a"]
 
 
+def test_each_of_several_folders_is_taken(slime, quirks, tmp_path):
+    slime("-i", write_seeds(tmp_path / "one", b"a"), "-i", write_seeds(tmp_path / "two", b"b"),
+          "-E", 1, "--", quirks, "plain", "@@")
+    assert originals(tmp_path / "slime-out/default") == [b"a", b"b"]
+
+
 def test_a_folder_of_empty_files_gives_way_to_built_in_seeds(slime, quirks, tmp_path):
     done = slime("-i", write_seeds(tmp_path / "in", b""), "-E", 100, "--", quirks, "plain", "@@")
     assert "built-in seeds" in done.stderr
@@ -63,6 +69,11 @@ def test_a_seed_that_hangs_is_named(slime, quirks, tmp_path):
                  env={"AFL_HANG_TMOUT": "500"})
     assert "in/seed0: the target times out" in done.stderr
     assert originals(tmp_path / "slime-out/default") == [b"a"]
+
+
+def test_a_timeout_that_is_too_short_is_told_from_a_hang(slime, quirks, tmp_path):
+    done = slime("-i", write_seeds(tmp_path / "in", b"X"), "-t", 20, "--", quirks, "slow", check=1)
+    assert "ms for a seed, but the timeout is 20 ms" in done.stderr and "start-up" in done.stderr
 
 
 @pytest.mark.wide

@@ -1,4 +1,7 @@
 /* fuzz.c: the command without a name: runs the campaign, then says what came of it. */
+#include <string.h>
+#include <unistd.h>
+
 #include "tools/commands/commands.h"
 #include "tools/jobs/fuzz_options.h"
 #include "tools/summary/overview.h"
@@ -35,6 +38,32 @@ static void print_figures(const struct stats *totals, enum campaign_ending endin
                format_plural(totals->saved_limits, "input").text);
 }
 
+/* Whether an entry of the environment changes the campaign or how the target loads. */
+static bool shapes_campaign(const char *entry)
+{
+    static const char *const prefixes[] = {
+        "AFL_",          "SLIME_PT_",      "LD_PRELOAD=",   "LD_LIBRARY_PATH=", "LD_BIND_LAZY=",
+        "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "MSAN_OPTIONS=", "LSAN_OPTIONS=",
+    };
+    size_t name_length = strspn(entry, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    for (size_t i = 0; entry[name_length] == '=' && i < COUNT_OF(prefixes); i++)
+        if (strncmp(entry, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+/* As assignments for the start of a shell command. */
+static void print_variables(void)
+{
+    for (char **entry = environ; *entry; entry++) {
+        if (!shapes_campaign(*entry))
+            continue;
+        const char *equals = strchr(*entry, '=');
+        AUTO_FREE char *value = text_shell_word(equals + 1);
+        printf("%.*s=%s ", (int)(equals - *entry), *entry, value);
+    }
+}
+
 static int summarize(const struct fuzz_options *options, const char *program,
                      enum campaign_ending ending)
 {
@@ -46,7 +75,9 @@ static int summarize(const struct fuzz_options *options, const char *program,
     overview_print_bugs(&overview);
     AUTO_FREE char *report =
         text_shell_command((const char *[]){program, "report", options->campaign.root, NULL});
-    printf("\nFor a report:  %s\nTo resume:     %s\n", report, options->command_line);
+    printf("\nFor a report:  %s\nTo resume:     ", report);
+    print_variables();
+    puts(options->command_line);
     int status = options->fail_on_bug && overview.bugs.count ? EXIT_BUG : 0;
     overview_free(&overview);
     /* The results are on disk, so a terminal or pipe that has gone is no failure. */

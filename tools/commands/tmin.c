@@ -89,9 +89,9 @@ static int choose_goal(struct tmin *tmin, struct bytes input, struct error *erro
     enum outcome outcome = first->result.outcome;
     if (tmin->hang != (outcome == OUTCOME_TIMEOUT))
         return error_set(error, -EINVAL,
-                         tmin->hang
-                             ? "the target does not hang on %s: lower -t, or leave out -H"
-                             : "the target times out on %s: raise -t, or keep the hang with -H",
+                         tmin->hang ? "the target does not hang on %s: lower -t, or leave out -H"
+                                    : "the target times out on %s, start-up included: raise -t, or "
+                                      "keep the hang with -H",
                          tmin->input);
     if (outcome == OUTCOME_CRASH) {
         choose_bug(tmin, first, input);
@@ -153,11 +153,18 @@ static int minimize(struct tmin *tmin, struct error *error)
     return code;
 }
 
+static int parse_input(const struct flag *flag, const char *text, struct error *error)
+{
+    if (*(const char **)flag->value)
+        return error_set(error, -EINVAL, "tmin shrinks one input: run it once for each");
+    return flag_text(flag, text, error);
+}
+
 int cmd_tmin(int argc, char **argv)
 {
     struct tmin tmin = {0};
     const struct flag flags[] = {
-        {'i', "input", "FILE", "the input to shrink", flag_text, &tmin.input},
+        {'i', "input", "FILE", "the input to shrink", parse_input, &tmin.input},
         {'o', "output", "FILE", "where to write the result", flag_text, &tmin.output},
         {'e', "edges-only", NULL, "for a path, keep edges whatever their counts", flag_switch,
          &tmin.edges_only},

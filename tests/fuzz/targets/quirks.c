@@ -70,6 +70,13 @@ static void fill_disk(void)
         fwrite(block, 1, sizeof block, file);
 }
 
+static int is_debugged(void)
+{
+    char status[4096] = "";
+    FILE *file = fopen("/proc/self/status", "r");
+    return file && fread(status, 1, sizeof status - 1, file) && !strstr(status, "TracerPid:\t0");
+}
+
 /* What an input that starts with X does. */
 static int misbehave(const char *text)
 {
@@ -78,7 +85,10 @@ static int misbehave(const char *text)
         *places[text[1] == 'Q'] = 0;
         crash();
     }
-    if (is("crash") || (is("old-crash") && is_old()))
+    /* Only a plain run is under ptrace, as --no-sandbox lets us see. It waits for a file. */
+    while (is("gated") && is_debugged() && access(getenv("QUIRK") ?: "", F_OK))
+        usleep(10000);
+    if (is("crash") || is("gated") || is("late") || (is("old-crash") && is_old()))
         crash();
     if (is("overflow")) {
         char *block = malloc(strlen(quirk));
@@ -105,6 +115,8 @@ int main(int argc, char **argv)
     quirk = argv[1];
     if (is("deaf"))
         return 0;
+    if (is("late"))
+        usleep(250000);
     char text[64] = "";
     FILE *file = argc > 2 ? fopen(argv[2], "r") : stdin;
     if (!file)
