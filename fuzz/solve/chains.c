@@ -1,19 +1,24 @@
-/* chains.c: comparisons that one change does not get past. */
+#include "fuzz/solve/chains.h"
+
 #include <ctype.h>
 #include <string.h>
 
-#include "fuzz/solve/puzzle.h"
+#include "fuzz/solve/direct.h"
+#include "fuzz/solve/log.h"
 
 #define COMBINE_LIMIT 64 /* patches in one input */
 #define FOLLOW_LIMIT  32 /* chains for one seed */
 #define STEP_LIMIT    64 /* comparisons in one chain */
 #define LOOK_AHEAD    24 /* records in which a chain must go on */
 
-static bool is_silent(struct puzzle *puzzle, const struct task *task)
+/* Whether the task's patch may meet its comparison without taking another branch. */
+static bool is_silent(struct seed_work *work, const struct task *task)
 {
-    return task->located && goal_have_varies(&task->goal) && !goal_want_varies(&task->goal) &&
-           (task->patch.size != task->patch.old_length /* which changes the counts of a loop */ ||
-            trial_same_path(puzzle->trial, task->ticket, puzzle->original));
+    if (!task->located || !goal_have_varies(&task->goal) || goal_want_varies(&task->goal))
+        return false;
+    /* Another length changes the counts of a loop, so then the path says nothing. */
+    return task->patch.size != task->patch.old_length ||
+           trial_same_path(work->trial, task->run, work->seed_run);
 }
 
 /* Patches that do not overlap. The last in the input comes first, so that none moves another. */
@@ -36,33 +41,33 @@ static bool add_patch(struct patch_set *set, const struct patch *patch)
     return true;
 }
 
-/* Offer ever longer runs of the silent tasks from `first` on, leaving out those that would undo
+/* Offer ever longer series of the silent tasks from `first` on, leaving out those that would undo
  * an earlier one. Returns the task after the last that was used. */
-static const struct task *combine_from(struct puzzle *puzzle, const struct task *first, bool all)
+static const struct task *combine_from(struct seed_work *work, const struct task *first, bool all)
 {
-    const struct task *end = puzzle->tasks.items + puzzle->tasks.count, *task = first;
-    byte_array *input = &puzzle->trial->candidate;
+    const struct task *end = work->tasks.items + work->tasks.count, *task = first;
+    byte_array *input = &work->trial->candidate;
     struct patch_set set = {0};
     for (; task < end && set.count < (all ? COMBINE_LIMIT : 4); task++) {
-        if (!is_silent(puzzle, task) || !add_patch(&set, &task->patch) || set.count == 1)
+        if (!is_silent(work, task) || !add_patch(&set, &task->patch) || set.count == 1)
             continue;
-        trial_copy(input, puzzle->sample.input);
+        trial_copy(input, work->sample.input);
         for (size_t i = 0; i < set.count; i++)
             trial_patch(input, set.items[i]);
-        trial_offer(puzzle->trial, input);
+        trial_offer(work->trial, input);
     }
     return task;
 }
 
-void puzzle_combine(struct puzzle *puzzle)
+void chains_combine(struct seed_work *work)
 {
-    const struct task *covered = puzzle->tasks.items;
-    trial_flush(puzzle->trial);
-    array_each (task, &puzzle->tasks) {
-        if (!is_silent(puzzle, task) || trial_over(puzzle->trial))
+    const struct task *covered = work->tasks.items;
+    trial_flush(work->trial);
+    array_each (task, &work->tasks) {
+        if (!is_silent(work, task) || trial_over(work->trial))
             continue;
         bool all = task >= covered || (task->fresh && !task->goal.record->hit);
-        const struct task *end = combine_from(puzzle, task, all);
+        const struct task *end = combine_from(work, task, all);
         covered = all ? end : covered;
     }
 }
@@ -97,7 +102,7 @@ static bool extend(struct link *link, const struct comparison *record, struct by
         /* A string has ended, and needs one more character. */
         patch = (struct patch){next, 0, 1, {(uint8_t)goal_want(&goal)}};
     } else if (!found || (!looped && field.offset != next) ||
-               !puzzle_best_patch(&goal, &field, input.size, &patch)) {
+               !direct_best_patch(&goal, &field, input.size, &patch)) {
         return false;
     }
     *link = (struct link){record->site, record->hit, goal.swapped, patch};
@@ -142,49 +147,49 @@ static bool lengthen(byte_array *input, const struct patch *patch)
     return true;
 }
 
-static void follow(struct puzzle *puzzle, const struct task *task, byte_array *input)
+static void follow(struct seed_work *work, const struct task *task, byte_array *input)
 {
     const struct comparison *record = task->goal.record;
     struct link link = {record->site, record->hit, task->goal.swapped, task->patch};
     /* In the twin, values seldom occur twice. */
-    struct bytes start = puzzle->sample.input;
+    struct bytes start = work->sample.input;
     if (link.patch.size > 1)
-        start.data = puzzle->sample.coloured;
+        start.data = work->sample.coloured;
     trial_copy(input, start);
     trial_patch(input, &link.patch);
 
     struct patch word = link.patch;
     for (unsigned step = 0; step < STEP_LIMIT; step++) {
-        if (puzzle->trial->sealed)
-            trial_offer(puzzle->trial, input);
-        if (!next_link(&link, trial_log(puzzle->trial, trial_view(input)), trial_view(input))) {
+        if (work->trial->right_checksums)
+            trial_offer(work->trial, input);
+        if (!next_link(&link, trial_log(work->trial, trial_view(input)), trial_view(input))) {
             if (lengthen(input, &link.patch))
                 continue;
             break;
         }
         trial_patch(input, &link.patch);
-        if (!puzzle->trial->sealed)
-            trial_offer(puzzle->trial, input);
+        if (!work->trial->right_checksums)
+            trial_offer(work->trial, input);
         if (link.patch.size == 1 && link.patch.data[0] && link.patch.offset > word.offset)
             word.size = link.patch.offset + 1 - word.offset;
     }
     if (task->patch.size == 1 && word.size > 2 && word.offset + word.size <= input->count)
-        dictionary_add(puzzle->trial->options->dictionary, TOKEN_COMPARED,
+        dictionary_add(work->trial->options->dictionary, TOKEN_COMPARED,
                        (struct bytes){input->items + word.offset, word.size});
 }
 
-/* Meet a comparison of memory part by part, since the log shows one only once those before agree.
- */
-static void follow_parts(struct puzzle *puzzle, const struct task *task, byte_array *input)
+/* Meet a long comparison of memory part by part. The log shows a part only once those before it
+ * agree. */
+static void follow_parts(struct seed_work *work, const struct task *task, byte_array *input)
 {
     struct comparison record = *task->goal.record;
-    trial_copy(input, puzzle->sample.input);
+    trial_copy(input, work->sample.input);
     for (size_t offset = task->field.offset;; offset += COMPARISON_BYTES) {
         struct bytes want = {operand_want(&record, task->goal.swapped), COMPARISON_BYTES};
         struct patch patch = patch_overwrite(input->count, offset, want);
         trial_patch(input, &patch);
-        trial_offer_patched(puzzle->trial, trial_view(input), &(struct patch){0});
-        struct comparisons log = trial_log(puzzle->trial, trial_view(input));
+        trial_offer_copy(work->trial, trial_view(input));
+        struct comparisons log = trial_log(work->trial, trial_view(input));
         const struct comparison *first = log_find(log, record.site, record.hit);
         size_t next = first ? (size_t)(first - log.items) + record.part + 1 : log.count;
         if (next >= log.count || log.items[next].part != record.part + 1)
@@ -193,24 +198,24 @@ static void follow_parts(struct puzzle *puzzle, const struct task *task, byte_ar
     }
 }
 
-void puzzle_follow(struct puzzle *puzzle)
+void chains_follow(struct seed_work *work)
 {
     byte_array input = {0};
     unsigned chains = 0;
-    array_each (task, &puzzle->tasks) {
+    array_each (task, &work->tasks) {
         const struct goal *goal = &task->goal;
         /* Each comparison with an immediate has a branch of its own, so its edges show progress. */
         if (!task->located || goal->record->constant || goal_want_varies(goal) ||
             !(task->fresh || goal_have_varies(goal)))
             continue;
         bool stuck = goal->record->size == COMPARISON_BYTES &&
-                     trial_same_path(puzzle->trial, task->ticket, puzzle->original);
-        if (chains++ >= FOLLOW_LIMIT || trial_over(puzzle->trial))
+                     trial_same_path(work->trial, task->run, work->seed_run);
+        if (chains++ >= FOLLOW_LIMIT || trial_over(work->trial))
             break;
         if (stuck)
-            follow_parts(puzzle, task, &input);
+            follow_parts(work, task, &input);
         if (!stuck || goal->record->hit)
-            follow(puzzle, task, &input);
+            follow(work, task, &input);
     }
     array_free(&input);
 }

@@ -8,13 +8,13 @@
 #define PIECES 4 /* into which a range is cut when it changes the path */
 
 struct range {
-    size_t start, end, ticket;
+    size_t start, end, run;
 };
 typedef ARRAY(struct range) range_array;
 
 struct colouring {
     struct trial *trial;
-    size_t original, last_ticket;
+    size_t seed_run, last_run;
     const uint8_t *paint; /* a new value for each byte */
     byte_array *twin, next;
 };
@@ -55,10 +55,10 @@ static size_t offer(struct colouring *job, const struct range *ranges, size_t co
 /* Paint ranges that each keep the path. Together they may not. */
 static void merge(struct colouring *job, const struct range *ranges, size_t count)
 {
-    if (!count || job->trial->results.count > job->last_ticket + 32)
+    if (!count || job->trial->results.count > job->last_run + 32)
         return;
-    size_t ticket = offer(job, ranges, count);
-    if (trial_same_path(job->trial, ticket, job->original) && job->next.count == job->twin->count) {
+    size_t run = offer(job, ranges, count);
+    if (trial_same_path(job->trial, run, job->seed_run) && job->next.count == job->twin->count) {
         trial_copy(job->twin, trial_view(&job->next));
     } else if (count > 1) {
         merge(job, ranges, count / 2);
@@ -70,12 +70,12 @@ static void merge(struct colouring *job, const struct range *ranges, size_t coun
 static void run_round(struct colouring *job, range_array *ranges)
 {
     range_array pieces = {0};
-    size_t count = MIN(ranges->count, job->last_ticket - job->trial->results.count), good = 0;
+    size_t count = MIN(ranges->count, job->last_run - job->trial->results.count), good = 0;
     for (size_t i = 0; i < count; i++)
-        ranges->items[i].ticket = offer(job, &ranges->items[i], 1);
+        ranges->items[i].run = offer(job, &ranges->items[i], 1);
     for (size_t i = 0; i < count; i++) {
         struct range range = ranges->items[i];
-        if (trial_same_path(job->trial, range.ticket, job->original))
+        if (trial_same_path(job->trial, range.run, job->seed_run))
             ranges->items[good++] = range;
         else if (range.end - range.start > 1)
             cut(&pieces, range);
@@ -85,7 +85,7 @@ static void run_round(struct colouring *job, range_array *ranges)
     *ranges = pieces;
 }
 
-void colour_input(struct trial *trial, struct bytes input, size_t original, size_t runs,
+void colour_input(struct trial *trial, struct bytes input, size_t seed_run, size_t runs,
                   struct rng *rng, byte_array *twin)
 {
     AUTO_FREE uint8_t *paint = alloc_zeroed(input.size, 1);
@@ -93,10 +93,10 @@ void colour_input(struct trial *trial, struct bytes input, size_t original, size
         paint[i] = recolour(input.data[i], rng);
     trial_copy(twin, input);
 
-    struct colouring job = {trial, original, trial->results.count + runs, paint, twin};
+    struct colouring job = {trial, seed_run, trial->results.count + runs, paint, twin};
     range_array ranges = {0};
     cut(&ranges, (struct range){0, input.size});
-    while (ranges.count && trial->results.count < job.last_ticket && !trial_over(trial))
+    while (ranges.count && trial->results.count < job.last_run && !trial_over(trial))
         run_round(&job, &ranges);
     array_free(&ranges);
     array_free(&job.next);

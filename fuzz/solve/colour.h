@@ -3,7 +3,7 @@
 #pragma once
 #include "fuzz/solve/trial.h"
 
-/* Make `twin` the coloured copy of `input`, whose ticket is `original`, in about so many runs.
+/* Make `twin` the coloured copy of `input`, which ran as `seed_run`, in about so many runs.
  * Digits stay digits and letters stay letters. */
-void colour_input(struct trial *trial, struct bytes input, size_t original, size_t runs,
+void colour_input(struct trial *trial, struct bytes input, size_t seed_run, size_t runs,
                   struct rng *rng, byte_array *twin);

@@ -17,14 +17,6 @@ struct search {
     size_t count, limit;
 };
 
-const struct comparison *log_find(struct comparisons log, uint64_t site, uint16_t hit)
-{
-    for (size_t i = 0; i < log.count; i++)
-        if (log.items[i].site == site && log.items[i].hit == hit)
-            return &log.items[i];
-    return NULL;
-}
-
 uint64_t goal_have(const struct goal *goal)
 {
     return integer_load(operand_have(goal->record, goal->swapped), goal->record->size, false);
@@ -108,38 +100,52 @@ static void find_binary(struct search *search, size_t width, bool big_endian, si
 static size_t read_number(struct bytes text, size_t offset, unsigned base, uint64_t *value)
 {
     bool negative = base == 10 && text.data[offset] == '-';
-    size_t start = offset + negative;
+    size_t sign = negative || (base == 10 && text.data[offset] == '+');
+    size_t start = offset + sign;
     size_t digits =
         integer_parse((struct bytes){text.data + start, text.size - start}, base, value);
     *value = negative ? -*value : *value;
-    return digits ? digits + negative : 0;
+    return digits ? digits + sign : 0;
+}
+
+/* Whether the `length` bytes at `offset` spell the operand, in the input and in its twin. */
+static bool spells_operand(const struct search *search, size_t offset, size_t length, unsigned base)
+{
+    const struct sample *sample = search->sample;
+    uint64_t mask = integer_mask(search->size), value = 0, coloured = 0;
+    read_number((struct bytes){sample->input.data, offset + length}, offset, base, &value);
+    if ((value & mask) != search->value)
+        return false;
+    read_number((struct bytes){sample->coloured, offset + length}, offset, base, &coloured);
+    return (coloured & mask) == search->coloured;
+}
+
+/* In "12-34", only the sign keeps two numbers from being one. */
+static bool needs_sign(struct bytes text, size_t offset)
+{
+    return text.data[offset] == '+' ||
+           (text.data[offset] == '-' && offset && isdigit(text.data[offset - 1]));
 }
 
 static void find_text(struct search *search, unsigned base)
 {
     struct bytes input = search->sample->input;
-    struct bytes twin = {search->sample->coloured, input.size};
-    uint64_t mask = integer_mask(search->size);
+    enum encoding encoding = base == 10 ? ENCODING_DECIMAL : ENCODING_HEX;
     size_t limit = MIN(search->limit, search->count + 2);
     for (size_t at = 0; at < MIN(input.size, SCAN_LIMIT) && search->count < limit; at++) {
-        uint64_t value = 0, coloured = 0;
-        size_t length = read_number(input, at, base, &value);
-        if (!length)
+        uint64_t value = 0;
+        size_t whole = read_number(input, at, base, &value);
+        if (!whole)
             continue;
-        /* A number may also be the first digits of a run, in a field of fixed width. */
-        for (size_t cut = length; cut && search->count<limit; cut = cut> 2 ? (cut - 1) & ~1 : 0) {
-            read_number((struct bytes){input.data, at + cut}, at, base, &value);
-            if ((value & mask) != search->value)
-                continue;
-            read_number((struct bytes){twin.data, at + cut}, at, base, &coloured);
-            if ((coloured & mask) == search->coloured) {
-                note(search, (struct field){at, cut, base == 10 ? ENCODING_DECIMAL : ENCODING_HEX});
-                break;
-            }
-        }
+        /* A number may also be the first digits of a run, in a field of fixed, even width. */
+        size_t length = whole;
+        while (length && !spells_operand(search, at, length, base))
+            length = (length - 1) / 2 * 2;
+        if (length)
+            note(search, (struct field){at, length, encoding, .needs_sign = needs_sign(input, at)});
         /* Inside a run, only colouring can tell a number from chance. */
         if (search->value == search->coloured)
-            at += length - 1;
+            at += whole - 1;
     }
 }
 
@@ -262,15 +268,23 @@ size_t field_locate_shifted(const struct sample *sample, const struct goal *goal
     return search.count;
 }
 
+/* Keeps the field's width where it can, by leading zeros. Returns the length. */
+static size_t format_decimal(const struct field *field, uint64_t value, uint8_t *text)
+{
+    if ((int64_t)value < 0)
+        return integer_format(text, value, 10, 1);
+    size_t sign = field->needs_sign;
+    text[0] = '+';
+    return sign + integer_format(text + sign, value, 10, MIN(field->length - sign, 20));
+}
+
 bool field_patch_integer(const struct field *field, size_t size, uint64_t value,
                          struct patch *patch)
 {
     value = ((value ^ field->flipped) - field->addend) & integer_mask(size);
     *patch = (struct patch){field->offset, field->length, field->length};
     if (field->encoding == ENCODING_DECIMAL)
-        patch->size = integer_format(
-            patch->data, integer_sign_extend(value, size), 10,
-            (int64_t)integer_sign_extend(value, size) < 0 ? 1 : MIN(field->length, 20));
+        patch->size = format_decimal(field, integer_sign_extend(value, size), patch->data);
     else if (field->encoding == ENCODING_HEX)
         patch->size = integer_format(patch->data, value, 16, field->length);
     else if (fits(value, field->length, size))

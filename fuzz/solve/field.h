@@ -28,9 +28,6 @@ static inline const uint8_t *operand_want(const struct comparison *record, bool 
     return operand_have(record, !swapped);
 }
 
-/* That pass of a site, or NULL. */
-const struct comparison *log_find(struct comparisons log, uint64_t site, uint16_t hit);
-
 /* For integers. */
 uint64_t goal_have(const struct goal *goal);
 uint64_t goal_want(const struct goal *goal);
@@ -60,6 +57,7 @@ struct field {
     size_t offset, length;
     enum encoding encoding;
     uint64_t addend, flipped; /* operand = (field + addend) ^ flipped */
+    bool needs_sign;          /* it is decimal, and its sign parts it from what comes before */
 };
 
 /* Write up to `limit` places that hold the goal's operand, the likeliest first, and return how

@@ -1,39 +1,35 @@
-/* solver.c: which seeds and which comparisons are worth the solver's time. */
+/* solver.c: which seeds are worth the solver's time, and the order of its steps on one. */
 #include "fuzz/solve/solver.h"
 
 #include <errno.h>
-#include <string.h>
-#include <xxhash.h>
 
 #include "fuzz/run/budget.h"
+#include "fuzz/solve/chains.h"
+#include "fuzz/solve/checksums.h"
 #include "fuzz/solve/colour.h"
-#include "fuzz/solve/puzzle.h"
+#include "fuzz/solve/direct.h"
+#include "fuzz/solve/padding.h"
+#include "fuzz/solve/tries.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
-#define TIME_SHARE     0.04 /* of the campaign, when the solver finds nothing */
-#define SHARE_LIMIT    0.35 /* and when it finds much */
-#define BALANCE_LIMIT  (500.0 * NS_PER_MS)
-#define CREDIT_LIMIT   200.0
-#define FIND_WORTH     1.5  /* its finds have new edges more often than those of mutants do */
-#define VISIT_RUNS     3000 /* a visit gets the time of so many typical runs, within these bounds */
-#define VISIT_FLOOR_NS (20 * NS_PER_MS)
-#define VISIT_LIMIT_NS NS_PER_SECOND
-#define PADDING        48
-#define PADDING_DIGITS 5   /* at its start, for a target that expects a number */
-#define FREE_TRIES     2   /* of one wanted value at one site, before its chance falls */
-#define FREE_SITE      192 /* and of all values at one site */
-#define NEW_SITE       8
-#define TASK_LIMIT     1024
-#define COLOUR_RUNS    384
-#define SEALED_MUTANTS 192
+#define TIME_SHARE       0.04 /* of the campaign, when the solver finds nothing */
+#define SHARE_LIMIT      0.35 /* and when it finds much */
+#define BALANCE_LIMIT    (500.0 * NS_PER_MS)
+#define CREDIT_LIMIT     200.0
+#define FIND_WORTH       1.5 /* its finds have new edges more often than those of mutants do */
+#define VISIT_RUNS       3000 /* a visit gets the time of so many typical runs, within these bounds */
+#define VISIT_FLOOR_NS   (20 * NS_PER_MS)
+#define VISIT_LIMIT_NS   NS_PER_SECOND
+#define COLOUR_RUNS      384
+#define CHECKSUM_MUTANTS 192
+#define CUT_LIMIT        3 /* trimming may leave so many idle bytes at a seed's end */
 
 enum progress {
-    SEED_SOLVED = 1,
-    SEED_SEALED = 2, /* it has a checksum, and gets it right */
+    SEED_NEW,
+    SEED_SOLVED,
+    SEED_HAS_CHECKSUM, /* it is solved, and has a checksum that it gets right */
 };
-
-typedef ARRAY(struct comparison) comparison_array;
 
 struct solver {
     struct solver_options options;
@@ -41,7 +37,7 @@ struct solver {
     bool given_up;
     struct rng rng;
     struct table seeds; /* id to enum progress */
-    struct table tries; /* by the keys of tasks */
+    struct tries tries;
 
     double balance; /* nanoseconds that it may spend */
     double credit;  /* finds that have not been paid for yet */
@@ -49,7 +45,8 @@ struct solver {
     struct budget repeats;
 
     comparison_array log, twin_log;
-    byte_array twin, padded;
+    byte_array twin;
+    struct padding padding;
     struct mopt mopt;
     struct havoc *havoc;
 };
@@ -81,11 +78,11 @@ void solver_destroy(struct solver *solver)
     trial_close(&solver->trial);
     havoc_destroy(solver->havoc);
     table_free(&solver->seeds);
-    table_free(&solver->tries);
+    tries_free(&solver->tries);
     array_free(&solver->log);
     array_free(&solver->twin_log);
     array_free(&solver->twin);
-    array_free(&solver->padded);
+    padding_free(&solver->padding);
     free(solver);
 }
 
@@ -94,181 +91,111 @@ uint64_t solver_logged_runs(const struct solver *solver)
     return solver->trial.logged_runs;
 }
 
-static void keep(comparison_array *copy, struct comparisons log)
+static void pair_with_twin(struct solver *solver, struct seed_work *work)
 {
-    array_reserve(copy, log.count + 1);
-    copy->count = log.count;
-    if (log.count)
-        memcpy(copy->items, log.items, log.count * sizeof *log.items);
-}
-
-static double chance(uint64_t tries, double free_tries)
-{
-    double ratio = free_tries / (double)MAX(tries, 1);
-    return ratio * ratio;
-}
-
-/* No input holds an address. */
-static bool compares_pointers(const struct goal *goal)
-{
-    return goal->record->kind == COMPARISON_INTEGER && field_is_address(goal_have(goal)) &&
-           field_is_address(goal_want(goal));
-}
-
-/* Most comparisons recur in every seed. The more often one was tried in vain, the less likely
- * it is to be tried again, though less so in a repeat. In debt, the solver tries only what is new.
- */
-static void consider(struct solver *solver, struct puzzle *puzzle, struct goal goal)
-{
-    const struct comparison *record = goal.record;
-    size_t size = record->size;
-    if (record->kind == COMPARISON_MEMORY)
-        size = MIN(MAX(goal_wanted_string(&goal).size, 4), size);
-    if ((record->kind != COMPARISON_SWITCH && memcmp(record->left, record->right, size) == 0) ||
-        compares_pointers(&goal))
-        return;
-
-    struct task task = {goal, .site_key = record->site * 2 + goal.swapped};
-    task.key = XXH3_64bits_withSeed(operand_want(record, goal.swapped), size, task.site_key);
-    double roll = rng_unit(&solver->rng);
-    if (puzzle->repeat)
-        roll *= roll * roll;
-    uint64_t site_tries = table_get(&solver->tries, task.site_key);
-    bool in_debt = solver->balance < 0;
-    if (in_debt ? site_tries >= NEW_SITE : roll >= chance(site_tries, FREE_SITE))
-        return;
-    uint64_t *tries = table_slot(&solver->tries, task.key);
-    if (in_debt ? *tries : roll >= chance(*tries, FREE_TRIES))
-        return;
-    task.fresh = (*tries)++ < FREE_TRIES || puzzle->repeat;
-    ++*table_slot(&solver->tries, task.site_key);
-    array_push(&puzzle->tasks, task);
-}
-
-static void choose_tasks(struct solver *solver, struct puzzle *puzzle)
-{
-    array_each (record, &solver->log) {
-        if (puzzle->tasks.count >= TASK_LIMIT)
-            break;
-        consider(solver, puzzle, (struct goal){record, record, false});
-        if (!record->constant && record->kind != COMPARISON_SWITCH)
-            consider(solver, puzzle, (struct goal){record, record, true});
-    }
-}
-
-static uint64_t pass_key(const struct comparison *record)
-{
-    return record->site * 0x10001 ^ (uint64_t)(record->hit * 4 + record->part) << 40 ^
-           (uint64_t)record->kind << 62;
-}
-
-static void pair_with_twin(struct solver *solver, struct puzzle *puzzle)
-{
-    keep(&solver->twin_log, trial_log(&solver->trial, trial_view(&solver->twin)));
-    struct table passes = {0};
-    array_each (record, &solver->twin_log)
-        *table_slot(&passes, pass_key(record)) = (uintptr_t)record;
-    array_each (task, &puzzle->tasks) {
-        const struct comparison *record = task->goal.record;
-        const struct comparison *twin = (void *)table_get(&passes, pass_key(record));
-        if (twin && twin->size == record->size)
+    log_copy(&solver->twin_log, trial_log(&solver->trial, trial_view(&solver->twin)));
+    struct table index = log_index(&solver->twin_log);
+    array_each (task, &work->tasks) {
+        const struct comparison *twin = log_counterpart(&index, task->goal.record);
+        if (twin)
             task->goal.twin = twin;
     }
-    table_free(&passes);
+    table_free(&index);
 }
 
-/* Give what paid its chance back, and make its value a token. */
-static void learn(struct solver *solver, struct puzzle *puzzle, const struct task *task)
+static bool found_something(struct trial *trial, const struct task *task)
 {
-    for (size_t ticket = task->first_ticket; ticket < task->end_ticket; ticket++) {
-        if (!trial_result(puzzle->trial, ticket).novel)
-            continue;
-        *table_slot(&solver->tries, task->key) /= 2;
-        *table_slot(&solver->tries, task->site_key) /= 2;
-        if (task->located && task->patch.size > 1 && task->field.encoding != ENCODING_BYTES &&
-            !goal_want_varies(&task->goal))
-            dictionary_add(solver->options.dictionary, TOKEN_COMPARED,
-                           (struct bytes){task->patch.data, task->patch.size});
-        return;
-    }
+    for (size_t run = task->first_run; run < task->end_run; run++)
+        if (trial_result(trial, run).novel)
+            return true;
+    return false;
 }
 
-static void work_on(struct solver *solver, struct puzzle *puzzle, struct bytes input)
+/* A task that found something is worth trying on other seeds, and its constant in mutants. */
+static void learn_from(struct solver *solver, const struct task *task)
+{
+    if (!found_something(&solver->trial, task))
+        return;
+    tries_reward(&solver->tries, task);
+    if (task->located && task->patch.size > 1 && task->field.encoding != ENCODING_BYTES &&
+        !goal_want_varies(&task->goal))
+        dictionary_add(solver->options.dictionary, TOKEN_COMPARED,
+                       (struct bytes){task->patch.data, task->patch.size});
+}
+
+static void work_on(struct solver *solver, struct seed_work *work, struct bytes input)
 {
     struct trial *trial = &solver->trial;
-    trial_copy(&solver->twin, input);
-    puzzle->original = trial_offer(trial, &solver->twin);
+    work->seed_run = trial_offer_copy(trial, input);
 
     /* Leave most of the time for what colouring is meant to serve. */
     uint64_t deadline = trial->deadline, now = trial_clock(trial);
     trial->deadline = deadline > now ? now + (deadline - now) / 3 : deadline;
-    colour_input(trial, input, puzzle->original, MIN(64 + 4 * puzzle->tasks.count, COLOUR_RUNS),
+    colour_input(trial, input, work->seed_run, MIN(64 + 4 * work->tasks.count, COLOUR_RUNS),
                  &solver->rng, &solver->twin);
     trial->deadline = deadline;
-    puzzle->sample = (struct sample){input, solver->twin.items};
-    pair_with_twin(solver, puzzle);
+    work->sample = (struct sample){input, solver->twin.items};
+    pair_with_twin(solver, work);
 
     size_t hint = 0;
-    array_each (task, &puzzle->tasks) {
+    array_each (task, &work->tasks) {
         if (trial_over(trial))
-            --*table_slot(&solver->tries, task->key); /* it was not tried after all */
+            tries_undo(&solver->tries, task);
         else
-            puzzle_try(puzzle, task, &hint);
+            direct_try(work, task, &hint);
     }
-    puzzle_find_seals(puzzle);
-    puzzle_combine(puzzle);
-    puzzle_follow(puzzle);
-    array_each (task, &puzzle->tasks)
-        learn(solver, puzzle, task);
+    checksums_find(work);
+    chains_combine(work);
+    chains_follow(work);
+    array_each (task, &work->tasks)
+        learn_from(solver, task);
 }
 
-/* Whether the padding has changed an operand. */
-static bool reads_padding(struct comparisons log, const comparison_array *before)
+/* A comparison that could not be met in one seed often can be in the next. So where there is time
+ * to spare and room for them all, none is left out. */
+static enum effort effort_for(const struct solver *solver, const comparison_array *log, bool repeat)
 {
-    for (size_t i = 0; i < MIN(log.count, before->count); i++) {
-        const struct comparison *now = &log.items[i], *then = &before->items[i];
-        if (now->site != then->site)
-            return false;
-        size_t size = now->kind == COMPARISON_MEMORY ? 16 : now->size;
-        if (memcmp(now->left, then->left, size) != 0 || memcmp(now->right, then->right, size) != 0)
-            return true;
-    }
-    return false;
+    if (solver->balance < 0)
+        return EFFORT_NEW_ONLY;
+    if (solver->balance > BALANCE_LIMIT / 2 && 2 * log->count <= TASK_LIMIT)
+        return EFFORT_ALL;
+    return repeat ? EFFORT_REPEAT : EFFORT_USUAL;
 }
 
-/* A target may compare bytes past the input's end, which trimming brings about too. No patch can
- * reach them, so then work on a longer input. The padding replaces the last `cut` bytes. */
-static struct bytes pad(struct solver *solver, struct bytes input, size_t cut)
+/* Whether to work on `solver->padding` instead of the seed. A first visit stays on the seed's path.
+ * Repeats take turns: no padding, or padding over the last few bytes, on any path as long. */
+static bool use_padding(struct solver *solver, struct bytes seed, bool repeat)
 {
-    byte_array *padded = &solver->padded;
-    trial_copy(padded, (struct bytes){input.data, input.size - MIN(cut, input.size)});
-    for (size_t i = 0; i < PADDING && padded->count < solver->trial.max_size; i++) {
-        uint8_t byte = (uint8_t)rng_next(&solver->rng);
-        array_push(padded, i < PADDING_DIGITS ? '1' + byte % 9 : byte | 0x80);
-    }
-    struct comparisons log = trial_log(&solver->trial, trial_view(padded));
-    if (solver->trial.sealed || log.count != solver->log.count || !reads_padding(log, &solver->log))
-        return input;
-    keep(&solver->log, log);
-    return trial_view(padded);
+    struct trial *trial = &solver->trial;
+    struct padding *padding = &solver->padding;
+    if (trial->right_checksums || (repeat && !rng_below(&solver->rng, 3)))
+        return false;
+    size_t cut = repeat ? rng_below(&solver->rng, CUT_LIMIT + 1) : 0;
+    struct bytes start = {seed.data, seed.size - MIN(cut, seed.size)};
+    if (!padding_try(padding, trial, start, &solver->log, &solver->rng))
+        return false;
+    return (repeat && padding->log.count >= solver->log.count) ||
+           padding_keeps_path(padding, trial, seed);
 }
 
-static void solve(struct solver *solver, struct bytes input, bool repeat)
+static void solve(struct solver *solver, struct bytes seed, bool repeat)
 {
-    struct puzzle puzzle = {.trial = &solver->trial, .rng = &solver->rng, .repeat = repeat};
-    choose_tasks(solver, &puzzle);
-    if (puzzle.tasks.count)
-        work_on(solver, &puzzle, input);
-    array_free(&puzzle.tasks);
-    table_free(&puzzle.tried);
+    bool padded = use_padding(solver, seed, repeat);
+    const comparison_array *log = padded ? &solver->padding.log : &solver->log;
+    struct seed_work work = {.trial = &solver->trial, .rng = &solver->rng};
+    tries_choose(&solver->tries, log, effort_for(solver, log, repeat), &solver->rng, &work.tasks);
+    if (work.tasks.count)
+        work_on(solver, &work, padded ? trial_view(&solver->padding.input) : seed);
+    array_free(&work.tasks);
+    table_free(&work.tried);
 }
 
 /* The campaign's own mutants of such a seed all fail its checksum. */
-static void mutate_sealed(struct solver *solver, struct bytes input)
+static void mutate_with_checksums(struct solver *solver, struct bytes input)
 {
     struct trial *trial = &solver->trial;
     size_t capacity = havoc_begin(solver->havoc, input, 0, &(struct visit){.block_limit = 128});
-    for (unsigned i = 0; i < SEALED_MUTANTS && !trial_over(trial); i++) {
+    for (unsigned i = 0; i < CHECKSUM_MUTANTS && !trial_over(trial); i++) {
         struct mutation mutation;
         array_reserve(&trial->candidate, capacity + PATCH_LIMIT);
         trial->candidate.count = havoc_mutate(solver->havoc, trial->candidate.items, &mutation);
@@ -276,11 +203,27 @@ static void mutate_sealed(struct solver *solver, struct bytes input)
     }
 }
 
-/* A new favoured seed may run up a debt. */
-static bool can_afford(const struct solver *solver, const struct visit *visit, uint64_t progress)
+/* What the solver means to do with a seed. */
+struct plan {
+    bool first, repeat; /* solve it: for the first time, or again */
+    bool mutate;        /* if it has a checksum */
+};
+
+/* The work that comes first needs the lowest balance, so that no other can starve it. A new
+ * favoured seed may even run up a debt. Repeats seldom pay, and have a budget of their own. Any
+ * seed gets them, since the favoured ones are the shortest and may show the fewest comparisons. */
+static struct plan plan_visit(const struct solver *solver, const struct visit *visit, uint64_t now)
 {
-    double least = !visit->favoured ? BALANCE_LIMIT / 4 : progress ? 0 : -BALANCE_LIMIT;
-    return solver->balance > least;
+    enum progress progress = table_get(&solver->seeds, visit->seed);
+    bool has_spare = solver->balance > BALANCE_LIMIT / 4;
+    if (progress == SEED_NEW) {
+        bool affordable = visit->favoured ? solver->balance > -BALANCE_LIMIT : has_spare;
+        return (struct plan){.first = affordable, .mutate = affordable};
+    }
+    return (struct plan){
+        .repeat = solver->balance > 0 && budget_allows(&solver->repeats, now),
+        .mutate = has_spare && progress == SEED_HAS_CHECKSUM,
+    };
 }
 
 /* Each find earns the time that mutants need for one, so the solver's share grows for as long as
@@ -317,30 +260,25 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
     uint64_t now = clock_ns();
     accrue(solver, (double)(now - solver->last_visit), visit->find_ns);
     solver->last_visit = now;
-    uint64_t progress = table_get(&solver->seeds, visit->seed);
-    /* Going over a seed again seldom pays, and then only if little is left out. */
-    bool repeat = progress && visit->favoured && budget_allows(&solver->repeats, now);
-    if (solver->given_up || (progress == SEED_SOLVED && !repeat) ||
-        !can_afford(solver, visit, progress))
+    struct plan plan = plan_visit(solver, visit, now);
+    if (solver->given_up || !(plan.first || plan.repeat || plan.mutate))
         return 0;
     int code = trial->executor ? 0 : trial_open(trial, error);
     if (code)
         return give_up(solver, code, error);
 
     uint64_t started = trial_clock(trial);
-    keep(&solver->log, trial_begin(trial, input, allowance(solver, visit, !progress), error));
-    if (repeat) {
-        size_t cut = rng_below(&solver->rng, 6); /* trimming leaves up to three idle bytes */
-        solve(solver, cut > 3 ? input : pad(solver, input, cut), true);
+    log_copy(&solver->log, trial_begin(trial, input, allowance(solver, visit, plan.first), error));
+    if (plan.first || plan.repeat)
+        solve(solver, input, plan.repeat);
+    if (plan.repeat)
         budget_spend(&solver->repeats, now, now + trial_clock(trial) - started);
-    } else if (!progress) {
-        solve(solver, pad(solver, input, 0), false);
-    }
-    if (trial->sealed)
-        mutate_sealed(solver, input);
+    if (plan.mutate && trial->right_checksums)
+        mutate_with_checksums(solver, input);
     trial_flush(trial);
-    *table_slot(&solver->seeds, visit->seed) = SEED_SOLVED | (trial->sealed ? SEED_SEALED : 0);
+    *table_slot(&solver->seeds, visit->seed) =
+        trial->right_checksums ? SEED_HAS_CHECKSUM : SEED_SOLVED;
     solver->balance -= (double)(trial_clock(trial) - started);
     solver->credit = MIN(solver->credit + trial->finds, CREDIT_LIMIT);
-    return trial->lost ? give_up(solver, trial->code, error) : trial->code;
+    return trial->executor_failed ? give_up(solver, trial->code, error) : trial->code;
 }

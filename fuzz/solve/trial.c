@@ -23,8 +23,8 @@ void trial_close(struct trial *trial)
         executor_close(trial->executor);
     if (trial->tracer)
         trial->tracer->destroy(trial->tracer);
-    array_free(&trial->seals);
-    table_free(&trial->suspects);
+    array_free(&trial->checksums);
+    table_free(&trial->suspicions);
     array_free(&trial->results);
     array_free(&trial->batch);
     array_free(&trial->candidate);
@@ -49,7 +49,7 @@ static struct comparisons run_logged(struct trial *trial, struct bytes input,
         return (struct comparisons){0};
     trial->logged_runs++;
     trial->code = executor_run(trial->executor, input, 0, result, NULL, trial->error);
-    trial->lost = trial->code && trial->code != -EINTR;
+    trial->executor_failed = trial->code && trial->code != -EINTR;
     return trial->code ? (struct comparisons){0} : soft_comparisons(trial->tracer);
 }
 
@@ -59,17 +59,17 @@ struct comparisons trial_log(struct trial *trial, struct bytes input)
     return run_logged(trial, input, &result);
 }
 
-const struct seal *trial_seal_of(const struct trial *trial, const struct comparison *record)
+const struct checksum *trial_checksum_at(const struct trial *trial, const struct comparison *record)
 {
-    array_each (seal, &trial->seals)
-        if (seal->site == record->site && !record->part)
-            return seal;
+    array_each (checksum, &trial->checksums)
+        if (checksum->site == record->site && !record->part)
+            return checksum;
     return NULL;
 }
 
-static bool holds(const struct seal *seal, const struct comparison *record)
+static bool holds(const struct checksum *checksum, const struct comparison *record)
 {
-    size_t size = record->kind == COMPARISON_MEMORY ? seal->field.length : record->size;
+    size_t size = record->kind == COMPARISON_MEMORY ? checksum->field.length : record->size;
     return memcmp(record->left, record->right, size) == 0;
 }
 
@@ -78,7 +78,7 @@ struct comparisons trial_begin(struct trial *trial, struct bytes seed, uint64_t 
 {
     trial->error = error;
     trial->code = 0;
-    trial->finds = trial->sealed = 0;
+    trial->finds = trial->right_checksums = 0;
     trial->results.count = 0;
     trial->max_size = MAX(trial->options->max_size, seed.size);
 
@@ -94,9 +94,10 @@ struct comparisons trial_begin(struct trial *trial, struct bytes seed, uint64_t 
     trial->deadline = trial_clock(trial) + MAX(allowed_ns, 20 * result.ns);
     trial->batch_limit = MIN(BATCH_NS / MAX(result.ns, 1) + 1, EXECUTOR_BATCH_LIMIT);
 
-    for (size_t i = 0; trial->seals.count && i < log.count; i++) {
-        const struct seal *seal = trial_seal_of(trial, &log.items[i]);
-        trial->sealed += seal && holds(seal, &log.items[i]);
+    for (size_t i = 0; trial->checksums.count && i < log.count; i++) {
+        const struct checksum *checksum = trial_checksum_at(trial, &log.items[i]);
+        if (checksum && holds(checksum, &log.items[i]))
+            trial->right_checksums++;
     }
     return log;
 }
@@ -116,22 +117,23 @@ void trial_patch(byte_array *array, const struct patch *patch)
 }
 
 /* Store the computed checksum of one comparison. Returns whether its place was found. */
-static bool reseal(const struct seal *seal, const struct comparison *record, byte_array *input)
+static bool store_checksum(const struct checksum *checksum, const struct comparison *record,
+                           byte_array *input)
 {
     struct sample sample = {trial_view(input), input->items};
-    struct goal goal = {record, record, seal->swapped};
+    struct goal goal = {record, record, checksum->swapped};
     struct field fields[12];
-    size_t count = field_locate(&sample, &goal, seal->field.offset, fields, COUNT_OF(fields));
+    size_t count = field_locate(&sample, &goal, checksum->field.offset, fields, COUNT_OF(fields));
     for (const struct field *field = fields; field < fields + count; field++) {
         struct patch patch;
         bool binary = field->encoding <= ENCODING_BIG;
-        if (field->encoding != seal->field.encoding ||
-            (binary && field->length != seal->field.length))
+        if (field->encoding != checksum->field.encoding ||
+            (binary && field->length != checksum->field.length))
             continue;
         if (field->encoding == ENCODING_BYTES)
             patch = patch_overwrite(
                 input->count, field->offset,
-                (struct bytes){operand_want(record, seal->swapped), seal->field.length});
+                (struct bytes){operand_want(record, checksum->swapped), checksum->field.length});
         else if (!field_patch_integer(field, record->size, goal_want(&goal), &patch))
             continue;
         trial_patch(input, &patch);
@@ -144,12 +146,15 @@ static void repair(struct trial *trial, byte_array *input)
 {
     /* A target stops at the first bad checksum, and mending an inner one breaks the outer. */
     bool changed = true;
-    for (unsigned round = 1; changed && round < MIN(2 * trial->sealed, REPAIR_ROUNDS); round++) {
+    for (unsigned round = 1; changed && round < MIN(2 * trial->right_checksums, REPAIR_ROUNDS);
+         round++) {
         struct comparisons log = trial_log(trial, trial_view(input));
         changed = false;
-        for (const struct comparison *record = log.items; log.count--; record++) {
-            const struct seal *seal = trial_seal_of(trial, record);
-            changed |= seal && !holds(seal, record) && reseal(seal, record, input);
+        for (size_t i = 0; i < log.count; i++) {
+            const struct comparison *record = &log.items[i];
+            const struct checksum *checksum = trial_checksum_at(trial, record);
+            if (checksum && !holds(checksum, record))
+                changed |= store_checksum(checksum, record, input);
         }
     }
 }
@@ -172,26 +177,32 @@ void trial_flush(struct trial *trial)
     trial->code = MIN(finds, 0);
     trial->finds += MAX(finds, 0);
     for (size_t i = 0; i < count && !trial->code; i++)
-        trial->results.items[trial->queued[i].ticket] = results[i];
+        trial->results.items[trial->queued[i].run] = results[i];
 }
 
 size_t trial_offer(struct trial *trial, byte_array *input)
 {
-    size_t ticket = trial->results.count;
+    size_t run = trial->results.count;
     array_push(&trial->results, (struct run_result){.outcome = OUTCOME_COUNT});
     if (trial_over(trial))
-        return ticket;
+        return run;
     repair(trial, input);
     if (input->count < trial->options->min_size || input->count > trial->max_size)
-        return ticket;
+        return run;
 
     array_reserve(&trial->batch, trial->batch.count + input->count + 1);
     memcpy(trial->batch.items + trial->batch.count, input->items, input->count);
     trial->batch.count += input->count;
-    trial->queued[trial->count++] = (struct queued){ticket, input->count};
+    trial->queued[trial->count++] = (struct queued){run, input->count};
     if (trial->count >= trial->batch_limit || trial->batch.count >= BATCH_BYTES)
         trial_flush(trial);
-    return ticket;
+    return run;
+}
+
+size_t trial_offer_copy(struct trial *trial, struct bytes input)
+{
+    trial_copy(&trial->candidate, input);
+    return trial_offer(trial, &trial->candidate);
 }
 
 size_t trial_offer_patched(struct trial *trial, struct bytes input, const struct patch *patch)
@@ -201,11 +212,11 @@ size_t trial_offer_patched(struct trial *trial, struct bytes input, const struct
     return trial_offer(trial, &trial->candidate);
 }
 
-struct run_result trial_result(struct trial *trial, size_t ticket)
+struct run_result trial_result(struct trial *trial, size_t run)
 {
-    if (trial->count && ticket >= trial->queued[0].ticket)
+    if (trial->count && run >= trial->queued[0].run)
         trial_flush(trial);
-    return trial->results.items[ticket];
+    return trial->results.items[run];
 }
 
 bool trial_same_path(struct trial *trial, size_t first, size_t second)

@@ -3,10 +3,10 @@
  * so that callers need check only in long loops. */
 #pragma once
 #include "fuzz/solve/field.h"
-#include "fuzz/solve/solver.h"
+#include "fuzz/solve/options.h"
 
 /* A comparison of a checksum that the input stores with one that the target computes. */
-struct seal {
+struct checksum {
     uint64_t site;
     bool swapped;       /* the stored one is the right operand */
     struct field field; /* where it was when we learned this */
@@ -19,22 +19,22 @@ struct trial {
     struct tracer *tracer;
     struct executor *executor;
     uint64_t logged_runs;
-    ARRAY(struct seal) seals;
-    struct table suspects; /* for each site, how often it has looked like a seal */
+    ARRAY(struct checksum) checksums;
+    struct table suspicions; /* for each site, how often it has looked like a checksum */
 
     /* The current visit. */
     uint64_t deadline; /* by trial_clock */
     size_t max_size;
     struct error *error;
-    int code;  /* the first error */
-    bool lost; /* that error came from our own executor */
+    int code;             /* the first error */
+    bool executor_failed; /* that error came from our own executor */
     unsigned finds;
-    unsigned sealed;                  /* how many checksums the seed gets right */
-    ARRAY(struct run_result) results; /* by ticket */
+    unsigned right_checksums;         /* how many checksums the seed gets right */
+    ARRAY(struct run_result) results; /* by the number of the run */
 
     byte_array batch; /* inputs, end to end */
     struct queued {
-        size_t ticket, size;
+        size_t run, size;
     } queued[EXECUTOR_BATCH_LIMIT];
     size_t count, batch_limit;
     byte_array candidate;
@@ -67,22 +67,26 @@ static inline struct bytes trial_view(const byte_array *array)
     return (struct bytes){array->items, array->count};
 }
 
-/* Put the checksums in `input` right, if the seed has any, and queue it to be run. Returns a
- * ticket for the result. */
+/* Put the checksums in `input` right, if the seed has any, and queue it to be run. Returns the
+ * number of that run. */
 size_t trial_offer(struct trial *trial, byte_array *input);
 
-/* The same for `input` with one patch. */
+/* The same for a copy of `input`. */
+size_t trial_offer_copy(struct trial *trial, struct bytes input);
+
+/* The same for a copy with one patch. */
 size_t trial_offer_patched(struct trial *trial, struct bytes input, const struct patch *patch);
 
-/* The result for a ticket, running what is queued if need be. An input that never ran has the
+/* The result of a run, running what is queued if need be. An input that never ran has the
  * outcome OUTCOME_COUNT. */
-struct run_result trial_result(struct trial *trial, size_t ticket);
+struct run_result trial_result(struct trial *trial, size_t run);
 
-/* Whether both tickets' inputs ran, and took one path. */
+/* Whether both runs took place, and took one path. */
 bool trial_same_path(struct trial *trial, size_t first, size_t second);
 
 /* Run what is queued. */
 void trial_flush(struct trial *trial);
 
-/* The seal that a comparison checks, or NULL. */
-const struct seal *trial_seal_of(const struct trial *trial, const struct comparison *record);
+/* The checksum that this comparison checks, or NULL. */
+const struct checksum *trial_checksum_at(const struct trial *trial,
+                                         const struct comparison *record);

@@ -58,6 +58,13 @@ TEST(numbers_as_text)
     solves(TEXT("20240517"), "31352628", 4, 5, 26, 12, TEXT("20241217"));
 }
 
+TEST(a_sign_that_parts_two_numbers_stays)
+{
+    solves(TEXT("48-999"), "48-123", 4, -999, -123, 9136245, TEXT("48+9136245"));
+    solves(TEXT("48+999"), "48+123", 4, 999, 123, -5, TEXT("48-5"));
+    solves(TEXT("48+999"), "48+123", 4, 999, 123, 5, TEXT("48+005"));
+}
+
 TEST(a_field_too_narrow_is_not_found)
 {
     struct comparison record = integers(4, 'a', 0x1234);
@@ -104,6 +111,7 @@ int main(void)
         cmocka_unit_test(binary_integers),
         cmocka_unit_test(integers_changed_on_the_way),
         cmocka_unit_test(numbers_as_text),
+        cmocka_unit_test(a_sign_that_parts_two_numbers_stays),
         cmocka_unit_test(a_field_too_narrow_is_not_found),
         cmocka_unit_test(strings_in_either_case_and_at_the_end),
         cmocka_unit_test(an_empty_string_is_found_by_its_twin),
