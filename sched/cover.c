@@ -40,7 +40,8 @@ size_t cover_rebuild(struct cover *cover, struct seed *seeds)
      * any case, and cover many of the early edges as well. */
     for (size_t edge = cover->claims.count; edge--;) {
         const struct claim *claim = &cover->claims.items[edge];
-        if (claim->cost == 0 || covered[edge / 64] >> edge % 64 & 1 || !seeds[claim->seed].live)
+        bool is_covered = (covered[edge / 64] >> (edge % 64)) & 1;
+        if (claim->cost == 0 || is_covered || !seeds[claim->seed].live)
             continue;
         const struct seed *seed = &seeds[claim->seed];
         cover_favour(cover, seeds, claim->seed);

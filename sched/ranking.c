@@ -62,7 +62,7 @@ static uint32_t choose_top(const struct ranking *ranking, const seed_table *seed
     uint32_t counts[PROPERTY_COUNT] = {0};
     array_each (id, &ranking->queues[PROPERTY_INTERESTING])
         for (unsigned property = 0; property < PROPERTY_COUNT; property++)
-            counts[property] += seeds->items[*id].has >> property & 1;
+            counts[property] += (seeds->items[*id].queues >> property) & 1;
     counts[PROPERTY_INTERESTING] = 0;
     return ranking_top_three(counts);
 }
@@ -71,14 +71,14 @@ void ranking_build(struct ranking *ranking, seed_table *seeds, size_t capacity)
 {
     AUTO_FREE struct entry *entries = alloc_zeroed(2 * capacity, sizeof *entries);
     array_each (seed, seeds)
-        seed->has = 0;
+        seed->queues = 0;
     ranking->filled = 0;
     for (unsigned property = 0; property < PROPERTY_COUNT; property++) {
         size_t count = select_best(seeds, property, entries, capacity);
         ranking->queues[property].count = 0;
         for (size_t i = 0; i < count; i++) {
             array_push(&ranking->queues[property], entries[i].id);
-            seeds->items[entries[i].id].has |= 1U << property;
+            seeds->items[entries[i].id].queues |= 1U << property;
         }
         ranking->best[property] = count ? fabs(entries[0].key) : 0;
         ranking->filled |= (uint32_t)(count > 0) << property;

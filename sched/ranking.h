@@ -1,6 +1,7 @@
 /* ranking.h: the 17 queues, the top three properties, and the score that decides replacements. */
 #pragma once
 #include "sched/seed.h"
+#include "sched/settings.h"
 
 /* A zeroed ranking is empty. */
 struct ranking {
@@ -13,7 +14,7 @@ struct ranking {
 /* The length of a full queue, for a corpus of so many seeds. */
 size_t ranking_capacity(const struct sched_settings *settings, size_t seeds);
 
-/* Rank the live seeds from nothing, and set `has` in each. */
+/* Rank the live seeds from nothing, and set `queues` in each. */
 void ranking_build(struct ranking *ranking, seed_table *seeds, size_t capacity);
 
 /* A bit for the three highest counts and all that tie with the third, but for no count of 0. */

@@ -1,8 +1,12 @@
 /* sched.c: one visit: its energy, its limits, and whom its finds are credited to. */
+#include "sched/sched.h"
+
 #include <math.h>
 
 #include "sched/energy.h"
-#include "sched/state.h"
+#include "sched/replacement.h"
+#include "sched/saved_state.h"
+#include "sched/stages.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -11,14 +15,44 @@
 #define FIRST_GRANT  32
 #define RECENT_FINDS 32.0
 
+struct current_visit {
+    uint32_t seed;
+    uint64_t checksum;
+    bool granted; /* some mutants were */
+    struct span start;
+    uint64_t first_grant; /* its time */
+    uint64_t early_finds; /* before that */
+    double score;
+    unsigned splice_rounds;
+    uint64_t mutants, changed, mutant_ns, finds;
+};
+
+struct sched {
+    struct sched_settings settings;
+    struct sched_status status;
+    struct rng rng;
+    struct seeds seeds;
+    struct stages stages;
+    struct replacement replacement;
+
+    struct span clock; /* executions so far, and the last time that we were told */
+    uint64_t origin;   /* the time of the first visit */
+    struct current_visit visit;
+    double recent_ns, recent_finds; /* of mutants; both fade with each find */
+};
+
 struct sched *sched_create(const struct sched_settings *settings, uint64_t random_seed,
                            sched_reassess *reassess, void *context)
 {
     struct sched *sched = alloc_zeroed(1, sizeof *sched);
     sched->settings = *settings;
     sched->rng.state = random_seed;
-    sched->reassess = reassess;
-    sched->context = context;
+    sched->seeds.status = &sched->status;
+    sched->stages = (struct stages){
+        &sched->settings, &sched->status, &sched->seeds, &sched->rng, reassess, context,
+    };
+    sched->replacement =
+        (struct replacement){&sched->settings, &sched->seeds, &sched->stages.ranking};
     sched->visit.seed = SEED_NONE;
     return sched;
 }
@@ -27,15 +61,8 @@ void sched_destroy(struct sched *sched)
 {
     if (!sched)
         return;
-    array_each (seed, &sched->seeds)
-        seed_clear(seed);
-    array_free(&sched->seeds);
-    array_free(&sched->waiting);
-    array_free(&sched->scratch);
-    array_free(&sched->pull.members);
-    table_free(&sched->paths);
-    cover_free(&sched->cover);
-    ranking_free(&sched->ranking);
+    stages_free(&sched->stages);
+    seeds_free(&sched->seeds);
     free(sched);
 }
 
@@ -60,31 +87,22 @@ static void end_visit(struct sched *sched)
 {
     const struct current_visit *visit = &sched->visit;
     struct span spent = span_since(visit->start, sched->clock);
-    struct seed_history *history = &sched->seeds.items[visit->seed].history;
+    struct seed_history *history = &sched->seeds.table.items[visit->seed].history;
     history->mutants += visit->mutants;
     history->changed += visit->changed;
     history->executions += spent.executions;
     history->finds += visit->finds;
-    sched->window_finds += visit->finds;
-    if (!visit->pulled) {
+    if (!sched->stages.pulled)
         history->interesting += visit->finds;
-        return;
-    }
-    struct arm_totals *arm = &sched->status.arms[sched->status.queue];
-    arm->executions += spent.executions;
-    arm->ns += spent.ns;
-    arm->finds += visit->finds;
-    sched->pull.spent.executions += spent.executions;
-    sched->pull.spent.ns += spent.ns;
-    sched->pull.finds += visit->finds;
+    stages_end_visit(&sched->stages, spent, visit->finds);
 }
 
 static double score(const struct sched *sched, struct seed *seed)
 {
     double seeds = sched->status.seeds;
     struct energy_factors factors = {
-        .time_ratio = seed->values[PROPERTY_FAST] * seeds / sched->total_ns,
-        .edge_ratio = seed->values[PROPERTY_BIT_NUM] * seeds / MAX(sched->total_edges, 1),
+        .time_ratio = seed->values[PROPERTY_FAST] * seeds / sched->seeds.total_ns,
+        .edge_ratio = seed->values[PROPERTY_BIT_NUM] * seeds / MAX(sched->seeds.total_edges, 1),
         .depth = seed->history.depth,
         .max_depth = sched->status.max_depth,
     };
@@ -94,7 +112,9 @@ static double score(const struct sched *sched, struct seed *seed)
 static size_t block_limit(const struct sched *sched)
 {
     uint64_t cycles = sched->clock.ns - sched->origin < SLOW_START_NS ? 0 : sched->status.cycles;
-    return sched->settings.eager || cycles >= 2 ? 32 * KIB : cycles ? 128 : 32;
+    if (sched->settings.eager || cycles >= 2)
+        return 32 * KIB;
+    return cycles ? 128 : 32;
 }
 
 struct visit sched_next(struct sched *sched, uint64_t now)
@@ -102,24 +122,23 @@ struct visit sched_next(struct sched *sched, uint64_t now)
     sched->clock.ns = now;
     if (sched->visit.seed == SEED_NONE) {
         sched->origin = now;
-        sched->stage_start = sched->window_start = sched->clock;
+        stages_begin(&sched->stages, sched->clock);
     } else {
         note_yield(sched);
         end_visit(sched);
     }
 
-    bool pulled = false;
-    uint32_t id = sched_choose(sched, &pulled);
-    struct seed *seed = &sched->seeds.items[id];
-    bool first = !seed->history.visits++;
+    uint32_t id = stages_choose(&sched->stages, sched->clock);
+    struct seed *seed = &sched->seeds.table.items[id];
+    bool first = !seed->history.visits;
+    seed->history.visits++;
     sched->status.pending -= first;
     sched->status.pending_favoured -= first && seed->favoured;
 
-    bool splice = (sched->settings.eager || sched->had_dry_cycle) && sched->status.seeds > 1;
+    bool splice = (sched->settings.eager || sched->stages.had_dry_cycle) && sched->status.seeds > 1;
     sched->visit = (struct current_visit){
         .seed = id,
         .checksum = seed->checksum,
-        .pulled = pulled,
         .start = sched->clock,
         .score = score(sched, seed),
         .splice_rounds = splice ? 5 + (unsigned)rng_below(&sched->rng, 21) : 0,
@@ -130,7 +149,7 @@ struct visit sched_next(struct sched *sched, uint64_t now)
         .favoured = seed->favoured,
         .splice = splice,
         .block_limit = block_limit(sched),
-        .typical_ns = (uint64_t)sched_typical_ns(sched),
+        .typical_ns = (uint64_t)seeds_typical_ns(&sched->seeds),
         .find_ns = (uint64_t)(sched->recent_ns / (sched->recent_finds + 1)),
     };
 }
@@ -139,13 +158,13 @@ struct visit sched_next(struct sched *sched, uint64_t now)
 static uint64_t affordable(const struct sched *sched, uint64_t energy)
 {
     const struct current_visit *visit = &sched->visit;
-    double budget = sched->settings.slowness * sched_typical_ns(sched) * (double)energy;
+    double budget = sched->settings.slowness * seeds_typical_ns(&sched->seeds) * (double)energy;
     if (sched->settings.visit.ns)
         budget = MIN(budget, (double)sched->settings.visit.ns);
     /* A first visit finds the most by far. After it, a slow seed has to do with less. */
-    const struct seed *seed = &sched->seeds.items[visit->seed];
+    const struct seed *seed = &sched->seeds.table.items[visit->seed];
     if (seed->history.visits > 1)
-        budget *= sqrt(MIN(sched_typical_ns(sched) / seed->values[PROPERTY_FAST], 1));
+        budget *= sqrt(MIN(seeds_typical_ns(&sched->seeds) / seed->values[PROPERTY_FAST], 1));
     if (!visit->mutants) {
         double fitting = budget / seed->values[PROPERTY_FAST];
         return (uint64_t)MIN(fitting + 1, FIRST_GRANT);
@@ -179,4 +198,65 @@ uint32_t sched_grant(struct sched *sched, uint64_t now, uint32_t limit)
 void sched_charge(struct sched *sched, uint64_t executions)
 {
     sched->clock.executions += executions;
+}
+
+uint32_t sched_observe(struct sched *sched, const struct mutant *mutant)
+{
+    struct current_visit *visit = &sched->visit;
+    sched->clock.executions++;
+    visit->mutants++;
+    visit->mutant_ns += mutant->ns;
+    if (!mutant->exited || mutant->checksum == visit->checksum)
+        return SEED_NONE;
+    visit->changed++;
+    return replacement_propose(&sched->replacement, mutant, visit->seed, sched->clock.executions);
+}
+
+void sched_credit_crash(struct sched *sched)
+{
+    sched->visit.finds++;
+}
+
+void sched_add(struct sched *sched, const struct seed_facts *facts)
+{
+    seeds_add(&sched->seeds, facts);
+    sched->stages.cycle_grew = true;
+    if (facts->parent == SEED_NONE)
+        return;
+    sched->visit.finds++;
+    if (sched->visit.granted && sched->visit.score <= ENERGY_LIMIT)
+        sched->visit.score *= 2;
+}
+
+void sched_revise(struct sched *sched, uint32_t id, size_t size, uint64_t ns)
+{
+    seeds_revise(&sched->seeds, id, size, ns);
+}
+
+bool sched_prefers(const struct sched *sched, uint32_t old, const struct mutant *mutant)
+{
+    return replacement_is_better(&sched->replacement, old, mutant, sched->visit.seed);
+}
+
+void sched_replace(struct sched *sched, uint32_t old, const struct seed_facts *facts)
+{
+    struct seed *seed = seeds_replace(&sched->seeds, old, facts);
+    seed->keep_size = sched->stages.ranking.top & (1U << PROPERTY_LONG | 1U << PROPERTY_SLOW);
+    sched->status.replacements++;
+}
+
+uint32_t sched_donor(struct sched *sched)
+{
+    /* The favoured seeds are the most varied for their size. */
+    return seeds_draw(&sched->seeds, sched->settings.eager, &sched->rng);
+}
+
+uint8_t *sched_export(const struct sched *sched, size_t *size)
+{
+    return saved_state_export(&sched->stages, size);
+}
+
+bool sched_restore(struct sched *sched, struct bytes learning)
+{
+    return saved_state_restore(&sched->stages, learning);
 }

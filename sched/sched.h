@@ -12,33 +12,9 @@
  *
  * `now` is in nanoseconds from any origin that stays the same for the life of the struct. */
 #pragma once
-#include "sched/property.h"
+#include "sched/facts.h"
 #include "sched/settings.h"
-
-#define SEED_NONE UINT32_MAX
-
-/* A borrowed list of distinct edge ids, ascending. */
-struct edge_list {
-    const uint32_t *ids;
-    size_t count;
-};
-
-/* What calibration found out about an input. */
-struct seed_facts {
-    uint32_t id;       /* the caller's number for it: small, never used twice; gaps are fine */
-    uint32_t parent;   /* SEED_NONE for an initial, imported or resumed seed */
-    uint64_t checksum; /* of its trace */
-    uint64_t ns;       /* its usual run time, measured as that of mutants is */
-    size_t size;
-    struct edge_list edges;
-    /* The caller sets the properties of the trace, from PROPERTY_CMP_CONST_NUM to
-     * PROPERTY_CRASH_NUM. The scheduler works out the others. */
-    double values[PROPERTY_COUNT];
-};
-
-/* Set values[PROPERTY_UNTOUCH_NUM] and values[PROPERTY_CRASH_NUM] to what they are by now for a
- * seed. Called during an Update. */
-typedef void sched_reassess(void *context, uint32_t id, double *values);
+#include "sched/status.h"
 
 struct sched;
 
@@ -72,13 +48,6 @@ struct visit sched_next(struct sched *sched, uint64_t now);
  * the first call. Mutants that are granted but never observed are not counted. */
 uint32_t sched_grant(struct sched *sched, uint64_t now, uint32_t limit);
 
-/* One run of a mutant of the seed being visited. */
-struct mutant {
-    uint64_t checksum, ns;
-    size_t size;
-    bool exited; /* normally: no crash, timeout or limit */
-};
-
 /* Count the run. Returns the stored seed that it seems fit to replace, nearly always SEED_NONE. */
 uint32_t sched_observe(struct sched *sched, const struct mutant *mutant);
 
@@ -93,31 +62,6 @@ void sched_replace(struct sched *sched, uint32_t old, const struct seed_facts *f
 
 /* A seed to splice with, at random; never a replaced one. */
 uint32_t sched_donor(struct sched *sched);
-
-enum stage {
-    STAGE_WARM_UP,
-    STAGE_EXPLOITATION,
-    STAGE_EXPLORATION,
-};
-
-/* "warm-up", "exploitation" or "exploration". */
-const char *sched_stage_name(enum stage stage);
-
-/* What the pulls of one queue cost and gave. */
-struct arm_totals {
-    uint64_t pulls, executions, ns, finds;
-};
-
-struct sched_status {
-    enum stage stage;
-    enum property queue; /* the one being pulled, in Exploitation */
-    uint32_t top;        /* a bit for each property that decides replacements */
-    uint64_t iterations, pulls, replacements;
-    uint64_t cycles, cycles_without_finds;
-    uint32_t seeds, favoured, pending, pending_favoured; /* pending: never visited */
-    uint32_t max_depth;
-    struct arm_totals arms[PROPERTY_COUNT];
-};
 
 /* Always up to date, and valid as long as `sched`. */
 const struct sched_status *sched_status(const struct sched *sched);

@@ -1,6 +1,6 @@
 /* seed.h: the scheduler's record of one input. */
 #pragma once
-#include "sched/sched.h"
+#include "sched/facts.h"
 #include "util/array.h"
 
 /* The edges from 64 * index on, a bit for each. */
@@ -24,8 +24,8 @@ struct seed_history {
 struct seed {
     bool live; /* false in a gap between ids, and once replaced */
     bool favoured;
-    bool keep_size; /* it was chosen for being long or slow, which trimming would undo */
-    uint32_t has;   /* a bit for each queue that the last Update put it in */
+    bool keep_size;  /* it was chosen for being long or slow, which trimming would undo */
+    uint32_t queues; /* a bit for each queue that the last Update put it in */
     uint64_t checksum;
     struct seed_history history;
     double values[PROPERTY_COUNT];

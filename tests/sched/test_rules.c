@@ -40,7 +40,7 @@ TEST(queues_sort_by_value_then_id)
     assert_int_equal(ranking.queues[PROPERTY_MEM_NUM].count, 1);
     assert_int_equal(ranking.queues[PROPERTY_RARE_FILE].count, 4);
     assert_false(ranking.filled >> PROPERTY_CRASH_NUM & 1);
-    assert_false(seeds.items[3].has >> PROPERTY_LONG & 1);
+    assert_false(seeds.items[3].queues >> PROPERTY_LONG & 1);
     assert_int_equal(ranking.top, 0);
     ranking_free(&ranking);
     array_free(&seeds);
@@ -60,7 +60,7 @@ TEST(no_seed_outside_a_queue_beats_one_inside)
     double worst = seeds.items[last].values[PROPERTY_SLOW];
     for (uint32_t id = 0; id < seeds.count; id++) {
         double value = seeds.items[id].values[PROPERTY_SLOW];
-        assert_int_equal(seeds.items[id].has >> PROPERTY_SLOW & 1,
+        assert_int_equal(seeds.items[id].queues >> PROPERTY_SLOW & 1,
                          value > worst || (value == worst && id <= last));
     }
     ranking_free(&ranking);
