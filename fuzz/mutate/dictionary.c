@@ -19,8 +19,9 @@ void dictionary_add(struct dictionary *dictionary, enum token_source source, str
     if (!token.size || token.size > DICTIONARY_TOKEN_LIMIT || offset > UINT32_MAX)
         return;
     uint64_t hash = XXH3_64bits_withSeed(token.data, token.size, source);
-    if ((*table_slot(&dictionary->known, hash))++)
+    if (table_find(&dictionary->known, hash))
         return;
+    table_slot(&dictionary->known, hash);
     array_reserve(&dictionary->text, offset + token.size);
     memcpy(dictionary->text.items + offset, token.data, token.size);
     dictionary->text.count += token.size;

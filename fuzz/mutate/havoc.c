@@ -1,6 +1,8 @@
 #include "fuzz/mutate/havoc.h"
 
-#include "fuzz/mutate/operators.h"
+#include "fuzz/mutate/operators_block.h"
+#include "fuzz/mutate/operators_text.h"
+#include "fuzz/mutate/operators_value.h"
 #include "util/alloc.h"
 
 #define DONOR_MUTANTS 16
@@ -20,7 +22,7 @@ _Static_assert(COUNT_OF(operators) == MOPT_OPERATORS, "MOpt has a share for each
 
 struct havoc {
     struct havoc_options options;
-    struct sketch sketch;
+    struct editor editor;
     bool splice;
     size_t focus;
     unsigned depths; /* a mutant stacks 2^k changes, with k below this */
@@ -31,8 +33,8 @@ struct havoc *havoc_create(const struct havoc_options *options)
 {
     struct havoc *havoc = alloc_zeroed(1, sizeof *havoc);
     havoc->options = *options;
-    havoc->sketch.dictionary = options->dictionary;
-    havoc->sketch.rng.state = options->random_seed;
+    havoc->editor.dictionary = options->dictionary;
+    havoc->editor.rng.state = options->random_seed;
     return havoc;
 }
 
@@ -52,61 +54,62 @@ static bool is_text(struct bytes seed)
 
 size_t havoc_begin(struct havoc *havoc, struct bytes seed, size_t focus, const struct visit *visit)
 {
-    struct sketch *sketch = &havoc->sketch;
+    struct editor *editor = &havoc->editor;
     size_t wanted = MIN(2 * seed.size + 2 * visit->block_limit, havoc->options.max_size);
-    sketch->capacity = MAX(MAX(wanted, seed.size), MAX(havoc->options.min_size, 1));
-    sketch->block_limit = visit->block_limit;
-    sketch->seed = sketch->donor = seed;
-    sketch->text = is_text(seed);
+    editor->capacity = MAX(MAX(wanted, seed.size), MAX(havoc->options.min_size, 1));
+    editor->block_limit = visit->block_limit;
+    editor->seed = editor->donor = seed;
+    editor->text = is_text(seed);
     havoc->focus = focus;
     havoc->splice = visit->splice;
     havoc->depths = seed.size < 32 ? 3 : seed.size < 256 ? 4 : seed.size < 8 * KIB ? 5 : 6;
     havoc->mutants = 0;
-    return sketch->capacity;
+    return editor->capacity;
 }
 
-static void pad(struct sketch *sketch, size_t size)
+static void pad(struct editor *editor, size_t size)
 {
-    while (sketch->size < size)
-        sketch->data[sketch->size++] = (uint8_t)rng_next(&sketch->rng);
+    while (editor->size < size)
+        editor->data[editor->size++] = (uint8_t)rng_next(&editor->rng);
 }
 
 /* The bytes that made the seed new are where its new code reads. And changes that lie together
  * break less of the rest than scattered ones. */
-static void aim(struct sketch *sketch, size_t focus)
+static void aim(struct editor *editor, size_t focus)
 {
-    size_t roll = sketch_below(sketch, 5);
-    sketch->reach = roll < 3 ? (size_t)4 << sketch_below(sketch, 4) : 0;
-    sketch->centre = roll < 2 ? focus : sketch_below(sketch, sketch->size);
+    size_t roll = editor_below(editor, 5);
+    editor->reach = roll < 3 ? (size_t)4 << editor_below(editor, 4) : 0;
+    editor->centre = roll < 2 ? focus : editor_below(editor, editor->size);
 }
 
 size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutation)
 {
-    struct sketch *sketch = &havoc->sketch;
+    struct editor *editor = &havoc->editor;
     struct mopt *mopt = havoc->options.mopt;
     if (havoc->splice && havoc->mutants++ % DONOR_MUTANTS == 0)
-        sketch->donor = havoc->options.donor(havoc->options.context);
-    sketch->data = buffer;
-    sketch->size = sketch->seed.size;
-    if (sketch->size)
-        memcpy(buffer, sketch->seed.data, sketch->size);
-    pad(sketch, 1);
+        editor->donor = havoc->options.donor(havoc->options.context);
+    editor->data = buffer;
+    editor->size = editor->seed.size;
+    if (editor->size)
+        memcpy(buffer, editor->seed.data, editor->size);
+    pad(editor, 1);
 
     /* Some formats are text only in part, or only by chance. */
-    bool text = sketch->text;
-    sketch->text ^= !sketch_below(sketch, 8);
+    bool text = editor->text;
+    if (!editor_below(editor, 8))
+        editor->text = !text;
 
-    aim(sketch, havoc->focus);
+    aim(editor, havoc->focus);
     *mutation = mopt_begin(mopt);
-    mutation->depth = (uint8_t)(1 << sketch_below(sketch, havoc->depths));
+    mutation->depth = (uint8_t)(1 << editor_below(editor, havoc->depths));
     for (unsigned done = 0; done < mutation->depth;) {
-        unsigned chosen = mopt_pick(mopt, rng_next(&sketch->rng));
-        if (operators[chosen](sketch)) {
+        unsigned chosen = mopt_pick(mopt, rng_next(&editor->rng));
+        if (operators[chosen](editor)) {
             mopt_use(mopt, mutation, chosen);
             done++;
         }
     }
-    sketch->text = text;
-    pad(sketch, havoc->options.min_size);
-    return sketch->size;
+    editor->text = text;
+    pad(editor, havoc->options.min_size);
+    return editor->size;
 }

@@ -1,95 +1,99 @@
-/* operators_block.c: changes that move, add and remove runs of bytes. */
-#include "fuzz/mutate/operators.h"
+#include "fuzz/mutate/operators_block.h"
 
 /* From 1 to `limit`, which is not 0. Long blocks are rare, since they make every later run slow. */
-static size_t block_length(struct sketch *sketch, size_t limit)
+static size_t block_length(struct editor *editor, size_t limit)
 {
-    unsigned roll = rng_next(&sketch->rng) % 1024;
+    unsigned roll = rng_next(&editor->rng) % 1024;
     size_t scale = roll < 400 ? 8 : roll < 800 ? 32 : roll < 980 ? 128 : roll < 1023 ? 1500 : 32768;
-    return 1 + sketch_below(sketch, MIN(MIN(scale, sketch->block_limit), limit));
+    return 1 + editor_below(editor, MIN(MIN(scale, editor->block_limit), limit));
 }
 
-static struct bytes block_of(struct sketch *sketch, struct bytes source, size_t limit)
+static struct bytes block_of(struct editor *editor, struct bytes source, size_t limit)
 {
-    size_t length = block_length(sketch, MIN(source.size, limit));
-    return (struct bytes){source.data + sketch_below(sketch, source.size - length + 1), length};
+    size_t length = block_length(editor, MIN(source.size, limit));
+    return (struct bytes){source.data + editor_below(editor, source.size - length + 1), length};
 }
 
-static uint8_t fill_byte(struct sketch *sketch)
+static uint8_t fill_byte(struct editor *editor)
 {
-    uint64_t random = rng_next(&sketch->rng);
-    if (random & 1 || (sketch->text && random & 2))
-        return sketch->data[sketch_below(sketch, sketch->size)];
+    uint64_t random = rng_next(&editor->rng);
+    if (random & 1 || (editor->text && random & 2))
+        return editor->data[editor_below(editor, editor->size)];
     return random & 12 ? (uint8_t)(random >> 8) : 0;
 }
 
 /* The end is the place where an insertion disturbs the least, so it is chosen more often. */
-static size_t insertion_point(struct sketch *sketch)
+static size_t insertion_point(struct editor *editor)
 {
-    return sketch_below(sketch, 9) ? sketch_place(sketch, 0) : sketch->size;
+    return editor_below(editor, 9) ? editor_place(editor, 0) : editor->size;
 }
 
-static bool insert(struct sketch *sketch, struct bytes content)
+static bool insert(struct editor *editor, struct bytes content)
 {
-    return sketch_replace(sketch, insertion_point(sketch), 0, content);
+    return editor_replace(editor, insertion_point(editor), 0, content);
 }
 
-static bool overwrite(struct sketch *sketch, struct bytes content)
+static bool overwrite(struct editor *editor, struct bytes content)
 {
-    return content.size && content.size <= sketch->size &&
-           memmove(sketch->data + sketch_place(sketch, content.size), content.data, content.size);
+    if (!content.size || content.size > editor->size)
+        return false;
+    memmove(editor->data + editor_place(editor, content.size), content.data, content.size);
+    return true;
 }
 
-bool mutate_delete(struct sketch *sketch)
+bool mutate_delete(struct editor *editor)
 {
-    size_t length = block_length(sketch, sketch->size);
-    size_t offset = sketch_below(sketch, 8) ? sketch_place(sketch, length) : sketch->size - length;
-    return sketch_resize(sketch, offset, length, 0);
+    size_t length = block_length(editor, editor->size);
+    size_t offset = editor_below(editor, 8) ? editor_place(editor, length) : editor->size - length;
+    return editor_resize(editor, offset, length, 0);
 }
 
-bool mutate_delete_byte(struct sketch *sketch)
+bool mutate_delete_byte(struct editor *editor)
 {
-    return sketch_resize(sketch, sketch_place(sketch, 1), 1, 0);
+    return editor_resize(editor, editor_place(editor, 1), 1, 0);
 }
 
-bool mutate_insert_byte(struct sketch *sketch)
+bool mutate_insert_byte(struct editor *editor)
 {
-    uint8_t byte = fill_byte(sketch);
-    return insert(sketch, (struct bytes){&byte, 1});
+    uint8_t byte = fill_byte(editor);
+    return insert(editor, (struct bytes){&byte, 1});
 }
 
-bool mutate_insert_copy(struct sketch *sketch)
+bool mutate_insert_copy(struct editor *editor)
 {
-    return sketch->seed.size && insert(sketch, block_of(sketch, sketch->seed, SIZE_MAX));
+    return editor->seed.size && insert(editor, block_of(editor, editor->seed, SIZE_MAX));
 }
 
-bool mutate_insert_fill(struct sketch *sketch)
+bool mutate_insert_fill(struct editor *editor)
 {
-    uint8_t byte = fill_byte(sketch);
-    size_t length = block_length(sketch, SIZE_MAX);
-    uint8_t *place = sketch_resize(sketch, insertion_point(sketch), 0, length);
-    return place && memset(place, byte, length);
+    uint8_t byte = fill_byte(editor);
+    size_t length = block_length(editor, SIZE_MAX);
+    uint8_t *place = editor_resize(editor, insertion_point(editor), 0, length);
+    if (place)
+        memset(place, byte, length);
+    return place != NULL;
 }
 
-bool mutate_overwrite_copy(struct sketch *sketch)
+bool mutate_overwrite_copy(struct editor *editor)
 {
-    struct bytes whole = {sketch->data, sketch->size};
-    return sketch->size > 1 && overwrite(sketch, block_of(sketch, whole, sketch->size / 2));
+    struct bytes whole = {editor->data, editor->size};
+    return editor->size > 1 && overwrite(editor, block_of(editor, whole, editor->size / 2));
 }
 
-bool mutate_overwrite_fill(struct sketch *sketch)
+bool mutate_overwrite_fill(struct editor *editor)
 {
-    uint8_t byte = fill_byte(sketch);
-    size_t length = block_length(sketch, sketch->size / 4 + 1);
-    return memset(sketch->data + sketch_place(sketch, length), byte, length);
+    uint8_t byte = fill_byte(editor);
+    size_t length = block_length(editor, editor->size / 4 + 1);
+    memset(editor->data + editor_place(editor, length), byte, length);
+    return true;
 }
 
-bool mutate_swap(struct sketch *sketch)
+bool mutate_swap(struct editor *editor)
 {
-    size_t limit = (size_t)1 << sketch_below(sketch, 5);
-    size_t length = 1 + sketch_below(sketch, MIN(sketch->size, limit));
-    uint8_t *first = sketch->data + sketch_place(sketch, length);
-    uint8_t *second = sketch->data + sketch_below(sketch, sketch->size - length + 1);
+    size_t limit = (size_t)1 << editor_below(editor, 5);
+    size_t length = 1 + editor_below(editor, MIN(editor->size, limit));
+    uint8_t *first = editor->data + editor_place(editor, length);
+    uint8_t *second = editor->data + editor_below(editor, editor->size - length + 1);
     for (size_t i = 0; i < length; i++) {
         uint8_t byte = first[i];
         first[i] = second[i];
@@ -99,57 +103,59 @@ bool mutate_swap(struct sketch *sketch)
 }
 
 /* Repeat a piece where it stands: more records, longer names, deeper nesting. */
-bool mutate_repeat(struct sketch *sketch)
+bool mutate_repeat(struct editor *editor)
 {
-    size_t length = block_length(sketch, MIN(sketch->size, 128));
-    size_t offset = sketch_place(sketch, length);
+    size_t length = block_length(editor, MIN(editor->size, 128));
+    size_t offset = editor_place(editor, length);
     size_t copies = 1;
-    if (!sketch_below(sketch, 3))
-        copies += block_length(sketch, SIZE_MAX) * 2 / length;
-    uint8_t *place = sketch_resize(sketch, offset + length, 0, copies * length);
+    if (!editor_below(editor, 3))
+        copies += block_length(editor, SIZE_MAX) * 2 / length;
+    uint8_t *place = editor_resize(editor, offset + length, 0, copies * length);
     for (size_t i = 0; place && i < copies; i++)
         memcpy(place + i * length, place - length, length);
     return place;
 }
 
-bool mutate_insert_token(struct sketch *sketch)
+bool mutate_insert_token(struct editor *editor)
 {
-    return insert(sketch, dictionary_pick(sketch->dictionary, &sketch->rng));
+    return insert(editor, dictionary_pick(editor->dictionary, &editor->rng));
 }
 
-bool mutate_overwrite_token(struct sketch *sketch)
+bool mutate_overwrite_token(struct editor *editor)
 {
-    return overwrite(sketch, dictionary_pick(sketch->dictionary, &sketch->rng));
+    return overwrite(editor, dictionary_pick(editor->dictionary, &editor->rng));
 }
 
-bool mutate_splice_insert(struct sketch *sketch)
+bool mutate_splice_insert(struct editor *editor)
 {
-    return sketch->donor.size && insert(sketch, block_of(sketch, sketch->donor, SIZE_MAX));
+    return editor->donor.size && insert(editor, block_of(editor, editor->donor, SIZE_MAX));
 }
 
-bool mutate_splice_overwrite(struct sketch *sketch)
+bool mutate_splice_overwrite(struct editor *editor)
 {
-    if (!sketch->donor.size)
+    if (!editor->donor.size)
         return false;
-    struct bytes block = block_of(sketch, sketch->donor, sketch->size);
-    size_t offset = (size_t)(block.data - sketch->donor.data);
+    struct bytes block = block_of(editor, editor->donor, editor->size);
+    size_t offset = (size_t)(block.data - editor->donor.data);
     /* Seeds are related, so a block often means the most at its own offset. */
-    if (offset + block.size <= sketch->size && sketch_below(sketch, 2) &&
-        memcmp(sketch->data + offset, block.data, block.size) != 0)
-        return memcpy(sketch->data + offset, block.data, block.size);
-    return overwrite(sketch, block);
+    if (offset + block.size <= editor->size && editor_below(editor, 2) &&
+        memcmp(editor->data + offset, block.data, block.size) != 0) {
+        memcpy(editor->data + offset, block.data, block.size);
+        return true;
+    }
+    return overwrite(editor, block);
 }
 
 /* AFL's splice: our head and the donor's tail. */
-bool mutate_splice_tail(struct sketch *sketch)
+bool mutate_splice_tail(struct editor *editor)
 {
-    struct bytes donor = sketch->donor;
+    struct bytes donor = editor->donor;
     if (!donor.size)
         return false;
-    bool aligned = !sketch->text || sketch_below(sketch, 2);
-    size_t from = sketch_below(sketch, aligned ? MIN(donor.size, sketch->size + 1) : donor.size);
-    size_t cut = aligned ? from : sketch_place(sketch, 0);
-    size_t length = MIN(donor.size - from, 2 * sketch->size + 64);
-    return sketch_replace(sketch, cut, sketch->size - cut,
+    bool aligned = !editor->text || editor_below(editor, 2);
+    size_t from = editor_below(editor, aligned ? MIN(donor.size, editor->size + 1) : donor.size);
+    size_t cut = aligned ? from : editor_place(editor, 0);
+    size_t length = MIN(donor.size - from, 2 * editor->size + 64);
+    return editor_replace(editor, cut, editor->size - cut,
                           (struct bytes){donor.data + from, length});
 }

@@ -1,7 +1,7 @@
-/* operators_text.c: changes that respect numbers, words and brackets. Binary formats hold text too,
- * so some apply to any sketch. */
+#include "fuzz/mutate/operators_text.h"
+
 #include "fuzz/mutate/integer.h"
-#include "fuzz/mutate/operators.h"
+#include "fuzz/mutate/operators_value.h"
 
 #define NUMBER_SEARCH 64  /* bytes in which to look for a digit */
 #define WORD_LIMIT    32  /* bytes to either side */
@@ -12,9 +12,9 @@ static inline bool is_word(uint8_t byte)
     return (unsigned)(byte | 0x20) - 'a' < 26 || (unsigned)byte - '0' < 10 || byte == '_';
 }
 
-static struct bytes whole(const struct sketch *sketch)
+static struct bytes whole(const struct editor *editor)
 {
-    return (struct bytes){sketch->data, sketch->size};
+    return (struct bytes){editor->data, editor->size};
 }
 
 static size_t word_start(struct bytes text, size_t offset)
@@ -36,14 +36,31 @@ static size_t word_end(struct bytes text, size_t start)
     return end;
 }
 
+/* What closes that bracket or quote, or 0 if it is none. */
+static uint8_t closing_mark(uint8_t open)
+{
+    switch (open) {
+    case '(':
+        return ')';
+    case '[':
+        return ']';
+    case '{':
+        return '}';
+    case '<':
+        return '>';
+    case '"':
+    case '\'':
+        return open;
+    default:
+        return 0;
+    }
+}
+
 /* The end of what the bracket or quote at `start` opens, or 0. */
 static size_t group_end(struct bytes text, size_t start)
 {
     uint8_t open = text.data[start];
-    uint8_t close = open == '('                                 ? ')'
-                    : open == '[' || open == '{' || open == '<' ? open + 2
-                    : open == '"' || open == '\''               ? open
-                                                                : 0;
+    uint8_t close = closing_mark(open);
     size_t limit = MIN(text.size, start + PHRASE_LIMIT);
     for (size_t end = start + 1, depth = 1; close && end < limit; end++) {
         if (text.data[end] == close && !--depth)
@@ -64,14 +81,14 @@ static struct bytes line_around(struct bytes text, size_t offset)
 }
 
 /* A line, or some words and bracketed groups in a row, from text that is not empty. */
-static struct bytes choose_phrase(struct sketch *sketch, struct bytes text)
+static struct bytes choose_phrase(struct editor *editor, struct bytes text)
 {
-    size_t offset = sketch_below(sketch, text.size);
-    uint64_t random = rng_next(&sketch->rng);
+    size_t offset = editor_below(editor, text.size);
+    uint64_t random = rng_next(&editor->rng);
     if (random % 8 == 0)
         return line_around(text, offset);
     size_t start = word_start(text, offset), end = start;
-    for (size_t parts = 1 + sketch_below(sketch, 2 << (random >> 8) % 3); parts && end < text.size;
+    for (size_t parts = 1 + editor_below(editor, 2 << (random >> 8) % 3); parts && end < text.size;
          parts--) {
         size_t group = random & 24 ? group_end(text, end) : 0;
         end = group ? group : word_end(text, end);
@@ -79,116 +96,117 @@ static struct bytes choose_phrase(struct sketch *sketch, struct bytes text)
     return (struct bytes){text.data + start, end - start};
 }
 
-static struct bytes foreign_phrase(struct sketch *sketch)
+static struct bytes foreign_phrase(struct editor *editor)
 {
-    struct bytes source = sketch_below(sketch, 4) ? sketch->donor : sketch->seed;
-    return source.size ? choose_phrase(sketch, source) : source;
+    struct bytes source = editor_below(editor, 4) ? editor->donor : editor->seed;
+    return source.size ? choose_phrase(editor, source) : source;
 }
 
-static uint64_t changed_number(struct sketch *sketch, uint64_t value)
+static uint64_t changed_number(struct editor *editor, uint64_t value)
 {
-    switch (sketch_below(sketch, 8)) {
+    switch (editor_below(editor, 8)) {
     case 0:
-        return value + 1 + sketch_below(sketch, 4);
+        return value + 1 + editor_below(editor, 4);
     case 1:
-        return value - 1 - sketch_below(sketch, 4);
+        return value - 1 - editor_below(editor, 4);
     case 2:
-        return value << (1 + sketch_below(sketch, 4));
+        return value << (1 + editor_below(editor, 4));
     case 3:
-        return value > 1 && sketch_below(sketch, 2) ? value / 2 : -value;
+        return value > 1 && editor_below(editor, 2) ? value / 2 : -value;
     case 4:
-        return sketch_below(sketch, 256);
+        return editor_below(editor, 256);
     case 5:
-        return rng_next(&sketch->rng) >> sketch_below(sketch, 64);
+        return rng_next(&editor->rng) >> editor_below(editor, 64);
     default:
-        return sketch_boundary(sketch, (size_t)2 << sketch_below(sketch, 3));
+        return boundary_value(editor, (size_t)2 << editor_below(editor, 3));
     }
 }
 
-bool mutate_number(struct sketch *sketch)
+bool mutate_number(struct editor *editor)
 {
-    size_t start = sketch_place(sketch, 1);
-    size_t limit = MIN(sketch->size, start + NUMBER_SEARCH);
-    while (start < limit && integer_digit(sketch->data[start]) >= 10)
+    size_t start = editor_place(editor, 1);
+    size_t limit = MIN(editor->size, start + NUMBER_SEARCH);
+    while (start < limit && integer_digit(editor->data[start]) >= 10)
         start++;
-    if (start == limit && (!sketch->text || sketch_below(sketch, 2)))
+    if (start == limit && (!editor->text || editor_below(editor, 2)))
         return false;
     if (start == limit) /* there is none: add one */
-        start = sketch_place(sketch, 0);
-    for (size_t back = 0; start && back < 8 && integer_digit(sketch->data[start - 1]) < 10; back++)
+        start = editor_place(editor, 0);
+    for (size_t back = 0; start && back < 8 && integer_digit(editor->data[start - 1]) < 10; back++)
         start--;
 
-    unsigned base = start && (sketch->data[start - 1] | 0x20) == 'x' ? 16 : 10;
+    unsigned base = start && (editor->data[start - 1] | 0x20) == 'x' ? 16 : 10;
     uint64_t value = 0;
     size_t length =
-        integer_parse((struct bytes){sketch->data + start, sketch->size - start}, base, &value);
+        integer_parse((struct bytes){editor->data + start, editor->size - start}, base, &value);
     uint8_t text[INTEGER_TEXT_LIMIT];
     size_t size =
-        integer_format(text, changed_number(sketch, value), base, sketch->text ? 1 : length);
-    if (!sketch->text && size > length) /* moving the rest would break a binary format */
-        return sketch_replace(sketch, start, length, (struct bytes){text + size - length, length});
-    return sketch_replace(sketch, start, length, (struct bytes){text, size});
+        integer_format(text, changed_number(editor, value), base, editor->text ? 1 : length);
+    if (!editor->text && size > length) /* moving the rest would break a binary format */
+        return editor_replace(editor, start, length, (struct bytes){text + size - length, length});
+    return editor_replace(editor, start, length, (struct bytes){text, size});
 }
 
-bool mutate_character(struct sketch *sketch)
+bool mutate_character(struct editor *editor)
 {
     static const char marks[] = "\n\n\r\t   !\"\"#$%&''()*+,-./:;<=>?@[\\\\]^_`{|}~019aex";
-    uint64_t random = rng_next(&sketch->rng);
-    uint8_t byte = random & 3 ? marks[sketch_below(sketch, sizeof marks - 1)]
-                              : (uint8_t)(' ' + sketch_below(sketch, 95));
-    size_t replaced = !sketch->text || random & 4;
-    return sketch_replace(sketch, sketch_place(sketch, replaced), replaced,
+    uint64_t random = rng_next(&editor->rng);
+    uint8_t byte = random & 3 ? marks[editor_below(editor, sizeof marks - 1)]
+                              : (uint8_t)(' ' + editor_below(editor, 95));
+    size_t replaced = !editor->text || random & 4;
+    return editor_replace(editor, editor_place(editor, replaced), replaced,
                           (struct bytes){&byte, 1});
 }
 
 /* Put a token in the place of a word, or before it as a word of its own. */
-bool mutate_replace_word(struct sketch *sketch)
+bool mutate_replace_word(struct editor *editor)
 {
-    struct bytes token = dictionary_pick(sketch->dictionary, &sketch->rng);
-    size_t start = word_start(whole(sketch), sketch_place(sketch, 1));
-    if (!token.size || (!sketch->text && !is_word(sketch->data[start])))
+    struct bytes token = dictionary_pick(editor->dictionary, &editor->rng);
+    size_t start = word_start(whole(editor), editor_place(editor, 1));
+    if (!token.size || (!editor->text && !is_word(editor->data[start])))
         return false;
-    if (!sketch->text || sketch_below(sketch, 2))
-        return sketch_replace(sketch, start, word_end(whole(sketch), start) - start, token);
+    if (!editor->text || editor_below(editor, 2))
+        return editor_replace(editor, start, word_end(whole(editor), start) - start, token);
 
-    uint8_t *place = sketch_resize(sketch, start, 0, token.size + 2);
+    uint8_t *place = editor_resize(editor, start, 0, token.size + 2);
     if (!place)
         return false;
     place[0] = place[token.size + 1] = ' ';
-    return memcpy(place + 1, token.data, token.size);
+    memcpy(place + 1, token.data, token.size);
+    return true;
 }
 
-bool mutate_delete_phrase(struct sketch *sketch)
+bool mutate_delete_phrase(struct editor *editor)
 {
-    if (!sketch->text)
+    if (!editor->text)
         return false;
-    struct bytes phrase = choose_phrase(sketch, whole(sketch));
-    return sketch_resize(sketch, (size_t)(phrase.data - sketch->data), phrase.size, 0);
+    struct bytes phrase = choose_phrase(editor, whole(editor));
+    return editor_resize(editor, (size_t)(phrase.data - editor->data), phrase.size, 0);
 }
 
-/* Where the sketch has `byte`, from a random place on; or else just a word's start. */
-static size_t find_like(struct sketch *sketch, uint8_t byte)
+/* Where the mutant has `byte`, from a random place on; or else just a word's start. */
+static size_t find_like(struct editor *editor, uint8_t byte)
 {
-    size_t offset = sketch_place(sketch, 1);
-    const uint8_t *found = memchr(sketch->data + offset, byte, MIN(sketch->size - offset, KIB));
-    if (found && !is_word(byte) && sketch_below(sketch, 4))
-        return (size_t)(found - sketch->data);
-    return word_start(whole(sketch), offset);
+    size_t offset = editor_place(editor, 1);
+    const uint8_t *found = memchr(editor->data + offset, byte, MIN(editor->size - offset, KIB));
+    if (found && !is_word(byte) && editor_below(editor, 4))
+        return (size_t)(found - editor->data);
+    return word_start(whole(editor), offset);
 }
 
-bool mutate_insert_phrase(struct sketch *sketch)
+bool mutate_insert_phrase(struct editor *editor)
 {
-    struct bytes phrase = sketch->text ? foreign_phrase(sketch) : (struct bytes){0};
-    return phrase.size && sketch_replace(sketch, find_like(sketch, phrase.data[0]), 0, phrase);
+    struct bytes phrase = editor->text ? foreign_phrase(editor) : (struct bytes){0};
+    return phrase.size && editor_replace(editor, find_like(editor, phrase.data[0]), 0, phrase);
 }
 
-bool mutate_replace_phrase(struct sketch *sketch)
+bool mutate_replace_phrase(struct editor *editor)
 {
-    struct bytes phrase = sketch->text ? foreign_phrase(sketch) : (struct bytes){0};
+    struct bytes phrase = editor->text ? foreign_phrase(editor) : (struct bytes){0};
     if (!phrase.size)
         return false;
-    size_t start = find_like(sketch, phrase.data[0]);
-    size_t end = group_end(whole(sketch), start);
-    return sketch_replace(sketch, start, (end ? end : word_end(whole(sketch), start)) - start,
+    size_t start = find_like(editor, phrase.data[0]);
+    size_t end = group_end(whole(editor), start);
+    return editor_replace(editor, start, (end ? end : word_end(whole(editor), start)) - start,
                           phrase);
 }

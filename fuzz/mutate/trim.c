@@ -30,8 +30,8 @@ static size_t power_of_two_from(size_t size)
 static int cut_pieces(struct trimming *job, size_t cut, struct error *error)
 {
     const struct trim_options *options = job->options;
-    for (size_t end = job->size, batch = MIN(4, job->batch_limit);
-         end > cut && job->size - cut >= options->min_size && clock_ns() < options->deadline_ns;) {
+    size_t end = job->size, batch = MIN(4, job->batch_limit);
+    while (end > cut && job->size - cut >= options->min_size && clock_ns() < options->deadline_ns) {
         struct bytes inputs[TRIM_BATCH_LIMIT];
         size_t count = MIN(batch, (end - 1) / cut), size = job->size - cut;
         for (size_t i = 0, at = end; i < count; i++, at -= cut) {
@@ -45,8 +45,10 @@ static int cut_pieces(struct trimming *job, size_t cut, struct error *error)
         bool worked = (size_t)first < count;
         end -= ((size_t)first + worked) * cut;
         if (worked) {
-            memcpy(job->data, inputs[first].data, job->size = size);
-            *options->mark -= MIN(*options->mark - MIN(*options->mark, end), cut);
+            job->size = size;
+            memcpy(job->data, inputs[first].data, size);
+            if (*options->mark > end)
+                *options->mark -= MIN(*options->mark - end, cut);
         }
         batch = worked ? 1 : MIN(4 * batch, job->batch_limit);
     }
