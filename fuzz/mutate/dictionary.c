@@ -1,6 +1,5 @@
 #include "fuzz/mutate/dictionary.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -51,117 +50,35 @@ void dictionary_free(struct dictionary *dictionary)
     table_free(&dictionary->known);
 }
 
-/* One line of a dictionary file. */
-struct entry {
-    uint8_t token[DICTIONARY_TOKEN_LIMIT];
-    size_t size;
-    uint64_t level;
-};
-
-static void advance(struct bytes *text, size_t count)
-{
-    text->data += count;
-    text->size -= count;
-}
-
-static bool skip_prefix(struct bytes *text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    if (text->size < length || memcmp(text->data, prefix, length) != 0)
-        return false;
-    advance(text, length);
-    return true;
-}
-
-static void strip(struct bytes *text)
-{
-    while (text->size && isspace(text->data[0]))
-        advance(text, 1);
-    while (text->size && isspace(text->data[text->size - 1]))
-        text->size--;
-}
-
-/* These two return NULL, or what is wrong. */
-static const char *parse_token(struct bytes text, struct entry *entry)
-{
-    while (text.size) {
-        uint64_t byte = text.data[0];
-        if (skip_prefix(&text, "\\x")) {
-            if (integer_parse((struct bytes){text.data, MIN(text.size, 2)}, 16, &byte) != 2)
-                return "\\x needs two hexadecimal digits";
-            advance(&text, 2);
-        } else if (skip_prefix(&text, "\\\"")) {
-            byte = '"';
-        } else if (!skip_prefix(&text, "\\\\")) {
-            if (byte == '\\')
-                return "the only escapes are \\\\, \\\" and \\xNN";
-            advance(&text, 1);
-        }
-        if (entry->size == DICTIONARY_TOKEN_LIMIT)
-            return "the token is longer than 128 bytes";
-        entry->token[entry->size++] = (uint8_t)byte;
-    }
-    return entry->size ? NULL : "the token is empty";
-}
-
-static const char *parse_line(struct bytes line, struct entry *entry)
-{
-    while (line.size && (isalnum(line.data[0]) || line.data[0] == '_' || line.data[0] == '-'))
-        advance(&line, 1);
-    if (skip_prefix(&line, "@"))
-        advance(&line, integer_parse(line, 10, &entry->level));
-    if (skip_prefix(&line, "[")) {
-        uint64_t index = 0;
-        advance(&line, integer_parse(line, 10, &index));
-        skip_prefix(&line, "]");
-    }
-    strip(&line);
-    skip_prefix(&line, "=");
-    strip(&line);
-    if (!skip_prefix(&line, "\""))
-        return "expected \"token\" or name=\"token\"";
-    if (!line.size || line.data[--line.size] != '"')
-        return "the line does not end with a closing quote";
-    return parse_token(line, entry);
-}
-
-/* Take the next line, which may end in LF, CRLF or CR. */
-static struct bytes take_line(struct bytes *text)
-{
-    struct bytes line = {text->data, 0};
-    while (line.size < text->size && line.data[line.size] != '\n' && line.data[line.size] != '\r')
-        line.size++;
-    advance(text, line.size);
-    skip_prefix(text, "\r");
-    skip_prefix(text, "\n");
-    return line;
-}
-
 size_t dictionary_parse(struct dictionary *dictionary, struct bytes text, const char *name,
                         unsigned long level, const struct notes *notes)
 {
-    size_t good = 0, bad = 0;
-    skip_prefix(&text, "\xef\xbb\xbf");
+    size_t good = 0, bad = 0, bare = 0, first_bare = 0;
     for (size_t number = 1; text.size; number++) {
-        struct bytes line = take_line(&text);
-        strip(&line);
-        if (!line.size || line.data[0] == '#')
-            continue;
-        struct entry entry = {0};
-        const char *fault = parse_line(line, &entry);
+        struct dictionary_line line;
+        const char *fault = dictionary_line_take(&text, &line);
         if (fault && bad++ < BAD_LINE_NOTES)
             notes_say(notes, "%s, line %zu: %s; skipping that line", name, number, fault);
-        good += !fault;
-        if (!fault && entry.level <= level)
-            dictionary_add(dictionary, TOKEN_USER, (struct bytes){entry.token, entry.size});
+        if (fault || !line.size)
+            continue;
+        good++;
+        bare += line.bare;
+        if (line.bare && !first_bare)
+            first_bare = number;
+        if (line.level <= level)
+            dictionary_add(dictionary, TOKEN_USER, (struct bytes){line.token, line.size});
     }
+    /* Among quoted tokens, it may be a slip. */
+    if (bare && bare < good)
+        notes_say(notes, "%s, line %zu has no quotes; taking such lines as tokens, as they stand",
+                  name, first_bare);
     if (bad > BAD_LINE_NOTES)
         notes_say(notes, "%s: skipping %zu more bad lines", name, bad - BAD_LINE_NOTES);
     return good;
 }
 
 /* Turn UTF-16 with a byte-order mark, as Windows tools write it, into UTF-8 in place. Characters
- * past ASCII could make it longer, and become a bad escape, which gets their line reported. */
+ * past ASCII could make it longer, and become a backslash and a NUL, which no line may hold. */
 static size_t narrow(uint8_t *text, size_t size)
 {
     bool big_endian = size >= 2 && text[0] == 0xfe;
@@ -172,7 +89,7 @@ static size_t narrow(uint8_t *text, size_t size)
         uint64_t unit = integer_load(text + i, 2, big_endian);
         text[narrowed++] = unit < 0x80 ? (uint8_t)unit : '\\';
         if (unit >= 0x80)
-            text[narrowed++] = 'u';
+            text[narrowed++] = '\0';
     }
     return narrowed;
 }

@@ -1,11 +1,10 @@
 /* dictionary.h: tokens for the mutator: the user's (-x), and those found in the target. */
 #pragma once
+#include "fuzz/mutate/dictionary_line.h"
 #include "util/array.h"
 #include "util/error.h"
 #include "util/rng.h"
 #include "util/table.h"
-
-#define DICTIONARY_TOKEN_LIMIT 128
 
 enum token_source {
     TOKEN_USER,

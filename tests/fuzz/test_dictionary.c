@@ -52,14 +52,38 @@ TEST(every_form_of_line)
     assert_string_equal(reader.said, "");
 }
 
+TEST(escapes_for_line_ends_and_tabs)
+{
+    struct reader reader = {0};
+    assert_int_equal(parse(&reader, TEXT("\"\\r\\n\"\ntab=\"\\t;\"\n\"\\\\n\"\n"), 0), 3);
+    expect(&reader, TEXT("\r\n|\t;|\\n|"));
+    assert_string_equal(reader.said, "");
+}
+
+TEST(bare_tokens_are_taken_as_they_stand)
+{
+    struct reader reader = {0};
+    struct bytes text =
+        TEXT("\xef\xbb\xbf!=\r\n\r\n# note\n  <=> \t\n[]=\n===\nname=\n-@\na@2\n\\n\né");
+    assert_int_equal(parse(&reader, text, 0), 9);
+    expect(&reader, TEXT("!=|<=>|[]=|===|name=|-@|a@2|\\n|é|"));
+    assert_string_equal(reader.said, "");
+
+    assert_int_equal(parse(&reader, TEXT("\"quoted\"\nbare\nmore\n"), 0), 3);
+    expect(&reader, TEXT("quoted|bare|more|"));
+    assert_non_null(strstr(reader.said, "d, line 2 has no quotes"));
+}
+
 TEST(bad_lines_are_named_and_skipped)
 {
     struct reader reader = {0};
     AUTO_FREE char *text = alloc_format(
-        "word\r\n\"ok\"\r\n\"\\n\"\n\"\\x4\"\n\"open\n\"\"\n\"%0129d\"\n\"a\\\"\n\"", 0);
+        "two words\r\n\"ok\"\r\n\"\\q\"\n\"\\x4\"\n\"open\n\"\"\n\"%0129d\"\n\"a\\\"\n\"\n"
+        "name=token\nname@1=token\nshut\"\n\177ELF\n%0129d",
+        0, 0);
     assert_int_equal(parse(&reader, (struct bytes){(uint8_t *)text, strlen(text)}, 0), 1);
     expect(&reader, TEXT("ok|"));
-    for (int line = 1; line <= 9; line++) {
+    for (int line = 1; line <= 14; line++) {
         AUTO_FREE char *place = alloc_format("d, line %d: ", line);
         assert_int_equal(strstr(reader.said, place) != NULL, line != 2);
     }
@@ -89,6 +113,8 @@ TEST(files_levels_and_directories)
     assert_int_equal(file_write(file, TEXT("\xff\xfe\"\0w\0\"\0\r\0\n\0"), &error), 0);
     assert_int_equal(dictionary_load(dictionary, file, &notes, &error), 0);
     expect(&reader, TEXT("w|"));
+    assert_int_equal(file_write(file, TEXT("\xff\xfew\0\xe9\0"), &error), 0);
+    assert_int_equal(dictionary_load(dictionary, file, &notes, &error), -EINVAL);
     assert_int_equal(file_write(file, TEXT("# nothing\n"), &error), 0);
     assert_int_equal(dictionary_load(dictionary, file, &notes, &error), -EINVAL);
     file_remove_tree(root);
@@ -108,7 +134,7 @@ TEST(random_text_gives_only_sound_tokens)
     }
     assert_true(reader.dictionary.tokens[TOKEN_USER].count > 100);
     for (unsigned i = 0; i < 1000; i++)
-        assert_in_range(dictionary_pick(&reader.dictionary, &rng).size, 1, 22);
+        assert_in_range(dictionary_pick(&reader.dictionary, &rng).size, 1, 23);
     dictionary_free(&reader.dictionary);
 }
 
@@ -116,6 +142,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_line),
+        cmocka_unit_test(escapes_for_line_ends_and_tabs),
+        cmocka_unit_test(bare_tokens_are_taken_as_they_stand),
         cmocka_unit_test(bad_lines_are_named_and_skipped),
         cmocka_unit_test(files_levels_and_directories),
         cmocka_unit_test(random_text_gives_only_sound_tokens),
