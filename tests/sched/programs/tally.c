@@ -1,14 +1,49 @@
-/* A fast target with a few dozen paths and no bug. */
+/* A fast target with no bug. Most of its paths differ only in how often a loop
+ * runs, so that few seeds are favoured. */
 #include <stdio.h>
+
+#define TALLY(byte) for (volatile int left = (byte) % 16 + 2; left; left--)
 
 int main(void)
 {
-    volatile unsigned small = 0, large = 0;
-    for (int byte, count = 0; count < 16 && (byte = getchar()) != EOF; count++) {
-        if (byte < 16)
-            small++;
-        else if (byte > 240)
-            large++;
+    unsigned char bytes[12] = {0};
+    if (fread(bytes, 1, sizeof bytes, stdin) < sizeof bytes)
+        return 1;
+    TALLY(bytes[0])
+    {
+    }
+    TALLY(bytes[1])
+    {
+    }
+    TALLY(bytes[2])
+    {
+    }
+    TALLY(bytes[3])
+    {
+    }
+    TALLY(bytes[4])
+    {
+    }
+    TALLY(bytes[5])
+    {
+    }
+    TALLY(bytes[6])
+    {
+    }
+    TALLY(bytes[7])
+    {
+    }
+    TALLY(bytes[8])
+    {
+    }
+    TALLY(bytes[9])
+    {
+    }
+    TALLY(bytes[10])
+    {
+    }
+    TALLY(bytes[11])
+    {
     }
     return 0;
 }
