@@ -23,21 +23,21 @@
 #include "util/embed.h"
 #include "util/file.h"
 
-EMBED(keeper_program, "forkserver/sandbox/slime-keeper")
+EMBED(sandbox_program, "forkserver/sandbox/slime-keeper")
 EMBED(checking_library, "forkserver/heap/checking.so")
 EMBED(tight_library, "forkserver/heap/tight.so")
 
 struct sandbox {
-    pid_t keeper;
+    pid_t pid; /* of the sandbox program */
     int socket, store;
     struct reply reply;
 };
 
-/* A descriptor above all those that the keeper is given, so that giving one overwrites no other. */
+/* A descriptor above all those that the sandbox gets, so that giving one overwrites no other. */
 static int lift(int fd)
 {
     AUTO_CLOSE int low = fd;
-    return fd < 0 ? fd : fcntl(low, F_DUPFD_CLOEXEC, KEEPER_PROGRAM_FD + 1);
+    return fd < 0 ? fd : fcntl(low, F_DUPFD_CLOEXEC, SANDBOX_PROGRAM_FD + 1);
 }
 
 /* Returns a descriptor, or -1 with errno set. */
@@ -101,16 +101,16 @@ static int write_request(const struct target *target, const struct command *comm
 }
 
 /* Returns 0 or an errno. */
-static int spawn_keeper(pid_t *pid, int program, int request, int socket, int errors)
+static int spawn_sandbox(pid_t *pid, int program, int request, int socket, int errors)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     if (errors >= 0)
         posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, request, KEEPER_REQUEST_FD);
-    posix_spawn_file_actions_adddup2(&actions, socket, KEEPER_SOCKET_FD);
-    posix_spawn_file_actions_adddup2(&actions, program, KEEPER_PROGRAM_FD);
+    posix_spawn_file_actions_adddup2(&actions, request, SANDBOX_REQUEST_FD);
+    posix_spawn_file_actions_adddup2(&actions, socket, SANDBOX_SOCKET_FD);
+    posix_spawn_file_actions_adddup2(&actions, program, SANDBOX_PROGRAM_FD);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     sigset_t all;
@@ -119,16 +119,16 @@ static int spawn_keeper(pid_t *pid, int program, int request, int socket, int er
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    AUTO_FREE char *path = alloc_format("/proc/self/fd/%d", KEEPER_PROGRAM_FD);
-    char name[] = "slime-keeper";
+    AUTO_FREE char *path = alloc_format("/proc/self/fd/%d", SANDBOX_PROGRAM_FD);
+    char name[] = "slime-sandbox";
     int code = posix_spawn(pid, path, &actions, &attributes, (char *[]){name, NULL}, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return code;
 }
 
-static int start_keeper(struct sandbox *sandbox, const struct target *target, struct bytes input,
-                        int errors, struct error *error)
+static int start_sandbox(struct sandbox *sandbox, const struct target *target, struct bytes input,
+                         int errors, struct error *error)
 {
     struct command command;
     int code = command_prepare(&command, target, error);
@@ -136,17 +136,16 @@ static int start_keeper(struct sandbox *sandbox, const struct target *target, st
     command_free(&command);
     if (code)
         return code;
-    struct bytes image = keeper_program();
-    AUTO_CLOSE int program = memory_file("slime-keeper", &image, 1);
+    struct bytes image = sandbox_program();
+    AUTO_CLOSE int program = memory_file("slime-sandbox", &image, 1);
     int ends[2];
     if (request < 0 || program < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return error_system(error, "cannot prepare to start the target");
     sandbox->socket = ends[0];
     AUTO_CLOSE int far_end = lift(ends[1]);
     setsockopt(sandbox->socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
-    errno = spawn_keeper(&sandbox->keeper, program, request, far_end, errors);
-    return errno ? error_system(error, "cannot start a program from memory (is /proc mounted?)")
-                 : 0;
+    errno = spawn_sandbox(&sandbox->pid, program, request, far_end, errors);
+    return errno ? error_system(error, "cannot start a program from memory") : 0;
 }
 
 static int receive_reply(struct sandbox *sandbox, pid_t *sender, struct error *error)
@@ -188,7 +187,7 @@ int launch_start_capturing(struct launch *launch, const struct target *target, s
     struct sandbox *sandbox = alloc_zeroed(1, sizeof *sandbox);
     sandbox->socket = sandbox->store = -1;
     *launch = (struct launch){.sandbox = sandbox, .private_input_directory = !target->input_file};
-    int code = start_keeper(sandbox, target, input, errors, error);
+    int code = start_sandbox(sandbox, target, input, errors, error);
     if (code || (code = receive_reply(sandbox, &launch->pid, error)) ||
         (code = seize(launch, target, error))) {
         launch_stop(launch);
@@ -207,7 +206,7 @@ int launch_start(struct launch *launch, const struct target *target, struct byte
 bool launch_over_limit(const struct launch *launch, enum limit *limit)
 {
     const struct sandbox *sandbox = launch->sandbox;
-    if (usage_tree_over_limit(sandbox->keeper, limit))
+    if (usage_tree_over_limit(sandbox->pid, limit))
         return true;
     *limit = LIMIT_DISK;
     return usage_store_over_limit(sandbox->store,
@@ -219,14 +218,14 @@ bool launch_files_changed(const struct launch *launch, struct timespec since)
     return usage_store_changed(launch->sandbox->store, basename(launch->input_path), since);
 }
 
-/* The keeper does the killing, but a dead tracee stays until its tracer has waited for it. */
+/* The sandbox does the killing, but a dead tracee stays until its tracer has waited for it. */
 static void reap_tracees(const struct sandbox *sandbox)
 {
     struct tree tree = {0};
-    struct pollfd keeper = {sandbox->socket, POLLRDHUP};
+    struct pollfd hangup = {sandbox->socket, POLLRDHUP};
     struct timespec pause = {0, 100000};
-    while (ppoll(&keeper, 1, &pause, NULL) <= 0) {
-        tree_read(&tree, sandbox->keeper);
+    while (ppoll(&hangup, 1, &pause, NULL) <= 0) {
+        tree_read(&tree, sandbox->pid);
         array_each (thread, &tree.threads) {
             /* One that is stopped on its way out takes no more signals. */
             if (ptrace(PTRACE_KILL, *thread, 0, 0) == 0)
@@ -241,10 +240,10 @@ static void reap_tracees(const struct sandbox *sandbox)
 void launch_stop(struct launch *launch)
 {
     struct sandbox *sandbox = launch->sandbox;
-    if (sandbox && sandbox->keeper > 0) {
+    if (sandbox && sandbox->pid > 0) {
         shutdown(sandbox->socket, SHUT_WR);
         reap_tracees(sandbox);
-        TEMP_FAILURE_RETRY(waitpid(sandbox->keeper, NULL, 0));
+        TEMP_FAILURE_RETRY(waitpid(sandbox->pid, NULL, 0));
     }
     if (sandbox) {
         file_cleanup(&sandbox->socket);

@@ -39,10 +39,10 @@ static bool uses_too_much_memory(const struct tree *tree)
            sum_memory(tree, "smaps_rollup", shares) > SANDBOX_MEMORY_LIMIT;
 }
 
-bool usage_tree_over_limit(pid_t keeper, enum limit *limit)
+bool usage_tree_over_limit(pid_t sandbox, enum limit *limit)
 {
     struct tree tree = {0};
-    tree_read(&tree, keeper);
+    tree_read(&tree, sandbox);
     bool crowded =
         tree.processes.count > SANDBOX_PROCESS_LIMIT || tree.threads.count > SANDBOX_THREAD_LIMIT;
     bool over = crowded || uses_too_much_memory(&tree);

@@ -5,8 +5,8 @@
 
 #include "forkserver/common/outcome.h"
 
-/* Whether the processes below `keeper` are past a limit on memory or processes, and which. */
-bool usage_tree_over_limit(pid_t keeper, enum limit *limit);
+/* Whether the processes below `sandbox` are past a limit on memory or processes, and which. */
+bool usage_tree_over_limit(pid_t sandbox, enum limit *limit);
 
 /* Whether the store, an open directory, is past the disk limit. */
 bool usage_store_over_limit(int store, bool is_own_file_system);

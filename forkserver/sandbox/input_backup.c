@@ -8,104 +8,116 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "forkserver/sandbox/scratch.h"
+#include "forkserver/sandbox/plan.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
-/* The bytes of the backup that are locked. */
-enum {
-    LOCK_TURN,    /* by one keeper, while it begins or ends its loan */
-    LOCK_HOLDERS, /* shared, by every keeper that has one */
+/* Locks are on bytes of the directory, so that they need no file and go with their process. A
+ * directory takes only shared locks, but shows whether another process has one. */
+enum lock {
+    LOCK_TURN, /* while a launch begins or ends */
+    LOCK_USE,  /* from its beginning to its end */
 };
 
-static bool lock(int fd, int command, short type, off_t byte)
+static bool set_lock(const struct input_backup *backup, enum lock lock, short type)
 {
-    return fcntl(fd, command, &(struct flock){type, SEEK_SET, byte, 1}) == 0;
+    struct flock range = {type, SEEK_SET, backup->locks + lock, 1};
+    return fcntl(backup->directory, F_OFD_SETLK, &range) == 0;
 }
 
-static bool is_alone(const struct loan *loan)
+static bool another_has(const struct input_backup *backup, enum lock lock)
 {
-    return lock(loan->backup, F_SETLK, F_WRLCK, LOCK_HOLDERS);
+    struct flock range = {F_WRLCK, SEEK_SET, backup->locks + lock, 1};
+    fcntl(backup->directory, F_OFD_GETLK, &range);
+    return range.l_type != F_UNLCK;
 }
 
-/* The last holder removes the backup, perhaps while we wait for our turn. */
-static int open_backup(struct loan *loan, struct error *error)
+static bool take_turn(const struct input_backup *backup)
 {
-    for (struct stat status = {0}; !status.st_nlink;) {
-        file_cleanup(&loan->backup);
-        loan->backup = open(loan->backup_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-        if (loan->backup < 0 || !lock(loan->backup, F_SETLKW, F_WRLCK, LOCK_TURN) ||
-            fstat(loan->backup, &status))
-            return error_system(error, "cannot use %s", loan->backup_path);
-        if (status.st_uid != geteuid())
-            return error_set(error, -EPERM, "%s is another user's: set TMPDIR", loan->backup_path);
+    unsigned seed = (unsigned)getpid();
+    while (set_lock(backup, LOCK_TURN, F_RDLCK)) {
+        if (!another_has(backup, LOCK_TURN))
+            return true;
+        set_lock(backup, LOCK_TURN, F_UNLCK);
+        usleep((unsigned)rand_r(&seed) % 2000);
     }
+    return false;
+}
+
+static int open_and_take_turn(struct input_backup *backup, const char *path, struct error *error)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    const char *name = basename(path);
+    backup->locks = (off_t)(XXH64(name, strlen(name), 0) >> 3) * 2;
+    backup->directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (backup->directory < 0 || !take_turn(backup))
+        return error_system(error, "cannot use the directory of %s, which -f names", path);
     return 0;
 }
 
-static int read_state(struct file_state *state, const char *path, struct error *error)
+int input_backup_recover(const char *path, struct error *error)
 {
-    struct stat status;
-    if (stat(path, &status))
+    if (!set_aside_exists(path))
         return 0;
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, -EINVAL, "%s is not a regular file: give -f another", path);
-    state->header.exists = true;
-    state->header.times[0] = status.st_atim;
-    state->header.times[1] = status.st_mtim;
-    return file_read(path, SANDBOX_DISK_LIMIT, &state->content, &state->size, error);
-}
-
-int loan_begin(struct loan *loan, const char *path, const char *directory, struct error *error)
-{
-    loan->backup = -1;
-    loan->backup_path = alloc_format("%s/" SCRATCH_PREFIX "%u-%016lx", directory, geteuid(),
-                                     XXH64(path, strlen(path), 0));
-    struct file_state *found = &loan->found;
-    int code = open_backup(loan, error);
-    if (code)
-        return code;
-    code = read_state(found, path, error);
-    bool first = is_alone(loan);
-    if (!code && first &&
-        (ftruncate(loan->backup, 0) ||
-         file_write_all(loan->backup,
-                        (struct bytes){(void *)&found->header, sizeof found->header}) ||
-         file_write_all(loan->backup, (struct bytes){(void *)found->content, found->size})))
-        code = error_system(error, "cannot save %s in %s", path, directory);
-    if (code && first)
-        unlink(loan->backup_path);
-    lock(loan->backup, F_SETLK, F_RDLCK, LOCK_HOLDERS);
-    lock(loan->backup, F_SETLK, F_UNLCK, LOCK_TURN);
-    loan->path = code ? NULL : path;
+    struct input_backup backup = {0};
+    int code = open_and_take_turn(&backup, path, error);
+    if (!code && !another_has(&backup, LOCK_USE))
+        code = set_aside_recover(path, error);
+    file_cleanup(&backup.directory);
     return code;
 }
 
-static void restore(const char *path, const struct file_state *state)
+static int begin_first(const char *path, struct error *error)
 {
-    if (!state->header.exists) {
-        unlink(path);
-        return;
-    }
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0600);
-    file_write_all(fd, (struct bytes){(const uint8_t *)state->content, state->size});
-    futimens(fd, state->header.times);
+    int code = set_aside_recover(path, error);
+    return code ? code : set_aside(path, error);
 }
 
-void loan_end(const struct loan *loan)
+static int begin_later(struct input_backup *backup, const char *path, struct error *error)
 {
-    if (!loan->path)
+    int code = file_read(path, SANDBOX_DISK_LIMIT, &backup->earlier_input.data,
+                         &backup->earlier_input.size, error);
+    return code == -ENOENT ? 0 : code;
+}
+
+int input_backup_begin(struct input_backup *backup, const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(error, -EINVAL, "%s is not a regular file: give -f another", path);
+    int code = open_and_take_turn(backup, path, error);
+    if (code)
+        return code;
+    if (another_has(backup, LOCK_USE))
+        code = begin_later(backup, path, error);
+    else
+        code = begin_first(path, error);
+    if (!code && !set_lock(backup, LOCK_USE, F_RDLCK))
+        code = error_system(error, "cannot lock the directory of %s", path);
+    backup->has_original = set_aside_exists(path);
+    backup->path = code ? NULL : path;
+    set_lock(backup, LOCK_TURN, F_UNLCK);
+    return code;
+}
+
+static void restore_earlier_input(const struct input_backup *backup)
+{
+    AUTO_CLOSE int fd = open(backup->path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0600);
+    file_write_all(fd, (struct bytes){(const uint8_t *)backup->earlier_input.data,
+                                      backup->earlier_input.size});
+}
+
+void input_backup_end(struct input_backup *backup)
+{
+    if (!backup->path || !take_turn(backup))
         return;
-    lock(loan->backup, F_SETLKW, F_WRLCK, LOCK_TURN);
-    if (!is_alone(loan)) {
-        restore(loan->path, &loan->found);
-        return;
+    if (another_has(backup, LOCK_USE)) {
+        if (backup->earlier_input.data)
+            restore_earlier_input(backup);
+    } else if (backup->has_original) {
+        set_aside_put_back(backup->path, &(struct error){0});
+    } else {
+        unlink(backup->path);
     }
-    struct file_state saved = {.size =
-                                   (size_t)lseek(loan->backup, 0, SEEK_END) - sizeof saved.header};
-    AUTO_FREE char *content = saved.content = alloc_zeroed(saved.size, 1);
-    if (pread(loan->backup, &saved.header, sizeof saved.header, 0) > 0 &&
-        pread(loan->backup, content, saved.size, sizeof saved.header) == (ssize_t)saved.size)
-        restore(loan->path, &saved);
-    unlink(loan->backup_path);
+    close(backup->directory);
 }

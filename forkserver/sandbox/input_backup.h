@@ -1,28 +1,28 @@
-/* input_backup.h: the file that -f names, when the target has to find it at its real path.
+/* input_backup.h: the file that -f names, when the target has to find its input at that real path.
  *
- * Several launches may have it at once, and end in any order. So the first one saves the user's
- * file in a backup that they all lock, and the last one puts that back. */
+ * Several launches may use the path at once, and end in any order. The first one sets the user's
+ * file aside (set_aside.h) and the last one puts it back. A file that is aside while no launch uses
+ * the path was left by a kill. */
 #pragma once
-#include <time.h>
+#include <sys/types.h>
 
-#include "util/error.h"
+#include "forkserver/sandbox/set_aside.h"
 
-struct file_state {
+struct input_backup {
+    const char *path; /* NULL if there is nothing to undo */
+    int directory;    /* that of the path; it bears the locks */
+    off_t locks;
+    bool has_original; /* the user had a file there */
     struct {
-        bool exists;
-        struct timespec times[2];
-    } header;
-    char *content;
-    size_t size;
+        char *data; /* NULL if there was no file */
+        size_t size;
+    } earlier_input; /* of a launch that began before this one */
 };
 
-struct loan {
-    const char *path; /* NULL if there is none */
-    struct file_state found;
-    char *backup_path;
-    int backup;
-};
+/* Put back what a killed launch left aside. To be called before any use of `path`, which is
+ * resolved, even one that cannot change the real file. */
+int input_backup_recover(const char *path, struct error *error);
 
-/* Remember the file as it is, with the backup in `directory`. */
-int loan_begin(struct loan *loan, const char *path, const char *directory, struct error *error);
-void loan_end(const struct loan *loan);
+/* Make `path` free to overwrite. `backup` is zeroed, and is to be ended even on failure. */
+int input_backup_begin(struct input_backup *backup, const char *path, struct error *error);
+void input_backup_end(struct input_backup *backup);

@@ -1,12 +1,20 @@
-/* landlock.h: confinement that needs no namespaces. Landlock keeps writes inside the scratch
- * directory, and a seccomp filter covers what Landlock does not. */
+/* landlock.h: Landlock's rules, for each kind of confinement. They apply to the calling process. */
 #pragma once
 #include "forkserver/sandbox/plan.h"
 
-/* Confine the calling process. A few of its system calls then wait for the keeper: a descriptor on
- * which to answer them is sent to `plan->approvals`. */
-int landlock_confine(const struct plan *plan, struct error *error);
+/* The first version of Landlock that can do each thing. */
+enum {
+    LANDLOCK_ABI_REFER = 2, /* allow a file to move to another directory */
+    LANDLOCK_ABI_TRUNCATE = 3,
+    LANDLOCK_ABI_SIGNALS = 6,
+    LANDLOCK_ABI_SOCKET_PATHS = 9,
+};
 
-/* In the keeper: answer one request from that descriptor. It is for a temporary file without a
- * name or, where Landlock is too old to restrict them, for sending a signal. */
-void landlock_serve(int requests, int store);
+/* In place of namespaces: only the store and the input can be changed, and, if Landlock is new
+ * enough, only the target's own processes signalled. */
+int landlock_confine_to_store(const struct plan *plan, struct error *error);
+
+/* Within namespaces: files can be opened for writing only below `writable`, and, if Landlock is new
+ * enough, only the target's own Unix sockets reached. Needs LANDLOCK_ABI_REFER. */
+int landlock_confine_to_mounts(const struct plan *plan, const path_list *writable,
+                               struct error *error);

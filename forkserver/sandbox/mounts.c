@@ -49,7 +49,7 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static path_list find_writable(const struct plan *plan)
+path_list mounts_find_writable(const struct plan *plan)
 {
     path_list wanted = plan_usual_directories(plan), chosen = {0};
     for (size_t i = 1; i < plan->arguments.count; i++) {
@@ -76,37 +76,7 @@ static path_list find_writable(const struct plan *plan)
     return chosen;
 }
 
-static path_list find_sockets(void)
-{
-    path_list sockets = {0};
-    char *text;
-    if (file_read("/proc/net/unix", 64 * MIB, &text, NULL, &(struct error){0}))
-        return sockets;
-    for (const char *line; (line = strsep(&text, "\n"));) {
-        const char *path = strstr(line, " /");
-        if (path)
-            array_push(&sockets, path + 1);
-    }
-    /* A container's way to its host belongs to another network namespace, so it is not listed. */
-    array_push(&sockets, "/run/docker.sock");
-    return sockets;
-}
-
-struct survey mounts_survey(const struct plan *plan)
-{
-    return (struct survey){find_writable(plan), find_sockets()};
-}
-
-/* A read-only mount does not stop connect(). */
-static void cover_sockets(const path_list *sockets)
-{
-    struct stat status;
-    array_each (path, sockets)
-        if (stat(*path, &status) == 0 && S_ISSOCK(status.st_mode))
-            mount("/dev/null", *path, NULL, MS_BIND, NULL);
-}
-
-/* Nor does it stop writes to a device, so only the harmless ones can be opened. */
+/* A read-only mount does not stop writes to a device, so only the harmless ones can be opened. */
 static int freeze(struct error *error)
 {
     struct mount_attr frozen = {
@@ -165,20 +135,26 @@ static int mount_home(struct plan *plan, struct overlays *overlays, struct error
     return 0;
 }
 
-int mounts_build(struct plan *plan, const struct survey *survey, struct error *error)
+int mounts_build(struct plan *plan, const path_list *writable, struct view *view,
+                 struct error *error)
 {
     int code = freeze(error);
     if (code || (code = mount_store_and_proc(plan, error)))
         return code;
     struct overlays overlays = {.store = plan->store, .allowance = COPY_ALLOWANCE};
-    if ((code = mount_overlays(&overlays, &survey->writable, error)))
+    if ((code = mount_overlays(&overlays, writable, error)))
         return code;
-    cover_sockets(&survey->sockets);
     if (plan->output_directory &&
         (code = overlay_mount_empty(&overlays, plan->output_directory, error)))
         return code;
     if ((code = mount_home(plan, &overlays, error)))
         return code;
+    *view = (struct view){.has_real_directories = overlays.has_real_directories};
+    array_each (path, writable)
+        array_push(&view->writable, *path);
+    if (plan->output_directory)
+        array_push(&view->writable, plan->output_directory);
+    array_push(&view->writable, "/proc");
     /* Where we may not walk to the working directory, we are still in it, read-only. */
     if (chdir(plan->directory) && errno != EACCES)
         return error_system(error, "cannot enter %s", plan->directory);

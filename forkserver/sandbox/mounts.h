@@ -3,13 +3,14 @@
 #pragma once
 #include "forkserver/sandbox/plan.h"
 
-/* What has to be found out before entering the namespaces. */
-struct survey {
-    path_list writable; /* the directories to overlay, parents first */
-    path_list sockets;  /* the paths at which other processes listen */
+struct view {
+    path_list writable;        /* the mounts that the target may write in */
+    bool has_real_directories; /* some real, read-only ones are mounted below those */
 };
 
-struct survey mounts_survey(const struct plan *plan);
+/* The directories to overlay, parents first. To be called before entering the namespaces. */
+path_list mounts_find_writable(const struct plan *plan);
 
 /* Build the view, from inside the namespaces, and set the plan's store and home. */
-int mounts_build(struct plan *plan, const struct survey *survey, struct error *error);
+int mounts_build(struct plan *plan, const path_list *writable, struct view *view,
+                 struct error *error);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/sandbox/children.h"
+#include "forkserver/sandbox/endpoints.h"
 #include "forkserver/sandbox/mounts.h"
 #include "forkserver/sandbox/target.h"
 #include "util/alloc.h"
@@ -61,32 +64,52 @@ static void raise_loopback(void)
     ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP});
 }
 
+static int start_target(struct plan *plan, const path_list *writable, int *listener,
+                        struct error *error)
+{
+    struct view view;
+    int code = mounts_build(plan, writable, &view, error);
+    if (code || (code = endpoints_close(plan, &view, listener, error)))
+        return code;
+    raise_loopback();
+    plan->reply.confinement = CONFINEMENT_NAMESPACES;
+    return target_start(plan, NULL, error);
+}
+
+/* Until no child is left, and with none of the descriptors that others wait to see closed. */
+static void serve(int listener)
+{
+    if (listener >= 0)
+        listener = dup2(listener, 0);
+    close_range((unsigned)(listener + 1), ~0U, 0);
+    struct pollfd events[] = {{children_watch(), POLLIN}, {listener, POLLIN}};
+    while (children_reap(events[0].fd)) {
+        poll(events, COUNT_OF(events), -1);
+        if (events[1].revents & POLLIN)
+            endpoints_answer(listener);
+    }
+}
+
 /* Process 1 of the namespace, which cannot be the target because it is spared most signals. When
  * it dies, the kernel kills all the others. It keeps its capabilities, so they cannot trace it. */
-_Noreturn static void run_init(struct plan *plan, const struct survey *survey, int keeper)
+_Noreturn static void run_init(struct plan *plan, const path_list *writable, int parent)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     char mapped;
-    if (read(keeper, &mapped, 1) != 1)
+    if (read(parent, &mapped, 1) != 1)
         _exit(1);
     struct verdict verdict = {0};
-    verdict.code = mounts_build(plan, survey, &verdict.error);
-    if (!verdict.code) {
-        raise_loopback();
-        plan->reply.confinement = CONFINEMENT_NAMESPACES;
-        verdict.code = target_start(plan, NULL, &verdict.error);
-    }
-    if (write(keeper, &verdict, sizeof verdict) < 0 || verdict.code)
+    int listener = -1;
+    verdict.code = start_target(plan, writable, &listener, &verdict.error);
+    if (write(parent, &verdict, sizeof verdict) < 0 || verdict.code)
         _exit(1);
-    close_range(0, ~0U, 0);
-    while (wait(NULL) > 0)
-        continue;
+    serve(listener);
     _exit(0);
 }
 
 int namespaces_start(struct plan *plan, struct error *error)
 {
-    struct survey survey = mounts_survey(plan);
+    path_list writable = mounts_find_writable(plan);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends))
         return error_system(error, "cannot create a socket");
@@ -95,7 +118,7 @@ int namespaces_start(struct plan *plan, struct error *error)
     pid_t init = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, 0);
     if (init == 0) {
         close(init_socket);
-        run_init(plan, &survey, ends[1]);
+        run_init(plan, &writable, ends[1]);
     }
     file_cleanup(&ends[1]);
     if (init < 0)

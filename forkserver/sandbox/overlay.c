@@ -70,6 +70,9 @@ static int add_patch(struct overlays *overlays, const char *from, const char *to
     struct stat status;
     if (lstat(from, &status) || copy_entry(from, &status, to, &overlays->allowance))
         return 0;
+    /* As in an overlay, these are the target's own and lead nowhere. */
+    if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
+        return mknod(to, status.st_mode, 0) ? error_system(error, "cannot copy a special file") : 0;
     if (S_ISDIR(status.st_mode) ? mkdir(to, 0700) : mknod(to, S_IFREG | 0600, 0))
         return error_system(error, "cannot make a mount point");
     if (S_ISDIR(status.st_mode) && writable && overlays->count < PATCHWORK_LIMIT &&
@@ -77,6 +80,7 @@ static int add_patch(struct overlays *overlays, const char *from, const char *to
         AUTO_CLOSE int lower = open(from, O_PATH | O_DIRECTORY);
         return overlay_mount(overlays, lower, to, error);
     }
+    overlays->has_real_directories |= S_ISDIR(status.st_mode) && access(from, X_OK) == 0;
     mount(from, to, NULL, MS_BIND | MS_REC, NULL); /* it may have gone meanwhile */
     return 0;
 }

@@ -7,6 +7,7 @@ struct overlays {
     int store;
     int count; /* of directories made in the store, which are named by number */
     struct allowance allowance;
+    bool has_real_directories; /* some could only be mounted as they are, read-only */
 };
 
 /* A path that leads to the open file `fd`, even once it is mounted over. The caller frees it. */

@@ -1,5 +1,6 @@
 #include "forkserver/sandbox/plan.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -18,7 +19,13 @@ char *path_resolve(const char *path)
     char *resolved = realpath(path, NULL);
     if (resolved)
         return resolved;
+    bool is_missing = errno == ENOENT;
     AUTO_FREE char *parent = path_parent(path);
+    char link[PATH_MAX] = "";
+    if (is_missing && readlink(path, link, sizeof link - 1) > 0) {
+        AUTO_FREE char *destination = alloc_format("%s/%s", link[0] == '/' ? "" : parent, link);
+        return path_resolve(destination);
+    }
     if (strcmp(parent, path) == 0)
         return alloc_format("/");
     AUTO_FREE char *above = path_resolve(parent);
@@ -130,11 +137,11 @@ static bool needs_directory(const struct plan *plan, const char *directory)
 
 int plan_read(struct plan *plan, struct error *error)
 {
-    off_t size = lseek(KEEPER_REQUEST_FD, 0, SEEK_END);
-    const char *cursor = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, KEEPER_REQUEST_FD, 0);
+    off_t size = lseek(SANDBOX_REQUEST_FD, 0, SEEK_END);
+    const char *cursor = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, SANDBOX_REQUEST_FD, 0);
     if (cursor == MAP_FAILED)
         return error_system(error, "cannot read the description of the target");
-    close(KEEPER_REQUEST_FD);
+    close(SANDBOX_REQUEST_FD);
     memcpy(&plan->request, take_bytes(&cursor, sizeof plan->request).data, sizeof plan->request);
     plan->input = take_bytes(&cursor, plan->request.input_size);
     plan->library = take_bytes(&cursor, plan->request.library_size);

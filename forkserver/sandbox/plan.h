@@ -1,4 +1,4 @@
-/* plan.h: the keeper's view of one launch. The keeper is short-lived, and frees none of it. */
+/* plan.h: one launch, as the sandbox program sees it. That is short-lived, and frees none of it. */
 #pragma once
 #include <sys/types.h>
 
@@ -17,13 +17,13 @@ struct plan {
     const char *output_directory; /* resolved; NULL if there is none or the target works in it */
     const char *directory;        /* the working directory, resolved */
     path_list arguments, environment;
-    mode_t umask; /* the target's; the keeper has none */
+    mode_t umask; /* the target's; the sandbox has none */
 
     /* Set by the kind of confinement. */
     struct reply reply;
     int store;
-    int approvals;    /* a socket to the keeper: see landlock.h */
-    const char *home; /* the path at which the target sees the input directory and the library */
+    int listener_socket; /* takes the listener of landlock_calls.h to the sandbox program */
+    const char *home;    /* the path at which the target sees the input directory and the library */
 };
 
 int plan_read(struct plan *plan, struct error *error);
@@ -40,7 +40,7 @@ path_list plan_usual_directories(const struct plan *plan);
  * @@. */
 const char *plan_argument_path(const char *argument);
 
-/* `path` made absolute, with links, "." and ".." resolved as far as it exists. */
+/* `path` made absolute, with links, "." and ".." resolved. It need not exist. */
 char *path_resolve(const char *path);
 char *path_parent(const char *path);
 /* Whether `path` is `directory` or lies below it; both are resolved. */

@@ -1,6 +1,6 @@
-/* protocol.h: what the fuzzer and the keeper say to each other.
+/* protocol.h: what the fuzzer and the sandbox program say to each other.
  *
- * The keeper is a small program embedded in slime-pt. It builds the sandbox, starts the target in
+ * That is a small program embedded in slime-pt. It builds the sandbox, starts the target in
  * it, and when the fuzzer hangs up or dies, kills what is left and removes its files. Being a
  * program of its own, it starts as fast from a large fuzzer as from a small one.
  *
@@ -15,9 +15,9 @@
 #include "forkserver/sandbox/sandbox.h"
 
 enum {
-    KEEPER_REQUEST_FD = 3,
-    KEEPER_SOCKET_FD,
-    KEEPER_PROGRAM_FD,
+    SANDBOX_REQUEST_FD = 3,
+    SANDBOX_SOCKET_FD,
+    SANDBOX_PROGRAM_FD,
 };
 
 /* The store is the directory that takes all that the target writes. This one in it holds the

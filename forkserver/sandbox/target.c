@@ -27,7 +27,7 @@ const char *const target_devices[] = {
 
 void target_report_failure(int code, const struct error *error)
 {
-    descriptor_send(KEEPER_SOCKET_FD, &(struct reply){code, *error}, sizeof(struct reply), -1);
+    descriptor_send(SANDBOX_SOCKET_FD, &(struct reply){code, *error}, sizeof(struct reply), -1);
 }
 
 static int write_in_place(const char *path, struct bytes content, struct error *error)
@@ -140,8 +140,8 @@ static int run(struct plan *plan, struct error *error)
     array_push(&plan->arguments, NULL);
     array_push(&plan->environment, NULL);
     char seized;
-    if (descriptor_send(KEEPER_SOCKET_FD, &plan->reply, sizeof plan->reply, plan->store) ||
-        read(KEEPER_SOCKET_FD, &seized, 1) != 1)
+    if (descriptor_send(SANDBOX_SOCKET_FD, &plan->reply, sizeof plan->reply, plan->store) ||
+        read(SANDBOX_SOCKET_FD, &seized, 1) != 1)
         _exit(1);
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     umask(plan->umask);

@@ -1,89 +1,15 @@
 """What a target can and cannot do, under each kind of confinement, for root and other users."""
-import json
-import os
 import pty
 import select
 import signal
 import socket
-from pathlib import Path
 
 import pytest
 
-from tests.support.commands import Slime, read_stats, run, start, wait_until
+from tests.forkserver.confined.box import on
+from tests.support.commands import read_stats, run, start, wait_until
 
-SOURCES = "tests/forkserver/confined/"
-# What the system denies, and its version of Landlock.
-SYSTEMS = {"open": ("nothing", 99), "docker": ("namespaces", 99), "ubuntu": ("mount", 4),
-           "debian-docker": ("namespaces", 2)}
-BOTH_KINDS = pytest.mark.parametrize("box", ["open-user", "ubuntu-self"], indirect=True)
-
-
-class Box:
-    """slime-pt on one system, as one user, in a directory of files that must not change."""
-
-    def __init__(self, slime, system, build):
-        denied, abi = SYSTEMS[system]
-        self.deny = slime.adopt(build(SOURCES + "deny.c", "-lseccomp"))
-        self.unruly = slime.adopt(build(SOURCES + "unruly.c", "-O1"))
-        library = slime.adopt(build(SOURCES + "old_landlock.c", "-shared", "-fPIC"))
-        self.top, self.directory = slime.directory, slime.directory / "my files"
-        for folder in ["my files/deep/er", "home", "tmp"]:
-            (self.top / folder).mkdir(parents=True)
-        for name in ["kept", "doomed", "moved", "deep/er/file", "../home/dotfile"]:
-            (self.directory / name).write_text("kept")
-        (self.directory / "input").write_text("?")
-        for path in self.top.rglob("*") if slime.user else []:
-            os.chown(path, slime.user, slime.user)
-        self.words = [denied, slime.path]
-        self.env = {"HOME": str(self.top / "home"), "TMPDIR": str(self.top / "tmp"),
-                    "LD_PRELOAD": str(library), "LANDLOCK_ABI": str(abi)}
-        self.slime = Slime(self.deny, self.directory, slime.user)
-
-    def __call__(self, *words, env=None, **options):
-        return self.slime(*self.words, *words, env=self.env | (env or {}), **options)
-
-    def shell(self, script, *arguments, flags=()):
-        """The output of a script that must succeed as the target."""
-        done = self("run", "--show-output", "--no-heap-check", *flags, "input", "--",
-                    "sh", "-ec", script, "sh", *arguments)
-        assert done.stdout.endswith("exited with status 0.\n"), done.stdout + done.stderr
-        return done.stdout.rpartition("The target")[0]
-
-    def order(self, letter, *arguments, timeout=50000, **options):
-        (self.directory / "input").write_text(letter)
-        done = self("run", "--json", "--no-heap-check", "-t", timeout, "input", "--", self.unruly,
-                    "@@", *arguments, check=None, **options)
-        return json.loads(done.stdout)
-
-    def files(self):
-        def describe(path):
-            status = path.lstat()
-            content = path.is_file() and (path.read_bytes(), status.st_mtime_ns)
-            return status.st_mode, status.st_uid, content
-
-        return {path: describe(path) for path in self.top.rglob("*")
-                if "slime-out" not in path.parts}
-
-    def targets(self):
-        def runs_it(process):
-            try:
-                return (process / "cmdline").read_bytes().startswith(bytes(self.unruly))
-            except OSError:
-                return False
-
-        return [process for process in Path("/proc").glob("[0-9]*") if runs_it(process)]
-
-
-@pytest.fixture(params=[f"{system}-{user}" for system in SYSTEMS for user in ["self", "user"]])
-def box(request, build):
-    system, _, user = request.param.rpartition("-")
-    box = Box(request.getfixturevalue("user_slime" if user == "user" else "slime"), system, build)
-    with box.slime:
-        probe = box("run", "input", "--", "true", check=None)
-        if "cannot confine" in probe.stderr:
-            pytest.skip("this kernel has no Landlock")
-        yield box
-    wait_until(lambda: not box.targets(), timeout=20)
+BOTH_KINDS = on("open-user", "ubuntu-self")
 
 
 def write_seeds(box, letters):
@@ -127,36 +53,36 @@ def test_it_gets_a_temporary_file(box):
     assert box.order("f")["status"] == 0
 
 
-def test_the_file_of_dash_f_is_given_back(box):
-    before = box.files()
-    assert box.shell("cat kept", flags=["-f", "kept"]) == "?"
-    for path in [box.directory / "kept", box.top / "home/absent"]:
-        assert box.shell(f'cat "{path}"', flags=["-f", path]) == "?"
-    assert box.files() == before
-
-
-@pytest.mark.parametrize("box", ["docker-user"], indirect=True)
-def test_launches_that_share_that_file_may_end_in_any_order(box):
-    for text in "ab":
-        (box.directory / text).write_text(text)
-    before, path = box.files(), box.directory / "kept"
-    fuzzers = []
-    for text in "ab":
-        fuzzers.append(box.slime.start(*box.words, "run", "-t", 50000, "-f", path, text,
-                                       "--", "sleep", 60, env=box.env))
-        wait_until(lambda: path.read_text() == text)
-    for fuzzer in fuzzers:
-        fuzzer.terminate()
-        fuzzer.wait(60)
-    assert box.files() == before
-
-
-def test_it_signals_its_own_processes_only(box):
+@pytest.fixture
+def bystander(box):
+    """The pid of a process of the target's user, which must outlive the test."""
     options = {key: value for key, value in box.slime.options.items() if key != "cwd"}
-    with start("sleep", 60, **options) as bystander:
-        output = box.shell(f"kill {bystander.pid} || echo refused; sleep 60 & kill $!; echo own")
-        assert output == "refused\nown\n" and bystander.poll() is None
-        bystander.kill()
+    with start("sleep", 600, **options) as process:
+        yield process.pid
+        survived = process.poll() is None
+        process.kill()
+    assert survived
+
+
+def test_it_signals_its_own_processes_only(box, bystander):
+    output = box.shell(f"kill {bystander} || echo refused; sleep 60 & kill $!; echo own")
+    assert output == "refused\nown\n"
+
+
+@on("wsl-docker-self", "wsl-docker-user", "new-wsl-docker-user")
+def test_landlock_works_under_another_seccomp_listener(box, bystander):
+    before = box.files()
+    script = f"""kill {bystander} || echo refused; kill -s TERM -- -{bystander} || echo refused
+        echo new > kept; (echo new > "{box.directory}/kept") || echo refused"""
+    assert box.shell(script) == "refused\n" * 3
+    assert box.files() == before
+
+    box("-i", write_seeds(box, "abk"), "-t", 50000, "-E", 1, "--no-heap-check", "--", "sh", "-c",
+        '"$@"; exit', "sh", box.unruly, "@@", bystander, env={"ORDERS": "abk"})
+    instance = box.directory / "slime-out/default"
+    assert [path.read_text() for path in instance.glob("crashes/id:*sig:06*")] == ["a"]
+    # The run of "b" ends only when the agent has killed the daemons that it leaves.
+    assert {"b", "k"} <= {path.read_text() for path in instance.glob("queue/id:*orig:*")}
 
 
 @pytest.mark.parametrize("letter, kind", [("t", socket.SOCK_STREAM), ("u", socket.SOCK_DGRAM)])
@@ -219,7 +145,7 @@ def test_it_has_no_terminal_to_block_on(box):
         assert box.order("y", stdin=stdin)["status"] == 4
 
 
-@pytest.mark.parametrize("box", ["open-user"], indirect=True)
+@on("open-user")
 @pytest.mark.parametrize("letters, limits", [
     ("dp", {"disk", "processes"}),
     pytest.param("m", {"memory"}, marks=pytest.mark.wide),  # touching 2 GiB takes seconds
@@ -244,7 +170,7 @@ def test_nothing_outlives_a_killed_fuzzer(box):
     assert box.files() == before
 
 
-@pytest.mark.parametrize("box", ["docker-user"], indirect=True)
+@on("docker-user")
 def test_without_any_confinement_it_takes_no_sandbox(box):
     box.words[0] = "namespaces,landlock"
     assert "--no-sandbox" in box("run", "input", "--", "true", check=1).stderr

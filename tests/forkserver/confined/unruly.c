@@ -1,7 +1,7 @@
 /* unruly.c: misbehaves as the first byte of its input says. Each runaway stops by itself a little
  * past slime-pt's limit, and every process ends within a minute.
  *
- *     unruly INPUT [PORT] */
+ *     unruly INPUT [PORT | PID] */
 #define _GNU_SOURCE 1
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -144,6 +144,10 @@ int main(int argc, char **argv)
         break;
     case 'f':
         return fputs("x", tmpfile()) < 0;
+    case 'a':
+        abort();
+    case 'k':
+        return kill((pid_t)strtol(argv[2], NULL, 10), SIGKILL) ? 0 : 6;
     case 'y':
         read_terminal();
         break;

@@ -1,0 +1,152 @@
+#include "forkserver/sandbox/landlock_calls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "forkserver/common/abi.h"
+#include "forkserver/common/syscall_table.h"
+#include "forkserver/sandbox/filter.h"
+#include "forkserver/sandbox/landlock.h"
+#include "forkserver/sandbox/socket_rules.h"
+#include "forkserver/sandbox/tree.h"
+#include "util/file.h"
+
+/* For a Landlock that takes only an open for writing to be a change of content. */
+static void refuse_truncation(struct filter *filter, long call, const struct syscall_row *row)
+{
+    if (row->open_flags)
+        filter_add(filter, FAIL_WITH(EACCES), CALL_IS(call),
+                   ARGUMENT_BITS(row->open_flags - 1, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC));
+    else if (call != SYS_creat)
+        filter_add(filter, FAIL_WITH(ENOSYS), CALL_IS(call));
+}
+
+/* With nobody to ask, a filter knows only the target's first process and group, and the calls that
+ * the agent makes for itself. A signal to one thread is how raise() and abort() work in any
+ * process, and no program takes those ids from its input. */
+static void allow_known_signals(struct filter *filter, long call)
+{
+    const uint32_t allow = SECCOMP_RET_ALLOW;
+    if (call != SYS_kill && call != SYS_rt_sigqueueinfo) {
+        filter_add(filter, allow, CALL_IS(call));
+        return;
+    }
+    filter_add(filter, allow, CALL_IS(call), ARGUMENT_IS(0, getpid()));
+    filter_add(filter, allow, CALL_IS(call), ARGUMENT_IS(0, -getpid()));
+    filter_add(filter, allow, CALL_IS(call), ARGUMENT_IS(0, 0));
+    filter_add(filter, allow, CALL_IS(call), ARGUMENT_IS(1, 0));
+    /* The agent zeroes the unused arguments of its own calls, and not of those it passes on. */
+    filter_add(filter, allow, CALL_IS(call), HIGH_HALF_IS_ZERO(instruction_pointer),
+               DATA_BITS(instruction_pointer, ~(AGENT_SIZE - 1U), AGENT_BASE),
+               ARGUMENT_IS(1, SIGKILL), ARGUMENT_IS(2, 0), ARGUMENT_IS(3, 0), ARGUMENT_IS(4, 0),
+               ARGUMENT_IS(5, 0));
+}
+
+static void restrict_signals(struct filter *filter, long call, bool can_ask)
+{
+    if (!syscall_row(call)->ids[0]) { /* programs then use a call that takes an id */
+        filter_add(filter, FAIL_WITH(ENOSYS), CALL_IS(call));
+    } else if (can_ask) {
+        filter_add(filter, SECCOMP_RET_USER_NOTIF, CALL_IS(call));
+    } else {
+        allow_known_signals(filter, call);
+        filter_add(filter, FAIL_WITH(EPERM), CALL_IS(call));
+    }
+}
+
+static void restrict_call(struct filter *filter, long call, int abi, bool can_ask)
+{
+    const struct syscall_row *row = syscall_row(call);
+    /* Programs that keep a file's mode, owner or times give up when they cannot, so these calls
+     * seem to succeed. */
+    if (row->files[0].change == CHANGE_ATTRIBUTES)
+        filter_add(filter, FAIL_WITH(0), CALL_IS(call));
+    if (row->traits & TRAIT_SHARED_OBJECT)
+        filter_add(filter, FAIL_WITH(ENOSYS), CALL_IS(call));
+    if (row->open_flags && can_ask)
+        filter_add(filter, SECCOMP_RET_USER_NOTIF, CALL_IS(call),
+                   ARGUMENT_BITS(row->open_flags - 1, O_TMPFILE, O_TMPFILE));
+    if (row->files[0].change == CHANGE_CONTENT && abi < LANDLOCK_ABI_TRUNCATE)
+        refuse_truncation(filter, call, row);
+    if (row->traits & TRAIT_SENDS_SIGNAL && abi < LANDLOCK_ABI_SIGNALS)
+        restrict_signals(filter, call, can_ask);
+}
+
+static int apply_filter(int abi, bool can_ask, int *listener)
+{
+    static const uint32_t refused_requests[] = {TIOCSTI, FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR};
+    struct filter filter = {0};
+    filter_add(&filter, FAIL_WITH(ENOSYS), ARCH_IS(AUDIT_ARCH_I386));
+    filter_refuse_bypasses(&filter);
+    for (long call = 0; call < SYSCALL_LIMIT; call++)
+        restrict_call(&filter, call, abi, can_ask);
+    filter_add(&filter, FAIL_WITH(EACCES), CALL_IS(SYS_socket));
+    socket_rules_refuse_unix(&filter);
+    for (size_t i = 0; i < COUNT_OF(refused_requests); i++)
+        filter_add(&filter, FAIL_WITH(EACCES), CALL_IS(SYS_ioctl),
+                   ARGUMENT_IS(1, refused_requests[i]));
+    return filter_apply(&filter, listener);
+}
+
+int landlock_calls_restrict(const struct plan *plan, int *listener, struct error *error)
+{
+    int code = apply_filter(plan->request.landlock_abi, true, listener);
+    if (code == -EBUSY)
+        code = apply_filter(plan->request.landlock_abi, false, listener);
+    if (code)
+        return error_set(error, code,
+                         "cannot confine the target with a seccomp filter: %s. Use --no-sandbox "
+                         "if it may change real files",
+                         strerror(-code));
+    return 0;
+}
+
+/* The target has a session of its own, so any group that one of us leads or is in is all ours. */
+static bool is_ours(pid_t id)
+{
+    struct tree tree = {0};
+    tree_read(&tree, getpid());
+    bool ours = id == 0;
+    array_each (thread, &tree.threads)
+        ours |= id > 0 ? *thread == id : id != -1 && getpgid(*thread) == -id;
+    tree_free(&tree);
+    return ours;
+}
+
+static void judge_signal(const struct seccomp_notif *request, struct seccomp_notif_resp *response)
+{
+    pid_t id = (pid_t)request->data.args[0];
+    if (id == (pid_t)request->pid || is_ours(id))
+        response->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else
+        response->error = kill(id, 0) && errno == ESRCH ? -ESRCH : -EPERM;
+}
+
+/* tmpfile() insists on /tmp, but a file without a name may as well lie in the store. */
+static void give_nameless_file(int listener, int store, const struct seccomp_notif *request,
+                               struct seccomp_notif_resp *response)
+{
+    int flags = (int)request->data.args[syscall_row(request->data.nr)->open_flags - 1];
+    AUTO_CLOSE int fd = openat(store, ".", flags, 0600);
+    struct seccomp_notif_addfd gift = {request->id, 0, (uint32_t)fd, 0, flags & O_CLOEXEC};
+    response->val = fd < 0 ? fd : ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+    response->error = response->val < 0 ? -errno : 0;
+}
+
+void landlock_calls_answer(int listener, int store)
+{
+    struct seccomp_notif request = {0};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request))
+        return;
+    struct seccomp_notif_resp response = {.id = request.id};
+    if (syscall_row(request.data.nr)->open_flags)
+        give_nameless_file(listener, store, &request, &response);
+    else
+        judge_signal(&request, &response);
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
