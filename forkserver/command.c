@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "forkserver/requirements.h"
 #include "props/module.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -77,12 +78,23 @@ static bool holds_text(struct bytes bytes, const char *text)
     return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
 }
 
-/* The whole file is searched only if it exports a sanitizer runtime, as every harness does. */
-static bool is_libfuzzer_harness(const struct module *module)
+static bool has_dynamic_name(const struct module *module, const char *part)
 {
     struct bytes names = module_bytes(module, module_dynamic(module, DT_STRTAB));
     names.size = MIN(names.size, module_dynamic(module, DT_STRSZ));
-    if (!holds_text(names, "__sanitizer_") && !holds_text(names, "LLVMFuzzer"))
+    return holds_text(names, part);
+}
+
+static bool has_shadow_memory(const struct module *module)
+{
+    return has_dynamic_name(module, "__asan_init") || has_dynamic_name(module, "__msan_init") ||
+           has_dynamic_name(module, "__tsan_init");
+}
+
+/* The whole file is searched only if it exports a sanitizer runtime, as every harness does. */
+static bool is_libfuzzer_harness(const struct module *module)
+{
+    if (!has_dynamic_name(module, "__sanitizer_") && !has_dynamic_name(module, "LLVMFuzzer"))
         return false;
     array_each (segment, &module->segments)
         if (!segment->writable && holds_text(segment->bytes, "libFuzzer: deadly signal"))
@@ -104,6 +116,8 @@ static int check_elf(const char *path, bool *harness, struct error *error)
     else if (!module->entry)
         code = error_set(error, -ENOEXEC,
                          "%s is a library, not a program: name a program that uses it", path);
+    else
+        code = requirements_check(has_shadow_memory(module), error);
     *harness = is_libfuzzer_harness(module);
     module_close(module);
     return code;
