@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/landlock.h>
-#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -71,15 +70,6 @@ int landlock_confine_to_store(const struct plan *plan, struct error *error)
     return apply(ruleset, writing, error);
 }
 
-/* Those of the IPC namespace are files, in a file system that is mounted nowhere. */
-static void allow_message_queues(int ruleset)
-{
-    AUTO_CLOSE int context = fsopen("mqueue", 0);
-    fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0);
-    AUTO_CLOSE int root = fsmount(context, 0, 0);
-    allow(ruleset, root, LANDLOCK_ACCESS_FS_WRITE_FILE);
-}
-
 int landlock_confine_to_mounts(const struct plan *plan, const path_list *writable,
                                struct error *error)
 {
@@ -92,6 +82,5 @@ int landlock_confine_to_mounts(const struct plan *plan, const path_list *writabl
         return error_system(error, "cannot make Landlock rules");
     array_each (directory, writable)
         allow_path(ruleset, *directory, changes);
-    allow_message_queues(ruleset);
     return apply(ruleset, LANDLOCK_ACCESS_FS_WRITE_FILE, error);
 }

@@ -94,6 +94,13 @@ static int freeze(struct error *error)
     return 0;
 }
 
+/* Message queues are files to Landlock, and a rule for them needs a mount. The store hides it. */
+static void mount_message_queues(struct view *view)
+{
+    if (mount("mqueue", "/proc", "mqueue", 0, NULL) == 0)
+        array_push(&view->writable, overlay_path_of(open("/proc", O_PATH)));
+}
+
 /* The store is mounted where the new /proc then hides it. The kernel lets uid 0 change settings
  * in /proc without any capability, so for root that is read-only too. */
 static int mount_store_and_proc(struct plan *plan, struct error *error)
@@ -138,8 +145,12 @@ static int mount_home(struct plan *plan, struct overlays *overlays, struct error
 int mounts_build(struct plan *plan, const path_list *writable, struct view *view,
                  struct error *error)
 {
+    *view = (struct view){0};
     int code = freeze(error);
-    if (code || (code = mount_store_and_proc(plan, error)))
+    if (code)
+        return code;
+    mount_message_queues(view);
+    if ((code = mount_store_and_proc(plan, error)))
         return code;
     struct overlays overlays = {.store = plan->store, .allowance = COPY_ALLOWANCE};
     if ((code = mount_overlays(&overlays, writable, error)))
@@ -149,7 +160,7 @@ int mounts_build(struct plan *plan, const path_list *writable, struct view *view
         return code;
     if ((code = mount_home(plan, &overlays, error)))
         return code;
-    *view = (struct view){.has_real_directories = overlays.has_real_directories};
+    view->has_real_directories = overlays.has_real_directories;
     array_each (path, writable)
         array_push(&view->writable, *path);
     if (plan->output_directory)

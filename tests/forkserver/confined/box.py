@@ -83,7 +83,7 @@ def box(request, build):
     box = Box(request.getfixturevalue("user_slime" if user == "user" else "slime"), system, build)
     with box.slime:
         probe = box("run", "input", "--", "true", check=None)
-        if "cannot confine" in probe.stderr:
+        if "offers neither" in probe.stderr:
             pytest.skip("this kernel has no Landlock")
         yield box
     wait_until(lambda: not box.targets(), timeout=20)
