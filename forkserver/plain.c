@@ -16,15 +16,15 @@
 #define WATCH_WRITES 0x10001
 #define WATCH_ALL    0x30001
 
-struct signalled {
-    pid_t thread;
-    struct moment last, fault;
-};
-
 static bool is_fault_signal(int signal)
 {
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
            signal == SIGTRAP;
+}
+
+bool signal_is_error(int signal)
+{
+    return is_fault_signal(signal) || signal == SIGABRT;
 }
 
 bool moment_is_fault(const struct moment *moment)
@@ -37,14 +37,32 @@ bool moment_is_watched_access(const struct moment *moment)
     return moment->signal.si_signo == SIGTRAP && moment->signal.si_code == TRAP_HWBKPT;
 }
 
-/* Neither a new thread nor a new program inherits the debug registers. */
-static void set_watch(const struct plain *plain, pid_t thread)
+static size_t debug_register(int number)
 {
-    if (!plain->options.watch)
+    return offsetof(struct user, u_debugreg) + (size_t)number * sizeof(uint64_t);
+}
+
+bool plain_set_breakpoint(pid_t thread, int slot, uint64_t address)
+{
+    long enabled = ptrace(PTRACE_PEEKUSER, thread, debug_register(7), 0);
+    long bit = 1L << (2 * slot);
+    if (!address)
+        return !ptrace(PTRACE_POKEUSER, thread, debug_register(7), enabled & ~bit);
+    return !ptrace(PTRACE_POKEUSER, thread, debug_register(slot), address) &&
+           !ptrace(PTRACE_POKEUSER, thread, debug_register(7), enabled | bit);
+}
+
+/* Neither a new thread nor a new program inherits the debug registers. */
+static void begin_thread(const struct plain *plain, pid_t thread, bool is_program)
+{
+    const struct plain_options *options = &plain->options;
+    if (options->observer)
+        options->observer->begins(options->observer->context, thread, is_program);
+    if (!options->watch)
         return;
-    ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, u_debugreg[0]), plain->options.watch);
-    ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, u_debugreg[7]),
-           plain->options.watch_reads ? WATCH_ALL : WATCH_WRITES);
+    ptrace(PTRACE_POKEUSER, thread, debug_register(0), options->watch);
+    ptrace(PTRACE_POKEUSER, thread, debug_register(7),
+           options->watch_reads ? WATCH_ALL : WATCH_WRITES);
 }
 
 int plain_start(struct plain *plain, const struct plain_options *options, struct bytes input,
@@ -62,7 +80,7 @@ int plain_start(struct plain *plain, const struct plain_options *options, struct
         return code;
     pid_t pid = plain->launch.pid;
     ptrace(PTRACE_SETOPTIONS, pid, 0, LAUNCH_TRACE_OPTIONS | PTRACE_O_TRACEEXIT);
-    set_watch(plain, pid);
+    begin_thread(plain, pid, true);
     plain->started_ns = clock_ns();
     tracees_begin(&plain->tracees, &plain->launch, options->stop, &(struct tracee_stop){0});
     plain->tracees.deadline = plain->started_ns + options->timeout_ns;
@@ -98,42 +116,53 @@ static bool conclude(struct plain *plain, enum outcome outcome, int status)
     return true;
 }
 
-static bool conclude_crash(struct plain *plain, const struct signalled *thread, int signal)
+static bool conclude_crash(struct plain *plain, const struct ending *ending, int signal)
 {
-    plain->thread = thread->thread;
-    plain->death = thread->last;
-    plain->fault = thread->fault;
+    plain->ending = *ending;
     return conclude(plain, OUTCOME_CRASH, signal);
 }
 
-/* Take a thread's record off the list. */
-static struct signalled recall(struct plain *plain, pid_t id)
+/* Take a thread's history off the list. */
+static struct signal_history recall(struct plain *plain, pid_t thread)
 {
-    array_each (thread, &plain->signalled)
-        if (thread->thread == id) {
-            struct signalled found = *thread;
-            *thread = plain->signalled.items[--plain->signalled.count];
+    array_each (history, &plain->signalled)
+        if (history->thread == thread) {
+            struct signal_history found = *history;
+            *history = plain->signalled.items[--plain->signalled.count];
             return found;
         }
-    return (struct signalled){id};
+    return (struct signal_history){thread};
 }
 
-static bool take_signal(struct plain *plain, pid_t id, int signal)
+static void remember(struct plain *plain, struct signal_history *history, const struct moment *now)
 {
-    struct signalled thread = recall(plain, id);
-    struct moment *now = &thread.last;
-    if (moment_is_fault(now))
-        thread.fault = *now;
-    ptrace(PTRACE_GETSIGINFO, id, 0, &now->signal);
-    ptrace(PTRACE_GETREGS, id, 0, &now->registers);
-    if (moment_is_watched_access(now)) {
+    if (history->count == SIGNALS_KEPT)
+        memmove(history->moments, history->moments + 1, --history->count * sizeof *now);
+    history->moments[history->count++] = *now;
+    array_push(&plain->signalled, *history);
+}
+
+static bool take_signal(struct plain *plain, pid_t thread, int signal)
+{
+    const struct plain_options *options = &plain->options;
+    struct moment now = {0};
+    ptrace(PTRACE_GETSIGINFO, thread, 0, &now.signal);
+    ptrace(PTRACE_GETREGS, thread, 0, &now.registers);
+    if (moment_is_watched_access(&now)) {
         plain->tracees.signal = 0;
-        return conclude_crash(plain, &thread, signal);
+        if (options->watch)
+            return conclude_crash(plain, &(struct ending){now, signal, {thread}}, signal);
+        if (options->observer)
+            options->observer->breaks(options->observer->context, thread, &now.registers);
+        return false;
     }
-    array_push(&plain->signalled, thread);
+    struct ending ending = {now, signal, recall(plain, thread)};
     /* No handler of the target's may hide an access to a guard page. */
-    return signal == SIGSEGV && plain->options.target->allocator && moment_is_fault(now) &&
-           arena_holds((uint64_t)now->signal.si_addr) && conclude_crash(plain, &thread, signal);
+    if (signal == SIGSEGV && options->target->allocator && moment_is_fault(&now) &&
+        arena_holds((uint64_t)now.signal.si_addr))
+        return conclude_crash(plain, &ending, signal);
+    remember(plain, &ending.before, &now);
+    return false;
 }
 
 static bool is_thread_of(pid_t process, pid_t thread)
@@ -149,26 +178,40 @@ static bool is_in_program(const struct plain *plain, pid_t thread)
     return false;
 }
 
-/* Every thread of a dying process comes here, and only the one that caused it counts. */
-static bool take_exit(struct plain *plain, pid_t id, int status)
+/* Every thread of a dying process stops on its way out. Returns whether this one is the cause, and
+ * if so fills in the moment. */
+static bool find_own_end(struct ending *ending)
 {
-    struct signalled thread = recall(plain, id);
-    bool first = is_thread_of(plain->launch.pid, id);
+    struct signal_history *before = &ending->before;
+    int signal = WIFSIGNALED(ending->wait_status) ? WTERMSIG(ending->wait_status) : 0;
+    if (signal && signal != SIGKILL) {
+        if (before->count)
+            ending->moment = before->moments[--before->count];
+        return ending->moment.signal.si_signo == signal;
+    }
+    ptrace(PTRACE_GETREGS, before->thread, 0, &ending->moment.registers);
+    unsigned long long call = ending->moment.registers.orig_rax;
+    if (signal)
+        return call == SYS_kill || call == SYS_tkill || call == SYS_tgkill;
+    return call == SYS_exit_group;
+}
+
+static bool take_exit(struct plain *plain, pid_t thread, int status)
+{
+    struct ending ending = {.wait_status = status, .before = recall(plain, thread)};
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (signal == SIGXFSZ)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_DISK);
-    if (signal && signal != SIGKILL)
-        return thread.last.signal.si_signo == signal &&
-               (first ||
-                ((is_fault_signal(signal) || signal == SIGABRT) && is_in_program(plain, id))) &&
-               conclude_crash(plain, &thread, signal);
-    thread = (struct signalled){id};
-    ptrace(PTRACE_GETREGS, id, 0, &thread.last.registers);
-    unsigned long long call = thread.last.registers.orig_rax;
-    bool crashed = signal ? call == SYS_kill || call == SYS_tkill || call == SYS_tgkill
-                          : call == SYS_exit_group &&
-                                target_exit_is_crash(plain->options.target, WEXITSTATUS(status));
-    return first && crashed && conclude_crash(plain, &thread, signal);
+    bool first = is_thread_of(plain->launch.pid, thread);
+    if (!(first || is_in_program(plain, thread)) || !find_own_end(&ending))
+        return false;
+    bool crashed = signal_is_error(signal);
+    if (first)
+        crashed = signal || target_exit_is_crash(plain->options.target, WEXITSTATUS(status));
+    const struct plain_observer *observer = plain->options.observer;
+    if (!crashed && observer)
+        crashed = observer->ends(observer->context, &ending);
+    return crashed && conclude_crash(plain, &ending, signal);
 }
 
 static bool take_end(struct plain *plain, int status)
@@ -178,7 +221,8 @@ static bool take_end(struct plain *plain, int status)
     /* It did not kill itself, so the kernel did, for want of memory. */
     if (WTERMSIG(status) == SIGKILL)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_MEMORY);
-    return conclude_crash(plain, &(struct signalled){plain->launch.pid}, WTERMSIG(status));
+    struct ending ending = {.wait_status = status, .before = {plain->launch.pid}};
+    return conclude_crash(plain, &ending, WTERMSIG(status));
 }
 
 static bool take_event(struct plain *plain, const struct tracee_stop *stop)
@@ -188,7 +232,7 @@ static bool take_event(struct plain *plain, const struct tracee_stop *stop)
         array_push(&plain->programs, stop->tracee->tid);
         __attribute__((fallthrough));
     case TRACEE_START:
-        set_watch(plain, stop->tracee->tid);
+        begin_thread(plain, stop->tracee->tid, stop->event == TRACEE_EXEC);
         return false;
     case TRACEE_SIGNAL:
         return take_signal(plain, stop->tracee->tid, (int)stop->number);

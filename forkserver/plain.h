@@ -2,7 +2,8 @@
  * held to the limits, and ptrace stops it where it crashes.
  *
  * A crash is the death of the first process by a signal or by the crash exit code, or the death by
- * a fault or abort() of any program that it starts: a wrapper script does not hide one. */
+ * a fault or abort() of any program that it starts: a wrapper script does not hide one. An
+ * observer may find a crash in other ends as well. */
 #pragma once
 #include <signal.h>
 #include <sys/user.h>
@@ -12,18 +13,46 @@
 
 #define PLAIN_ERRORS_KEPT (32 * KIB)
 
+/* One thread at one moment. */
+struct moment {
+    siginfo_t signal; /* zero if there was none */
+    struct user_regs_struct registers;
+};
+
+#define SIGNALS_KEPT 16
+
+/* The last signals that one thread was given, oldest first. */
+struct signal_history {
+    pid_t thread;
+    size_t count;
+    struct moment moments[SIGNALS_KEPT];
+};
+
+/* A thread that is ending its process, by an exit or by a signal. */
+struct ending {
+    struct moment moment;
+    int wait_status;
+    struct signal_history before; /* which thread, and the signals that it outlived */
+};
+
+/* Is shown threads while they are stopped. */
+struct plain_observer {
+    void *context;
+    /* A thread or process is about to run, or with `is_program` has called execve(). */
+    void (*begins)(void *context, pid_t thread, bool is_program);
+    /* A thread has reached what plain_set_breakpoint() was given. */
+    void (*breaks)(void *context, pid_t thread, const struct user_regs_struct *registers);
+    /* A program ends in a way that is no crash in itself. Returns whether it is one. */
+    bool (*ends)(void *context, const struct ending *ending);
+};
+
 struct plain_options {
     const struct target *target;
     uint64_t timeout_ns;
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends the wait with -EINTR */
     uint64_t watch;   /* 0, or a byte: a write to it is a crash by SIGTRAP, just after the write */
     bool watch_reads; /* and so is a read */
-};
-
-/* One thread at one moment. */
-struct moment {
-    siginfo_t signal; /* zero if there was none */
-    struct user_regs_struct registers;
+    const struct plain_observer *observer; /* or NULL */
 };
 
 struct plain {
@@ -31,17 +60,15 @@ struct plain {
     /* The end of what the target wrote to standard error, with spaces for NULs. */
     char errors[2 * PLAIN_ERRORS_KEPT + 1];
 
-    /* For a crash: the thread, which stays stopped with its memory in place. */
-    pid_t thread;
-    struct moment death;
-    struct moment fault; /* the last fault before that, which a handler took; or zero */
+    /* For a crash. The thread stays stopped, with its memory in place. */
+    struct ending ending;
 
     /* Private. */
     struct plain_options options;
     struct launch launch;
     struct tracees tracees;
     pid_list programs; /* the processes that have called execve(), and so are no mere forks */
-    ARRAY(struct signalled) signalled; /* the living threads that have had a signal */
+    ARRAY(struct signal_history) signalled; /* the living threads that have had a signal */
     int pipe;
     size_t errors_size;
     uint64_t started_ns;
@@ -54,6 +81,14 @@ int plain_start(struct plain *plain, const struct plain_options *options, struct
 int plain_wait(struct plain *plain, struct error *error);
 void plain_stop(struct plain *plain);
 
+#define PLAIN_BREAKPOINTS 4
+/* Have a stopped thread call the observer at `address`, or with 0 no longer. Each thread has its
+ * own slots, and a new one starts with none in use. Not for a run with a watched byte. Returns
+ * whether the machine can do it. */
+bool plain_set_breakpoint(pid_t thread, int slot, uint64_t address);
+
+/* Whether a program gets this signal for an error of its own: a fault or abort(). */
+bool signal_is_error(int signal);
 /* Whether the processor raised this signal at an instruction. */
 bool moment_is_fault(const struct moment *moment);
 /* Whether it did so for the watched byte. */

@@ -1,13 +1,34 @@
 #include "forkserver/target.h"
 
+#include <string.h>
+
+#include "props/module.h"
+
 bool target_exit_is_crash(const struct target *target, int code)
 {
     return target->has_crash_exit_code && code == target->crash_exit_code;
 }
 
+static bool holds(struct bytes bytes, const char *text)
+{
+    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
+bool target_is_rust(const char *image)
+{
+    struct module *module;
+    if (module_open(&module, image, &(struct error){0}))
+        return false;
+    bool is_rust = false;
+    array_each (segment, &module->segments)
+        is_rust |= holds(segment->bytes, RUST_MARK) || holds(segment->bytes, "libstd-");
+    module_close(module);
+    return is_rust;
+}
+
 void target_crash_exits(const struct target *target, const char *image, bool crashes[256])
 {
-    (void)image;
     for (int code = 0; code < 256; code++)
         crashes[code] = target_exit_is_crash(target, code);
+    crashes[RUST_PANIC_EXIT] |= target_is_rust(image);
 }

@@ -27,5 +27,13 @@ struct target {
 /* Whether exiting with `code` counts as a crash. */
 bool target_exit_is_crash(const struct target *target, int code);
 
+/* The exit code of a Rust program whose main thread panics. */
+#define RUST_PANIC_EXIT 101
+/* Rust's runtime holds this message, whatever its version and the flags. */
+#define RUST_MARK "thread panicked while processing panic"
+
+/* Whether the program `image` has Rust's runtime, in itself or as a library. */
+bool target_is_rust(const char *image);
+
 /* For each exit code: whether a run of the program `image` that ends with it may have crashed. */
 void target_crash_exits(const struct target *target, const char *image, bool crashes[256]);

@@ -37,6 +37,12 @@ static void take_texts(struct bug *bug, const json_t *report)
     bug->check_heap = json_is_true(json_object_get(report, "heap_check"));
 }
 
+static bool is_same_bug(const struct bug *a, const struct bug *b)
+{
+    return a->signature == b->signature ||
+           (a->current_signature && a->current_signature == b->current_signature);
+}
+
 static void add_bug(bug_list *bugs, const char *directory)
 {
     json_auto_t *report = load_report(directory);
@@ -47,11 +53,13 @@ static void add_bug(bug_list *bugs, const char *directory)
                                &found, "minimized", &minimized))
         return;
     struct bug bug = {.signature = strtoull(id, NULL, 16),
+                      .current_signature =
+                          strtoull(crash_report_string(report, "signature"), NULL, 16),
                       .crashes = (uint64_t)crashes,
                       .found = found,
                       .minimized = minimized};
     array_each (known, bugs)
-        if (known->signature == bug.signature) {
+        if (is_same_bug(known, &bug)) {
             known->crashes += bug.crashes;
             known->found = MIN(known->found, bug.found);
             return;
@@ -106,11 +114,18 @@ static struct bytes text_bytes(const char *text)
     return (struct bytes){(const uint8_t *)text, strlen(text)};
 }
 
+static json_t *signature_json(uint64_t signature)
+{
+    return json_sprintf("%016" PRIx64, signature);
+}
+
 static int write_json(const struct bug *bug, json_t *report, struct error *error)
 {
     json_object_update_new(report,
                            json_pack("{sIsIsb}", "crashes", (json_int_t)bug->crashes, "found",
                                      (json_int_t)bug->found, "minimized", bug->minimized));
+    if (bug->current_signature)
+        json_object_set_new(report, "signature", signature_json(bug->current_signature));
     AUTO_FREE char *json = json_dumps(report, JSON_INDENT(2));
     AUTO_FREE char *text = alloc_format("%s\n", json);
     return write_file(bug, "report.json", text_bytes(text), error);
@@ -118,12 +133,14 @@ static int write_json(const struct bug *bug, json_t *report, struct error *error
 
 int bug_save(struct bug *bug, json_t *report, struct bytes input, struct error *error)
 {
+    json_object_set_new(report, "id", signature_json(bug->signature));
     take_texts(bug, report);
     int code = file_make_directories(bug->directory, error);
-    if (code || (code = write_file(bug, "input", input, error)) ||
-        (code = write_file(bug, "report.txt", text_bytes(bug->text), error)))
-        return code;
-    return write_json(bug, report, error);
+    if (!code)
+        code = write_file(bug, "input", input, error);
+    if (!code)
+        code = write_file(bug, "report.txt", text_bytes(bug->text), error);
+    return code ? code : write_json(bug, report, error);
 }
 
 int bug_update(const struct bug *bug, struct error *error)

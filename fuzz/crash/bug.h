@@ -2,7 +2,9 @@
  *
  *     input        the smallest input known to show it
  *     report.txt   for people
- *     report.json  the same for programs; the directory is a bug once this file is there */
+ *     report.json  the same for programs; the directory is a bug once this file is there
+ *
+ * Whatever is written is flushed to the disk. */
 #pragma once
 #include <jansson.h>
 
@@ -12,6 +14,9 @@
 /* The strings may hold any text that the target chose. */
 struct bug {
     uint64_t signature; /* equal for one bug in every instance; ID is this in 16 hex digits */
+    /* The signature that its crashes get today. It differs if the ID was given by older rules, and
+     * is 0 until that has been found out. */
+    uint64_t current_signature;
     char *directory;
     char *kind;       /* such as "segv-write" or "heap-use-after-free" */
     char *place;      /* the innermost frame outside the language runtimes */
@@ -36,5 +41,5 @@ char *bug_directory(const char *instance_directory, uint64_t signature);
 /* Write `bug`, which then has the kind, place, command and text of `report` (crash_report.h), with
  * `input`. */
 int bug_save(struct bug *bug, json_t *report, struct bytes input, struct error *error);
-/* Write only its count of crashes and whether it is minimized. */
+/* Write only its count of crashes, its current signature and whether it is minimized. */
 int bug_update(const struct bug *bug, struct error *error);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "fuzz/crash/inspection.h"
 #include "props/symbols.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -14,30 +15,6 @@ struct how {
     uint64_t watch;          /* 0, or a byte at which to stop when it is written */
     uint64_t read_signature; /* or, if this is not 0, when it is read by that bug */
 };
-
-static bool is_interrupted_at(const struct stack *stack, uint64_t pc)
-{
-    array_each (frame, &stack->frames)
-        if (frame->interrupted && frame->pc == pc)
-            return true;
-    return false;
-}
-
-static void inspect(struct crash *crash, const struct plain *plain, struct program *program)
-{
-    crash->moment = plain->death;
-    crash->errors = alloc_format("%s", plain->errors);
-    stack_open(&crash->stack, program, plain->thread);
-    stack_unwind(&crash->stack, &crash->moment.registers);
-    /* Many programs catch a fault only to print something and abort. */
-    if (moment_is_fault(&plain->fault) && !moment_is_fault(&plain->death) &&
-        is_interrupted_at(&crash->stack, plain->fault.registers.rip)) {
-        crash->moment = plain->fault;
-        stack_unwind(&crash->stack, &crash->moment.registers);
-    }
-    crash_diagnose(crash, &plain->options);
-    crash_group(crash);
-}
 
 static bool is_heap_error(const struct crash *crash)
 {
@@ -62,21 +39,29 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
     struct target target = *setup->target;
     target.allocator = how.allocator;
     target.show_output &= !how.allocator;
-    struct plain_options options = {&target, setup->timeout_ns, setup->stop, how.watch,
-                                    how.read_signature};
+    struct inspection inspection;
+    inspection_start(&inspection, setup->program, !how.allocator);
+    struct plain_options options = {.target = &target,
+                                    .timeout_ns = setup->timeout_ns,
+                                    .stop = setup->stop,
+                                    .watch = how.watch,
+                                    .watch_reads = how.read_signature != 0,
+                                    .observer = &inspection.observer};
     AUTO_FREE struct plain *plain = alloc_resize(NULL, 1, sizeof *plain);
     *crash = NULL;
     int code = plain_start(plain, &options, input, error);
-    while (!code && (!*crash || is_innocent(*crash, how.read_signature)) &&
-           !(code = plain_wait(plain, error))) {
+    while (!code) {
+        code = plain_wait(plain, error);
+        if (code)
+            break;
         crash_free(*crash);
         *crash = alloc_zeroed(1, sizeof **crash);
-        (*crash)->result = plain->result;
-        if (plain->result.outcome == OUTCOME_CRASH)
-            inspect(*crash, plain, setup->program);
-        (*crash)->plain = (*crash)->result;
+        inspection_record(&inspection, plain, *crash);
+        if (!is_innocent(*crash, how.read_signature))
+            break;
     }
     plain_stop(plain);
+    inspection_stop(&inspection);
     return code;
 }
 
@@ -150,6 +135,12 @@ int crash_run_checked(struct crash **crash, const struct crash_setup *setup, str
     return code;
 }
 
+void crash_note_plain(struct crash *crash, const struct crash *plain)
+{
+    crash->plain = plain->result;
+    crash->plain_wait_status = plain->plain_wait_status;
+}
+
 int crash_find_cause(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                      struct error *error)
 {
@@ -162,7 +153,7 @@ int crash_find_cause(struct crash **crash, const struct crash_setup *setup, stru
     AUTO_CRASH struct crash *cause = NULL;
     int code = crash_run_checked(&cause, &slower, input, error);
     if (!code && is_heap_error(cause)) {
-        cause->plain = plain;
+        crash_note_plain(cause, *crash);
         replace(crash, &cause);
     }
     return code;
@@ -182,6 +173,8 @@ void crash_free(struct crash *crash)
     stack_close(&crash->stack);
     free(crash->instruction);
     free(crash->stated_place);
+    free(crash->followed_by);
+    array_free(&crash->last_frames);
     free(crash->errors);
     free(crash);
 }

@@ -1,12 +1,10 @@
-/* crash_group.c: gives crashes of one bug the same signature, and others a different one. It is
- * made of file names and ELF addresses only, so it is the same in every process. */
-#include <fnmatch.h>
-#include <regex.h>
+#include "fuzz/crash/crash_group.h"
+
 #include <string.h>
 #include <sys/mman.h>
 #include <xxhash.h>
 
-#include "fuzz/crash/crash.h"
+#include "fuzz/crash/own_code.h"
 #include "props/instruction.h"
 #include "util/alloc.h"
 
@@ -18,42 +16,19 @@
 #define OUTER_STACK_BYTES   MIB
 #define SMASHED_FRAME_WORDS 8192
 
-/* Functions of the runtimes, as they are named when linked into the program. */
-static const char *const runtime_names[] = {
-    "abort", "raise", "gsignal", "kill", "tgkill", "pthread_kill", "exit", "_exit", "_Exit",
-    "malloc", "calloc", "realloc", "free", "cfree", "malloc_printerr", "munmap_chunk", "_int_*",
-    "__pthread_kill*", "__assert*", "__libc_*", "__stack_chk_fail*", "__fortify_fail*",
-    "__chk_fail", "__*_chk", "__mem*", "__str*", "__stp*", "__wcs*", "__restore_sigs",
-    "__run_exit_handlers", "memcpy", "memmove", "memset", "memcmp", "strlen", "strcpy",
-    /* C++ */
-    "__cxa_*", "_ZSt9terminatev", "_ZSt*__throw_*", "_ZN10__cxxabiv1*", "_ZN9__gnu_cxx27__verbose*",
-    "_Zd[la]Pv*", "__clang_call_terminate",
-    /* The sanitizers */
-    "__[atm]san_*", "__ubsan_*", "__sanitizer_*", "__interceptor_*", "_ZN6__[atm]san*",
-    "_ZN7__ubsan*", "_ZN11__sanitizer*",
-    /* Rust and Go */
-    "*rust_panic*", "*rust_start_panic*", "*rust_begin_unwind*", "*rust_abort*",
-    "*4core9panicking*", "*3std9panicking*", "*3std3sys*", "*3std7process5abort*", "runtime.*"};
-
-static bool is_own(const struct frame *frame)
-{
-    if (!frame->module || !frame->module->traced)
-        return false;
-    for (size_t i = 0; frame->symbol && i < COUNT_OF(runtime_names); i++)
-        if (fnmatch(runtime_names[i], frame->symbol, 0) == 0)
-            return false;
-    return true;
-}
-
 static bool is_same_function(const struct frame *a, const struct frame *b)
 {
     return a->module == b->module && a->function == b->function;
 }
 
+static void mix_text(struct crash *crash, const char *text, uint64_t number)
+{
+    crash->signature = XXH3_64bits_withSeed(text, strlen(text), crash->signature + number);
+}
+
 static void mix(struct crash *crash, const struct frame *frame, uint64_t address)
 {
-    const char *name = frame->module ? frame->module->name : "";
-    crash->signature = XXH3_64bits_withSeed(name, strlen(name), crash->signature + address);
+    mix_text(crash, frame->module ? frame->module->name : "", address);
 }
 
 /* An unrolled loop can fault at any of its copies of one access, so the next branch stands for
@@ -83,48 +58,22 @@ static size_t first_reported_frame(const struct crash *crash)
     return 0;
 }
 
-/* The first match of group 1 that is not in Go's runtime, or NULL. */
-static char *find_text(const char *text, const char *pattern)
+static bool is_in_rust_library(const char *place)
 {
-    regex_t expression;
-    if (regcomp(&expression, pattern, REG_EXTENDED | REG_NEWLINE))
-        return NULL;
-    char *found = NULL;
-    for (regmatch_t match[2]; !found && !regexec(&expression, text, 2, match, 0);
-         text += match[0].rm_eo) {
-        size_t length = (size_t)(match[1].rm_eo - match[1].rm_so);
-        if (!memmem(text + match[1].rm_so, length, "runtime/", strlen("runtime/")))
-            found = alloc_copy(text + match[1].rm_so, length);
-    }
-    regfree(&expression);
-    return found;
-}
-
-/* Where a panic or a failed assertion says that it happened, or NULL. */
-static char *find_stated_place(const struct crash *crash)
-{
-    static const char *const patterns[][2] = {
-        {"panic", "panicked at.* ([^ ]+\\.rs:[0-9]+:[0-9]+)"},
-        {"panic", "^\t([^ ]+\\.go:[0-9]+)"},
-        {"assertion", " ([^ ]+:[0-9]+): .*Assertion `"},
-        {"assertion", "Assertion failed: .* \\((.*: [0-9]+)\\)$"},
-    };
-    char *place = NULL;
-    for (size_t i = 0; !place && i < COUNT_OF(patterns); i++)
-        if (strcmp(crash->kind, patterns[i][0]) == 0)
-            place = find_text(crash->errors, patterns[i][1]);
-    return place;
+    return strncmp(place, "/rustc/", 7) == 0 || strncmp(place, "library/", 8) == 0;
 }
 
 static void group_by_frames(struct crash *crash)
 {
     const frame_list *frames = &crash->stack.frames;
     const struct frame *chosen[BLIND_FRAMES], *top = frames->items;
-    bool blind = !moment_is_fault(&crash->moment) && is_own(top);
+    /* A panic's own frames are many, and can seldom be told from the program's. */
+    bool blind = strcmp(crash->kind, "panic") == 0 ||
+                 (!moment_is_fault(&crash->moment) && frame_is_own(top));
     size_t count = 0, wanted = blind ? BLIND_FRAMES : GROUP_FRAMES;
     for (size_t i = first_reported_frame(crash); i < frames->count && count < wanted; i++) {
         /* How deep a recursion had gone makes no difference. */
-        bool counts = is_own(&frames->items[i]);
+        bool counts = frame_is_own(&frames->items[i]);
         for (size_t j = 0; j < count; j++)
             counts &= !is_same_function(chosen[j], &frames->items[i]);
         if (counts)
@@ -133,12 +82,17 @@ static void group_by_frames(struct crash *crash)
     if (!count)
         chosen[count++] = top;
     crash->place = *chosen[0];
-    /* A panic's own frames are many, and can seldom be told from the program's. */
-    if (blind || !is_own(chosen[0]) || strcmp(crash->kind, "panic") == 0)
-        crash->stated_place = find_stated_place(crash);
+    if (!blind && frame_is_own(chosen[0])) {
+        free(crash->stated_place);
+        crash->stated_place = NULL;
+    }
     if (crash->stated_place) {
         crash->signature = XXH3_64bits(crash->stated_place, strlen(crash->stated_place));
-        return;
+        if (crash->followed_by)
+            mix_text(crash, crash->followed_by, 0);
+        /* One line of the library panics for the mistakes of all its callers. */
+        if (!is_in_rust_library(crash->stated_place))
+            return;
     }
     for (size_t i = 0; i < count; i++)
         mix(crash, chosen[i], i + 1 < wanted ? end_of_block(chosen[i]) : chosen[i]->function);
@@ -162,7 +116,9 @@ static bool find_recursion(struct crash *crash)
     while (mapping < end &&
            (mapping->end <= crash->moment.registers.rsp || !(mapping->protection & PROT_WRITE)))
         mapping++;
-    for (uint64_t depth = 0; mapping < end && (depth += sizeof depth) < OUTER_STACK_BYTES;) {
+    if (mapping == end)
+        return false;
+    for (uint64_t depth = sizeof depth; depth < OUTER_STACK_BYTES; depth += sizeof depth) {
         uint64_t word = stack_word(stack, mapping->end - depth);
         if (!stack_is_return_address(stack, word))
             continue;
@@ -178,7 +134,7 @@ static struct frame find_victim(const struct crash *crash)
     const struct stack *stack = &crash->stack;
     const struct frame *victim = NULL;
     array_each (frame, &stack->frames)
-        if (is_own(frame) && (!victim || (stack->smashed && moment_is_fault(&crash->moment))))
+        if (frame_is_own(frame) && (!victim || (stack->smashed && moment_is_fault(&crash->moment))))
             victim = frame;
     if (victim && stack_is_code(stack, stack->frames.items[0].pc))
         return *victim;
@@ -188,7 +144,7 @@ static struct frame find_victim(const struct crash *crash)
         if (!stack_is_return_address(stack, word))
             continue;
         struct frame frame = stack_frame_at(stack, word, false);
-        if (is_own(&frame))
+        if (frame_is_own(&frame))
             return frame;
     }
     return (struct frame){stack->frames.items[0].pc, true};

@@ -1,18 +1,15 @@
-/* crash_kind.c: names what went wrong, from the signal, the faulting instruction, the checking
- * allocator's records and the last words of the target. */
+#include "fuzz/crash/crash_kind.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "fuzz/crash/crash.h"
+#include "fuzz/crash/abort_cause.h"
 #include "props/instruction.h"
-#include "util/alloc.h"
 
 /* How far below the stack pointer an access still belongs to the stack. */
 #define STACK_REACH (64 * KIB)
-/* How much of the end of standard error may hold a runtime's message. */
-#define LAST_WORDS 1024
 
 static void set_kind(struct crash *crash, const char *kind, const char *suffix)
 {
@@ -137,77 +134,12 @@ static bool diagnose_heap(struct crash *crash, const char *access)
     return true;
 }
 
-/* Its last line is "SUMMARY: AddressSanitizer: heap-buffer-overflow ...". */
-static bool diagnose_sanitizer(struct crash *crash)
+static void diagnose_abort(struct crash *crash, const struct abort_cause *cause)
 {
-    static const char mark[] = "Sanitizer: ";
-    const char *summary = NULL;
-    for (const char *at = crash->errors; (at = strstr(at, "SUMMARY: ")); at++)
-        summary = at;
-    const char *kind = summary ? strstr(summary, mark) : NULL;
-    if (!kind || kind > strchrnul(summary, '\n'))
-        return false;
-    kind += strlen(mark);
-    size_t length = 0;
-    for (;
-         length < sizeof crash->kind - 1 && (isalnum((uint8_t)kind[length]) || kind[length] == '-');
-         length++)
-        crash->kind[length] = (char)tolower((uint8_t)kind[length]);
-    return length;
-}
-
-static const char *last_words(const struct crash *crash)
-{
-    size_t length = strlen(crash->errors);
-    return crash->errors + length - MIN(length, LAST_WORDS);
-}
-
-static bool ran_out_of_memory(const struct crash *crash)
-{
-    static const char *const signs[] = {
-        "instance of 'std::bad_alloc'",
-        "exception of type std::bad_alloc",
-        "Sanitizer: out-of-memory",
-        "Sanitizer: allocation-size-too-big",
-        "Sanitizer: rss-limit-exceeded",
-        "libFuzzer: out-of-memory",
-        "fatal error: runtime: out of memory",
-        "fatal error: out of memory",
-        "memory allocation of ",
-        "failed to allocate ",
-    };
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strstr(crash->errors, signs[i]))
-            return true;
-    return false;
-}
-
-static void diagnose_abort(struct crash *crash)
-{
-    static const char *const messages[][2] = {
-        {"*** stack smashing detected ***", "stack-smash"},
-        {"*** buffer overflow detected ***", "buffer-overflow"},
-        {"Assertion ", "assertion"},
-        {"terminate called ", "uncaught-exception"},
-        {"terminating with uncaught ", "uncaught-exception"},
-        {"double free", "double-free"},
-        {"(): invalid pointer", "invalid-free"},
-        {"malloc(): ", "heap-corruption"},
-        {"free(): ", "heap-corruption"},
-        {"realloc(): ", "heap-corruption"},
-        {"corrupted ", "heap-corruption"},
-        {"panicked at ", "panic"},
-    };
-    if (ran_out_of_memory(crash))
+    set_kind(crash, cause->kind, "");
+    crash->stated_place = cause->place;
+    if (cause->out_of_memory)
         crash->result = (struct run_result){OUTCOME_LIMIT, LIMIT_MEMORY, crash->result.ns};
-    if (diagnose_sanitizer(crash))
-        return;
-    size_t i = 0;
-    while (i < COUNT_OF(messages) && !strstr(last_words(crash), messages[i][0]))
-        i++;
-    /* Go lists every goroutine after its message. */
-    bool go = strstr(crash->errors, "panic: ") && strstr(crash->errors, "\ngoroutine ");
-    set_kind(crash, go ? "panic" : i < COUNT_OF(messages) ? messages[i][1] : "abort", "");
     if (strcmp(crash->kind, "stack-smash") == 0)
         crash->grouping = GROUP_BY_VICTIM;
 }
@@ -247,7 +179,11 @@ static void diagnose_signal(struct crash *crash, const char *access, bool at_ret
     } else if (memory) {
         set_kind(crash, "segv", access);
     } else if (signal == SIGABRT) {
-        diagnose_abort(crash);
+        struct abort_cause cause =
+            abort_cause_find(&crash->stack, &crash->moment.registers, crash->errors);
+        diagnose_abort(crash, &cause);
+    } else if (signal == SIGTRAP && abort_is_glib_allocation(&crash->stack)) {
+        diagnose_abort(crash, &(struct abort_cause){"abort", .out_of_memory = true});
     } else if (!signal) {
         set_kind(crash, "exit-code", "");
     } else {

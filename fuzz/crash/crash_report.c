@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "forkserver/command.h"
@@ -191,18 +192,30 @@ static json_t *command_json(const struct crash *crash, const struct crash_setup 
     return command;
 }
 
-static json_t *describe(const struct run_result *result)
+static json_t *describe_crash(const struct crash *crash)
 {
+    int signal = crash->plain.status, status = crash->plain_wait_status;
+    const char *name = sigabbrev_np(signal) ?: "RT";
+    if (WIFSIGNALED(status))
+        return json_sprintf("died of signal %d (SIG%s)", signal, name);
+    if (signal)
+        return json_sprintf("exited with status %d in its handler of signal %d (SIG%s)",
+                            WEXITSTATUS(status), signal, name);
+    if (strcmp(crash->kind, "exit-code") == 0)
+        return json_string("exited with the status of AFL_CRASH_EXITCODE");
+    return json_sprintf("exited with status %d", WEXITSTATUS(status));
+}
+
+static json_t *describe(const struct crash *crash)
+{
+    const struct run_result *result = &crash->plain;
     if (result->outcome == OUTCOME_EXIT)
         return json_sprintf("exited with status %d", result->status);
     if (result->outcome == OUTCOME_TIMEOUT)
         return json_sprintf("timed out after %" PRIu64 " ms; -t allows more",
                             result->ns / NS_PER_MS);
-    if (result->outcome == OUTCOME_CRASH && !result->status)
-        return json_string("exited with the status of AFL_CRASH_EXITCODE");
     if (result->outcome == OUTCOME_CRASH)
-        return json_sprintf("died of signal %d (SIG%s)", result->status,
-                            sigabbrev_np(result->status) ?: "RT");
+        return describe_crash(crash);
     if (result->status == LIMIT_MEMORY)
         return json_string("ran out of memory");
     if (result->status == LIMIT_DISK)
@@ -218,7 +231,7 @@ json_t *crash_report(const struct crash *crash, const struct crash_setup *setup,
     static const char *const limits[] = {"memory", "disk", "processes"};
     const struct run_result *result = &crash->result;
     json_t *report =
-        json_pack("{ssso}", "outcome", outcomes[result->outcome], "plain", describe(&crash->plain));
+        json_pack("{ssso}", "outcome", outcomes[result->outcome], "plain", describe(crash));
     if (result->outcome == OUTCOME_EXIT)
         json_object_set_new(report, "status", json_integer(result->status));
     if (result->outcome == OUTCOME_LIMIT)
@@ -237,6 +250,22 @@ json_t *crash_report(const struct crash *crash, const struct crash_setup *setup,
             stack_json(crash), "registers", registers_json(&crash->moment.registers), "stderr",
             output_json(crash->errors), "command", command_json(crash, setup, input)));
     return report;
+}
+
+static bool has_frame(const frame_list *frames, const char *name)
+{
+    array_each (frame, frames) {
+        json_auto_t *own_name = printable(frame_name(frame));
+        if (strcmp(json_string_value(own_name), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool crash_report_fits_place(const struct crash *crash, const char *place)
+{
+    return has_frame(&crash->stack.frames, place) || has_frame(&crash->last_frames, place) ||
+           (crash->stated_place && strstr(crash->errors, place));
 }
 
 const char *crash_report_string(const json_t *report, const char *key)

@@ -49,19 +49,28 @@ bool stack_is_return_address(const struct stack *stack, uint64_t address)
     return false;
 }
 
-static uint64_t find_function(const struct stack *stack, const struct module *module,
-                              uint64_t address)
+static struct extent find_function(const struct stack *stack, const struct frame *frame)
 {
-    struct functions **functions = &stack->functions[module->index];
+    struct functions **functions = &stack->functions[frame->module->index];
     if (!*functions)
-        *functions = functions_create(module);
-    struct extent extent = functions_find(*functions, address);
-    return extent_holds(extent, address) ? extent.start : address;
+        *functions = functions_create(frame->module);
+    struct extent extent = functions_find(*functions, frame->address);
+    return extent_holds(extent, frame->address) ? extent
+                                                : (struct extent){frame->address, frame->address};
 }
 
 static uint64_t inner_address(const struct frame *frame)
 {
     return frame->pc - !frame->interrupted;
+}
+
+struct extent stack_function(const struct stack *stack, const struct frame *frame)
+{
+    if (!frame->module)
+        return (struct extent){0};
+    struct extent extent = find_function(stack, frame);
+    uint64_t bias = inner_address(frame) - frame->address;
+    return (struct extent){extent.start + bias, extent.end + bias};
 }
 
 struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interrupted)
@@ -75,7 +84,7 @@ struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interru
     frame.address = inner_address(&frame) - mapping->bias;
     const struct symbol *symbol = symbols_find(frame.module, frame.address);
     frame.symbol = symbol ? symbol->name : NULL;
-    frame.function = symbol ? symbol->start : find_function(stack, frame.module, frame.address);
+    frame.function = symbol ? symbol->start : find_function(stack, &frame).start;
     return frame;
 }
 
@@ -237,8 +246,12 @@ void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
         add_frames(stack, registers);
     if (!stack->frames.count)
         array_push(&stack->frames, stack_frame_at(stack, registers->rip, true));
-    array_each (frame, &stack->frames)
-        lost &= !has_tables(stack, frame);
+    stack->guessed = false;
+    array_each (frame, &stack->frames) {
+        bool sure = has_tables(stack, frame);
+        lost &= !sure;
+        stack->guessed |= !sure;
+    }
     /* musl and much assembly have no tables. After a call through a bad pointer, the caller is on
      * top of the stack. */
     if (lost)

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "props/eh_frame.h"
 #include "props/layout.h"
 
 #define STACK_FRAME_LIMIT 256
@@ -22,6 +23,7 @@ typedef ARRAY(struct frame) frame_list;
 struct stack {
     frame_list frames; /* innermost first */
     bool smashed;      /* the last frame's return address leads to no code */
+    bool guessed;      /* some frame has no unwinding tables, so its callers may be missing */
 
     /* The process. Its memory can be read only until it goes on. */
     struct layout layout;
@@ -51,6 +53,9 @@ uint64_t stack_word(const struct stack *stack, uint64_t address);
 bool stack_is_code(const struct stack *stack, uint64_t address);
 /* Whether `address` is code that follows a call. */
 bool stack_is_return_address(const struct stack *stack, uint64_t address);
+
+/* Where the function of `frame` lies in the process; empty if that is unknown. */
+struct extent stack_function(const struct stack *stack, const struct frame *frame);
 
 /* The frame that `pc` would have. */
 struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interrupted);

@@ -36,7 +36,7 @@ struct triage {
     bug_list bugs;
     struct table unsaved; /* by signature: 1 if the count on disk is behind */
     uint64_t saved_ns;
-    struct budget confirming, minimizing;
+    struct budget confirming, minimizing, saving;
     ARRAY(struct task) tasks; /* in the order of their turns */
     struct executor *checked; /* NULL, or runs under the checking allocator */
 };
@@ -50,6 +50,7 @@ struct triage *triage_open(const struct triage_options *options)
         .directory = options->directory,
         .confirming = {.percent = 10, .advance_ns = NS_PER_SECOND},
         .minimizing = {.percent = 5, .advance_ns = 500 * NS_PER_MS},
+        .saving = {.percent = 1, .advance_ns = 50 * NS_PER_MS},
     };
     bug_list_load(&triage->bugs, options->directory);
     for (size_t i = 0; i < triage->bugs.count; i++)
@@ -75,8 +76,10 @@ void triage_lend_checked(struct triage *triage, struct executor *executor)
 
 static struct bug *find_bug(const struct triage *triage, const struct crash *crash)
 {
+    if (crash->result.outcome != OUTCOME_CRASH)
+        return NULL;
     array_each (bug, &triage->bugs)
-        if (crash->result.outcome == OUTCOME_CRASH && bug->signature == crash->signature)
+        if (bug->signature == crash->signature || bug->current_signature == crash->signature)
             return bug;
     return NULL;
 }
@@ -94,6 +97,34 @@ static int save_bug(const struct triage *triage, struct bug *bug, const struct c
     return bug_save(bug, report, input, error);
 }
 
+/* The caller frees `*data`, at which `input` points. */
+static bool read_input(const struct bug *bug, char **data, struct bytes *input)
+{
+    AUTO_FREE char *path = input_path(bug);
+    bool readable = file_read(path, INPUT_LIMIT, data, &input->size, &(struct error){0}) == 0;
+    input->data = (const uint8_t *)*data;
+    return readable;
+}
+
+/* A bug whose ID was given by older rules keeps it. Its input shows what it is called today. */
+static int learn_signature(struct triage *triage, struct bug *bug, struct error *error)
+{
+    AUTO_FREE char *data = NULL;
+    struct bytes input;
+    if (bug->current_signature || !read_input(bug, &data, &input))
+        return 0;
+    AUTO_CRASH struct crash *crash = NULL;
+    int code = crash_examine(&crash, &triage->setup, input, error);
+    if (code)
+        return code;
+    bug->current_signature = bug->signature;
+    if (crash->result.outcome != OUTCOME_CRASH || !crash_report_fits_place(crash, bug->place))
+        return 0;
+    bug->current_signature = crash->signature;
+    *table_slot(&triage->unsaved, bug->signature) = 1;
+    return 0;
+}
+
 static void locate(struct verdict *verdict, const struct crash *crash)
 {
     array_each (frame, &crash->stack.frames)
@@ -106,14 +137,19 @@ static void locate(struct verdict *verdict, const struct crash *crash)
 static int record(struct triage *triage, const struct crash *crash, struct bytes input,
                   struct verdict *verdict, struct error *error)
 {
-    *verdict = (struct verdict){crash->result.outcome, crash->result.status};
+    *verdict = (struct verdict){crash->result.outcome, crash->result.status, crash->false_alarm};
     if (verdict->outcome != OUTCOME_CRASH)
         return 0;
     if (crash->plain.outcome == OUTCOME_CRASH)
         verdict->status = crash->plain.status;
+    array_each (known, &triage->bugs) {
+        int code = find_bug(triage, crash) ? 0 : learn_signature(triage, known, error);
+        if (code)
+            return code;
+    }
     struct bug *bug = find_bug(triage, crash);
     verdict->new_bug = !bug;
-    verdict->signature = crash->signature;
+    verdict->signature = bug ? bug->signature : crash->signature;
     locate(verdict, crash);
     if (bug) {
         bug->crashes++;
@@ -122,8 +158,11 @@ static int record(struct triage *triage, const struct crash *crash, struct bytes
     }
     array_push(&triage->tasks, (struct task){triage->bugs.count});
     array_push(&triage->bugs,
-               (struct bug){crash->signature, bug_directory(triage->directory, crash->signature),
-                            .crashes = 1, .found = time(NULL)});
+               (struct bug){.signature = crash->signature,
+                            .current_signature = crash->signature,
+                            .directory = bug_directory(triage->directory, crash->signature),
+                            .crashes = 1,
+                            .found = time(NULL)});
     return save_bug(triage, &triage->bugs.items[triage->bugs.count - 1], crash, input, error);
 }
 
@@ -149,9 +188,11 @@ int triage_heap_error(struct triage *triage, struct bytes input, uint64_t timeou
     AUTO_CRASH struct crash *crash = NULL;
     AUTO_CRASH struct crash *plain = NULL;
     int code = crash_run_checked(&crash, &triage->setup, input, error);
-    if (!code && crash->result.outcome == OUTCOME_CRASH && !find_bug(triage, crash) &&
-        !(code = crash_run_plain(&plain, &triage->setup, input, error)))
-        crash->plain = plain->result;
+    if (!code && crash->result.outcome == OUTCOME_CRASH && !find_bug(triage, crash)) {
+        code = crash_run_plain(&plain, &triage->setup, input, error);
+        if (!code)
+            crash_note_plain(crash, plain);
+    }
     return code ? code : record(triage, crash, input, verdict, error);
 }
 
@@ -169,16 +210,15 @@ static int reproduce(const struct triage *triage, const struct bug *bug, struct 
 }
 
 /* This and the next two return 1 while the task has more to do. */
-static int begin_task(const struct triage *triage, struct task *task, struct error *error)
+static int begin_task(struct triage *triage, struct task *task, struct error *error)
 {
-    const struct bug *bug = &triage->bugs.items[task->bug];
-    AUTO_FREE char *path = input_path(bug);
+    struct bug *bug = &triage->bugs.items[task->bug];
+    int code = learn_signature(triage, bug, error);
     AUTO_FREE char *data = NULL;
-    AUTO_CRASH struct crash *crash = NULL;
     struct bytes input;
-    if (file_read(path, INPUT_LIMIT, &data, &input.size, error))
-        return 0;
-    input.data = (const uint8_t *)data;
+    if (code || !read_input(bug, &data, &input))
+        return code;
+    AUTO_CRASH struct crash *crash = NULL;
     int same = reproduce(triage, bug, input, &crash, error);
     if (same > 0) {
         shrink_start(&task->shrink, input);
@@ -261,14 +301,17 @@ int triage_minimize(struct triage *triage, struct executor *executor, struct err
         return 0;
     int code = 0;
     uint64_t now = clock_ns();
-    if (now - triage->saved_ns > SAVE_NS) {
-        triage->saved_ns = now;
+    if (now - triage->saved_ns > SAVE_NS && budget_allows(&triage->saving, now)) {
         code = save_counts(triage, error);
+        triage->saved_ns = clock_ns();
+        budget_spend(&triage->saving, now, triage->saved_ns);
+        now = triage->saved_ns;
     }
     while (!code && triage->tasks.count && budget_allows(&triage->minimizing, now)) {
         uint64_t started = now;
         code = minimize_step(triage, executor, error);
-        budget_spend(&triage->minimizing, started, now = clock_ns());
+        now = clock_ns();
+        budget_spend(&triage->minimizing, started, now);
     }
     return code;
 }

@@ -15,6 +15,9 @@ struct triage_options {
 struct verdict {
     enum outcome outcome; /* of the plain run: OUTCOME_CRASH confirms the crash */
     int status;           /* as in struct run_result */
+    /* For OUTCOME_EXIT: the plain run survived a fault, or exited with the status of a panic and
+     * had none. The executor could not know that, so the input is no unconfirmed crash. */
+    bool false_alarm;
     /* The rest is for a confirmed crash. */
     bool new_bug;
     uint64_t signature;

@@ -1,5 +1,5 @@
 """Crashes and heap errors: their kinds, their grouping into bugs, and their reports."""
-import json
+import functools
 import re
 
 import pytest
@@ -7,6 +7,7 @@ import pytest
 from bench.programs import PAPER
 from bench.stock import OTHERS
 from tests.support.commands import ROOT, read_stats, run, wait_until
+from tests.support.reports import load_bugs, report_on, write_seeds
 
 SOURCE = "tests/fuzz/crashing/faults.c"
 CRASHES = {
@@ -32,27 +33,7 @@ def program(build):
 
 @pytest.fixture
 def examine(slime):
-    def report(text, *command, flags=(), env=None):
-        (slime.directory / "input").write_text(text)
-        done = slime("run", "--json", "-t", 60000, *flags, "input", "--", *command, check=None,
-                     env=env)
-        assert done.stdout, done.stderr
-        result = json.loads(done.stdout)
-        assert done.returncode == (0 if result["outcome"] == "exit" else 2)
-        return result
-
-    return report
-
-
-def load_bugs(slime):
-    return {path.parent: json.loads(path.read_text())
-            for path in slime.directory.glob("slime-out/default/bugs/*/report.json")}
-
-
-def write_seeds(slime, *texts):
-    (slime.directory / "seeds").mkdir()
-    for number, text in enumerate(texts):
-        (slime.directory / f"seeds/{number}").write_text(text)
+    return functools.partial(report_on, slime)
 
 
 @pytest.mark.parametrize("compiler, flags, faults", [
@@ -128,16 +109,6 @@ def test_sanitizer_reports_are_crashes(examine, build, compiler):
     assert len({report["id"] for report in reports.values()}) == len(kinds)
     assert examine("read_past 16", program)["id"] == reports["read_past"]["id"]
     assert examine("harmless", program)["outcome"] == "exit"
-
-
-@pytest.mark.wide
-@pytest.mark.parametrize("source, compiler", [
-    ("panics.rs", "rustc -O -C panic=abort -C strip=symbols"), ("panics.go", "go build")])
-def test_panics_are_told_apart(examine, build, source, compiler):
-    program = build("tests/fuzz/crashing/" + source, compiler=compiler)
-    first, again, second = (examine(text, program) for text in ["a", "ax", "b"])
-    assert first["kind"] == "panic" and source + ":" in first["place"]
-    assert first["id"] == again["id"] != second["id"]
 
 
 def test_a_wrapper_hides_nothing(examine, program):

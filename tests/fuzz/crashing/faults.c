@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -170,10 +171,18 @@ static void leave(int signal)
     _exit(0);
 }
 
+static sigjmp_buf recovery;
+
+static void jump_back(int signal)
+{
+    siglongjmp(recovery, 1);
+}
+
 CASE(recovers)
 {
-    signal(SIGILL, leave);
-    __builtin_trap();
+    signal(SIGILL, jump_back);
+    if (!sigsetjmp(recovery, 1))
+        __builtin_trap();
 }
 
 CASE(probes)

@@ -1,0 +1,7 @@
+/* crash_group.h: gives crashes of one bug the same signature, and others a different one. It is
+ * made of file names and ELF addresses only, so it is the same in every process. */
+#pragma once
+#include "fuzz/crash/crash_record.h"
+
+/* Once the kind is known: fill in the signature and the place. */
+void crash_group(struct crash *crash);

@@ -1,0 +1,8 @@
+/* crash_kind.h: names what went wrong, from the signal, the faulting instruction, the checking
+ * allocator's records and the runtime that aborted. */
+#pragma once
+#include "fuzz/crash/crash_record.h"
+
+/* From the stopped thread, fill in the kind, grouping, address and instruction. The result may turn
+ * out to be a lack of memory. */
+void crash_diagnose(struct crash *crash, const struct plain_options *options);

@@ -1,0 +1,41 @@
+/* crash_record.h: all that is known of one run on the plain binary. */
+#pragma once
+#include "forkserver/heap/arena.h"
+#include "forkserver/plain.h"
+#include "fuzz/crash/stack.h"
+
+/* What tells one bug of a kind from another. */
+enum grouping {
+    GROUP_BY_FRAMES,    /* the innermost few that are the program's own */
+    GROUP_BY_RECURSION, /* the function by which the recursion is entered */
+    GROUP_BY_VICTIM,    /* the function whose frame was overwritten; its callers are lost */
+    GROUP_BY_ALLOCATION,
+};
+
+/* How one run ended. All but the results is for OUTCOME_CRASH. */
+struct crash {
+    struct run_result result;
+    struct run_result plain; /* under the target's own allocator */
+    int plain_wait_status;   /* of the process that crashed in that run */
+    /* For OUTCOME_EXIT: the run did what a fuzzer's run can take for a crash, and it was none. It
+     * survived a fault, or exited with the status of a panic. */
+    bool false_alarm;
+    enum allocator allocator; /* that it takes to see the crash */
+
+    char kind[48];
+    enum grouping grouping;
+    uint64_t signature;
+    struct frame place; /* the innermost frame outside the language runtimes */
+    char *stated_place; /* NULL, or a source line that the target names, which is then better */
+    char *followed_by;  /* NULL, or the line of the panic with which another thread then ended */
+
+    struct moment moment;
+    bool has_address;
+    uint64_t address;                   /* that was accessed or freed */
+    uint64_t access_start, access_size; /* all that the instruction touches there, or 0 */
+    struct arena_block block;           /* nearest to that address; BLOCK_NONE if unknown */
+    char *instruction;                  /* or NULL */
+    char *errors;                       /* the end of the target's standard error */
+    struct stack stack;
+    frame_list last_frames; /* where the process ended, which may be long after what went wrong */
+};
