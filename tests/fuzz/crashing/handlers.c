@@ -70,7 +70,7 @@ APART static void *go_wrong(void *unused)
     if (is(fault, "divide"))
         zero = (int)strlen(fault) / zero;
     if (is(fault, "bus"))
-        zero = *(volatile char *)mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("", 0), 0);
+        zero = *(volatile int *)mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("", 0), 0);
     if (is(fault, "illegal"))
         __asm__ volatile("ud2");
     if (is(fault, "trap"))
