@@ -38,7 +38,9 @@ static int advance(struct seeding *seeding, int code)
     const struct campaign_observer *observer = options->observer;
     executor_set_timeout(options->executor, options->timeouts->limit_ns);
     observer->progress(observer->context, seeding->label, ++seeding->done, seeding->total);
-    return code < 0 ? code : *options->opened_with->stop ? -EINTR : 0;
+    if (code < 0)
+        return code;
+    return *options->opened_with->stop ? -EINTR : 0;
 }
 
 static int run_listed(struct seeding *seeding, const char *label, const input_list *files,
@@ -126,7 +128,8 @@ static int offer(const struct seeding_options *options, const char *name, struct
 static bool is_worth_offering(struct seeding *seeding, struct bytes input,
                               const struct run_result *result)
 {
-    if (!input.size && result->outcome != OUTCOME_CRASH)
+    bool is_finding = result->outcome == OUTCOME_CRASH && seeding->options->wanted != OUTCOME_CRASH;
+    if (!input.size && !is_finding)
         return false;
     uint64_t *copies = table_slot(&seeding->contents, XXH3_64bits(input.data, input.size));
     return ++*copies == 1;

@@ -2,9 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "fuzz/store/stats.h"
@@ -13,53 +11,10 @@
 #include "util/text.h"
 #include "util/text_file.h"
 
-#define LOCK_TRIES        50
-#define LOCK_PAUSE_US     20000
 #define DESCRIPTION_LIMIT 200 /* leaves room for the id and the extension in a file name */
 
 static const char *const shelf_names[SHELF_COUNT] = {
     "queue", "crashes", "hangs", "unconfirmed", "limits", ".waiting/crashes", ".waiting/slow"};
-
-/* afl-fuzz locks the directory. Network file systems share only the locks on files, so we lock
- * one of those too. */
-static int open_lock(const char *directory, size_t which, int flags)
-{
-    AUTO_FREE char *path = alloc_format("%s/%s", directory, which ? ".lock" : ".");
-    return open(path, (which ? flags : O_RDONLY) | O_CLOEXEC, 0666);
-}
-
-/* A file system that has no locks is no reason to stop. */
-static bool is_taken(int fd, int operation)
-{
-    return flock(fd, operation | LOCK_NB) && errno == EWOULDBLOCK;
-}
-
-bool output_is_locked(const char *directory)
-{
-    for (size_t which = 0; which < 2; which++) {
-        AUTO_CLOSE int fd = open_lock(directory, which, O_RDONLY);
-        if (fd >= 0 && is_taken(fd, LOCK_SH))
-            return true;
-    }
-    return false;
-}
-
-/* Waits a little: output_is_locked() holds a lock for a moment, and so does a dying fuzzer. */
-static int lock(struct output *output, struct error *error)
-{
-    for (size_t which = 0; which < COUNT_OF(output->locks); which++) {
-        int fd = output->locks[which] = open_lock(output->directory, which, O_RDWR | O_CREAT);
-        if (fd < 0)
-            return error_system(error, "cannot write to %s", output->directory);
-        for (int tries = 0; is_taken(fd, LOCK_EX); usleep(LOCK_PAUSE_US))
-            if (++tries == LOCK_TRIES)
-                return error_set(error, -EBUSY,
-                                 "%s is in use by another fuzzer: stop that one, join it with "
-                                 "-S NAME, or choose another directory with -o",
-                                 output->directory);
-    }
-    return 0;
-}
 
 /* What a killed fuzzer was in the middle of writing. */
 static void remove_partial_files(const char *directory)
@@ -100,14 +55,14 @@ int output_open(struct output *output, const char *root, const char *name, const
                          "%s is the directory of one instance: to resume it, give -o the directory "
                          "above; to start from its queue, give it to -i",
                          root);
-    *output = (struct output){alloc_format("%s/%s", root, name), extension, {-1, -1}};
+    *output = (struct output){alloc_format("%s/%s", root, name), extension, {{-1, -1}}};
     output->made_root = access(root, F_OK) != 0;
     struct stats before;
     int code = stats_read(&before, output->directory, error);
     if (code != -EPROTO)
         code = file_make_directories(output->directory, error);
     if (!code)
-        code = lock(output, error);
+        code = output_lock_take(&output->lock, output->directory, error);
     if (code == -EACCES || code == -EROFS || code == -ENOTDIR)
         error_set(error, code, "%s; choose another directory with -o", error->message);
     for (enum shelf shelf = 0; !code && shelf < SHELF_COUNT; shelf++)
@@ -147,8 +102,8 @@ static void remove_if_unused(const struct output *output)
 void output_close(struct output *output)
 {
     remove_if_unused(output);
-    for (size_t i = 0; output->directory && i < COUNT_OF(output->locks); i++)
-        file_cleanup(&output->locks[i]);
+    if (output->directory)
+        output_lock_release(&output->lock);
     for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
         free(output->shelves[shelf].directory);
     free(output->directory);

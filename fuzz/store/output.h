@@ -1,9 +1,9 @@
 /* output.h: one instance's directory, laid out as AFL++ does it (docs/output.md). */
 #pragma once
 #include "fuzz/store/listing.h"
+#include "fuzz/store/output_lock.h"
 
-#define OUTPUT_FORMAT_VERSION 1
-#define OUTPUT_STATE          ".state" /* the directory of what only resuming reads */
+#define OUTPUT_STATE ".state" /* the directory of what only resuming reads */
 
 /* A directory of saved inputs, each named id:NNNNNN,... */
 enum shelf {
@@ -20,7 +20,7 @@ enum shelf {
 struct output {
     char *directory;
     const char *extension; /* for saved inputs, or NULL; borrowed */
-    int locks[2];
+    struct output_lock lock;
     bool made_root;
     struct {
         char *directory;
@@ -35,9 +35,6 @@ int output_open(struct output *output, const char *root, const char *name, const
                 struct error *error);
 /* Does nothing to a zeroed struct. A directory in which nothing was saved is removed. */
 void output_close(struct output *output);
-
-/* Whether a fuzzer holds the instance's `directory`. */
-bool output_is_locked(const char *directory);
 
 /* Record what is being fuzzed and how: the files cmdline, target and fuzzer_setup. */
 int output_describe(const struct output *output, const char *const *target,

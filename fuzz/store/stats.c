@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "fuzz/store/output.h"
+#include "fuzz/store/output_lock.h"
 #include "util/alloc.h"
 #include "util/file.h"
 #include "util/text.h"

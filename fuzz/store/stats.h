@@ -4,6 +4,8 @@
 #include "util/array.h"
 #include "util/error.h"
 
+#define OUTPUT_FORMAT_VERSION 1 /* of the whole directory; fuzzer_stats records it */
+
 #define STATS_QUEUES 17 /* SLIME's, in the order of sched/'s properties */
 
 /* Plain data. Times are Unix seconds, with 0 for never; durations are seconds. Counts cover all
