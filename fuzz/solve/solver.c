@@ -43,6 +43,7 @@ struct solver {
     double credit;  /* finds that have not been paid for yet */
     uint64_t last_visit;
     struct budget repeats;
+    struct budget thorough; /* for first visits that leave nothing out */
 
     comparison_array log, twin_log;
     byte_array twin;
@@ -59,6 +60,7 @@ struct solver *solver_create(const struct solver_options *options)
     solver->rng.state = options->random_seed;
     solver->balance = BALANCE_LIMIT;
     solver->repeats = (struct budget){.percent = 2, .advance_ns = 50 * NS_PER_MS};
+    solver->thorough = (struct budget){.percent = 1, .advance_ns = 100 * NS_PER_MS};
     solver->last_visit = clock_ns();
     mopt_init(&solver->mopt, rng_next(&solver->rng));
     solver->havoc = havoc_create(&(struct havoc_options){
@@ -151,13 +153,16 @@ static void work_on(struct solver *solver, struct seed_work *work, struct bytes 
         learn_from(solver, task);
 }
 
-/* A comparison that could not be met in one seed often can be in the next. So where there is time
- * to spare and room for them all, none is left out. */
+/* A comparison that could not be met in one seed often can be in the next. So while there is time
+ * to spare and room for them all, none is left out. In most programs that pays too little to get
+ * more than a small budget. */
 static enum effort effort_for(const struct solver *solver, const comparison_array *log, bool repeat)
 {
     if (solver->balance < 0)
         return EFFORT_NEW_ONLY;
-    if (solver->balance > BALANCE_LIMIT / 2 && 2 * log->count <= TASK_LIMIT)
+    bool has_time = solver->balance > BALANCE_LIMIT / 2 &&
+                    (repeat || budget_allows(&solver->thorough, solver->last_visit));
+    if (has_time && 2 * log->count <= TASK_LIMIT)
         return EFFORT_ALL;
     return repeat ? EFFORT_REPEAT : EFFORT_USUAL;
 }
@@ -183,9 +188,14 @@ static void solve(struct solver *solver, struct bytes seed, bool repeat)
     bool padded = use_padding(solver, seed, repeat);
     const comparison_array *log = padded ? &solver->padding.log : &solver->log;
     struct seed_work work = {.trial = &solver->trial, .rng = &solver->rng};
-    tries_choose(&solver->tries, log, effort_for(solver, log, repeat), &solver->rng, &work.tasks);
+    enum effort effort = effort_for(solver, log, repeat);
+    uint64_t started = trial_clock(&solver->trial);
+    tries_choose(&solver->tries, log, effort, &solver->rng, &work.tasks);
     if (work.tasks.count)
         work_on(solver, &work, padded ? trial_view(&solver->padding.input) : seed);
+    if (effort == EFFORT_ALL && !repeat)
+        budget_spend(&solver->thorough, solver->last_visit,
+                     solver->last_visit + trial_clock(&solver->trial) - started);
     array_free(&work.tasks);
     table_free(&work.tried);
 }

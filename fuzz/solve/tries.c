@@ -58,7 +58,11 @@ static void consider(struct tries *tries, struct goal goal, enum effort effort, 
         return;
 
     task.fresh = times < FREE_TRIES || effort >= EFFORT_REPEAT;
+    /* Trying everything must not spoil the chances for when there is no time to. */
+    task.counted = effort != EFFORT_ALL || times < FREE_TRIES;
     array_push(tasks, task);
+    if (!task.counted)
+        return;
     *table_slot(&tries->by_value, task.key) = times + 1;
     /* If old values counted too, the first keywords of a table would shut out the last. */
     if (!times)
@@ -83,6 +87,8 @@ void tries_choose(struct tries *tries, const comparison_array *log, enum effort 
 
 void tries_undo(struct tries *tries, const struct task *task)
 {
+    if (!task->counted)
+        return;
     uint64_t *times = table_slot(&tries->by_value, task->key);
     *times -= 1;
     if (!*times)

@@ -6,6 +6,7 @@
 struct task {
     struct goal goal;
     uint64_t key, site_key;    /* under which tries are counted */
+    bool counted;              /* whether this one was */
     bool fresh;                /* it gets the less likely patches too */
     size_t first_run, end_run; /* those that direct_try made for it */
 
