@@ -103,3 +103,12 @@ def test_retained_memory_hides_no_fault(slime, build, tmp_path, tracer):
     slime("-i", seeds[0].parent, "-o", "out", "--tracer", tracer, "-s", 1, "-E", 100000, "--",
           build(PROGRAMS / "stale.c", "-O2"), "@@", env={"AFL_BENCH_UNTIL_CRASH": "1"})
     assert int(read_stats(tmp_path / "out/default")["saved_crashes"]) > 0
+
+
+@pytest.mark.parametrize("mode", ["soft", "native"])
+def test_addresses_do_not_depend_on_earlier_runs(build, tmp_path, mode):
+    program = build(PROGRAMS / "addresses.c", "-O1")
+    paths = write_inputs(tmp_path / "inputs", ["12", "21", "3", "123", "1", "1121", "321", "2"])
+    forked, in_place = (outcomes(replay(mode, paths, program, "@@", reset=reset))
+                        for reset in ("fork", "auto"))
+    assert in_place == forked and len(set(forked)) > 4

@@ -115,8 +115,3 @@ void input_mmap_give_way(struct range range)
         sys(SYS_munmap, place.start, range_size(place));
     state = REAL;
 }
-
-struct range input_mmap_place(void)
-{
-    return place;
-}

@@ -21,6 +21,3 @@ bool input_mmap_holds(struct range range);
 void input_mmap_make_real(void);
 /* The run is about to change `range`. If the stand-in's place is there, the run may have it. */
 void input_mmap_give_way(struct range range);
-
-/* The addresses that the reset takes back for the stand-in. */
-struct range input_mmap_place(void);

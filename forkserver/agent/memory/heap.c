@@ -2,6 +2,8 @@
 
 #include "forkserver/agent/memory/retained.h"
 
+#define GROWTH_LIMIT (64 * MIB)
+
 static uint64_t start; /* the break of the snapshot */
 static uint64_t shown; /* as the target knows it */
 static uint64_t real;
@@ -35,7 +37,7 @@ long heap_move_break(uint64_t wanted)
         move_real_break(wanted);
         if (real != wanted)
             return (long)shown;
-        if (wanted < start || wanted - start > RETAINED_SIZE_LIMIT)
+        if (wanted < start || wanted - start > GROWTH_LIMIT)
             agent_replace_worker(REPLACE_MEMORY);
     }
     /* What this run gave back and now takes again must read as zero. */

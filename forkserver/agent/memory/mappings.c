@@ -8,6 +8,7 @@
 #include "forkserver/agent/memory/areas.h"
 #include "forkserver/agent/memory/heap.h"
 #include "forkserver/agent/memory/pages.h"
+#include "forkserver/agent/memory/placement.h"
 #include "forkserver/agent/memory/range_set.h"
 #include "forkserver/agent/memory/retained.h"
 
@@ -72,26 +73,6 @@ static void report_code(long result, long protection)
     link_unlock();
 }
 
-static bool can_retain(const struct call *call)
-{
-    const long *argument = call->argument;
-    return agent.retain && !agent.replacement && !argument[0] &&
-           argument[2] == (PROT_READ | PROT_WRITE) && (size_t)argument[1] <= RETAINED_SIZE_LIMIT &&
-           ((int)argument[3] & ~(MAP_NORESERVE | MAP_STACK)) == (MAP_PRIVATE | MAP_ANONYMOUS);
-}
-
-static long map_retained(const struct call *call)
-{
-    long address = (long)retained_take(ROUND_UP((size_t)call->argument[1], PAGE));
-    if (address)
-        return address;
-    address = agent_forward(call);
-    struct range range = range_of(address, call->argument[1]);
-    if (address >= 0 && (range_overlaps(range, input_mmap_place()) || !retained_add(range)))
-        add_temporary(range);
-    return address;
-}
-
 /* Map a small file for reading. Its faults are taken at once, so that they cause no new scan. */
 static long map_populated(struct call populating)
 {
@@ -148,10 +129,34 @@ static long map_temporary(struct call call)
     return address;
 }
 
+static bool maps_plain_memory(const struct call *call)
+{
+    const long *argument = call->argument;
+    return !argument[0] && argument[1] > 0 && (size_t)argument[1] <= PLACEMENT_SIZE_LIMIT &&
+           argument[2] == (PROT_READ | PROT_WRITE) &&
+           ((int)argument[3] & ~(MAP_NORESERVE | MAP_STACK)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+}
+
+static long map_plain_memory(struct call call)
+{
+    size_t size = ROUND_UP((size_t)call.argument[1], PAGE);
+    call.argument[0] = (long)placement_choose(size); /* a hint, which the kernel takes if it can */
+    struct range wanted = range_of(call.argument[0], (long)size);
+    bool retains = agent.retain && !agent.replacement;
+    if (retains && retained_take(wanted))
+        return (long)wanted.start;
+    retained_reveal(wanted);
+    long address = agent_forward(&call);
+    bool placed = (uint64_t)address == wanted.start;
+    if (address >= 0 && !(retains && placed && retained_add(wanted)))
+        add_temporary(range_of(address, (long)size));
+    return address;
+}
+
 static long map(const struct call *call)
 {
-    if (can_retain(call))
-        return map_retained(call);
+    if (maps_plain_memory(call))
+        return map_plain_memory(*call);
     const struct descriptor *descriptor = descriptors_get((int)call->argument[4]);
     long address = descriptor ? input_mmap_map(call, descriptor) : 0;
     return address ? address : map_temporary(*call);
@@ -189,7 +194,9 @@ static long remap(const struct call *call, struct range old)
     prepare_to_destroy(old);
     if (argument[3] & MREMAP_FIXED)
         prepare_to_destroy(range_of(argument[4], argument[2]));
-    else if (!(argument[3] & MREMAP_MAYMOVE)) /* it needs the room where it is */
+    else if (argument[3] & MREMAP_MAYMOVE) /* it still grows where it is if there is room */
+        retained_reveal(range_of(argument[0], argument[2]));
+    else
         reveal(range_of(argument[0], argument[2]));
     long address = agent_forward(call);
     if (address < 0)
@@ -261,6 +268,7 @@ void mappings_reset(void)
     }
     input_mmap_reset();
     areas_reset();
+    placement_reset();
     bool changed = heap_reset();
     struct range ranges[1 + RETAINED_LIMIT] = {heap_growth()};
     size_t count = 1 + retained_reset(ranges + 1, &changed);

@@ -18,15 +18,15 @@ static bool list_changed;
 #define each_retained(entry)                                                                       \
     for (struct retained *entry = retained; entry < retained + end; entry++)
 
-uint64_t retained_take(size_t size)
+bool retained_take(struct range range)
 {
     each_retained (entry) {
-        if (entry->state == FREE && range_size(entry->range) == size) {
+        if (entry->state == FREE && range_equals(entry->range, range)) {
             entry->state = USED;
-            return entry->range.start;
+            return true;
         }
     }
-    return 0;
+    return false;
 }
 
 bool retained_add(struct range range)

@@ -4,11 +4,10 @@
 #include "forkserver/agent/base/agent.h"
 
 #define RETAINED_LIMIT      16
-#define RETAINED_SIZE_LIMIT (64 * MIB) /* of one mapping */
-#define RETAINED_IDLE_LIMIT 16         /* runs that leave memory unused before it is given back */
+#define RETAINED_IDLE_LIMIT 16 /* runs that leave memory unused before it is given back */
 
-/* The address of a free one of this size, which is now the run's; or 0. */
-uint64_t retained_take(size_t size);
+/* If `range` is a free one, give it to the run and return true. */
+bool retained_take(struct range range);
 /* Retain a mapping that the run has just made. Returns whether there was room. */
 bool retained_add(struct range range);
 /* If `range` is one that the run has, make it fault as if it were unmapped, and return true. */

@@ -1,0 +1,13 @@
+/* placement.h: chooses the addresses of a run's plain anonymous mappings.
+ *
+ * The kernel would go by what earlier runs have left mapped, and a program's path can depend on an
+ * address: on its alignment, its order or its hash. Here it depends on the run's own calls alone,
+ * and one size tends to get the same address in every run. */
+#pragma once
+#include "forkserver/agent/base/agent.h"
+
+#define PLACEMENT_SIZE_LIMIT (64 * MIB)
+
+/* An address that this run has not been given yet, or 0 once it has had many. */
+uint64_t placement_choose(size_t size);
+void placement_reset(void);
