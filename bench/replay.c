@@ -2,7 +2,8 @@
  *
  *     replay native|soft|comparisons auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM [ARGUMENT]...
  *
- * Prints a line of JSON for each run. `wall_ns` includes the reset, and `ns` does not. */
+ * Prints a line of JSON for each run. `wall_ns` includes the reset, and `ns` does not. The
+ * variable CHANCE may hold a chance value, in hex. */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -55,6 +56,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < count; i++)
         inputs[i] = read_input(argv[FIRST_INPUT + i]);
 
+    const char *chance = getenv("CHANCE");
     struct program *program = program_create(NULL);
     struct executor_options options = {
         .target = &(struct target){.argv = (const char *const *)argv + end + 1},
@@ -65,6 +67,7 @@ int main(int argc, char **argv)
         .reset = strcmp(argv[2], "fork") == 0 ? RESET_FORK : RESET_AUTO,
         .sample = inputs[0],
         .timeout_ns = strtoull(argv[4], NULL, 10) * NS_PER_MS,
+        .chance = chance ? strtoull(chance, NULL, 16) : chance_make(time(NULL), 0, 0),
     };
     struct error error;
     struct executor *executor;

@@ -11,8 +11,9 @@
 
 #define SINGLE_JOB      EXECUTOR_BATCH_LIMIT
 #define INPUT_ALIGNMENT 64
-#define SERVE_REPEATS   64 /* of one input, asked for while it runs */
-#define COLLECT_REPEATS 6  /* and after it has run */
+#define DATE_SPREAD     1024 /* seconds into the past */
+#define SERVE_REPEATS   64   /* of one input, asked for while it runs */
+#define COLLECT_REPEATS 6    /* and after it has run */
 
 _Static_assert(SINGLE_JOB < JOB_LIMIT, "a single run has a job beside the batch");
 
@@ -20,6 +21,7 @@ struct executor {
     struct executor_options options; /* with our own copy of the sample */
     struct snapshot_process process;
     struct ticks ticks;
+    uint64_t sleep_limit_ns;
     bool needs_new_worker;
     uint32_t batch_count, batch_size;
     ARRAY(struct hit) hits;
@@ -33,6 +35,7 @@ int executor_open(struct executor **out, const struct executor_options *options,
     struct executor *executor = alloc_zeroed(1, sizeof *executor);
     executor->ticks = ticks_begin();
     executor->options = *options;
+    executor->sleep_limit_ns = options->timeout_ns;
     executor->options.sample.data = alloc_copy(options->sample.data, options->sample.size);
     int code = snapshot_process_open(&executor->process, &executor->options, error);
     if (code || (code = snapshot_process_start(&executor->process, &executor->options, error))) {
@@ -65,6 +68,36 @@ static void discard_process(struct executor *executor)
 void executor_set_timeout(struct executor *executor, uint64_t ns)
 {
     executor->options.timeout_ns = ns;
+}
+
+void executor_set_sleep_limit(struct executor *executor, uint64_t ns)
+{
+    executor->sleep_limit_ns = ns;
+}
+
+void executor_set_chance(struct executor *executor, uint64_t chance)
+{
+    executor->options.chance = chance;
+}
+
+uint64_t executor_chance(const struct executor *executor)
+{
+    return executor->options.chance;
+}
+
+bool executor_chance_restarts(const struct executor *executor, uint64_t chance)
+{
+    return !world_start_fits(&executor->process.world, chance);
+}
+
+uint64_t executor_vary_chance(const struct executor *executor, struct rng *rng)
+{
+    const struct world *start = &executor->process.world;
+    if (start->chance == CHANCE_REAL)
+        return CHANCE_REAL;
+    uint32_t date = start->read_date ? chance_date(start->chance)
+                                     : (uint32_t)(time(NULL) - rng_below(rng, DATE_SPREAD));
+    return chance_make(date, chance_startup(start->chance), (uint16_t)rng_next(rng));
 }
 
 void executor_set_reset(struct executor *executor, enum reset_mode reset)
@@ -122,15 +155,20 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
 {
     struct snapshot_process *process = &executor->process;
     struct channel *channel = process->channel;
+    if (process->alive && executor_chance_restarts(executor, executor->options.chance))
+        discard_process(executor);
     int state = process->alive ? 0 : snapshot_process_start(process, &executor->options, error);
     if (state)
         return state;
     channel->orders.fork = executor->options.reset == RESET_FORK;
     channel->orders.fresh = executor->needs_new_worker;
     channel->orders.digest = digest;
+    channel->orders.chance = executor->options.chance;
+    channel->orders.sleep_limit_ns = MAX(executor->sleep_limit_ns, executor->options.timeout_ns);
     executor->needs_new_worker = false;
     uint32_t first = *next;
     state = watchdog_run(process, &executor->options, &executor->ticks, next, end, error);
+    channel->orders.reads_ticks |= channel->reports.reads_ticks != 0;
     for (uint32_t job = first; job < *next; job++) {
         struct run_result *result = &results[job - first];
         const struct run_result *told = &channel->reports.results[job];
@@ -141,6 +179,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
             .checksum = told->checksum,
             .novel = *(const uint8_t *)&told->novel != 0,
             .site = told->site,
+            .slept_ns = MIN(told->slept_ns, channel->orders.sleep_limit_ns),
         };
         if (result->outcome == OUTCOME_LIMIT)
             result->status = MIN(result->status, LIMIT_PROCESSES);

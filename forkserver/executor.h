@@ -2,9 +2,11 @@
 #pragma once
 #include <signal.h>
 
+#include "forkserver/common/chance.h"
 #include "forkserver/common/outcome.h"
 #include "forkserver/target.h"
 #include "forkserver/tracer.h"
+#include "util/rng.h"
 
 #define EXECUTOR_BATCH_LIMIT 256
 
@@ -22,6 +24,7 @@ struct executor_options {
     struct bytes sample; /* an input on which to look for the snapshot point; may be empty */
     uint64_t timeout_ns; /* for one run */
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
+    uint64_t chance;                   /* for the first runs */
 };
 
 struct executor;
@@ -31,8 +34,21 @@ int executor_open(struct executor **executor, const struct executor_options *opt
                   struct error *error);
 void executor_close(struct executor *executor);
 
+/* For a run's real time. */
 void executor_set_timeout(struct executor *executor, uint64_t ns);
+/* Sleeping takes no real time, but a run that sleeps for longer than both this and the timeout has
+ * timed out. At first it is the timeout of the options. */
+void executor_set_sleep_limit(struct executor *executor, uint64_t ns);
 void executor_set_reset(struct executor *executor, enum reset_mode reset);
+
+/* Runs from now on take their clock and random bytes from `chance`. */
+void executor_set_chance(struct executor *executor, uint64_t chance);
+uint64_t executor_chance(const struct executor *executor);
+/* Whether a run with `chance` would have to start the target anew, since that value would have
+ * changed its start-up. Any other change costs nothing. */
+bool executor_chance_restarts(const struct executor *executor, uint64_t chance);
+/* Another value than the present one, which needs no restart. */
+uint64_t executor_vary_chance(const struct executor *executor, struct rng *rng);
 
 struct executor_status {
     const char *image;       /* path of the program that reads the input: the one covered */

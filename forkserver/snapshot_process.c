@@ -162,6 +162,8 @@ static void write_orders(struct snapshot_process *process, const struct executor
     orders->reports_mappings = options->tracer && options->tracer->mapped;
     orders->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
     orders->never_resets = options->reset == RESET_FORK;
+    orders->world = process->world;
+    orders->company = process->company;
     orders->route = process->point.route->kind;
     orders->piped = process->point.piped;
     orders->confined = !target->unconfined;
@@ -258,10 +260,12 @@ int snapshot_process_start(struct snapshot_process *process, const struct execut
     if (target.address_limit) /* the agent's memory does not count against -m */
         target.address_limit += sizeof(struct channel) + AGENT_SIZE;
     struct snapshot_search search = search_of(options, &target);
-    pid_t pid;
-    int code = startup_reach(&process->launch, &pid, &process->point, &search, error);
-    if (code || (code = inject(process, pid, options, error)) ||
-        (code = take_snapshot(process, pid, options, error)))
+    struct startup startup = {&process->point, options->chance};
+    int code = startup_reach(&startup, &process->launch, &search, error);
+    process->world = startup.traced.world;
+    process->company = startup.company;
+    if (code || (code = inject(process, startup.pid, options, error)) ||
+        (code = take_snapshot(process, startup.pid, options, error)))
         snapshot_process_stop(process);
     process->alive = !code;
     return code;

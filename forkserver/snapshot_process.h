@@ -16,6 +16,8 @@ struct snapshot_process {
     struct launch launch;
     pid_t pid;
     int pidfd;
+    struct world world; /* as its start-up has left it */
+    enum company company;
     struct timespec since; /* when the snapshot was taken, as file times go */
 };
 

@@ -1,9 +1,9 @@
 #include "forkserver/startup.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/user.h>
 
 #include "forkserver/tracee.h"
 #include "util/alloc.h"
@@ -25,56 +25,98 @@ static void follow_exec(struct startup *startup, struct tracee *tracee)
 {
     AUTO_FREE char *program = tracee_program(tracee->tid);
     tracee->syscalls = false;
-    if (strcmp(program, startup->point->image) != 0)
+    if (strcmp(program, startup->point->image) != 0 ||
+        startup->occurrences++ != startup->point->occurrence)
         return;
-    if (startup->occurrences++ == startup->point->occurrence) {
-        tracee->syscalls = true;
-        startup->pid = tracee->tid;
-    }
+    tracee->syscalls = true;
+    startup->pid = tracee->tid;
+    if (startup->chance != CHANCE_REAL)
+        traced_world_begin(&startup->traced, tracee->tid, startup->chance);
 }
 
-bool startup_follow(struct startup *startup, const struct tracee_stop *stop)
+static enum company company_of(const struct tracee *tracee, const struct tracees *tracees)
+{
+    if (tracees->all.count == 1)
+        return COMPANY_NONE;
+    return tracees->all.count > tracee->depth + 1 ? COMPANY_HELPERS : COMPANY_ANCESTORS;
+}
+
+/* Returns whether this stop is the snapshot point. */
+static bool arrives(struct startup *startup, const struct tracees *tracees,
+                    const struct tracee_stop *stop)
 {
     const struct snapshot_point *point = startup->point;
     if (stop->event == TRACEE_EXEC)
         follow_exec(startup, stop->tracee);
-    if (stop->event != TRACEE_SYSCALL || stop->tracee->tid != startup->pid)
+    if (startup->reached || stop->event != TRACEE_SYSCALL || stop->tracee->tid != startup->pid)
         return false;
-    return spawns(stop, point->at_fork) || point->route->takes_input(point, startup->launch, stop);
+    startup->company = company_of(stop->tracee, tracees);
+    startup->traced.skips_sleeps = startup->company != COMPANY_HELPERS;
+    startup->reached =
+        spawns(stop, point->at_fork) || point->route->takes_input(point, tracees->launch, stop);
+    return startup->reached;
 }
 
-/* The agent could not work inside a program's own sandbox. */
-static void skip_confinement(const struct tracee_stop *stop)
+/* Returns whether the stop was our own doing. */
+static bool answer(struct startup *startup, struct tracees *tracees, const struct tracee_stop *stop)
 {
-    if (stop->event == TRACEE_SYSCALL && syscall_effect(&stop->call) == EFFECT_CONFINES)
-        ptrace(PTRACE_POKEUSER, stop->tracee->tid, offsetof(struct user_regs_struct, orig_rax),
-               SYS_sched_yield); /* which returns 0 */
+    if (!stop->tracee || !stop->tracee->syscalls)
+        return false;
+    /* Neither the agent nor the world could work inside a program's own sandbox. */
+    if (stop->event == TRACEE_SYSCALL && syscall_effect(&stop->call) == EFFECT_CONFINES) {
+        tracee_answer_call(stop->tracee->tid, 0);
+        return false;
+    }
+    return startup->chance != CHANCE_REAL && traced_world_follow(&startup->traced, tracees, stop);
 }
 
-int startup_reach(struct launch *launch, pid_t *pid, const struct snapshot_point *point,
+static void begin_run(struct startup *startup, const struct launch *launch)
+{
+    world_begin_run(&startup->traced.world, startup->chance);
+    startup->traced.skips_sleeps = false;
+    startup->traced.host.alone = true;
+    struct timespec time = {chance_input_date(startup->chance)};
+    AUTO_FREE char *path = alloc_format("/proc/%d/root%s", startup->pid, launch->input_path);
+    utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, 0);
+}
+
+bool startup_follow(struct startup *startup, struct tracees *tracees,
+                    const struct tracee_stop *stop)
+{
+    if (arrives(startup, tracees, stop) && startup->chance != CHANCE_REAL)
+        begin_run(startup, tracees->launch);
+    return answer(startup, tracees, stop);
+}
+
+void startup_end(struct startup *startup)
+{
+    traced_world_end(&startup->traced);
+}
+
+int startup_reach(struct startup *startup, struct launch *launch,
                   const struct snapshot_search *search, struct error *error)
 {
-    int code = point->route->launch(launch, search->target, search->sample, -1, error);
+    int code = startup->point->route->launch(launch, search->target, search->sample, -1, error);
     if (code)
         return code;
     struct tracees tracees;
     struct tracee_stop stop;
-    struct startup startup = {point, launch};
     tracees_begin(&tracees, launch, search->stop, &stop);
-    for (; !code && !startup_follow(&startup, &stop); code = tracees_next(&tracees, &stop)) {
+    tracees.fates = true;
+    for (; !code && !arrives(startup, &tracees, &stop); code = tracees_next(&tracees, &stop)) {
         if (stop.event == TRACEE_EXEC)
             tracees.deadline = clock_ns() + START_SECONDS * NS_PER_SECOND + search->timeout_ns;
-        skip_confinement(&stop);
+        answer(startup, &tracees, &stop);
     }
     if (!code)
         tracees_release_others(&tracees);
     tracees_end(&tracees);
-    *pid = startup.pid;
+    startup_end(startup);
     if (code == -EINTR)
         return error_set(error, code, "interrupted");
     return code ? error_set(error, -ENODATA,
                             "%s read its input in one run and not in the next. Give a command "
                             "that starts the same way every time",
-                            point->image)
+                            startup->point->image)
                 : 0;
 }

@@ -1,19 +1,30 @@
-/* startup.h: follows a launch under ptrace up to its snapshot point. That is where the point's
- * program turns to its input, or earlier if it starts a thread or, with `at_fork`, a process. */
+/* startup.h: follows a launch under ptrace to its snapshot point. That is where the point's program
+ * turns to its input, or earlier if it starts a thread or, with `at_fork`, a process. From its
+ * start on, that program lives in the world of a chance value. */
 #pragma once
 #include "forkserver/route.h"
+#include "forkserver/traced_world.h"
 
+/* Set the first two, and leave the rest zero. */
 struct startup {
     const struct snapshot_point *point;
-    const struct launch *launch;
-    size_t occurrences; /* of the point's program so far */
-    pid_t pid;          /* of that program, once it has started */
+    uint64_t chance;
+
+    pid_t pid;            /* of the point's program, once it has started */
+    bool reached;         /* it has come to the point */
+    enum company company; /* from then on */
+    struct traced_world traced;
+    size_t occurrences; /* of that program so far */
 };
 
-/* Take note of any stop of the launch. Returns whether it is the snapshot point. */
-bool startup_follow(struct startup *startup, const struct tracee_stop *stop);
-
-/* Launch the target and stop it there: `*pid` is our only tracee, at the entry of a system call.
- * The caller stops the launch, even on failure. */
-int startup_reach(struct launch *launch, pid_t *pid, const struct snapshot_point *point,
+/* Launch the target and stop it at the point: `pid` is then our only tracee, at the entry of a
+ * system call. The caller stops the launch, even on failure. */
+int startup_reach(struct startup *startup, struct launch *launch,
                   const struct snapshot_search *search, struct error *error);
+
+/* For a run that goes on past the point, in the world that a worker's run would have: take note of
+ * any stop of `tracees`, which must report fates. Returns whether the stop was caused by that, and
+ * is no concern of the caller's. Call startup_end() afterwards. */
+bool startup_follow(struct startup *startup, struct tracees *tracees,
+                    const struct tracee_stop *stop);
+void startup_end(struct startup *startup);

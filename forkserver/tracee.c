@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -20,6 +21,32 @@ bool tracee_write(pid_t tid, uint64_t address, const void *data, size_t size)
     struct iovec ours = {(void *)data, size};
     struct iovec theirs = {(void *)address, size};
     return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+struct user_regs_struct tracee_registers(pid_t tid)
+{
+    struct user_regs_struct registers = {0};
+    ptrace(PTRACE_GETREGS, tid, 0, &registers);
+    return registers;
+}
+
+void tracee_replace_call(pid_t tid, const struct call *call)
+{
+    struct user_regs_struct registers = tracee_registers(tid);
+    unsigned long long *places[] = {&registers.rdi, &registers.rsi, &registers.rdx,
+                                    &registers.r10, &registers.r8,  &registers.r9};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        *places[i] = (unsigned long long)call->argument[i];
+    registers.orig_rax = (unsigned long long)call->number;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+}
+
+void tracee_answer_call(pid_t tid, long result)
+{
+    struct user_regs_struct registers = tracee_registers(tid);
+    registers.orig_rax = UINT64_MAX; /* no call, which leaves rax alone */
+    registers.rax = (unsigned long long)result;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
 }
 
 struct stat tracee_file(pid_t tid, int descriptor, uint64_t path)

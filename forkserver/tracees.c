@@ -81,7 +81,8 @@ static struct tracee *adopt(struct tracees *tracees, struct tracee parent, pid_t
 {
     bool early = find(tracees, tid);
     forget(tracees, tid);
-    array_push(&tracees->all, (struct tracee){tid, parent.image, parent.syscalls});
+    array_push(&tracees->all,
+               (struct tracee){tid, parent.image, parent.syscalls, .depth = parent.depth + 1});
     return early ? find(tracees, tid) : NULL;
 }
 
@@ -128,6 +129,11 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
                                  tracee, (uint64_t)tracees->signal};
     if (stop->event == TRACEE_EXIT)
         ptrace(PTRACE_GETEVENTMSG, tid, 0, &stop->number);
+    if (stop->event == TRACEE_SYSCALL && tracee->returns) {
+        tracee->returns = false;
+        stop->event = TRACEE_RETURN;
+        return true;
+    }
     return stop->event == TRACEE_SYSCALL ? enters_syscall(tid, stop)
                                          : stop->event == TRACEE_EXEC || tracees->fates;
 }

@@ -10,6 +10,8 @@ struct tracee {
     pid_t tid;
     size_t image;  /* the caller's number for what it runs; children inherit it */
     bool syscalls; /* stop at its system calls; children inherit it */
+    bool returns;  /* set at a system call to get its TRACEE_RETURN */
+    size_t depth;  /* how many ancestors it has in the launch */
     bool early;    /* private: it has stopped before its parent told of it */
 };
 
@@ -32,6 +34,7 @@ struct tracees {
 enum tracee_event {
     TRACEE_EXEC,
     TRACEE_SYSCALL, /* about to make one */
+    TRACEE_RETURN,  /* from it */
     TRACEE_READABLE,
     TRACEE_START,  /* a new thread or process */
     TRACEE_SIGNAL, /* about to be delivered; `number` says which */

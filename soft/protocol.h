@@ -42,6 +42,8 @@ enum gate_kind {
     GATE_JUMP_MISS,   /* the end of a chain */
     GATE_RETURN_MISS, /* the same */
     GATE_SYSCALL,     /* the instruction between `from` and `to` */
+    GATE_TICKS,       /* rdtsc, or rdtscp if `index` is set */
+    GATE_RANDOM,      /* rdrand or rdseed, to `to` bytes of register number `index` */
     GATE_BRANCH,      /* log a branch of kind `index` */
     GATE_COMPARE,     /* log comparison site `index`, at location `from` */
     /* Requests that come from no gate: */

@@ -163,6 +163,35 @@ static void guess_plt_target(struct unit *unit, const struct instruction *instru
     emit_jump_cell(lane, cell);
 }
 
+/* An instruction that is no branch. Returns the address of the one that runs next. */
+static uint64_t translate_plain(struct lane *lane, const struct instruction *instruction,
+                                const uint8_t *code)
+{
+    const ZydisDecodedInstruction *info = &instruction->info;
+    uint64_t next = instruction->flow.next;
+    switch (info->mnemonic) {
+    case ZYDIS_MNEMONIC_SYSCALL:
+        emit_gate(lane, (struct gate){GATE_SYSCALL, 0, instruction->address, next});
+        return next;
+    case ZYDIS_MNEMONIC_RDTSC:
+    case ZYDIS_MNEMONIC_RDTSCP:
+        emit_gate(lane, (struct gate){GATE_TICKS, info->mnemonic == ZYDIS_MNEMONIC_RDTSCP});
+        return next;
+    case ZYDIS_MNEMONIC_RDRAND:
+    case ZYDIS_MNEMONIC_RDSEED: {
+        uint32_t number = (uint32_t)emit_register_number(instruction->operands[0].reg.value);
+        emit_gate(lane, (struct gate){GATE_RANDOM, number, .to = info->operand_width / 8U});
+        return next;
+    }
+    case ZYDIS_MNEMONIC_XBEGIN: /* it aborts at once */
+        emit(lane, 0xb8, 0, 0, 0, 0);
+        return next + (uint64_t)info->raw.imm[0].value.s;
+    default:
+        emit_copy(lane, instruction, code);
+        return next;
+    }
+}
+
 /* Returns the address of the instruction to translate next, or STOP. */
 static uint64_t translate_one(struct unit *unit, const struct instruction *instruction,
                               const uint8_t *code, int budget)
@@ -194,17 +223,8 @@ static uint64_t translate_one(struct unit *unit, const struct instruction *instr
         transfer_return(unit, instruction);
         return STOP;
     default:
-        break;
+        return translate_plain(unit->lane, instruction, code);
     }
-    if (instruction->info.mnemonic == ZYDIS_MNEMONIC_SYSCALL) {
-        emit_gate(unit->lane, (struct gate){GATE_SYSCALL, 0, instruction->address, flow->next});
-    } else if (instruction->info.mnemonic == ZYDIS_MNEMONIC_XBEGIN) { /* it aborts at once */
-        emit(unit->lane, 0xb8, 0, 0, 0, 0);
-        return flow->next + (uint64_t)instruction->info.raw.imm[0].value.s;
-    } else {
-        emit_copy(unit->lane, instruction, code);
-    }
-    return flow->next;
 }
 
 static void leave_open(struct unit *unit, uint64_t address)

@@ -1,5 +1,6 @@
 /* clock.h: monotonic time. */
 #pragma once
+#include <sys/time.h>
 #include <time.h>
 
 #include "util/base.h"
@@ -7,14 +8,24 @@
 #define NS_PER_MS     ((uint64_t)1000000)
 #define NS_PER_SECOND ((uint64_t)1000000000)
 
+static inline uint64_t clock_to_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t clock_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return clock_to_ns(now);
 }
 
 static inline struct timespec clock_timespec(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+}
+
+static inline struct timeval clock_timeval(uint64_t ns)
+{
+    return (struct timeval){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND / 1000)};
 }

@@ -9,6 +9,7 @@
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/memory/pages.h"
 #include "forkserver/agent/route.h"
+#include "forkserver/agent/syscalls.h"
 #include "forkserver/agent/tasks/signals.h"
 #include "forkserver/agent/tasks/threads.h"
 #include "forkserver/agent/tasks/timers.h"
@@ -100,6 +101,7 @@ static void bury(long worker)
 void server_main(int fd, const struct runtime *runtime)
 {
     vectors_snapshot();
+    sys(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE); /* which the start-up had trapped */
     threads_snapshot();
     signals_snapshot(traps_catch);
     timers_snapshot();
@@ -121,6 +123,7 @@ void server_main(int fd, const struct runtime *runtime)
     mappings_snapshot();
     pages_snapshot();
     worker_snapshot();
+    syscalls_snapshot();
     long tid_address = 0;
     sys(SYS_prctl, PR_GET_TID_ADDRESS, &tid_address);
     STORE(REPORTS->done, ORDERS->ticket);

@@ -2,6 +2,7 @@
 
 #include <sys/sysinfo.h>
 
+#include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/delivery.h"
 #include "forkserver/agent/files/files.h"
@@ -11,21 +12,16 @@
 #include "forkserver/agent/tasks/signals.h"
 #include "forkserver/agent/tasks/threads.h"
 #include "forkserver/agent/tasks/timers.h"
+#include "forkserver/agent/waits.h"
 #include "forkserver/agent/worker.h"
 
-#define SYSINFO_TICKS 100000000 /* some tens of milliseconds */
+/* qsort() asks for the size of the memory in every run, and the kernel takes long to answer. The
+ * rest of the answer would make runs vary. */
+static struct sysinfo machine;
 
-/* qsort() asks for the size of the memory in every run, and the kernel takes long to answer. */
-static long describe_system(long address)
+void syscalls_snapshot(void)
 {
-    static struct sysinfo system;
-    static uint64_t asked;
-    uint64_t now = __builtin_ia32_rdtsc();
-    if (now - asked > SYSINFO_TICKS) {
-        sys(SYS_sysinfo, &system);
-        asked = now;
-    }
-    return sys_give(address, &system, sizeof system);
+    sys(SYS_sysinfo, &machine);
 }
 
 static long ask(const struct call *call)
@@ -37,10 +33,22 @@ static long ask(const struct call *call)
     case SYS_getppid:
         return identity_parent();
     case SYS_sysinfo:
-        return describe_system(call->argument[0]);
+        return sys_give(call->argument[0], &machine, sizeof machine);
     default:
         return agent_forward(call);
     }
+}
+
+static long forward_change(const struct call *call)
+{
+    if (syscall_row(call->number)->timeout.place)
+        return waits_make(call, files_forward);
+    if (call->number != SYS_execve && call->number != SYS_execveat)
+        return files_forward(call);
+    chance_trap_ticks(false);
+    long result = files_forward(call);
+    chance_trap_ticks(true);
+    return result;
 }
 
 static long dispatch(const struct call *call, struct registers *registers)
@@ -50,10 +58,15 @@ static long dispatch(const struct call *call, struct registers *registers)
         delivery_check_exit(registers->rsp);
         worker_exited(status);
     }
-    enum effect effect = syscall_effect(call);
-    switch (effect) {
+    switch (syscall_effect(call)) {
+    case EFFECT_CHANCE: {
+        long result = world_answer(WORLD, chance_host(), call);
+        return result == NO_ANSWER ? ask(call) : result;
+    }
     case EFFECT_NONE:
-        return ask(call);
+        return waits_make(call, ask);
+    case EFFECT_LOOKS:
+        return waits_make(call, files_forward);
     case EFFECT_MEMORY:
         return mappings_change(call);
     case EFFECT_SIGNALS:
@@ -68,7 +81,7 @@ static long dispatch(const struct call *call, struct registers *registers)
     case EFFECT_CONFINES: /* the agent could not work in there */
         return 0;
     default:
-        return files_forward(call, effect);
+        return forward_change(call);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <linux/audit.h>
 
+#include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/vectors.h"
 #include "forkserver/agent/delivery.h"
 #include "forkserver/agent/syscalls.h"
@@ -24,10 +25,23 @@ static _Noreturn void catch_syscall(const siginfo_t *info, struct context *conte
     agent_resume(r, r->rip);
 }
 
+/* Returns whether the fault came from the trap on rdtsc. */
+static bool catch_ticks(struct registers *registers)
+{
+    size_t size = world_tick_instruction(chance_host(), (long)registers->rip);
+    if (size)
+        chance_read_ticks(registers, size == RDTSCP_SIZE);
+    registers->rip += size;
+    return size;
+}
+
 void traps_catch(int number, siginfo_t *info, void *context)
 {
     threads_end_if_asked();
     if (number == SIGSYS && info->si_code == CODE_USER_DISPATCH)
         catch_syscall(info, context);
+    if (number == SIGSEGV && info->si_code == SI_KERNEL &&
+        catch_ticks(&((struct context *)context)->registers))
+        return;
     delivery_catch(number, info, context);
 }

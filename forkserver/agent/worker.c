@@ -3,6 +3,7 @@
 #include <asm/prctl.h>
 #include <linux/prctl.h>
 
+#include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/link.h"
 #include "forkserver/agent/base/vectors.h"
 #include "forkserver/agent/files/files.h"
@@ -62,10 +63,12 @@ static _Noreturn void run_next(void)
     serial = REPORTS->serial + 1 ? REPORTS->serial + 1 : 1;
     REPORTS->serial = serial;
     REPORTS->child_signal = 0;
+    REPORTS->slept_ns = 0;
     REPORTS->site = (struct fault_site){0};
     REPORTS->cpu_before = pages_cpu_ns();
     REPORTS->started = __builtin_ia32_rdtsc();
     STORE(REPORTS->running, serial);
+    chance_begin_run();
     timers_begin_run();
     vectors_reset();
     agent_continue(&registers);
@@ -84,6 +87,7 @@ void worker_main(void)
 static _Noreturn void finish(void)
 {
     timers_end_run();
+    chance_end_run();
     if (!link_claim(serial)) /* the snapshot process has, and is about to kill us */
         sys(SYS_exit_group, 0);
     link_finish(outcome, status);
@@ -115,5 +119,12 @@ void worker_killed(int signal)
         signals_die(signal);
     outcome = OUTCOME_CRASH;
     status = signal;
+    thread_switch(finish);
+}
+
+void worker_timed_out(void)
+{
+    outcome = OUTCOME_TIMEOUT;
+    status = 0;
     thread_switch(finish);
 }

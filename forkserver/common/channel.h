@@ -5,6 +5,7 @@
 #pragma once
 #include "forkserver/common/abi.h"
 #include "forkserver/common/outcome.h"
+#include "forkserver/common/world.h"
 #include "props/counts.h"
 
 #define PAGE         ((uint64_t)4096)
@@ -54,6 +55,13 @@ enum route_kind {
     ROUTE_FILE,
 };
 
+/* The other processes of the target that are alive at the snapshot point. */
+enum company {
+    COMPANY_NONE,
+    COMPANY_ANCESTORS,
+    COMPANY_HELPERS, /* and others, which may be at work */
+};
+
 enum request {
     REQUEST_NONE,
     REQUEST_MAPPED,  /* code was mapped; `maps` describes the process */
@@ -73,6 +81,9 @@ struct orders {
     uint32_t stop_run;   /* with CHANNEL_SIGNAL: end this run, with this result */
     enum outcome stop_outcome;
     int stop_status;
+    uint64_t chance;
+    uint64_t sleep_limit_ns; /* a run that sleeps longer has timed out */
+    bool reads_ticks;        /* some run has used rdtsc */
 
     bool translated;
     bool reports_mappings;
@@ -83,6 +94,8 @@ struct orders {
     bool confined;
     bool shows_output;
     bool private_input_directory;
+    enum company company;
+    struct world world; /* as the start-up has left it */
     bool crash_exit[256];
     struct registers registers; /* at the snapshot point, about to make its system call */
 
@@ -118,6 +131,9 @@ struct reports {
     uint32_t workers;
     uint32_t replacements[REPLACE_COUNT];
     int lasting_call;
+    struct world world;
+    uint64_t slept_ns; /* by this run, in waits that took no time */
+    uint8_t reads_ticks;
 
     struct run_result results[JOB_LIMIT]; /* with time stamp ticks in place of ns */
     PAGE_ALIGNED struct counts counts;

@@ -22,6 +22,7 @@ enum effect {
     EFFECT_SETTINGS, /* of the process or the thread, such as the umask or the name */
     EFFECT_USER,     /* sets user or group ids */
     EFFECT_TIMERS,
+    EFFECT_CHANCE, /* only reads the clock, or takes random bytes */
 
     EFFECT_CONFINES,     /* puts the caller in a sandbox */
     EFFECT_LASTS,        /* cannot be undone, but changes nothing if it fails */
@@ -61,6 +62,19 @@ struct file_arguments {
     uint8_t change; /* an enum file_change */
 };
 
+enum timeout_form {
+    TIMEOUT_NANOSECONDS,  /* a struct timespec */
+    TIMEOUT_MICROSECONDS, /* a struct timeval */
+    TIMEOUT_MILLISECONDS, /* an int */
+    TIMEOUT_DEADLINE,     /* a struct timespec that is always a point in time */
+    TIMEOUT_TIMER,        /* a struct itimerspec, for a timer that the call sets */
+};
+
+struct timeout_argument {
+    uint8_t place;
+    uint8_t form; /* an enum timeout_form */
+};
+
 /* Arguments are counted from 1 here, so that 0 stands for none. See syscall_argument(). */
 struct syscall_row {
     uint8_t effect; /* an enum effect */
@@ -70,6 +84,7 @@ struct syscall_row {
     uint8_t open_flags; /* the argument with O_RDONLY and the rest */
     uint8_t pair;       /* the argument where two new descriptors are stored */
     uint8_t ids[2];     /* the arguments that are process or thread ids */
+    struct timeout_argument timeout;
 };
 
 /* One system call, as a program makes it. */
@@ -77,6 +92,9 @@ struct call {
     long number;
     long argument[6];
 };
+
+/* In place of a result: the call has to be made for real. */
+#define NO_ANSWER INT64_MIN
 
 /* All zero for a number that is no known call. */
 const struct syscall_row *syscall_row(long number);

@@ -1,10 +1,14 @@
 /* runtime.c: the translator's half inside the target. It asks the fuzzer for translations, and
  * hands system calls to the agent. */
+#include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/link.h"
 #include "forkserver/agent/base/thread.h"
 #include "forkserver/agent/syscalls.h"
 #include "soft/runtime/live.h"
 #include "soft/runtime/log.h"
+
+#define FLAG_CARRY       0x1
+#define ARITHMETIC_FLAGS 0x8d5
 
 #define SLOT(name) (thread_self()->runtime[((name)-THREAD_RUNTIME) / 8])
 
@@ -176,12 +180,28 @@ static uint64_t branch_destination(const struct registers *registers, const stru
     return destination;
 }
 
+static void read_random(struct registers *registers, const struct gate *gate)
+{
+    uint64_t *place = log_register(registers, (int)gate->index);
+    uint64_t value = chance_random();
+    if (gate->to == sizeof(uint32_t)) /* which, unlike 16 bits, clears the rest */
+        *place = 0;
+    memcpy(place, &value, gate->to);
+    registers->flags = (registers->flags & ~(uint64_t)ARITHMETIC_FLAGS) | FLAG_CARRY;
+}
+
 /* Returns where to go on. */
 uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
 {
     switch (gate->kind) {
     case GATE_SYSCALL:
         return system_call(registers, gate);
+    case GATE_TICKS:
+        chance_read_ticks(registers, gate->index);
+        return (uint64_t)(gate + 1);
+    case GATE_RANDOM:
+        read_random(registers, gate);
+        return (uint64_t)(gate + 1);
     case GATE_COMPARE:
         log_comparison((const struct compare_gate *)gate, registers);
         return (uint64_t)gate + sizeof(struct compare_gate);

@@ -31,9 +31,6 @@ static inline long sys_raw(long number, long a, long b, long c, long d, long e, 
 typedef long call_maker(const struct call *call);
 call_maker sys_call;
 
-/* In place of a result: the call has to be made for real. */
-#define NO_ANSWER INT64_MIN
-
 /* Copy to or from memory that the target named. Returns how many bytes were left at a fault. */
 size_t sys_copy(void *to, const void *from, size_t size);
 

@@ -10,6 +10,7 @@
 #include "forkserver/agent/files/paths.h"
 #include "forkserver/agent/files/real_io.h"
 #include "forkserver/agent/files/streams.h"
+#include "forkserver/agent/files/virtual_io.h"
 
 long files_snapshot(void)
 {
@@ -147,11 +148,27 @@ static long make_call(const struct call *call, const struct syscall_row *row, en
     return journal_change(call, make);
 }
 
-static struct descriptor new_descriptor(const struct call *call, const struct syscall_row *row)
+/* A random device has to be known however it is reached. */
+static struct descriptor opened_file(const struct call *call, const struct syscall_row *row,
+                                     long fd)
 {
+    struct stat status = {0};
+    sys(SYS_fstat, fd, &status);
+    struct memfile *device = memfiles_identify(&status);
+    if (!device || device->kind != MEMFILE_RANDOM)
+        return (struct descriptor){&real_file_kind, .own_object = true};
+    return (struct descriptor){virtual_io_kind(device),
+                               .flags = (int)syscall_argument(call, row->open_flags, O_RDONLY),
+                               .file = device};
+}
+
+static struct descriptor new_descriptor(const struct call *call, const struct syscall_row *row,
+                                        long fd)
+{
+    if (row->files[0].path)
+        return opened_file(call, row, fd);
     if (!duplicates(call))
-        return (struct descriptor){row->files[0].path ? &real_file_kind : &stream_kind,
-                                   .own_object = true};
+        return (struct descriptor){&stream_kind, .own_object = true};
     const struct descriptor *source = descriptors_get(descriptor_of(call, row));
     return source ? *source : (struct descriptor){&real_file_kind};
 }
@@ -169,7 +186,7 @@ static void add_pair(long address)
 static long note_descriptors(const struct call *call, const struct syscall_row *row, long result)
 {
     if (row->traits & TRAIT_NEW_DESCRIPTOR || duplicates(call))
-        return descriptors_add(result, new_descriptor(call, row));
+        return descriptors_add(result, new_descriptor(call, row, result));
     if (row->pair)
         add_pair(syscall_argument(call, row->pair, 0));
     else if (sets_flags(call))
@@ -191,11 +208,12 @@ static bool translate_path(struct call *call, const struct syscall_row *row,
            !sys_after(path, "/proc/self/fd/");
 }
 
-long files_forward(const struct call *given, enum effect effect)
+long files_forward(const struct call *given)
 {
     if (given->number == SYS_close_range)
         return descriptors_close_range(given);
     const struct syscall_row *row = syscall_row(given->number);
+    enum effect effect = syscall_effect(given);
     if (!can_stay_virtual(given, row, effect))
         descriptors_make_real();
     struct call call = *given;

@@ -15,4 +15,4 @@ void files_clean_up(void);
 long files_answer(const struct call *call, const struct syscall_row *row);
 
 /* Make a call that may involve files or descriptors, or that cannot be undone. */
-long files_forward(const struct call *call, enum effect effect);
+call_maker files_forward;

@@ -5,7 +5,9 @@
 /* Returns 0 or -errno. */
 long input_snapshot(void);
 
-/* What the file was like when it was created. */
+void input_begin_run(void);
+
+/* What the file was like when it was created, but with the times that the chance gives it. */
 const struct stat *input_status(void);
 /* A descriptor of it, open for reading and writing. */
 int input_descriptor(void);

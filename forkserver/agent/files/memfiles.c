@@ -12,6 +12,8 @@
 enum {
     INPUT,
     NULL_DEVICE,
+    RANDOM_DEVICE,
+    URANDOM_DEVICE,
     FIRST_LEARNED
 };
 
@@ -42,6 +44,13 @@ static struct memfile named(const char *path)
     return file;
 }
 
+static void add_device(struct memfile *file, const char *path, enum memfile_kind kind)
+{
+    *file = named(path);
+    if (sys(SYS_stat, path, &file->status) == 0)
+        file->kind = kind;
+}
+
 void memfiles_snapshot(void)
 {
     long memory = sys(SYS_mmap, 0, 2 * POOL_SIZE, PROT_READ | PROT_WRITE,
@@ -50,9 +59,9 @@ void memfiles_snapshot(void)
     written = (struct pool){learned.memory + POOL_SIZE, learned.used};
     files[INPUT] = named(ORDERS->input_path);
     files[INPUT].kind = MEMFILE_WRITABLE;
-    files[NULL_DEVICE] = named("/dev/null");
-    if (sys(SYS_stat, files[NULL_DEVICE].path, &files[NULL_DEVICE].status) == 0)
-        files[NULL_DEVICE].kind = MEMFILE_NULL;
+    add_device(&files[NULL_DEVICE], "/dev/null", MEMFILE_NULL);
+    add_device(&files[RANDOM_DEVICE], "/dev/random", MEMFILE_RANDOM);
+    add_device(&files[URANDOM_DEVICE], "/dev/urandom", MEMFILE_RANDOM);
     file_count = FIRST_LEARNED;
 }
 
@@ -81,6 +90,7 @@ void memfiles_begin_run(struct bytes input)
     has_written = kernel_has_looked = input_pinned = input_shared = false;
     if (written.used < POOL_SIZE)
         written.used = 0;
+    input_begin_run();
     files[INPUT].status = *input_status();
     files[INPUT].data = input.data;
     files[INPUT].capacity = 0;

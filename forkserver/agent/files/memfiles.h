@@ -12,6 +12,7 @@ enum memfile_kind {
     MEMFILE_READABLE, /* the same, and its content is here */
     MEMFILE_WRITABLE, /* the input, or a file that this run has created or opened to write */
     MEMFILE_NULL,     /* /dev/null */
+    MEMFILE_RANDOM,   /* /dev/urandom or /dev/random */
 };
 
 struct memfile {

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/files/real_io.h"
 
 #define TRANSFER_LIMIT 0x7ffff000
@@ -130,6 +131,14 @@ static long answer(struct descriptor *descriptor, const struct call *call)
     }
 }
 
+static long answer_random(struct descriptor *descriptor, const struct call *call)
+{
+    if (call->number == SYS_fstat || call->number == SYS_fcntl)
+        return answer(descriptor, call);
+    bool readable = (descriptor->flags & O_ACCMODE) != O_WRONLY;
+    return readable ? world_read_device(WORLD, chance_host(), call) : NO_ANSWER;
+}
+
 static void open_for_real(const struct descriptor *descriptor, int fd)
 {
     long opened = sys(SYS_open, descriptor->file->path, descriptor->flags);
@@ -158,8 +167,12 @@ static void make_device_real(struct descriptor *descriptor, int fd)
 static const struct descriptor_kind memory_file_kind = {.answer = answer,
                                                         .make_real = make_file_real};
 static const struct descriptor_kind null_kind = {.answer = answer, .make_real = make_device_real};
+static const struct descriptor_kind random_kind = {.answer = answer_random,
+                                                   .make_real = make_device_real};
 
 const struct descriptor_kind *virtual_io_kind(const struct memfile *file)
 {
+    if (file->kind == MEMFILE_RANDOM)
+        return &random_kind;
     return file->kind == MEMFILE_NULL ? &null_kind : &memory_file_kind;
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "forkserver/agent/tasks/signals.h"
+#include "util/clock.h"
 
 #define ID_LIMIT 32
 
@@ -83,7 +84,7 @@ void timers_begin_run(void)
 
 void timers_end_run(void)
 {
-    if (!any_running && !changed)
+    if (!timers_may_run())
         return;
     for (size_t i = 0; i < COUNT_OF(intervals); i++)
         if (changed || timerisset(&intervals[i].it_value))
@@ -99,4 +100,36 @@ long timers_change(const struct call *call)
 {
     changed = true;
     return agent_forward(call);
+}
+
+bool timers_may_run(void)
+{
+    return any_running || changed;
+}
+
+/* The time until the alarm, or 0 if there is none. */
+static uint64_t alarm_ns(struct itimerval *alarm)
+{
+    *alarm = (struct itimerval){0};
+    if (timers_may_run())
+        sys(SYS_getitimer, ITIMER_REAL, alarm);
+    return clock_to_ns((struct timespec){alarm->it_value.tv_sec, alarm->it_value.tv_usec * 1000});
+}
+
+bool timers_wait_longer(uint64_t ns)
+{
+    struct itimerval alarm;
+    uint64_t left = alarm_ns(&alarm);
+    return !left || left > ns;
+}
+
+void timers_hasten(uint64_t ns)
+{
+    const uint64_t least = 1000; /* less would stop it */
+    struct itimerval alarm;
+    uint64_t left = alarm_ns(&alarm);
+    if (!left)
+        return;
+    alarm.it_value = clock_timeval(MAX(left - MIN(left, ns), least));
+    sys(SYS_setitimer, ITIMER_REAL, &alarm, 0);
 }

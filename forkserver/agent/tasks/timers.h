@@ -11,3 +11,10 @@ void timers_end_run(void);
 
 /* alarm or setitimer. */
 call_maker timers_change;
+
+/* Whether the snapshot or the run has started any of these timers. */
+bool timers_may_run(void);
+/* Whether the alarm, if there is one, is more than `ns` away. */
+bool timers_wait_longer(uint64_t ns);
+/* Bring the alarm so much nearer. */
+void timers_hasten(uint64_t ns);

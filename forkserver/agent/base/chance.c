@@ -1,0 +1,75 @@
+#include "forkserver/agent/base/chance.h"
+
+#include <linux/prctl.h>
+
+#include "util/clock.h"
+
+static bool traps_ticks;
+
+static bool read_memory(const struct world_host *host, long address, void *out, size_t size)
+{
+    (void)host;
+    return !sys_copy(out, (void *)address, size);
+}
+
+static bool write_memory(const struct world_host *host, long address, const void *data, size_t size)
+{
+    (void)host;
+    return !sys_give(address, data, size);
+}
+
+static uint64_t real_ns(const struct world_host *host, int clock)
+{
+    (void)host;
+    struct timespec now = {0};
+    sys(SYS_clock_gettime, clock, &now);
+    return clock_to_ns(now);
+}
+
+const struct world_host *chance_host(void)
+{
+    static const struct world_host alone = {read_memory, write_memory, real_ns, true};
+    static const struct world_host in_company = {read_memory, write_memory, real_ns, false};
+    return agent.spawned ? &in_company : &alone;
+}
+
+void chance_trap_ticks(bool on)
+{
+    if (traps_ticks)
+        sys(SYS_prctl, PR_SET_TSC, on ? PR_TSC_SIGSEGV : PR_TSC_ENABLE);
+}
+
+void chance_begin_run(void)
+{
+    *WORLD = ORDERS->world;
+    world_begin_run(WORLD, ORDERS->chance);
+    /* The trap is slow to set, and few programs need it. Whatever is new gets a fresh run, which
+     * finds out. */
+    traps_ticks =
+        !agent.runtime && ORDERS->chance != CHANCE_REAL && (!agent.retain || ORDERS->reads_ticks);
+    chance_trap_ticks(true);
+}
+
+void chance_end_run(void)
+{
+    chance_trap_ticks(false);
+}
+
+void chance_read_ticks(struct registers *registers, bool with_cpu)
+{
+    uint64_t ticks =
+        ORDERS->chance == CHANCE_REAL ? __builtin_ia32_rdtsc() : world_ticks(WORLD, chance_host());
+    registers->rax = (uint32_t)ticks;
+    registers->rdx = ticks >> 32;
+    if (with_cpu)
+        registers->rcx = 0;
+    REPORTS->reads_ticks = true;
+}
+
+uint64_t chance_random(void)
+{
+    uint64_t value = world_random(WORLD);
+    if (ORDERS->chance == CHANCE_REAL)
+        sys(SYS_getrandom, &value, sizeof value, 0);
+    return value;
+}

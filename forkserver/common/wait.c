@@ -1,0 +1,137 @@
+#include "forkserver/common/wait.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+
+#include "util/clock.h"
+
+/* A timer's clock cannot be seen in the call that sets it, but a date is far above any uptime. */
+#define LEAST_DATE      100000000
+#define LONGEST_SECONDS UINT32_MAX
+#define RELATIVE        (-1)
+
+/* Whether the call's time is a point on a clock. A futex call may have none at all. */
+static bool is_absolute(const struct call *call, uint8_t *place)
+{
+    int operation = (int)call->argument[1] & FUTEX_CMD_MASK;
+    switch (call->number) {
+    case SYS_clock_nanosleep:
+    case SYS_timer_settime:
+    case SYS_timerfd_settime:
+        return call->argument[1] & TIMER_ABSTIME;
+    case SYS_futex:
+        if (operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI ||
+            operation == FUTEX_LOCK_PI2 || operation == FUTEX_WAIT_REQUEUE_PI)
+            return true;
+        if (operation != FUTEX_WAIT)
+            *place = 0;
+        return false;
+    default:
+        return syscall_row(call->number)->timeout.form == TIMEOUT_DEADLINE;
+    }
+}
+
+static bool only_sleeps(const struct call *call)
+{
+    switch (call->number) {
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+        return true;
+    case SYS_poll:
+        return !(unsigned)call->argument[1];
+    case SYS_select:
+        return !(int)call->argument[0];
+    default:
+        return false;
+    }
+}
+
+/* Read the time into wait->timer.it_value. Returns false if there is none, or it is not valid. */
+static bool read_time(struct wait *wait, const struct world_host *host, long argument)
+{
+    struct timespec *time = &wait->timer.it_value;
+    if (wait->form == TIMEOUT_MILLISECONDS) {
+        *time = clock_timespec((uint64_t)MAX((int)argument, 0) * NS_PER_MS);
+    } else if (wait->form == TIMEOUT_TIMER) {
+        if (!host->read(host, argument, &wait->timer, sizeof wait->timer))
+            return false;
+    } else if (!argument || !host->read(host, argument, time, sizeof *time)) {
+        return false;
+    }
+    if (time->tv_sec < 0 || time->tv_nsec < 0)
+        return false;
+    time->tv_sec = MIN(time->tv_sec, LONGEST_SECONDS);
+    if (wait->form == TIMEOUT_MICROSECONDS) /* where a second or more is allowed */
+        *time = clock_timespec(clock_to_ns((struct timespec){time->tv_sec}) +
+                               (uint64_t)MIN(time->tv_nsec, UINT32_MAX) * 1000);
+    return (uint64_t)time->tv_nsec < NS_PER_SECOND && (time->tv_sec || time->tv_nsec);
+}
+
+bool wait_find(struct wait *wait, struct world *world, const struct world_host *host,
+               const struct call *call)
+{
+    struct timeout_argument timeout = syscall_row(call->number)->timeout;
+    if (!timeout.place || world->chance == CHANCE_REAL)
+        return false;
+    *wait = (struct wait){.since = world->elapsed,
+                          .only_sleeps = only_sleeps(call),
+                          .sets_timer = timeout.form == TIMEOUT_TIMER,
+                          .place = timeout.place,
+                          .form = timeout.form,
+                          .clock = RELATIVE};
+    bool absolute = is_absolute(call, &wait->place);
+    if (!wait->place || !read_time(wait, host, syscall_argument(call, wait->place, 0)))
+        return false;
+    world->has_timers |= wait->sets_timer;
+    wait->ns = clock_to_ns(wait->timer.it_value);
+    if (absolute) {
+        wait->clock = wait->timer.it_value.tv_sec >= LEAST_DATE ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+        world->read_date |= wait->clock == CLOCK_REALTIME;
+        wait->ns -= MIN(wait->ns, world_now(world, wait->clock));
+    }
+    return true;
+}
+
+struct call wait_real_call(const struct wait *wait, const struct world_host *host,
+                           const struct call *call, bool skip, long scratch)
+{
+    struct call real = *call;
+    if (!skip && wait->clock == RELATIVE)
+        return real;
+    struct itimerspec timer = {wait->timer.it_interval};
+    if (!skip)
+        timer.it_value = clock_timespec(host->real_ns(host, wait->clock) + wait->ns);
+    if (wait->sets_timer)
+        host->write(host, scratch, &timer, sizeof timer);
+    else
+        host->write(host, scratch, &timer.it_value, sizeof timer.it_value);
+    real.argument[wait->place - 1] = wait->form == TIMEOUT_MILLISECONDS ? 0 : scratch;
+    return real;
+}
+
+static bool ran_out(const struct call *call, long result)
+{
+    switch (call->number) {
+    case SYS_rt_sigtimedwait:
+    case SYS_semtimedop:
+        return result == -EAGAIN;
+    case SYS_futex:
+        return result == -ETIMEDOUT;
+    default:
+        return syscall_row(call->number)->timeout.form == TIMEOUT_DEADLINE ? result == -ETIMEDOUT
+                                                                           : result == 0;
+    }
+}
+
+bool wait_finish(const struct wait *wait, struct world *world, const struct world_host *host,
+                 const struct call *call, long result)
+{
+    if (wait->sets_timer || !ran_out(call, result))
+        return false;
+    world_pass(world, wait->since, wait->ns);
+    /* These tell how much time is left. */
+    if (call->number == SYS_select || call->number == SYS_pselect6 || call->number == SYS_ppoll)
+        host->write(host, syscall_argument(call, wait->place, 0), &(struct timespec){0},
+                    sizeof(struct timespec));
+    return true;
+}

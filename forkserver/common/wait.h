@@ -1,0 +1,33 @@
+/* wait.h: the calls that are given a time, in a made-up world (world.h). A wait that nothing else
+ * could end need not last, and a time on the world's clock has to be put on the real one.
+ * Freestanding. */
+#pragma once
+#include <time.h>
+
+#include "forkserver/common/world.h"
+
+struct wait {
+    uint64_t ns;      /* from now on */
+    uint64_t since;   /* the world's elapsed time now */
+    bool only_sleeps; /* it waits for nothing but the time */
+    bool sets_timer;  /* it does not wait itself */
+
+    /* Private. */
+    uint8_t place, form;
+    int clock; /* if the time is a point on one; else -1 */
+    struct itimerspec timer;
+};
+
+/* Whether `call` is given a time other than "now" or "never". */
+bool wait_find(struct wait *wait, struct world *world, const struct world_host *host,
+               const struct call *call);
+
+/* The call to make for real: with `skip`, one that does not wait. `scratch` is an address in the
+ * host with room for WAIT_SCRATCH_SIZE bytes. */
+struct call wait_real_call(const struct wait *wait, const struct world_host *host,
+                           const struct call *call, bool skip, long scratch);
+#define WAIT_SCRATCH_SIZE sizeof(struct itimerspec)
+
+/* If `result` says that the time has run out, move the clock and return true. */
+bool wait_finish(const struct wait *wait, struct world *world, const struct world_host *host,
+                 const struct call *call, long result);

@@ -1,0 +1,219 @@
+#include "forkserver/traced_world.h"
+
+#include <elf.h>
+#include <sys/prctl.h>
+#include <sys/user.h>
+
+#include "forkserver/common/abi.h"
+#include "forkserver/common/wait.h"
+#include "forkserver/tracee.h"
+#include "util/clock.h"
+
+#define BELOW_RED_ZONE 256
+
+/* A call whose end we wait for. */
+struct pending_call {
+    pid_t tid;
+    struct user_regs_struct registers; /* as it was made */
+    bool put_off;                      /* for one of ours, and to be made again */
+    struct call call;
+    bool timed;
+    struct wait wait;
+    uint64_t since, started_ns;
+};
+
+static pid_t tid_of(const struct world_host *host)
+{
+    return ((const struct traced_world *)host)->tid;
+}
+
+static bool read_memory(const struct world_host *host, long address, void *out, size_t size)
+{
+    return tracee_read(tid_of(host), (uint64_t)address, out, size);
+}
+
+static bool write_memory(const struct world_host *host, long address, const void *data, size_t size)
+{
+    return tracee_write(tid_of(host), (uint64_t)address, data, size);
+}
+
+static uint64_t real_ns(const struct world_host *host, int clock)
+{
+    struct timespec now = {0};
+    if (clock != CLOCK_PROCESS_CPUTIME_ID || !clock_getcpuclockid(tid_of(host), &clock))
+        clock_gettime(clock, &now);
+    return clock_to_ns(now);
+}
+
+static uint64_t word_at(pid_t tid, uint64_t address)
+{
+    uint64_t word = 0;
+    tracee_read(tid, address, &word, sizeof word);
+    return word;
+}
+
+/* A new program's stack has a count, that many arguments, a zero, the environment and a zero. */
+static uint64_t auxiliary_vector(pid_t tid)
+{
+    uint64_t address = tracee_registers(tid).rsp;
+    address += (word_at(tid, address) + 2) * sizeof address;
+    while (word_at(tid, address))
+        address += sizeof address;
+    return address + sizeof address;
+}
+
+void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance)
+{
+    *traced = (struct traced_world){
+        {read_memory, write_memory, real_ns, true}, .tid = tid, .wants_trap = true};
+    world_begin(&traced->world, chance);
+    const uint64_t bytes[] = {world_random(&traced->world), world_random(&traced->world)};
+    Elf64_auxv_t entry;
+    for (uint64_t address = auxiliary_vector(tid);
+         tracee_read(tid, address, &entry, sizeof entry) && entry.a_type; address += sizeof entry) {
+        /* Without the vDSO, every runtime makes system calls. */
+        if (entry.a_type == AT_SYSINFO_EHDR)
+            tracee_write(tid, address, &(Elf64_auxv_t){AT_IGNORE}, sizeof entry);
+        if (entry.a_type == AT_RANDOM)
+            tracee_write(tid, entry.a_un.a_val, bytes, sizeof bytes);
+    }
+}
+
+void traced_world_end(struct traced_world *traced)
+{
+    array_free(&traced->pending);
+}
+
+static void await_return(struct traced_world *traced, struct tracee *tracee,
+                         struct pending_call pending)
+{
+    pending.tid = tracee->tid;
+    pending.registers = tracee_registers(tracee->tid);
+    array_push(&traced->pending, pending);
+    tracee->returns = true;
+}
+
+static void trap_ticks(struct traced_world *traced, struct tracee *tracee, bool on)
+{
+    await_return(traced, tracee, (struct pending_call){.put_off = true});
+    tracee_replace_call(
+        tracee->tid, &(struct call){SYS_prctl, {PR_SET_TSC, on ? PR_TSC_SIGSEGV : PR_TSC_ENABLE}});
+    traced->wants_trap = false;
+    traced->untrapped = on ? 0 : tracee->tid;
+}
+
+static long answer(struct traced_world *traced, const struct call *call)
+{
+    if (syscall_row(call->number)->use != USE_READS || call->number == SYS_mmap)
+        return world_answer(&traced->world, &traced->host, call);
+    struct stat file = tracee_descriptor(traced->tid, (int)call->argument[0]);
+    return world_is_random_device(file.st_mode, file.st_rdev)
+               ? world_read_device(&traced->world, &traced->host, call)
+               : NO_ANSWER;
+}
+
+static void begin_wait(struct traced_world *traced, struct tracee *tracee, const struct call *call,
+                       enum effect effect)
+{
+    struct pending_call pending = {.call = *call, .since = traced->world.elapsed};
+    bool undisturbed = traced->host.alone && !traced->has_alarm && !traced->world.has_timers;
+    if (!undisturbed && (effect == EFFECT_NONE || effect == EFFECT_LOOKS))
+        pending.started_ns = clock_ns();
+    pending.timed = wait_find(&pending.wait, &traced->world, &traced->host, call);
+    if (pending.timed || pending.started_ns)
+        await_return(traced, tracee, pending);
+    if (!pending.timed)
+        return;
+    bool skip = traced->skips_sleeps && undisturbed && pending.wait.only_sleeps;
+    long scratch = (long)tracee_registers(tracee->tid).rsp - BELOW_RED_ZONE;
+    struct call real = wait_real_call(&pending.wait, &traced->host, call, skip, scratch);
+    tracee_replace_call(tracee->tid, &real);
+}
+
+/* Returns whether the call was put off. */
+static bool take_call(struct traced_world *traced, struct tracee *tracee, const struct call *call)
+{
+    bool starts_program = call->number == SYS_execve || call->number == SYS_execveat;
+    if (starts_program ? traced->untrapped != tracee->tid : traced->wants_trap) {
+        trap_ticks(traced, tracee, !starts_program);
+        return true;
+    }
+    if (traced->untrapped == tracee->tid)
+        traced->untrapped = 0;
+    enum effect effect = syscall_effect(call);
+    traced->has_alarm |= effect == EFFECT_TIMERS;
+    traced->host.alone &= effect != EFFECT_TASKS;
+    long result = answer(traced, call);
+    if (result == NO_ANSWER)
+        begin_wait(traced, tracee, call, effect);
+    else
+        tracee_answer_call(tracee->tid, result);
+    return false;
+}
+
+static void finish_call(struct traced_world *traced, struct pending_call pending)
+{
+    struct user_regs_struct registers = pending.registers;
+    if (pending.put_off) {
+        registers.rip -= SYSCALL_SIZE;
+        registers.rax = registers.orig_rax;
+    } else {
+        registers.rax = tracee_registers(pending.tid).rax;
+    }
+    ptrace(PTRACE_SETREGS, pending.tid, 0, &registers);
+    bool ran_out = pending.timed && wait_finish(&pending.wait, &traced->world, &traced->host,
+                                                &pending.call, (long)registers.rax);
+    if (pending.started_ns && !ran_out)
+        world_pass_blocked(&traced->world, pending.since, clock_ns() - pending.started_ns);
+}
+
+static void take_return(struct traced_world *traced)
+{
+    array_each (pending, &traced->pending) {
+        if (pending->tid == traced->tid) {
+            finish_call(traced, *pending);
+            *pending = traced->pending.items[--traced->pending.count];
+            return;
+        }
+    }
+}
+
+/* Returns whether the signal came from the trap on rdtsc. */
+static bool take_fault(struct traced_world *traced)
+{
+    siginfo_t info = {0};
+    ptrace(PTRACE_GETSIGINFO, traced->tid, 0, &info);
+    struct user_regs_struct registers = tracee_registers(traced->tid);
+    size_t size =
+        info.si_code == SI_KERNEL ? world_tick_instruction(&traced->host, (long)registers.rip) : 0;
+    if (!size)
+        return false;
+    uint64_t ticks = world_ticks(&traced->world, &traced->host);
+    registers.rax = (uint32_t)ticks;
+    registers.rdx = ticks >> 32;
+    if (size == RDTSCP_SIZE)
+        registers.rcx = 0;
+    registers.rip += size;
+    ptrace(PTRACE_SETREGS, traced->tid, 0, &registers);
+    return true;
+}
+
+bool traced_world_follow(struct traced_world *traced, struct tracees *tracees,
+                         const struct tracee_stop *stop)
+{
+    traced->tid = stop->tracee->tid;
+    switch (stop->event) {
+    case TRACEE_SYSCALL:
+        return take_call(traced, stop->tracee, &stop->call);
+    case TRACEE_RETURN:
+        take_return(traced);
+        return true;
+    case TRACEE_SIGNAL:
+        if (stop->number != SIGSEGV || !take_fault(traced))
+            return false;
+        tracees->signal = 0;
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,28 @@
+/* traced_world.h: gives a program under ptrace its made-up clock and random bytes (common/world.h).
+ * Its threads and forks share them. A program that one of them starts has the real ones. */
+#pragma once
+#include "forkserver/common/world.h"
+#include "forkserver/tracees.h"
+
+struct traced_world {
+    struct world_host host;
+    struct world world;
+    bool skips_sleeps; /* set while nothing else is running */
+
+    /* Private. */
+    pid_t tid; /* that the host stands for at present */
+    bool has_alarm;
+    bool wants_trap;
+    pid_t untrapped; /* has just had the trap on rdtsc lifted */
+    ARRAY(struct pending_call) pending;
+};
+
+/* `tid` has just started the program. Its system calls and signals must stop from here on. */
+void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance);
+/* Does nothing to one that is zeroed. */
+void traced_world_end(struct traced_world *traced);
+
+/* Take a stop of one of those tracees. Returns whether it was the world's own doing, and is no
+ * concern of the caller's. */
+bool traced_world_follow(struct traced_world *traced, struct tracees *tracees,
+                         const struct tracee_stop *stop);
