@@ -23,7 +23,7 @@
 #include "util/embed.h"
 #include "util/file.h"
 
-EMBED(sandbox_program, "forkserver/sandbox/slime-keeper")
+EMBED(sandbox_program, "forkserver/sandbox/slime-sandbox")
 EMBED(checking_library, "forkserver/heap/checking.so")
 EMBED(tight_library, "forkserver/heap/tight.so")
 

@@ -64,7 +64,7 @@ static bool answer(struct startup *startup, struct tracees *tracees, const struc
         return false;
     /* Neither the agent nor the world could work inside a program's own sandbox. */
     if (stop->event == TRACEE_SYSCALL && syscall_effect(&stop->call) == EFFECT_CONFINES) {
-        tracee_answer_call(stop->tracee->tid, 0);
+        tracee_replace_call(stop->tracee->tid, &(struct call){SYS_sched_yield}); /* which gives 0 */
         return false;
     }
     return startup->chance != CHANCE_REAL && traced_world_follow(&startup->traced, tracees, stop);

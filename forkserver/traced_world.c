@@ -15,7 +15,14 @@
 struct pending_call {
     pid_t tid;
     struct user_regs_struct registers; /* as it was made */
-    bool put_off;                      /* for one of ours, and to be made again */
+    enum {
+        CALL_WAITS,
+        CALL_ANSWERED, /* with `result` */
+        CALL_PUT_OFF,  /* for one of ours, and to be made again */
+    } kind;
+    long result;
+
+    /* For one that waits. */
     struct call call;
     bool timed;
     struct wait wait;
@@ -95,7 +102,7 @@ static void await_return(struct traced_world *traced, struct tracee *tracee,
 
 static void trap_ticks(struct traced_world *traced, struct tracee *tracee, bool on)
 {
-    await_return(traced, tracee, (struct pending_call){.put_off = true});
+    await_return(traced, tracee, (struct pending_call){.kind = CALL_PUT_OFF});
     tracee_replace_call(
         tracee->tid, &(struct call){SYS_prctl, {PR_SET_TSC, on ? PR_TSC_SIGSEGV : PR_TSC_ENABLE}});
     traced->wants_trap = false;
@@ -144,19 +151,25 @@ static bool take_call(struct traced_world *traced, struct tracee *tracee, const 
     traced->has_alarm |= effect == EFFECT_TIMERS;
     traced->host.alone &= effect != EFFECT_TASKS;
     long result = answer(traced, call);
-    if (result == NO_ANSWER)
+    if (result == NO_ANSWER) {
         begin_wait(traced, tracee, call, effect);
-    else
-        tracee_answer_call(tracee->tid, result);
+    } else {
+        /* A seccomp filter would see a call that is only skipped, and refuse it. */
+        await_return(traced, tracee,
+                     (struct pending_call){.kind = CALL_ANSWERED, .result = result});
+        tracee_replace_call(tracee->tid, &(struct call){SYS_getpid});
+    }
     return false;
 }
 
 static void finish_call(struct traced_world *traced, struct pending_call pending)
 {
     struct user_regs_struct registers = pending.registers;
-    if (pending.put_off) {
+    if (pending.kind == CALL_PUT_OFF) {
         registers.rip -= SYSCALL_SIZE;
         registers.rax = registers.orig_rax;
+    } else if (pending.kind == CALL_ANSWERED) {
+        registers.rax = (unsigned long long)pending.result;
     } else {
         registers.rax = tracee_registers(pending.tid).rax;
     }

@@ -41,14 +41,6 @@ void tracee_replace_call(pid_t tid, const struct call *call)
     ptrace(PTRACE_SETREGS, tid, 0, &registers);
 }
 
-void tracee_answer_call(pid_t tid, long result)
-{
-    struct user_regs_struct registers = tracee_registers(tid);
-    registers.orig_rax = UINT64_MAX; /* no call, which leaves rax alone */
-    registers.rax = (unsigned long long)result;
-    ptrace(PTRACE_SETREGS, tid, 0, &registers);
-}
-
 struct stat tracee_file(pid_t tid, int descriptor, uint64_t path)
 {
     char name[PATH_MAX] = "";

@@ -12,9 +12,8 @@ bool tracee_write(pid_t tid, uint64_t address, const void *data, size_t size);
 
 struct user_regs_struct tracee_registers(pid_t tid);
 
-/* At the entry of a system call: make `call` in its place, or skip it and give `result`. */
+/* At the entry of a system call: make `call` in its place. */
 void tracee_replace_call(pid_t tid, const struct call *call);
-void tracee_answer_call(pid_t tid, long result);
 
 /* The file that it would name by `descriptor`, which may be AT_FDCWD, and the string at `path`,
  * which may be 0. All zero if there is none. */

@@ -14,8 +14,8 @@ $(BUILD)/agent/%.o: %
 	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(AGENT_FLAGS) $(AGENT_REGISTERS) -MMD -MP \
 		-c $< -o $@
 
-$(BUILD)/agent/agent.ld: $(call under,forkserver/agent,*.ld)
-	$(call step,CPP) $(CC) -E -P -x c -I. -MMD -MP -MT $@ -MF $@.d $< -o $@
+$(BUILD)/agent/agent.ld: $(call under,forkserver/agent,*.ld) forkserver/common/abi.h
+	$(call step,CPP) $(CC) -E -P -x c -I. $< -o $@
 
 $(BUILD)/agent/agent.elf: $(BUILD)/agent/agent.ld $(AGENT_SOURCES:%=$(BUILD)/agent/%.o)
 	$(call step,LINK) $(LD) -static -z noexecstack --gc-sections -T $^ -o $@
@@ -24,12 +24,12 @@ $(AGENT): $(BUILD)/agent/agent.elf
 	$(call step,COPY) objcopy -O binary $< $@
 
 # The program that confines the target.
-SANDBOX := $(BUILD)/forkserver/sandbox/slime-keeper
+SANDBOX := $(BUILD)/forkserver/sandbox/slime-sandbox
 
 $(BUILD)/plain/libcommon.a: $(call plain,$(call under,util forkserver/common,*.c))
 
 $(SANDBOX): $(call plain,$(call under,forkserver/sandbox,*.c)) $(BUILD)/plain/libcommon.a
-	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -s $^ -lseccomp -o $@
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -s $^ -o $@
 
 # The checking allocator. It names no C library and no symbol version, so it loads with any glibc
 # and with musl.

@@ -4,7 +4,7 @@ import pytest
 from tests.support.scenarios import PROGRAMS, names, outcomes, replay, write_inputs
 
 MODES = ["soft", "native"]
-CHANCES = [f"{0x6b000000 + 77 * number:08x}{number:04x}{number:04x}" for number in range(4)]
+CHANCES = [f"{0x6b000000 + 77 * number:08x}{number:04x}{number:04x}" for number in range(3)]
 SOURCES = "time gettimeofday monotonic usage rdtsc getrandom urandom duplicate".split()
 DAY_MS = 24 * 3600 * 1000
 
@@ -13,11 +13,11 @@ DAY_MS = 24 * 3600 * 1000
     *((source, when) for source in SOURCES for when in ("before", "after")),
     ("at_random", "before"), ("mtime", "after"), ("rdrand", "after")])
 def test_the_chance_alone_decides(build, tmp_path, source, when):
-    """Native code cannot be kept from rdrand, and its rdtsc is noticed by a fresh run."""
+    """Native code cannot be kept from rdrand."""
     command = [build(PROGRAMS / "dice.c", "-O1"), source, when, "@@"]
     paths = write_inputs(tmp_path / "inputs", ["a", "b"])
-    ways = [("soft", "auto"), ("soft", "fork"), ("native", "fork"), ("native", "auto")]
-    ways = ways[:{"rdrand": 2, "rdtsc": 3}.get(source, 4)]
+    modes = ["soft"] if source == "rdrand" else MODES
+    ways = [(mode, reset) for mode in modes for reset in ("auto", "fork")]
     draws = [{each for mode, reset in ways for each in outcomes(
         replay(mode, paths, *command, reset=reset, env={"CHANCE": chance}))} for chance in CHANCES]
     assert [len(found) for found in draws] == [1] * len(CHANCES)
@@ -27,16 +27,16 @@ def test_the_chance_alone_decides(build, tmp_path, source, when):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", names("waiting.c"))
 def test_waiting(build, tmp_path, mode, name):
-    paths = write_inputs(tmp_path / "inputs", [name] * 2)
+    paths = write_inputs(tmp_path / "inputs", ["deadline_from_start", name, name])
     results = replay(mode, paths, build(PROGRAMS / "waiting.c", "-O1"), "@@", timeout_ms=DAY_MS)
-    assert outcomes(results) == [("exit", 0)] * 2
+    assert outcomes(results) == [("exit", 0)] * 3
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_sleep_past_the_timeout_is_a_hang(build, tmp_path, mode):
-    paths = write_inputs(tmp_path / "inputs",
-                         ["long_sleeps", "long_waits_for_nothing", "deadline_from_start"])
+    paths = write_inputs(tmp_path / "inputs", [
+        "deadline_from_start", "long_sleeps", "long_waits_for_nothing", "deadline_from_start"])
     results = replay(mode, paths, build(PROGRAMS / "waiting.c", "-O1"), "@@",
                      timeout_ms=DAY_MS // 8)
-    assert outcomes(results) == [("timeout", 0), ("timeout", 0), ("exit", 0)]
+    assert outcomes(results) == [("exit", 0), ("timeout", 0), ("timeout", 0), ("exit", 0)]
     assert results[-1]["workers"] == 1

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.commands import ROOT, require, run
+from tests.support.commands import ROOT, read_stats, require, run
 from tests.support.reports import load_bugs, report_on, write_seeds
 
 FOLDER = "tests/fuzz/crashing/"
@@ -212,3 +212,13 @@ def test_a_bug_keeps_the_id_of_older_rules(slime, build, rebuilt):
         found = {path.name: bug["id"] for path, bug in load_bugs(slime).items()
                  if bug["kind"] == "sigfpe"}
         assert found == {name: name for name in ([old_id, new_id] if rebuilt else [old_id])}
+
+
+@pytest.mark.parametrize("source, flags, compiler, seeds", [
+    ("panics.rs", [], STRIPPED, ["p", "x", "cx", "cX"]),
+    ("handlers.c", GNU_C, "clang", ["x y", "write jump", "write jump_masked", "write redirect"])])
+def test_a_false_alarm_is_not_kept(slime, build, source, flags, compiler, seeds):
+    write_seeds(slime, *seeds)
+    slime("-i", "seeds", "-E", 1, "--", build(FOLDER + source, *flags, compiler=compiler))
+    stats = read_stats(slime.directory / "slime-out/default")
+    assert (stats["unique_bugs"], stats["unconfirmed_crashes"]) == ("0", "0")

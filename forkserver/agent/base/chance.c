@@ -4,6 +4,8 @@
 
 #include "util/clock.h"
 
+#define FIRST_RUNS 64
+
 static bool traps_ticks;
 
 static bool read_memory(const struct world_host *host, long address, void *out, size_t size)
@@ -43,10 +45,10 @@ void chance_begin_run(void)
 {
     *WORLD = ORDERS->world;
     world_begin_run(WORLD, ORDERS->chance);
-    /* The trap is slow to set, and few programs need it. Whatever is new gets a fresh run, which
-     * finds out. */
-    traps_ticks =
-        !agent.runtime && ORDERS->chance != CHANCE_REAL && (!agent.retain || ORDERS->reads_ticks);
+    /* The trap is slow to set, and few programs need it. The first runs find out, and so does the
+     * fresh run that anything new gets. */
+    bool may_read = ORDERS->reads_ticks || !agent.retain || REPORTS->serial <= FIRST_RUNS;
+    traps_ticks = !agent.runtime && ORDERS->chance != CHANCE_REAL && may_read;
     chance_trap_ticks(true);
 }
 

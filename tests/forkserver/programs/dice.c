@@ -2,13 +2,13 @@
  * or after. It prints a hash of that, and exits with 7 bits of it. */
 #include "scenario.h"
 
-#include <immintrin.h>
 #include <sys/auxv.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/times.h>
 #include <time.h>
+#include <x86intrin.h>
 
 static __attribute__((target("rdrnd"))) uint64_t draw(const char *source, const char *path)
 {
