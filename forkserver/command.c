@@ -214,15 +214,14 @@ static void add_environment(string_list *environment, const struct target *targe
     /* A backtrace makes a panic a thousand times slower, and reports have their own. */
     if (find_variable(environment, "RUST_BACKTRACE"))
         set_variable(environment, alloc_format("RUST_BACKTRACE=0"));
+    /* A Go panic would otherwise be exit code 2. */
+    set_variable(environment, alloc_format("GOTRACEBACK=crash"));
     for (const char *const *entry = target->environment; entry && *entry; entry++)
         set_variable(environment, alloc_format("%s", *entry));
     set_sanitizer_options(environment);
     /* Symbols bound before the snapshot are not bound again in every run. */
     if (!find_variable(environment, "LD_BIND_LAZY"))
         set_variable(environment, alloc_format("LD_BIND_NOW=1"));
-    /* A Go panic would otherwise be exit code 2. */
-    if (!find_variable(environment, "GOTRACEBACK"))
-        set_variable(environment, alloc_format("GOTRACEBACK=crash"));
 }
 
 int command_prepare(struct command *command, const struct target *target, struct error *error)

@@ -143,9 +143,26 @@ struct executor_status executor_status(struct executor *executor)
     };
 }
 
+const struct snapshot_point *executor_point(const struct executor *executor)
+{
+    return &executor->process.point;
+}
+
 uint8_t *executor_seen(struct executor *executor, enum outcome outcome)
 {
     return executor->process.channel->orders.seen[outcome];
+}
+
+/* See that there is a snapshot, and that it is the one which the options ask for now. */
+static int make_ready(struct executor *executor, struct error *error)
+{
+    struct snapshot_process *process = &executor->process;
+    const struct executor_options *options = &executor->options;
+    bool moves = process->choice != options->target->snapshot;
+    if (process->alive && (moves || executor_chance_restarts(executor, options->chance)))
+        discard_process(executor);
+    int code = moves ? snapshot_process_find_point(process, options, error) : 0;
+    return code || process->alive ? code : snapshot_process_start(process, options, error);
 }
 
 /* Give the agent the jobs from `*next` to `end`, and fill `results`, which go by job, for those
@@ -155,12 +172,10 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
 {
     struct snapshot_process *process = &executor->process;
     struct channel *channel = process->channel;
-    if (process->alive && executor_chance_restarts(executor, executor->options.chance))
-        discard_process(executor);
-    int state = process->alive ? 0 : snapshot_process_start(process, &executor->options, error);
+    int state = make_ready(executor, error);
     if (state)
         return state;
-    channel->orders.fork = executor->options.reset == RESET_FORK;
+    channel->orders.fork = snapshot_process_always_forks(&executor->options);
     channel->orders.fresh = executor->needs_new_worker;
     channel->orders.digest = digest;
     channel->orders.chance = executor->options.chance;
@@ -179,6 +194,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
             .checksum = told->checksum,
             .novel = *(const uint8_t *)&told->novel != 0,
             .site = told->site,
+            .output_hash = told->output_hash,
             .slept_ns = MIN(told->slept_ns, channel->orders.sleep_limit_ns),
         };
         if (result->outcome == OUTCOME_LIMIT)
@@ -258,7 +274,10 @@ int executor_run(struct executor *executor, struct bytes input, unsigned flags,
     channel->orders.jobs[SINGLE_JOB] = (struct job){INPUT_LIMIT, (uint32_t)input.size};
     executor->needs_new_worker |= flags & RUN_FRESH;
     executor->runs++;
-    return run_alone(executor, SINGLE_JOB, result, hits, error);
+    channel->orders.hashes_output = flags & RUN_HASH_OUTPUT;
+    int code = run_alone(executor, SINGLE_JOB, result, hits, error);
+    channel->orders.hashes_output = false;
+    return code;
 }
 
 void executor_batch_clear(struct executor *executor)

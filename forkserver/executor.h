@@ -58,12 +58,16 @@ struct executor_status {
 };
 struct executor_status executor_status(struct executor *executor);
 
+/* Where the snapshot is taken. After a change of the target's `snapshot`, the next run moves it. */
+const struct snapshot_point *executor_point(const struct executor *executor);
+
 /* The count classes that are no news for runs with this outcome: EDGE_LIMIT bytes by edge id,
  * zero at first. The caller keeps them up to date; the executor only reads them. */
 uint8_t *executor_seen(struct executor *executor, enum outcome outcome);
 
 enum run_flags {
     RUN_FRESH = 1, /* in a new worker, which retains nothing from earlier runs */
+    RUN_HASH_OUTPUT = 2,
 };
 
 /* Run one input of at most INPUT_LIMIT bytes. If `hits` is not NULL it gets the run's edges,

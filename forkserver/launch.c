@@ -78,6 +78,7 @@ static int write_request(const struct target *target, const struct command *comm
         .landlock_abi =
             (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION),
         .unconfined = target->unconfined,
+        .perturbed = target->perturbed,
         .reads_stdin = command->reads_stdin,
         .keep_stdout = target->show_output,
         .keep_stderr = target->show_output || captures,

@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/file_route.h"
 #include "forkserver/heap/arena.h"
+#include "forkserver/tracee.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -65,25 +67,67 @@ static void begin_thread(const struct plain *plain, pid_t thread, bool is_progra
            options->watch_reads ? WATCH_ALL : WATCH_WRITES);
 }
 
+/* Returns 0, or a negative errno if there is no such point. */
+static int choose_point(struct plain *plain, struct bytes input, struct error *error)
+{
+    const struct plain_options *options = &plain->options;
+    if (!options->point && options->chance == CHANCE_REAL)
+        return 0;
+    plain->startup = (struct startup){&plain->point, options->chance};
+    if (options->point) {
+        plain->point = *options->point;
+        return 0;
+    }
+    struct snapshot_search search = {options->target, snapshot_sample(input), options->timeout_ns,
+                                     options->stop};
+    return file_route.find_point(&plain->point, &search, error);
+}
+
+/* Start the timeout when the target turns to its input. Returns whether the stop is dealt with. */
+static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
+{
+    bool had_input = plain->has_input;
+    bool dealt_with = stop->event == TRACEE_SYSCALL;
+    if (plain->startup.point) {
+        dealt_with |= startup_follow(&plain->startup, &plain->tracees, stop);
+        plain->has_input = plain->startup.reached;
+    } else if (stop->tracee) {
+        if (!had_input && stop->event == TRACEE_SYSCALL)
+            plain->has_input = file_route.takes_input(&plain->launch, false, stop);
+        stop->tracee->syscalls = !plain->has_input;
+    }
+    if (plain->has_input && !had_input) {
+        plain->started_ns = clock_ns();
+        plain->tracees.deadline = plain->started_ns + plain->options.timeout_ns;
+    } else if (!had_input && stop->event == TRACEE_EXEC) {
+        plain->tracees.deadline = startup_deadline(plain->options.timeout_ns);
+    }
+    return dealt_with;
+}
+
 int plain_start(struct plain *plain, const struct plain_options *options, struct bytes input,
                 struct error *error)
 {
-    *plain = (struct plain){.options = *options, .pipe = -1};
+    *plain = (struct plain){.options = *options, .pipe = -1, .own_status = -1};
+    int code = choose_point(plain, input, error);
+    if (code)
+        return code;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
         return error_system(error, "cannot create a pipe");
     plain->pipe = ends[0];
     fcntl(plain->pipe, F_SETFL, O_NONBLOCK);
     AUTO_CLOSE int far_end = ends[1];
-    int code = launch_start_capturing(&plain->launch, options->target, input, far_end, error);
+    code = file_route.launch(&plain->launch, options->target, input, far_end, error);
     if (code)
         return code;
     pid_t pid = plain->launch.pid;
     ptrace(PTRACE_SETOPTIONS, pid, 0, LAUNCH_TRACE_OPTIONS | PTRACE_O_TRACEEXIT);
     begin_thread(plain, pid, true);
     plain->started_ns = clock_ns();
-    tracees_begin(&plain->tracees, &plain->launch, options->stop, &(struct tracee_stop){0});
-    plain->tracees.deadline = plain->started_ns + options->timeout_ns;
+    struct tracee_stop first;
+    tracees_begin(&plain->tracees, &plain->launch, options->stop, &first);
+    follow_start(plain, &first);
     plain->tracees.fates = true;
     plain->tracees.watched = plain->pipe;
     return 0;
@@ -165,15 +209,10 @@ static bool take_signal(struct plain *plain, pid_t thread, int signal)
     return false;
 }
 
-static bool is_thread_of(pid_t process, pid_t thread)
-{
-    return tgkill(process, thread, 0) == 0;
-}
-
 static bool is_in_program(const struct plain *plain, pid_t thread)
 {
     array_each (process, &plain->programs)
-        if (is_thread_of(*process, thread))
+        if (tracee_is_thread_of(*process, thread))
             return true;
     return false;
 }
@@ -200,9 +239,11 @@ static bool take_exit(struct plain *plain, pid_t thread, int status)
 {
     struct ending ending = {.wait_status = status, .before = recall(plain, thread)};
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (thread == plain->startup.pid)
+        plain->own_status = status;
     if (signal == SIGXFSZ)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_DISK);
-    bool first = is_thread_of(plain->launch.pid, thread);
+    bool first = tracee_is_thread_of(plain->launch.pid, thread);
     if (!(first || is_in_program(plain, thread)) || !find_own_end(&ending))
         return false;
     bool crashed = signal_is_error(signal);
@@ -227,6 +268,8 @@ static bool take_end(struct plain *plain, int status)
 
 static bool take_event(struct plain *plain, const struct tracee_stop *stop)
 {
+    if (follow_start(plain, stop))
+        return false;
     switch (stop->event) {
     case TRACEE_EXEC:
         array_push(&plain->programs, stop->tracee->tid);
@@ -247,6 +290,18 @@ static bool take_event(struct plain *plain, const struct tracee_stop *stop)
     }
 }
 
+static struct run_result expected_of(const struct plain *plain)
+{
+    struct run_result expected = plain->result;
+    if (expected.outcome == OUTCOME_EXIT && plain->own_status >= 0) {
+        bool exited = WIFEXITED(plain->own_status);
+        expected.outcome = exited ? OUTCOME_EXIT : OUTCOME_CRASH;
+        expected.status = exited ? WEXITSTATUS(plain->own_status) : WTERMSIG(plain->own_status);
+    }
+    expected.output_hash = plain->startup.traced.output_hash;
+    return expected;
+}
+
 int plain_wait(struct plain *plain, struct error *error)
 {
     struct tracee_stop stop;
@@ -260,6 +315,7 @@ int plain_wait(struct plain *plain, struct error *error)
     /* A program may well fail or crash when the disk is full. */
     if (code == -ENOMEM || launch_over_limit(&plain->launch, &plain->tracees.limit))
         conclude(plain, OUTCOME_LIMIT, (int)plain->tracees.limit);
+    plain->expected = expected_of(plain);
     /* Enough to empty the pipe; other threads may go on writing for ever. */
     for (int i = 0; i < 4 && read_errors(plain); i++)
         continue;
@@ -270,6 +326,7 @@ void plain_stop(struct plain *plain)
 {
     if (plain->tracees.launch)
         tracees_end(&plain->tracees);
+    startup_end(&plain->startup);
     launch_stop(&plain->launch);
     file_cleanup(&plain->pipe);
     array_free(&plain->programs);

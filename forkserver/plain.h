@@ -9,7 +9,7 @@
 #include <sys/user.h>
 
 #include "forkserver/sandbox/tree.h"
-#include "forkserver/tracees.h"
+#include "forkserver/startup.h"
 
 #define PLAIN_ERRORS_KEPT (32 * KIB)
 
@@ -48,17 +48,27 @@ struct plain_observer {
 
 struct plain_options {
     const struct target *target;
-    uint64_t timeout_ns;
+    uint64_t timeout_ns;               /* from its first use of the input on */
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends the wait with -EINTR */
     uint64_t watch;   /* 0, or a byte: a write to it is a crash by SIGTRAP, just after the write */
     bool watch_reads; /* and so is a read */
     const struct plain_observer *observer; /* or NULL */
+
+    /* With either of these, the program of the snapshot point is followed call by call. It has the
+     * clock and random bytes of `chance`, and its own sandbox has no effect, as in a worker.
+     * Without `point`, another run has to find that first. */
+    uint64_t chance;
+    const struct snapshot_point *point;
 };
 
 struct plain {
     struct run_result result;
     /* The end of what the target wrote to standard error, with spaces for NULs. */
     char errors[2 * PLAIN_ERRORS_KEPT + 1];
+
+    /* If the program of the snapshot point was followed: what a worker's run should give, with its
+     * output hash. That is how this program ended, unless the run as a whole did not exit. */
+    struct run_result expected;
 
     /* For a crash. The thread stays stopped, with its memory in place. */
     struct ending ending;
@@ -67,6 +77,10 @@ struct plain {
     struct plain_options options;
     struct launch launch;
     struct tracees tracees;
+    struct snapshot_point point;
+    struct startup startup;
+    bool has_input;    /* it has turned to its input */
+    int own_status;    /* the wait status of the followed program, or -1 */
     pid_list programs; /* the processes that have called execve(), and so are no mere forks */
     ARRAY(struct signal_history) signalled; /* the living threads that have had a signal */
     int pipe;

@@ -5,17 +5,29 @@
 #include <limits.h>
 
 #include "forkserver/common/channel.h"
-#include "forkserver/tracees.h"
+#include "forkserver/last_words.h"
+#include "util/clock.h"
 
-#define START_SECONDS 10 /* for each program to get to the input, besides the timeout of a run */
+#define START_SECONDS 10
+
+/* Each program that starts has so long to get to the input, besides the timeout of a run. */
+static inline uint64_t startup_deadline(uint64_t timeout_ns)
+{
+    return clock_ns() + START_SECONDS * NS_PER_SECOND + timeout_ns;
+}
 
 /* Where the snapshot is taken: at a system call of one of the programs that the command starts. */
 struct snapshot_point {
     const struct route *route;
     char image[PATH_MAX];
     size_t occurrence; /* how often that program is started before */
-    bool at_fork;      /* at its first fork, if that comes before its first use of the input */
-    bool piped;        /* it reads the input from a pipe, and is to get the file there instead */
+    enum {
+        PLACE_INPUT, /* its first use of the input or its first thread, whichever comes first */
+        PLACE_FORK,  /* or its first child, if that is earlier */
+        PLACE_START, /* its first system call */
+    } place;
+    bool piped; /* it reads the input from a pipe, and is to get the file there instead */
+    char last_words[LAST_WORDS_SIZE]; /* of the run in which the point was found */
 };
 
 struct snapshot_search {
@@ -24,6 +36,13 @@ struct snapshot_search {
     uint64_t timeout_ns;
     const volatile sig_atomic_t *stop;
 };
+
+/* `input`, or a short text if that is empty. */
+static inline struct bytes snapshot_sample(struct bytes input)
+{
+    static const uint8_t text[] = "A sample, so that the target has something to read.\n";
+    return input.size ? input : (struct bytes){text, sizeof text - 1};
+}
 
 struct route {
     enum route_kind kind;
@@ -36,7 +55,7 @@ struct route {
     int (*find_point)(struct snapshot_point *point, const struct snapshot_search *search,
                       struct error *error);
 
-    /* Whether the point's program turns to its input with the call that it is about to make. */
-    bool (*takes_input)(const struct snapshot_point *point, const struct launch *launch,
-                        const struct tracee_stop *stop);
+    /* Whether a program turns to its input with the call that it is about to make. With `piped`,
+     * that is its standard input. */
+    bool (*takes_input)(const struct launch *launch, bool piped, const struct tracee_stop *stop);
 };

@@ -26,17 +26,22 @@
 static struct snapshot_search search_of(const struct executor_options *options,
                                         const struct target *target)
 {
-    static const uint8_t text[] = "A sample, so that the target has something to read.\n";
-    struct bytes sample =
-        options->sample.size ? options->sample : (struct bytes){text, sizeof text - 1};
-    return (struct snapshot_search){target, sample, options->timeout_ns, options->stop};
+    return (struct snapshot_search){target, snapshot_sample(options->sample), options->timeout_ns,
+                                    options->stop};
 }
 
 int snapshot_process_open(struct snapshot_process *process, const struct executor_options *options,
                           struct error *error)
 {
     *process = (struct snapshot_process){.channel_file = -1, .memory = -1, .pidfd = -1};
+    return snapshot_process_find_point(process, options, error);
+}
+
+int snapshot_process_find_point(struct snapshot_process *process,
+                                const struct executor_options *options, struct error *error)
+{
     struct snapshot_search search = search_of(options, options->target);
+    process->choice = options->target->snapshot;
     return file_route.find_point(&process->point, &search, error);
 }
 
@@ -143,8 +148,9 @@ static int adopt_channel(struct snapshot_process *process, int file, struct erro
         !carry_over(process, file, offsetof(struct channel, inputs), size))
         memory = mmap(process->channel, size, PROT_READ | PROT_WRITE,
                       MAP_SHARED | (process->channel ? MAP_FIXED : 0), file, 0);
-    int code =
-        memory == MAP_FAILED ? error_system(error, "cannot share memory with the target") : 0;
+    int code = memory == MAP_FAILED
+                   ? error_system(error, "cannot share memory with the target (check 'ulimit -v')")
+                   : 0;
     file_cleanup(code ? &file : &process->channel_file);
     if (!code) {
         process->channel = memory;
@@ -161,7 +167,7 @@ static void write_orders(struct snapshot_process *process, const struct executor
     orders->translated = options->tracer && options->tracer->translates;
     orders->reports_mappings = options->tracer && options->tracer->mapped;
     orders->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
-    orders->never_resets = options->reset == RESET_FORK;
+    orders->never_resets = snapshot_process_always_forks(options);
     orders->world = process->world;
     orders->company = process->company;
     orders->route = process->point.route->kind;
@@ -209,7 +215,8 @@ static int await_agent(const struct snapshot_process *process, uint32_t count, s
     if (!reports->failure)
         return 0;
     return error_set(error, -ECHILD,
-                     "the agent could not start inside %s: %s. Check -m, and that 'ulimit -n' is "
+                     "the agent could not start inside %s: %s. Check -m, 'ulimit -v' and 'ulimit "
+                     "-d', and that 'ulimit -n' is "
                      "at least 512",
                      process->point.image, strerror(reports->failure));
 }

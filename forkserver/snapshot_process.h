@@ -9,6 +9,7 @@ struct snapshot_process {
     struct channel *channel;
     int channel_file;
     struct snapshot_point point;
+    enum snapshot_choice choice; /* for which that was found */
     struct layout layout;
     int memory;
 
@@ -21,9 +22,18 @@ struct snapshot_process {
     struct timespec since; /* when the snapshot was taken, as file times go */
 };
 
+/* An early snapshot leaves too much to a run for any of it to be undone. */
+static inline bool snapshot_process_always_forks(const struct executor_options *options)
+{
+    return options->reset == RESET_FORK || options->target->snapshot != SNAPSHOT_LATE;
+}
+
 /* Find the snapshot point. snapshot_process_close() is due even on failure. */
 int snapshot_process_open(struct snapshot_process *process, const struct executor_options *options,
                           struct error *error);
+/* Find it again, while no process is alive. */
+int snapshot_process_find_point(struct snapshot_process *process,
+                                const struct executor_options *options, struct error *error);
 void snapshot_process_close(struct snapshot_process *process);
 
 /* Start a process, attach the tracer and take the snapshot. */

@@ -30,8 +30,7 @@ static void follow_exec(struct startup *startup, struct tracee *tracee)
         return;
     tracee->syscalls = true;
     startup->pid = tracee->tid;
-    if (startup->chance != CHANCE_REAL)
-        traced_world_begin(&startup->traced, tracee->tid, startup->chance);
+    traced_world_begin(&startup->traced, tracee->tid, startup->chance);
 }
 
 static enum company company_of(const struct tracee *tracee, const struct tracees *tracees)
@@ -52,8 +51,8 @@ static bool arrives(struct startup *startup, const struct tracees *tracees,
         return false;
     startup->company = company_of(stop->tracee, tracees);
     startup->traced.skips_sleeps = startup->company != COMPANY_HELPERS;
-    startup->reached =
-        spawns(stop, point->at_fork) || point->route->takes_input(point, tracees->launch, stop);
+    startup->reached = point->place == PLACE_START || spawns(stop, point->place == PLACE_FORK) ||
+                       point->route->takes_input(tracees->launch, point->piped, stop);
     return startup->reached;
 }
 
@@ -64,26 +63,25 @@ static bool answer(struct startup *startup, struct tracees *tracees, const struc
         return false;
     /* Neither the agent nor the world could work inside a program's own sandbox. */
     if (stop->event == TRACEE_SYSCALL && syscall_effect(&stop->call) == EFFECT_CONFINES) {
-        tracee_replace_call(stop->tracee->tid, &(struct call){SYS_sched_yield}); /* which gives 0 */
+        tracee_replace_call(stop->tracee->tid, &(struct call){SYS_sched_yield}); /* gives 0 */
         return false;
     }
-    return startup->chance != CHANCE_REAL && traced_world_follow(&startup->traced, tracees, stop);
+    return traced_world_follow(&startup->traced, tracees, stop);
 }
 
 static void begin_run(struct startup *startup, const struct launch *launch)
 {
-    world_begin_run(&startup->traced.world, startup->chance);
-    startup->traced.skips_sleeps = false;
-    startup->traced.host.alone = true;
+    traced_world_begin_run(&startup->traced);
     struct timespec time = {chance_input_date(startup->chance)};
     AUTO_FREE char *path = alloc_format("/proc/%d/root%s", startup->pid, launch->input_path);
-    utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, 0);
+    if (startup->chance != CHANCE_REAL)
+        utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, 0);
 }
 
 bool startup_follow(struct startup *startup, struct tracees *tracees,
                     const struct tracee_stop *stop)
 {
-    if (arrives(startup, tracees, stop) && startup->chance != CHANCE_REAL)
+    if (arrives(startup, tracees, stop))
         begin_run(startup, tracees->launch);
     return answer(startup, tracees, stop);
 }
@@ -105,7 +103,7 @@ int startup_reach(struct startup *startup, struct launch *launch,
     tracees.fates = true;
     for (; !code && !arrives(startup, &tracees, &stop); code = tracees_next(&tracees, &stop)) {
         if (stop.event == TRACEE_EXEC)
-            tracees.deadline = clock_ns() + START_SECONDS * NS_PER_SECOND + search->timeout_ns;
+            tracees.deadline = startup_deadline(search->timeout_ns);
         answer(startup, &tracees, &stop);
     }
     if (!code)

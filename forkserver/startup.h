@@ -1,6 +1,6 @@
 /* startup.h: follows a launch under ptrace to its snapshot point. That is where the point's program
- * turns to its input, or earlier if it starts a thread or, with `at_fork`, a process. From its
- * start on, that program lives in the world of a chance value. */
+ * turns to its input, or earlier as the point says. From its start on, that program lives in the
+ * world of a chance value. */
 #pragma once
 #include "forkserver/route.h"
 #include "forkserver/traced_world.h"

@@ -9,6 +9,13 @@ enum allocator {
     ALLOCATOR_TIGHT, /* checking, and gives up alignment so that no byte follows a block */
 };
 
+/* Where the snapshot is taken. Each leaves less of the command out of a run than the one before. */
+enum snapshot_choice {
+    SNAPSHOT_LATE,          /* in the program that reads the input, just before it does */
+    SNAPSHOT_FIRST_PROCESS, /* in the command's first process, before it starts any other */
+    SNAPSHOT_AT_START,      /* in that process, as it starts */
+};
+
 /* Borrows all that it points to. */
 struct target {
     const char *const *argv;        /* NULL-terminated, with any @@ still in place */
@@ -22,6 +29,8 @@ struct target {
     bool unconfined;  /* --no-sandbox */
     bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
     enum allocator allocator;
+    enum snapshot_choice snapshot;
+    bool perturbed; /* gets other addresses and process ids than in any other launch */
 };
 
 /* Whether exiting with `code` counts as a crash. */

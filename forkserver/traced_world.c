@@ -5,6 +5,7 @@
 #include <sys/user.h>
 
 #include "forkserver/common/abi.h"
+#include "forkserver/common/output_hash.h"
 #include "forkserver/common/wait.h"
 #include "forkserver/tracee.h"
 #include "util/clock.h"
@@ -71,9 +72,12 @@ static uint64_t auxiliary_vector(pid_t tid)
 
 void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance)
 {
-    *traced = (struct traced_world){
-        {read_memory, write_memory, real_ns, true}, .tid = tid, .wants_trap = true};
+    *traced = (struct traced_world){{read_memory, write_memory, real_ns, true},
+                                    .tid = tid,
+                                    .wants_trap = chance != CHANCE_REAL};
     world_begin(&traced->world, chance);
+    if (chance == CHANCE_REAL)
+        return;
     const uint64_t bytes[] = {world_random(&traced->world), world_random(&traced->world)};
     Elf64_auxv_t entry;
     for (uint64_t address = auxiliary_vector(tid);
@@ -84,6 +88,14 @@ void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance)
         if (entry.a_type == AT_RANDOM)
             tracee_write(tid, entry.a_un.a_val, bytes, sizeof bytes);
     }
+}
+
+void traced_world_begin_run(struct traced_world *traced)
+{
+    world_begin_run(&traced->world, traced->world.chance);
+    traced->skips_sleeps = false;
+    traced->host.alone = true;
+    traced->hashes_output = true;
 }
 
 void traced_world_end(struct traced_world *traced)
@@ -141,7 +153,8 @@ static void begin_wait(struct traced_world *traced, struct tracee *tracee, const
 static bool take_call(struct traced_world *traced, struct tracee *tracee, const struct call *call)
 {
     bool starts_program = call->number == SYS_execve || call->number == SYS_execveat;
-    if (starts_program ? traced->untrapped != tracee->tid : traced->wants_trap) {
+    bool real = traced->world.chance == CHANCE_REAL;
+    if (!real && (starts_program ? traced->untrapped != tracee->tid : traced->wants_trap)) {
         trap_ticks(traced, tracee, !starts_program);
         return true;
     }
@@ -150,6 +163,10 @@ static bool take_call(struct traced_world *traced, struct tracee *tracee, const 
     enum effect effect = syscall_effect(call);
     traced->has_alarm |= effect == EFFECT_TIMERS;
     traced->host.alone &= effect != EFFECT_TASKS;
+    if (traced->hashes_output)
+        traced->output_hash += output_hash_of(&traced->host, call);
+    if (real)
+        return false;
     long result = answer(traced, call);
     if (result == NO_ANSWER) {
         begin_wait(traced, tracee, call, effect);

@@ -7,9 +7,11 @@
 struct traced_world {
     struct world_host host;
     struct world world;
-    bool skips_sleeps; /* set while nothing else is running */
+    bool skips_sleeps;    /* set while nothing else is running */
+    uint64_t output_hash; /* of what it has written since its run began */
 
     /* Private. */
+    bool hashes_output;
     pid_t tid; /* that the host stands for at present */
     bool has_alarm;
     bool wants_trap;
@@ -19,6 +21,8 @@ struct traced_world {
 
 /* `tid` has just started the program. Its system calls and signals must stop from here on. */
 void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance);
+/* It has come to the snapshot point, and goes on. */
+void traced_world_begin_run(struct traced_world *traced);
 /* Does nothing to one that is zeroed. */
 void traced_world_end(struct traced_world *traced);
 

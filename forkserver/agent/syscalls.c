@@ -14,6 +14,7 @@
 #include "forkserver/agent/tasks/timers.h"
 #include "forkserver/agent/waits.h"
 #include "forkserver/agent/worker.h"
+#include "forkserver/common/output_hash.h"
 
 /* qsort() asks for the size of the memory in every run, and the kernel takes long to answer. The
  * rest of the answer would make runs vary. */
@@ -30,6 +31,9 @@ static long ask(const struct call *call)
     case SYS_clock_gettime:
     case SYS_clock_getres:
         return sys(call->number, identity_real_clock((int)call->argument[0]), call->argument[1]);
+    case SYS_wait4:
+    case SYS_waitid:
+        return threads_await_child(call);
     case SYS_getppid:
         return identity_parent();
     case SYS_sysinfo:
@@ -108,6 +112,9 @@ void syscalls_handle(struct registers *registers)
     }
     registers->rcx = registers->rip;
     registers->r11 = registers->flags;
+    if (ORDERS->hashes_output)
+        __atomic_add_fetch(&REPORTS->output_hash, output_hash_of(chance_host(), &call),
+                           __ATOMIC_RELAXED);
     const struct syscall_row *row = syscall_row(call.number);
     long result = files_answer(&call, row);
     if (result == NO_ANSWER)

@@ -63,7 +63,7 @@ static _Noreturn void run_next(void)
     serial = REPORTS->serial + 1 ? REPORTS->serial + 1 : 1;
     REPORTS->serial = serial;
     REPORTS->child_signal = 0;
-    REPORTS->slept_ns = 0;
+    REPORTS->slept_ns = REPORTS->output_hash = 0;
     REPORTS->site = (struct fault_site){0};
     REPORTS->cpu_before = pages_cpu_ns();
     REPORTS->started = __builtin_ia32_rdtsc();
@@ -113,7 +113,7 @@ void worker_exited(int code)
 
 void worker_killed(int signal)
 {
-    if (agent.child && (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT)) & SIGNAL_BIT(signal))
+    if (agent.child && ERROR_SIGNALS & SIGNAL_BIT(signal))
         REPORTS->child_signal = signal;
     if (LOAD(REPORTS->running) != serial || (agent.spawned && !threads_end_others()))
         signals_die(signal);

@@ -77,8 +77,9 @@ struct orders {
     bool fresh;          /* use a worker that has run nothing, and retain no memory */
     bool fork;           /* use each worker once */
     bool digest;         /* the agent takes the counts; otherwise it leaves them to the fuzzer */
-    bool end_early;      /* end the ticket after this job */
-    uint32_t stop_run;   /* with CHANNEL_SIGNAL: end this run, with this result */
+    bool hashes_output;
+    bool end_early;    /* end the ticket after this job */
+    uint32_t stop_run; /* with CHANNEL_SIGNAL: end this run, with this result */
     enum outcome stop_outcome;
     int stop_status;
     uint64_t chance;
@@ -133,6 +134,7 @@ struct reports {
     int lasting_call;
     struct world world;
     uint64_t slept_ns; /* by this run, in waits that took no time */
+    uint64_t output_hash;
     uint8_t reads_ticks;
 
     struct run_result results[JOB_LIMIT]; /* with time stamp ticks in place of ns */

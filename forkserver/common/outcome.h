@@ -31,5 +31,6 @@ struct run_result {
     uint64_t checksum; /* of its edges and their count classes */
     bool novel;        /* against executor_seen() for this outcome */
     struct fault_site site;
-    uint64_t slept_ns; /* besides `ns`, in waits that took no real time */
+    uint64_t output_hash; /* if it was asked for; see output_hash.h */
+    uint64_t slept_ns;    /* besides `ns`, in waits that took no real time */
 };

@@ -32,7 +32,7 @@ struct request {
     uint64_t address_limit;
     uint32_t argument_count, variable_count;
     int landlock_abi; /* not positive if there is no Landlock */
-    bool unconfined, reads_stdin;
+    bool unconfined, reads_stdin, perturbed;
     bool keep_stdout, keep_stderr; /* else they are /dev/null */
 };
 

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "forkserver/heap/arena.h"
@@ -128,7 +129,8 @@ static int prepare(struct plan *plan, struct error *error)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setsid();
     /* Docker denies this, and then addresses vary. */
-    personality(ADDR_NO_RANDOMIZE);
+    if (!plan->request.perturbed)
+        personality(ADDR_NO_RANDOMIZE);
     int code = place_input(plan, error);
     if (code || (code = place_library(plan, error)) || (code = open_streams(plan, error)))
         return code;
@@ -154,9 +156,20 @@ static int run(struct plan *plan, struct error *error)
     return error_system(error, "cannot run the target %s", plan->program);
 }
 
+/* In a namespace of its own, the target would get the same ids in every launch. */
+static void use_up_an_id(void)
+{
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    waitpid(child, NULL, 0);
+}
+
 int target_start(struct plan *plan, int (*confine)(const struct plan *plan, struct error *error),
                  struct error *error)
 {
+    if (plan->request.perturbed)
+        use_up_an_id();
     pid_t pid = fork();
     if (pid)
         return pid < 0 ? error_system(error, "cannot start a process") : 0;

@@ -67,6 +67,7 @@ void link_finish(enum outcome outcome, int status)
 {
     struct run_result result = {outcome, status, __builtin_ia32_rdtsc() - REPORTS->started};
     result.site = REPORTS->site;
+    result.output_hash = REPORTS->output_hash;
     result.slept_ns = REPORTS->slept_ns;
     if (outcome == OUTCOME_EXIT && ORDERS->crash_exit[status & 0xff])
         result.outcome = OUTCOME_CRASH, result.status = 0;

@@ -12,6 +12,7 @@
 #define FAULT_SIGNALS                                                                              \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |          \
      SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+#define ERROR_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT))
 
 typedef void signal_catcher(int number, siginfo_t *info, void *context);
 

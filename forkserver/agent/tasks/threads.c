@@ -3,6 +3,7 @@
 #include <asm/prctl.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
+#include <sys/wait.h>
 
 #include "forkserver/agent/base/link.h"
 #include "forkserver/agent/files/descriptors.h"
@@ -202,4 +203,32 @@ long threads_change(const struct call *call, struct registers *registers)
     if (call->number == SYS_clone3) /* every C library then uses clone */
         return -ENOSYS;
     return start_task(call, registers);
+}
+
+/* The signal that killed the child of which a wait has told, or 0. */
+static int signal_of_child(const struct call *call, long result)
+{
+    int status;
+    siginfo_t info;
+    if (call->number == SYS_wait4)
+        return result > 0 && !sys_copy(&status, (void *)call->argument[1], sizeof status) &&
+                       WIFSIGNALED(status)
+                   ? WTERMSIG(status)
+                   : 0;
+    bool told = result == 0 && !sys_copy(&info, (void *)call->argument[2], sizeof info);
+    return told && (info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED) ? info.si_status : 0;
+}
+
+long threads_await_child(const struct call *given)
+{
+    siginfo_t unwanted = {0};
+    struct call call = *given;
+    long *place = &call.argument[call.number == SYS_wait4 ? 1 : 2];
+    if (!*place)
+        *place = (long)&unwanted;
+    long result = agent_forward(&call);
+    int signal = signal_of_child(&call, result);
+    if (signal && ERROR_SIGNALS & SIGNAL_BIT(signal))
+        REPORTS->child_signal = signal;
+    return result;
 }

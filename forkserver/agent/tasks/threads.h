@@ -17,3 +17,7 @@ long threads_change(const struct call *call, struct registers *registers);
 bool threads_end_others(void);
 /* In a signal handler: end this thread if the signal comes from there. */
 void threads_end_if_asked(void);
+
+/* wait4 or waitid. A program that a child has started runs without the agent, so this is where its
+ * crash is seen. */
+call_maker threads_await_child;
