@@ -3,7 +3,7 @@
 #include "forkserver/common/channel.h"
 #include "props/branch.h"
 #include "props/comparison.h"
-#include "soft/runtime/abi.h"
+#include "soft/slots.h"
 
 #define ZONE_COUNT 2
 #define ZONE_SIZE  (sizeof((struct channel *)0)->code / ZONE_COUNT)

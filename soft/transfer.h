@@ -6,7 +6,7 @@
  * makes a real return. The entry for a return address directly follows the call, so the processor
  * predicts returns as it does in the original. */
 #pragma once
-#include "soft/unit.h"
+#include "soft/translation.h"
 
 /* Note an edge or a branch, as the mode asks. */
 void transfer_count(struct unit *unit, location branch, uint64_t destination);

@@ -1,53 +1,6 @@
-/* translator.h: the translator's state, and its answers to the runtime's requests. */
+/* translator.h: the translator's answers to the runtime's requests. */
 #pragma once
-#include "soft/chains.h"
-#include "soft/regions.h"
-
-enum translation_mode {
-    TRANSLATE_EDGES,
-    TRANSLATE_BRANCHES,
-    TRANSLATE_COMPARISONS,
-};
-
-/* A direct branch whose destination had no translation. It goes to a stub that asks for one. */
-struct link {
-    enum link_kind {
-        LINK_TAIL,      /* the jump that ends an open lane */
-        LINK_TAKEN,     /* one side of the conditional branch at `from` */
-        LINK_NOT_TAKEN, /* the other */
-        LINK_CALL,
-        LINK_CELL, /* a jump through the cell at `end`, perhaps to the other zone */
-    } kind;
-    struct region *region; /* of the destination */
-    union {
-        struct lane *lane;
-        struct zone *zone; /* of the cell */
-    };
-    uint64_t end; /* of the branch in the cache */
-    uint64_t from, to;
-    uint64_t host; /* where it leads, once it is resolved */
-};
-
-/* An indirect jump or call. */
-struct site {
-    location place; /* if it is counted */
-    bool is_call;
-};
-
-struct translator {
-    enum translation_mode mode;
-    struct program *program;
-    struct channel *channel;
-    struct cache cache;
-    struct regions regions;
-    struct chains chains;
-    ARRAY(struct link) links;
-    ARRAY(struct site) sites;
-    struct table site_numbers;
-    uint32_t comparison_sites;
-    uint64_t snapshot_checksum; /* of where the snapshot's code lies */
-    struct layout layout;       /* of the process that last sent its mappings */
-};
+#include "soft/translation.h"
 
 /* Translations are kept if the new snapshot has its code where the last had. */
 void translator_attach(struct translator *translator, const struct snapshot *snapshot);
@@ -56,8 +9,3 @@ void translator_free(struct translator *translator);
 /* Answer a request, of which `request` is our own copy. Returns 0 or TRACER_REPEAT. */
 int translator_serve(struct translator *translator, const struct soft_request *request,
                      struct soft_answer *answer);
-
-static inline struct soft_reports *translator_reports(const struct translator *translator)
-{
-    return (struct soft_reports *)translator->channel->reports.tracer;
-}

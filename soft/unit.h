@@ -4,17 +4,7 @@
  * up to the first conditional branch whose direction is not known yet. So the first path through
  * any code lies in a straight line, and code that never runs takes no room and no edge ids. */
 #pragma once
-#include "soft/translator.h"
-
-struct unit {
-    struct translator *translator;
-    struct region *region;
-    struct lane *lane;
-    uint64_t requested;                  /* the address at which the thread waits */
-    uint64_t flags;                      /* that it has there */
-    bool flags_known;                    /* nothing translated so far changes them */
-    uint64_t checked_start, checked_end; /* in written code: the bytes that the entry compares */
-};
+#include "soft/translation.h"
 
 /* Translate the destination of `link`, connect the link and return where the thread goes on. If
  * the thread is `alone`, code that it has passed may be written over. */

@@ -1,5 +1,5 @@
 /* gate.S: from translated code into C and back. See struct gate. */
-#include "soft/runtime/abi.h"
+#include "soft/slots.h"
 
     .text
     .globl runtime_gate

@@ -1,4 +1,4 @@
-/* abi.h: the words of each thread, reached through %gs, that translated code uses. */
+/* slots.h: the words of each thread, reached through %gs, that translated code uses. */
 #pragma once
 #include "forkserver/common/abi.h"
 
