@@ -3,9 +3,11 @@
 #include <errno.h>
 
 #include "fuzz/monitor/learning.h"
+#include "fuzz/run/chances.h"
 #include "fuzz/run/run_files.h"
 #include "fuzz/run/target_check.h"
 #include "fuzz/sources/import.h"
+#include "fuzz/sources/reroll.h"
 #include "fuzz/sources/seeding.h"
 #include "fuzz/visit.h"
 #include "util/alloc.h"
@@ -28,6 +30,7 @@ struct campaign {
     struct program *program;
     struct executor_options executor_options;
     struct tracing tracing;
+    uint64_t start_ns; /* about how long the target takes to start */
     struct novelty *novelty;
     struct reset_guard reset_guard;
 
@@ -40,6 +43,7 @@ struct campaign {
     struct mopt mopt;
     struct monitor monitor;
     struct import import;
+    struct reroll reroll;
     struct visitor visitor;
 };
 
@@ -71,6 +75,19 @@ static void open_accounts(struct campaign *campaign)
     campaign->account = (struct time_account){now, ACTIVITY_CALIBRATION};
 }
 
+/* All later values derive from this one (fuzz/run/chances.h). */
+static uint64_t first_chance(const struct campaign *campaign)
+{
+    if (campaign->options->chance != CHANCE_REAL)
+        return campaign->options->chance;
+    uint64_t drawn = chances_draw(&(struct rng){~campaign->options->random_seed});
+    const input_list *queue = &campaign->inputs.queue;
+    if (!queue->count || queue->items->chance == CHANCE_REAL)
+        return drawn;
+    /* Most of the queue then runs without a restart. */
+    return chance_make(chance_date(drawn), chance_startup(queue->items->chance), (uint16_t)drawn);
+}
+
 static int open_executor(struct campaign *campaign, struct error *error)
 {
     const struct campaign_options *options = campaign->options;
@@ -83,12 +100,16 @@ static int open_executor(struct campaign *campaign, struct error *error)
         .sample = run_files_sample(inputs->queue.count ? &inputs->queue : &inputs->seeds),
         .timeout_ns = campaign->timeouts.hang_ns,
         .stop = options->stop,
+        .chance = first_chance(campaign),
     };
+    uint64_t started = clock_ns();
     int code = tracing_open(&campaign->tracing, options->tracer, &campaign->executor_options,
                             &options->notes, error);
     if (code)
         return code;
+    campaign->start_ns = (clock_ns() - started) / 2; /* the first launch only looks for the input */
     struct executor *executor = campaign->odometer.executor = campaign->tracing.executor;
+    executor_set_sleep_limit(executor, campaign->timeouts.limit_ns);
     campaign->novelty = novelty_create(executor, campaign->program, campaign->wanted);
     campaign->reset_guard =
         (struct reset_guard){executor, campaign->novelty, &options->notes, options->reset};
@@ -195,7 +216,21 @@ static int open_import(struct campaign *campaign, struct error *error)
         .interval_ns = options->sync_ns,
     };
     struct sync_options how = {options->root, options->name, options->main, options->foreign};
-    return options->no_sync ? 0 : import_open(&campaign->import, how, error);
+    return options->no_sync ? 0 : import_open(&campaign->import, how, campaign->start_ns, error);
+}
+
+static void open_reroll(struct campaign *campaign, uint64_t random_seed)
+{
+    campaign->reroll = (struct reroll){
+        .executor = campaign->tracing.executor,
+        .timeouts = &campaign->timeouts,
+        .wanted = campaign->wanted,
+        .intake = campaign->intake,
+        .corpus = &campaign->corpus,
+        .odometer = &campaign->odometer,
+        .account = &campaign->account,
+    };
+    reroll_open(&campaign->reroll, campaign->start_ns, random_seed);
 }
 
 static void open_visitor(struct campaign *campaign, struct rng *rng)
@@ -242,6 +277,7 @@ static int start(struct campaign *campaign, struct error *error)
         (code = open_import(campaign, error)))
         return code;
     open_visitor(campaign, &rng);
+    open_reroll(campaign, rng_next(&rng));
     if (campaign->before.format_version)
         learning_restore(campaign->output.directory, campaign->queue.sched, &campaign->mopt,
                          &options->notes);
@@ -253,6 +289,7 @@ static int fuzz(struct campaign *campaign, struct error *error)
     for (;;) {
         int code = import_if_due(&campaign->import, error);
         if (code || (code = visit_next(&campaign->visitor, error)) ||
+            (code = reroll_if_due(&campaign->reroll, error)) ||
             (code = intake_work(campaign->intake, error)) ||
             (code = monitor_tick(&campaign->monitor, error)))
             return code;

@@ -28,6 +28,7 @@ struct campaign_options {
     const char *const *dictionaries;
     uint64_t min_size, max_size;
     uint64_t random_seed;
+    uint64_t chance; /* to start with, or CHANCE_REAL for a new one */
     struct sched_settings sched;
     bool explore_crashes; /* -C */
     bool no_trim, no_solver, no_heap_check;

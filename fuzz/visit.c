@@ -56,7 +56,8 @@ static inline int take_result(struct visitor *visitor, struct bytes input,
         return judge(visitor, input, result, operation, depth, error);
     struct queue *queue = visitor->queue;
     if (queue->heap_check)
-        heap_check_sample(queue->heap_check, input, result->checksum, queue->visited);
+        heap_check_sample(queue->heap_check, input, result->checksum, queue->visited,
+                          executor_chance(visitor->executor));
     return 0;
 }
 
@@ -235,6 +236,7 @@ static int run_mutants(struct visitor *visitor, size_t capacity, struct error *e
         uint8_t *buffer;
         for (uint32_t i = 0; i < count && (buffer = executor_batch_buffer(executor, capacity)); i++)
             executor_batch_add(executor, havoc_mutate(visitor->havoc, buffer, &mutations[i]));
+        visit_chance_next_batch(&visitor->chance);
         int ran = run_batch(visitor, results, error), code = 0;
         if (ran <= 0)
             return ran;
@@ -260,11 +262,14 @@ int visit_next(struct visitor *visitor, struct error *error)
                       novelty_totals(visitor->queue->novelty)->cold_ns);
     struct bytes seed;
     int code = corpus_load(visitor->queue->corpus, visit.seed, &seed, error);
+    executor_set_timeout(visitor->executor, visitor->timeouts->work_ns);
+    if (!code)
+        code = visit_chance_begin(&visitor->chance, visited_entry(visitor), seed, error);
     if (!code && visit.trim)
         code = trim(visitor, &visit, &seed, error);
     if (!code && visitor->solver) {
         TIME_SCOPE(visitor->account, ACTIVITY_SOLVING);
-        code = solver_visit(visitor->solver, &visit, seed, error);
+        code = solver_visit(visitor->solver, &visit, seed, visitor->chance.own, error);
         visitor->odometer->solver_runs = solver_logged_runs(visitor->solver);
     }
     size_t focus = visited_entry(visitor)->focus;
@@ -288,6 +293,7 @@ void visitor_open(struct visitor *visitor, const struct executor_options *solvin
         .donor = pick_donor,
         .context = visitor,
     });
+    visitor->chance = visit_chance_make(visitor->executor, rng_next(rng));
     if (!solving)
         return;
     visitor->solver = solver_create(&(struct solver_options){

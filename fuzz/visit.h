@@ -4,6 +4,7 @@
 #include "fuzz/monitor/monitor.h"
 #include "fuzz/run/budget.h"
 #include "fuzz/solve/solver.h"
+#include "fuzz/visit_chance.h"
 #include "util/rng.h"
 
 /* Set the fields above the gap, which are borrowed, and call visitor_open(). It must not move. */
@@ -23,6 +24,7 @@ struct visitor {
 
     struct havoc *havoc;
     struct solver *solver; /* NULL if it is off */
+    struct visit_chance chance;
     struct budget audits, replacements;
 };
 

@@ -24,6 +24,7 @@ struct bug {
     char *text;       /* all of report.txt: registers and stack too */
     uint64_t crashes; /* how many confirmed inputs had this signature */
     int64_t found;    /* Unix time */
+    uint64_t chance;  /* that its input was found under, or CHANCE_REAL */
     bool check_heap;  /* it shows only under the checking allocator */
     bool minimized;
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fuzz/crash/inspection.h"
+#include "fuzz/crash/replay.h"
 #include "props/symbols.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -12,6 +13,7 @@
 
 struct how {
     enum allocator allocator;
+    uint64_t chance;
     uint64_t watch;          /* 0, or a byte at which to stop when it is written */
     uint64_t read_signature; /* or, if this is not 0, when it is read by that bug */
 };
@@ -44,6 +46,7 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
     struct plain_options options = {.target = &target,
                                     .timeout_ns = setup->timeout_ns,
                                     .stop = setup->stop,
+                                    .chance = how.chance,
                                     .watch = how.watch,
                                     .watch_reads = how.read_signature != 0,
                                     .observer = &inspection.observer};
@@ -57,6 +60,7 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
         crash_free(*crash);
         *crash = alloc_zeroed(1, sizeof **crash);
         inspection_record(&inspection, plain, *crash);
+        (*crash)->chance = how.chance;
         if (!is_innocent(*crash, how.read_signature))
             break;
     }
@@ -65,17 +69,16 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
     return code;
 }
 
+static int attempt_plain(struct crash **crash, const struct crash_setup *setup, uint64_t chance,
+                         struct bytes input, struct error *error)
+{
+    return run(crash, setup, (struct how){ALLOCATOR_OWN, chance}, input, error);
+}
+
 int crash_run_plain(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                     struct error *error)
 {
-    return run(crash, setup, (struct how){ALLOCATOR_OWN}, input, error);
-}
-
-static void replace(struct crash **crash, struct crash **better)
-{
-    crash_free(*crash);
-    *crash = *better;
-    *better = NULL;
+    return replay_run(attempt_plain, crash, setup, input, error);
 }
 
 /* A canary is found dead long after the fact. Watching it shows what overwrites it. */
@@ -84,10 +87,11 @@ static int find_write(struct crash **crash, const struct crash_setup *setup, str
 {
     AUTO_CRASH struct crash *caught = NULL;
     int code =
-        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, (*crash)->address}, input, error);
+        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, (*crash)->chance, (*crash)->address},
+            input, error);
     if (!code && is_heap_error(caught)) {
         caught->result = (*crash)->result;
-        replace(crash, &caught);
+        crash_replace(crash, &caught);
     }
     return code;
 }
@@ -107,22 +111,23 @@ static int find_short_read(struct crash **crash, const struct crash_setup *setup
 {
     AUTO_CRASH struct crash *tight = NULL;
     AUTO_CRASH struct crash *caught = NULL;
-    int code = run(&tight, setup, (struct how){ALLOCATOR_TIGHT}, input, error);
+    int code = run(&tight, setup, (struct how){ALLOCATOR_TIGHT, (*crash)->chance}, input, error);
     if (code || !is_heap_error(tight) || strcmp(tight->kind, "heap-buffer-overflow-read") != 0 ||
         loads_last_word(tight))
         return code;
     uint64_t byte = tight->address - tight->block.start % ARENA_ALIGNMENT;
     code =
-        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, byte, tight->signature}, input, error);
+        run(&caught, setup, (struct how){ALLOCATOR_CHECKING, tight->chance, byte, tight->signature},
+            input, error);
     if (!code && is_heap_error(caught))
-        replace(crash, &tight);
+        crash_replace(crash, &tight);
     return code;
 }
 
-int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
-                      struct error *error)
+static int attempt_checked(struct crash **crash, const struct crash_setup *setup, uint64_t chance,
+                           struct bytes input, struct error *error)
 {
-    int code = run(crash, setup, (struct how){ALLOCATOR_CHECKING}, input, error);
+    int code = run(crash, setup, (struct how){ALLOCATOR_CHECKING, chance}, input, error);
     if (code || (*crash)->result.outcome == OUTCOME_TIMEOUT ||
         (*crash)->result.outcome == OUTCOME_LIMIT)
         return code;
@@ -132,6 +137,21 @@ int crash_run_checked(struct crash **crash, const struct crash_setup *setup, str
         code = find_write(crash, setup, input, error);
     if (!is_heap_error(*crash) || !crash_can_check_heap(setup->program))
         (*crash)->result.outcome = OUTCOME_EXIT;
+    return code;
+}
+
+int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                      struct error *error)
+{
+    int code = replay_run(attempt_checked, crash, setup, input, error);
+    if (code || !is_heap_error(*crash) || (*crash)->grouping != GROUP_BY_ALLOCATION ||
+        (*crash)->chance == setup->chance)
+        return code;
+    /* A coin may have fallen otherwise in the run that watched for the write. */
+    AUTO_CRASH struct crash *steady = NULL;
+    code = attempt_checked(&steady, setup, setup->chance, input, error);
+    if (!code && is_heap_error(steady) && steady->grouping != GROUP_BY_ALLOCATION)
+        crash_replace(crash, &steady);
     return code;
 }
 
@@ -154,7 +174,7 @@ int crash_find_cause(struct crash **crash, const struct crash_setup *setup, stru
     int code = crash_run_checked(&cause, &slower, input, error);
     if (!code && is_heap_error(cause)) {
         crash_note_plain(cause, *crash);
-        replace(crash, &cause);
+        crash_replace(crash, &cause);
     }
     return code;
 }
@@ -164,24 +184,6 @@ int crash_examine(struct crash **crash, const struct crash_setup *setup, struct 
 {
     int code = crash_run_plain(crash, setup, input, error);
     return code ? code : crash_find_cause(crash, setup, input, error);
-}
-
-void crash_free(struct crash *crash)
-{
-    if (!crash)
-        return;
-    stack_close(&crash->stack);
-    free(crash->instruction);
-    free(crash->stated_place);
-    free(crash->followed_by);
-    array_free(&crash->last_frames);
-    free(crash->errors);
-    free(crash);
-}
-
-void crash_cleanup(struct crash **crash)
-{
-    crash_free(*crash);
 }
 
 static bool defines(const struct module *module, const char *name)

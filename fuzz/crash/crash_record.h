@@ -1,5 +1,6 @@
 /* crash_record.h: all that is known of one run on the plain binary. */
 #pragma once
+#include "forkserver/common/chance.h"
 #include "forkserver/heap/arena.h"
 #include "forkserver/plain.h"
 #include "fuzz/crash/stack.h"
@@ -21,6 +22,7 @@ struct crash {
      * survived a fault, or exited with the status of a panic. */
     bool false_alarm;
     enum allocator allocator; /* that it takes to see the crash */
+    uint64_t chance;          /* of this run; CHANCE_REAL if it ran as it is */
 
     char kind[48];
     enum grouping grouping;
@@ -39,3 +41,10 @@ struct crash {
     struct stack stack;
     frame_list last_frames; /* where the process ended, which may be long after what went wrong */
 };
+
+void crash_free(struct crash *crash);
+void crash_cleanup(struct crash **crash);
+#define AUTO_CRASH __attribute__((cleanup(crash_cleanup)))
+
+/* Free `*crash`, and move `*better` to its place. */
+void crash_replace(struct crash **crash, struct crash **better);

@@ -7,6 +7,7 @@
 
 #include "forkserver/command.h"
 #include "forkserver/sandbox/sandbox.h"
+#include "fuzz/store/stored_chance.h"
 #include "props/module.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -178,6 +179,8 @@ static json_t *command_json(const struct crash *crash, const struct crash_setup 
     if (crash->result.ns > NS_PER_SECOND)
         add_option(&words, "-t",
                    alloc_format("%" PRIu64, crash->result.ns / NS_PER_SECOND * 10000));
+    if (crash->chance != CHANCE_REAL)
+        add_option(&words, "--chance", alloc_format(CHANCE_FORMAT, crash->chance));
     if (target->unconfined)
         add_word(&words, "--no-sandbox");
     if (setup->check_heap == target->unconfined)
@@ -232,6 +235,10 @@ json_t *crash_report(const struct crash *crash, const struct crash_setup *setup,
     const struct run_result *result = &crash->result;
     json_t *report =
         json_pack("{ssso}", "outcome", outcomes[result->outcome], "plain", describe(crash));
+    if (setup->chance != CHANCE_REAL)
+        json_object_update_new(report, json_pack("{sosb}", "chance",
+                                                 json_sprintf(CHANCE_FORMAT, setup->chance),
+                                                 "replayed", crash->chance != CHANCE_REAL));
     if (result->outcome == OUTCOME_EXIT)
         json_object_set_new(report, "status", json_integer(result->status));
     if (result->outcome == OUTCOME_LIMIT)
@@ -299,6 +306,15 @@ static void print_block(FILE *out, const json_t *block)
     print_frame(out, "Freed by:     ", json_object_get(block, "freed_by"));
 }
 
+static void print_chance(FILE *out, const json_t *report)
+{
+    bool replayed = json_is_true(json_object_get(report, "replayed"));
+    if (json_object_get(report, "chance"))
+        fprintf(out, "Chance:       %s; %s\n", crash_report_string(report, "chance"),
+                replayed ? "the run took its clock and random bytes from this value"
+                         : "the run had the real clock and random bytes");
+}
+
 static void print_crash(FILE *out, const json_t *report)
 {
     fprintf(out, "Crash: %s in %s\n\n", crash_report_string(report, "kind"),
@@ -307,6 +323,7 @@ static void print_crash(FILE *out, const json_t *report)
     if (json_is_true(json_object_get(report, "heap_check")))
         fputs("Found by:     the checking allocator\n", out);
     print_member(out, "Plain run:", report, "plain");
+    print_chance(out, report);
     print_member(out, "Instruction:", report, "instruction");
     print_member(out, "Address:", report, "address");
     print_block(out, json_object_get(report, "block"));
@@ -340,7 +357,10 @@ char *crash_report_text(const json_t *report)
     if (json_object_get(report, "kind"))
         print_crash(out, report);
     else
-        fprintf(out, "The target %s.\n", crash_report_string(report, "plain"));
+        fprintf(out, "The target %s%s.\n", crash_report_string(report, "plain"),
+                json_is_true(json_object_get(report, "replayed"))
+                    ? " (under the input's chance value)"
+                    : "");
     fclose(out);
     return text;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "fuzz/crash/crash.h"
 #include "fuzz/run/budget.h"
@@ -18,11 +19,15 @@
 #define SLOWDOWN         2 /* of the timeout */
 /* Each restart of the target may add a copy of the allocator to the executor's modules. */
 #define MODULE_LIMIT 1000
+/* The allocator's arena, and room for the target and the agent. */
+#define ADDRESS_SPACE_NEEDED (ARENA_HEAP - ARENA_ADDRESS + ARENA_PAGES * ARENA_PAGE + GIB)
+#define DATA_NEEDED          (512 * MIB)
 
 struct waiting {
     uint8_t *data;
     size_t size;
     uint32_t source;
+    uint64_t chance;
 };
 
 /* Queue entries, oldest first. Each owns its data; those before `next` are done. */
@@ -110,16 +115,17 @@ void heap_check_destroy(struct heap_check *check)
     free(check);
 }
 
-void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, bool urgent)
+void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, uint64_t chance,
+                    bool urgent)
 {
     struct line *line = urgent ? &check->urgent : &check->others;
     if (!check->unable)
-        array_push(&line->entries,
-                   (struct waiting){alloc_copy(input.data, input.size), input.size, source});
+        array_push(&line->entries, (struct waiting){alloc_copy(input.data, input.size), input.size,
+                                                    source, chance});
 }
 
 void heap_check_sample(struct heap_check *check, struct bytes input, uint64_t checksum,
-                       uint32_t source)
+                       uint32_t source, uint64_t chance)
 {
     if (check->unable || check->sample_count == SAMPLE_LIMIT ||
         input.size > SAMPLE_BYTES - check->sample_bytes)
@@ -129,7 +135,7 @@ void heap_check_sample(struct heap_check *check, struct bytes input, uint64_t ch
         return;
     *path = mark;
     uint8_t *copy = memcpy(check->buffer + check->sample_bytes, input.data, input.size);
-    check->samples[check->sample_count++] = (struct waiting){copy, input.size, source};
+    check->samples[check->sample_count++] = (struct waiting){copy, input.size, source, chance};
     check->sample_bytes += input.size;
 }
 
@@ -140,10 +146,26 @@ static int give_up(struct heap_check *check, const char *reason)
     return 0;
 }
 
+/* Where its memory is refused, the allocator serves blocks unchecked. */
+static void check_limit(struct heap_check *check, int resource, char option, uint64_t needed)
+{
+    struct rlimit limit;
+    if (check->unable || getrlimit(resource, &limit) || limit.rlim_cur >= needed)
+        return;
+    AUTO_FREE char *reason =
+        alloc_format("'ulimit -%c' is %lu, and that needs at least %lu; raise or lift the limit",
+                     option, limit.rlim_cur / KIB, needed / KIB);
+    give_up(check, reason);
+}
+
 static int open_executor(struct heap_check *check, struct bytes sample, struct error *error)
 {
     if (!crash_can_check_heap(check->program))
         return give_up(check, "the target has an allocator of its own");
+    check_limit(check, RLIMIT_AS, 'v', ADDRESS_SPACE_NEEDED);
+    check_limit(check, RLIMIT_DATA, 'd', DATA_NEEDED);
+    if (check->unable)
+        return 0;
     check->options.sample = sample;
     check->options.program = program_create(NULL);
     int code = executor_open(&check->executor, &check->options, error);
@@ -173,18 +195,21 @@ static void note_false_alarm(struct heap_check *check)
 static int check_input(struct heap_check *check, const struct waiting *waiting, uint64_t timeout_ns,
                        struct heap_finding *finding, struct error *error)
 {
-    *finding = (struct heap_finding){{waiting->data, waiting->size}, waiting->source};
+    *finding =
+        (struct heap_finding){{waiting->data, waiting->size}, waiting->source, waiting->chance};
+    check->options.chance = waiting->chance;
     if (check->executor && program_module_count(check->options.program) > MODULE_LIMIT)
         close_executor(check);
     int code = check->executor ? 0 : open_executor(check, finding->input, error);
     if (code || check->unable)
         return code;
     struct run_result result;
+    executor_set_chance(check->executor, waiting->chance);
     executor_set_timeout(check->executor, timeout_ns * SLOWDOWN);
     code = executor_run(check->executor, finding->input, 0, &result, NULL, error);
     if (code || result.outcome != OUTCOME_CRASH)
         return code;
-    code = triage_heap_error(check->triage, finding->input, timeout_ns * SLOWDOWN,
+    code = triage_heap_error(check->triage, finding->input, waiting->chance, timeout_ns * SLOWDOWN,
                              &finding->verdict, error);
     if (!code && finding->verdict.outcome != OUTCOME_CRASH)
         note_false_alarm(check);

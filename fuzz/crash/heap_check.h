@@ -11,19 +11,21 @@ struct heap_check *heap_check_create(const struct executor_options *options, str
                                      const struct notes *notes);
 void heap_check_destroy(struct heap_check *check);
 
-/* Add a copy of a new queue entry to the backlog, where the `urgent` ones go first. `source` comes
- * back with a finding. */
-void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, bool urgent);
+/* Add a copy of a new queue entry to the backlog, where the `urgent` ones go first. It runs under
+ * `chance`, which comes back, as `source` does, with a finding. */
+void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, uint64_t chance,
+                    bool urgent);
 
 /* Offer any input that exited normally, with its run's checksum. Those with a path not yet checked
  * are kept while there is room. Cheap enough for every execution: no allocation or system call. */
 void heap_check_sample(struct heap_check *check, struct bytes input, uint64_t checksum,
-                       uint32_t source);
+                       uint32_t source, uint64_t chance);
 
 /* A confirmed heap error, already recorded by the triage, that belongs in crashes/. */
 struct heap_finding {
     struct bytes input; /* valid until the next call */
     uint32_t source;
+    uint64_t chance;
     struct verdict verdict;
 };
 

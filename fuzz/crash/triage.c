@@ -14,9 +14,11 @@
 #include "util/file.h"
 #include "util/table.h"
 
-/* An executor's timeout leaves out the target's start-up. */
-#define START_UP_NS (10 * NS_PER_SECOND)
-#define SAVE_NS     NS_PER_SECOND
+/* Of the executor's timeout. A plain run really sleeps, and waits for a CPU in its own time. */
+#define PLAIN_SLOWDOWN 4
+/* For the bugs of earlier sessions, until a crash has told the timeout. */
+#define FIRST_TIMEOUT_NS (10 * NS_PER_SECOND)
+#define SAVE_NS          NS_PER_SECOND
 /* Bugs take turns of this length at being minimized, so that a slow one holds up no other. */
 #define TURN_NS (250 * NS_PER_MS)
 
@@ -45,7 +47,7 @@ struct triage *triage_open(const struct triage_options *options)
 {
     struct triage *triage = alloc_zeroed(1, sizeof *triage);
     *triage = (struct triage){
-        .setup = {options->target, options->program, START_UP_NS, options->stop,
+        .setup = {options->target, options->program, FIRST_TIMEOUT_NS, options->stop,
                   !options->no_heap_check},
         .directory = options->directory,
         .confirming = {.percent = 10, .advance_ns = NS_PER_SECOND},
@@ -89,11 +91,19 @@ static char *input_path(const struct bug *bug)
     return alloc_format("%s/input", bug->directory);
 }
 
+static struct crash_setup setup_for(const struct triage *triage, const struct bug *bug)
+{
+    struct crash_setup setup = triage->setup;
+    setup.chance = bug->chance;
+    return setup;
+}
+
 static int save_bug(const struct triage *triage, struct bug *bug, const struct crash *crash,
                     struct bytes input, struct error *error)
 {
     AUTO_FREE char *path = input_path(bug);
-    json_auto_t *report = crash_report(crash, &triage->setup, path);
+    struct crash_setup setup = setup_for(triage, bug);
+    json_auto_t *report = crash_report(crash, &setup, path);
     return bug_save(bug, report, input, error);
 }
 
@@ -114,7 +124,8 @@ static int learn_signature(struct triage *triage, struct bug *bug, struct error 
     if (bug->current_signature || !read_input(bug, &data, &input))
         return 0;
     AUTO_CRASH struct crash *crash = NULL;
-    int code = crash_examine(&crash, &triage->setup, input, error);
+    struct crash_setup setup = setup_for(triage, bug);
+    int code = crash_examine(&crash, &setup, input, error);
     if (code)
         return code;
     bug->current_signature = bug->signature;
@@ -162,15 +173,17 @@ static int record(struct triage *triage, const struct crash *crash, struct bytes
                             .current_signature = crash->signature,
                             .directory = bug_directory(triage->directory, crash->signature),
                             .crashes = 1,
-                            .found = time(NULL)});
+                            .found = time(NULL),
+                            .chance = triage->setup.chance});
     return save_bug(triage, &triage->bugs.items[triage->bugs.count - 1], crash, input, error);
 }
 
-int triage_crash(struct triage *triage, struct bytes input, uint64_t timeout_ns,
+int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
                  struct verdict *verdict, struct error *error)
 {
     uint64_t started = clock_ns();
-    triage->setup.timeout_ns = timeout_ns + START_UP_NS;
+    triage->setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
+    triage->setup.chance = chance;
     AUTO_CRASH struct crash *crash = NULL;
     int code = crash_run_plain(&crash, &triage->setup, input, error);
     if (!code && !find_bug(triage, crash))
@@ -181,10 +194,11 @@ int triage_crash(struct triage *triage, struct bytes input, uint64_t timeout_ns,
     return code;
 }
 
-int triage_heap_error(struct triage *triage, struct bytes input, uint64_t timeout_ns,
-                      struct verdict *verdict, struct error *error)
+int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
+                      uint64_t timeout_ns, struct verdict *verdict, struct error *error)
 {
-    triage->setup.timeout_ns = timeout_ns + START_UP_NS;
+    triage->setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
+    triage->setup.chance = chance;
     AUTO_CRASH struct crash *crash = NULL;
     AUTO_CRASH struct crash *plain = NULL;
     int code = crash_run_checked(&crash, &triage->setup, input, error);
@@ -205,7 +219,8 @@ bool triage_has_time(const struct triage *triage)
 static int reproduce(const struct triage *triage, const struct bug *bug, struct bytes input,
                      struct crash **crash, struct error *error)
 {
-    int code = crash_examine(crash, &triage->setup, input, error);
+    struct crash_setup setup = setup_for(triage, bug);
+    int code = crash_examine(crash, &setup, input, error);
     return code ? code : find_bug(triage, *crash) == bug;
 }
 
@@ -222,7 +237,8 @@ static int begin_task(struct triage *triage, struct task *task, struct error *er
     int same = reproduce(triage, bug, input, &crash, error);
     if (same > 0) {
         shrink_start(&task->shrink, input);
-        task->trial = bug_trial_make(&triage->setup, crash);
+        struct crash_setup setup = setup_for(triage, bug);
+        task->trial = bug_trial_make(&setup, crash);
         task->trial.hasty = !task->careful;
     }
     return same;

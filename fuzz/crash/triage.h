@@ -30,13 +30,13 @@ struct triage;
 struct triage *triage_open(const struct triage_options *options);
 void triage_close(struct triage *triage);
 
-/* Run `input`, which crashed on an executor whose timeout is `timeout_ns`, on the plain binary.
- * A new bug is on disk on return. This takes some milliseconds. */
-int triage_crash(struct triage *triage, struct bytes input, uint64_t timeout_ns,
+/* Run `input`, which crashed under `chance` on an executor whose timeout is `timeout_ns`, on the
+ * plain binary. A new bug is on disk on return. This takes some milliseconds. */
+int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
                  struct verdict *verdict, struct error *error);
 /* The same under the checking allocator. */
-int triage_heap_error(struct triage *triage, struct bytes input, uint64_t timeout_ns,
-                      struct verdict *verdict, struct error *error);
+int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
+                      uint64_t timeout_ns, struct verdict *verdict, struct error *error);
 
 /* Let heap errors be minimized on `executor`, which runs under the checking allocator; NULL takes
  * it back. */
@@ -47,7 +47,8 @@ void triage_lend_checked(struct triage *triage, struct executor *executor);
 bool triage_has_time(const struct triage *triage);
 
 /* Go on minimizing the inputs of new bugs, within a share of the time. Returns at once when there
- * is nothing to do, so call it often. It makes single runs on `executor`, the campaign's. */
+ * is nothing to do, so call it often. It makes single runs on `executor`, the campaign's, and
+ * changes its chance value. */
 int triage_minimize(struct triage *triage, struct executor *executor, struct error *error);
 /* At the end of a campaign: spend up to a second on what is left, even if `stop` is set. */
 int triage_finish(struct triage *triage, struct executor *executor, struct error *error);

@@ -8,6 +8,7 @@ static int check_heap(const struct chores *chores, struct error *error)
     if (code <= 0)
         return code;
     struct origin origin = odometer_origin(chores->odometer, "heap-check", finding.source);
+    origin.chance = finding.chance;
     code = findings_add_verdict(chores->findings, finding.input, &finding.verdict, false, &origin,
                                 error);
     return MIN(code, 0);

@@ -18,6 +18,9 @@ void crashes_open(struct crashes *crashes)
 void crashes_close(struct crashes *crashes)
 {
     listing_free_names(&crashes->waiting);
+    array_each (cleared, &crashes->cleared)
+        free((void *)cleared->input.data);
+    array_free(&crashes->cleared);
 }
 
 static size_t waiting_count(const struct crashes *crashes)
@@ -61,32 +64,51 @@ static void remove_last_waiting(struct crashes *crashes)
     backlog_remove(&crashes->backlog, name);
 }
 
-/* Run it in a fresh worker. Returns 1 if it has an edge that no earlier one had. */
-static int has_new_edge(struct crashes *crashes, struct bytes input, struct error *error)
+/* Run it in a fresh worker. Returns 1 if it has an edge that no earlier one had. `hits` gets its
+ * edges if it crashes again. */
+static int has_new_edge(struct crashes *crashes, struct bytes input, struct hits *hits,
+                        struct error *error)
 {
     struct run_result result;
-    struct hits hits;
+    struct hits taken;
     executor_set_timeout(crashes->executor, crashes->timeouts->hang_ns);
-    int code = executor_run(crashes->executor, input, RUN_FRESH, &result, &hits, error);
+    int code = executor_run(crashes->executor, input, RUN_FRESH, &result, &taken, error);
     if (code)
         return code;
     if (result.outcome == OUTCOME_EXIT)
         novelty_doubt_reset(crashes->novelty);
-    enum outcome learned = result.outcome == OUTCOME_CRASH ? OUTCOME_CRASH : OUTCOME_EXIT;
-    return fault_edges_learn(crashes->edges, learned, hits);
+    if (result.outcome != OUTCOME_CRASH)
+        return fault_edges_learn(crashes->edges, OUTCOME_EXIT, taken);
+    *hits = taken;
+    return fault_edges_suspect(crashes->edges, taken);
 }
 
-/* Run it on the plain binary. Returns 1 for a new bug. */
-static int confirm(struct crashes *crashes, struct bytes input, bool is_news,
+/* Run it on the plain binary. `hits` are its edges, where known. Returns 1 for a new bug. */
+static int confirm(struct crashes *crashes, struct bytes input, struct hits hits, bool is_news,
                    const struct origin *origin, struct error *error)
 {
     struct verdict verdict;
-    int code = triage_crash(crashes->triage, input, crashes->timeouts->hang_ns, &verdict, error);
+    int code = triage_crash(crashes->triage, input, origin->chance, crashes->timeouts->hang_ns,
+                            &verdict, error);
     if (code < 0)
         return code;
+    if (verdict.false_alarm && verdict.outcome == OUTCOME_EXIT) {
+        struct bytes copy = {alloc_copy(input.data, input.size), input.size};
+        array_push(&crashes->cleared, (struct cleared){copy, *origin});
+        return 0;
+    }
+    is_news |= fault_edges_learn(crashes->edges, OUTCOME_CRASH, hits);
     if (is_news)
         known_crashes_learn_input(crashes->known, input);
     return findings_add_verdict(crashes->findings, input, &verdict, is_news, origin, error);
+}
+
+bool crashes_next_cleared(struct crashes *crashes, struct cleared *cleared)
+{
+    if (!crashes->cleared.count)
+        return false;
+    *cleared = crashes->cleared.items[--crashes->cleared.count];
+    return true;
 }
 
 int crashes_take(struct crashes *crashes, struct bytes input, const struct run_result *result,
@@ -98,7 +120,8 @@ int crashes_take(struct crashes *crashes, struct bytes input, const struct run_r
     TIME_SCOPE(crashes->account, ACTIVITY_CRASHES);
     uint64_t started = clock_ns();
     int code = add_waiting(crashes, input, origin, error);
-    int new_edge = code ? code : has_new_edge(crashes, input, error);
+    struct hits hits = {0};
+    int new_edge = code ? code : has_new_edge(crashes, input, &hits, error);
     if (new_edge < 0)
         return new_edge;
     if (new_edge && !interest.certain && !triage_has_time(crashes->triage))
@@ -106,7 +129,7 @@ int crashes_take(struct crashes *crashes, struct bytes input, const struct run_r
 
     bool is_news = new_edge || interest.certain;
     if (is_news || interest.sampled)
-        code = confirm(crashes, input, is_news, origin, error);
+        code = confirm(crashes, input, hits, is_news, origin, error);
     if (code >= 0)
         remove_last_waiting(crashes);
     if (!is_news)
@@ -130,7 +153,7 @@ static int confirm_oldest(struct crashes *crashes, struct error *error)
         struct origin origin = origin_parse(name);
         /* A kill may have come between saving it and removing it here. */
         bool saved = known_crashes_has_input(crashes->known, input);
-        int code = saved ? 0 : confirm(crashes, input, true, &origin, error);
+        int code = confirm(crashes, input, (struct hits){0}, !saved, &origin, error);
         free((void *)input.data);
         if (code < 0)
             return code;

@@ -10,6 +10,12 @@
 #include "fuzz/run/timeouts.h"
 #include "fuzz/store/backlog.h"
 
+/* An input that the plain binary has shown to be a false alarm. */
+struct cleared {
+    struct bytes input;
+    struct origin origin;
+};
+
 /* Set the fields above the gap, which are borrowed, and call crashes_open(). */
 struct crashes {
     struct executor *executor;
@@ -25,6 +31,7 @@ struct crashes {
     name_list waiting; /* in the backlog, oldest first, from `next` on */
     size_t next;
     struct budget samples;
+    ARRAY(struct cleared) cleared;
 };
 
 void crashes_open(struct crashes *crashes);
@@ -33,6 +40,9 @@ void crashes_close(struct crashes *crashes);
 /* Returns 1 for a new bug. A seed is always confirmed and saved, unless it has been before. */
 int crashes_take(struct crashes *crashes, struct bytes input, const struct run_result *result,
                  const struct origin *origin, struct error *error);
+
+/* Hand over a false alarm that the other calls have come upon. The caller frees its data. */
+bool crashes_next_cleared(struct crashes *crashes, struct cleared *cleared);
 
 /* When there is no time to run anything: let the crash wait, if it looks like news. */
 int crashes_set_aside(struct crashes *crashes, struct bytes input, const struct run_result *result,

@@ -56,7 +56,7 @@ int findings_add_verdict(const struct findings *findings, struct bytes input,
 {
     if (verdict->outcome == OUTCOME_CRASH)
         return add_crash(findings, input, verdict, is_news, origin, error);
-    if (!is_news || verdict->false_alarm)
+    if (!is_news)
         return 0;
     if (verdict->outcome == OUTCOME_LIMIT) {
         struct run_result result = {OUTCOME_LIMIT, verdict->status};

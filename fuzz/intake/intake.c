@@ -5,6 +5,7 @@
 #include "fuzz/intake/crashes.h"
 #include "fuzz/intake/relearn.h"
 #include "fuzz/intake/slow.h"
+#include "fuzz/run/chances.h"
 #include "util/alloc.h"
 
 struct intake {
@@ -72,11 +73,45 @@ int intake_relearn(struct intake *intake, bool make_reports,
     return relearn_faults(&relearn, options->output, error);
 }
 
+/* A false alarm is fuzzed like any input that exits, though each of its runs looks like a crash.
+ * `file` is NULL, unless it is in the queue's directory already. */
+static int take_false_alarm(struct intake *intake, struct cleared *cleared,
+                            const struct listed_input *file, struct error *error)
+{
+    const struct intake_options *options = &intake->options;
+    struct assessment assessment;
+    chances_replay(options->executor, cleared->origin.chance);
+    cleared->origin.chance = executor_chance(options->executor);
+    executor_set_timeout(options->executor, options->timeouts->hang_ns);
+    int code = novelty_glance(options->novelty, cleared->input, &assessment, error);
+    if (code || assessment.result.outcome != OUTCOME_CRASH || !cleared->input.size)
+        return code;
+    if (file)
+        queue_adopt(options->queue, file, cleared->input, cleared->origin.chance, &assessment);
+    else if (assessment.result.novel)
+        code = queue_add(options->queue, cleared->input, &assessment, &cleared->origin, error);
+    return code;
+}
+
+static int take_false_alarms(struct intake *intake, const struct listed_input *file,
+                             struct error *error)
+{
+    int code = 0;
+    for (struct cleared cleared; !code && crashes_next_cleared(&intake->crashes, &cleared);) {
+        if (intake->options.wanted == OUTCOME_EXIT)
+            code = take_false_alarm(intake, &cleared, file, error);
+        free((void *)cleared.input.data);
+    }
+    return code;
+}
+
 static int take_crash(struct intake *intake, struct bytes input, const struct run_result *result,
                       const struct origin *origin, struct error *error)
 {
     struct queue *queue = intake->options.queue;
     int found = crashes_take(&intake->crashes, input, result, origin, error);
+    if (found == 0)
+        return take_false_alarms(intake, NULL, error);
     if (found > 0 && queue_is_visiting(queue, origin))
         sched_credit_crash(queue->sched);
     return found;
@@ -203,8 +238,8 @@ int intake_resume(struct intake *intake, const struct listed_input *file, struct
         odometer_origin(options->odometer, "resume", (uint32_t)output_id(file->name));
     if (result->outcome != options->wanted) {
         bool crashed = result->outcome == OUTCOME_CRASH;
-        int code = crashed ? take_crash(intake, input, result, &origin, error) : 0;
-        return MIN(code, 0);
+        int code = crashed ? crashes_take(&intake->crashes, input, result, &origin, error) : 0;
+        return code < 0 ? code : take_false_alarms(intake, file, error);
     }
     /* The work timeout depends on how long a run in a new worker takes. */
     bool timed = novelty_totals(options->novelty)->cold_ns;
@@ -212,7 +247,7 @@ int intake_resume(struct intake *intake, const struct listed_input *file, struct
     int code = run_again(intake, input, *result, timed ? SCRUTINY_LIGHT : SCRUTINY_FRESH, &origin,
                          &assessment, error);
     if (code > 0)
-        queue_adopt(options->queue, file, input, &assessment);
+        queue_adopt(options->queue, file, input, origin.chance, &assessment);
     return MIN(code, 0);
 }
 
@@ -256,6 +291,8 @@ int intake_work(struct intake *intake, struct error *error)
     TIME_SCOPE(intake->options.account, ACTIVITY_CRASHES);
     int code = crashes_work(&intake->crashes, error);
     if (!code)
+        code = take_false_alarms(intake, NULL, error);
+    if (!code)
         code = work_on_slow(intake, error);
     return code ? code : chores_work(&intake->chores, error);
 }
@@ -264,5 +301,7 @@ int intake_finish(struct intake *intake, struct error *error)
 {
     TIME_SCOPE(intake->options.account, ACTIVITY_CRASHES);
     int code = crashes_finish(&intake->crashes, error);
+    if (!code)
+        code = take_false_alarms(intake, NULL, error);
     return code ? code : chores_finish(&intake->chores, error);
 }

@@ -1,12 +1,13 @@
 /* intake.h: what becomes of a run. It is classified (classify.h), and each class has one owner:
  *
  *     new           queue.h
- *     crash         crashes.h
+ *     crash         crashes.h, which gives a false alarm back for the queue
  *     slow          slow.h, which runs it for longer; that run is classified in turn
  *     hang, limit   findings.h
  *
  * No owner calls another. Whatever runs the target changes the executor's timeout, and may return
- * -EINTR, which ends the campaign cleanly. An `input` must stay valid across single runs. */
+ * -EINTR, which ends the campaign cleanly. An `input` must stay valid across single runs.
+ * The executor must still have the chance value of its run, and only intake_work() changes that. */
 #pragma once
 #include "fuzz/intake/queue.h"
 #include "fuzz/run/observer.h"

@@ -13,7 +13,7 @@ static void reassess(void *context, uint32_t id, double *values)
 }
 
 /* Measure the new entry `id`. The facts last until the next call. */
-static struct seed_facts take_in(struct queue *queue, uint32_t id, uint32_t parent,
+static struct seed_facts take_in(struct queue *queue, uint32_t id, uint32_t parent, uint64_t chance,
                                  const struct assessment *assessment)
 {
     struct hits hits = assessment->hits;
@@ -21,6 +21,9 @@ static struct seed_facts take_in(struct queue *queue, uint32_t id, uint32_t pare
     struct entry *entry = &queue->corpus->entries.items[id];
     entry->checksum = assessment->result.checksum;
     entry->ns = assessment->result.ns;
+    entry->slept_ns = assessment->result.slept_ns;
+    entry->chance = chance;
+    entry->awaits_visit = assessment->new_edge;
     entry->varies = assessment->varies;
     entry->blocks = measure_trace(queue->measure, hits, &trace);
     novelty_accept(queue->novelty, hits);
@@ -89,9 +92,9 @@ int queue_add(struct queue *queue, struct bytes input, const struct assessment *
     uint32_t parent = queue_is_visiting(queue, origin) ? origin->source : SEED_NONE;
     if (parent != SEED_NONE)
         entries[id].focus = first_difference(&entries[parent], input);
-    struct seed_facts facts = take_in(queue, id, parent, assessment);
-    if (queue->heap_check)
-        heap_check_add(queue->heap_check, input, id, assessment->new_edge);
+    struct seed_facts facts = take_in(queue, id, parent, origin->chance, assessment);
+    if (queue->heap_check && assessment->result.outcome == OUTCOME_EXIT)
+        heap_check_add(queue->heap_check, input, id, origin->chance, assessment->new_edge);
     if (origin->replaces) {
         sched_replace(queue->sched, origin->replaced, &facts);
         return corpus_retire(queue->corpus, origin->replaced, error);
@@ -105,11 +108,11 @@ int queue_add(struct queue *queue, struct bytes input, const struct assessment *
 }
 
 void queue_adopt(struct queue *queue, const struct listed_input *file, struct bytes input,
-                 const struct assessment *assessment)
+                 uint64_t chance, const struct assessment *assessment)
 {
     uint32_t id = corpus_adopt(queue->corpus, file, input);
-    struct seed_facts facts = take_in(queue, id, SEED_NONE, assessment);
+    struct seed_facts facts = take_in(queue, id, SEED_NONE, chance, assessment);
     sched_add(queue->sched, &facts);
-    if (queue->heap_check && assessment->new_edge)
-        heap_check_add(queue->heap_check, input, id, false);
+    if (queue->heap_check && assessment->new_edge && assessment->result.outcome == OUTCOME_EXIT)
+        heap_check_add(queue->heap_check, input, id, chance, false);
 }

@@ -33,9 +33,9 @@ void queue_close(struct queue *queue);
 int queue_add(struct queue *queue, struct bytes input, const struct assessment *assessment,
               const struct origin *origin, struct error *error);
 
-/* Schedule a file that an earlier session saved. */
+/* Schedule a file that an earlier session saved, and that has run under `chance`. */
 void queue_adopt(struct queue *queue, const struct listed_input *file, struct bytes input,
-                 const struct assessment *assessment);
+                 uint64_t chance, const struct assessment *assessment);
 
 /* Whether the input was made in the present visit. */
 bool queue_is_visiting(const struct queue *queue, const struct origin *origin);

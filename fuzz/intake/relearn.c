@@ -30,7 +30,8 @@ static int learn_one(void *context, const struct listed_input *file, struct byte
         return code;
     bool new_edge = fault_edges_learn(relearn->edges, result.outcome, hits);
     if (relearn->triage && result.outcome == OUTCOME_CRASH && (new_edge || new_site))
-        code = triage_crash(relearn->triage, input, relearn->hang_ns, &(struct verdict){0}, error);
+        code = triage_crash(relearn->triage, input, executor_chance(relearn->executor),
+                            relearn->hang_ns, &(struct verdict){0}, error);
     return MIN(code, 0);
 }
 

@@ -1,6 +1,7 @@
 #include "fuzz/intake/slow.h"
 
 #include "fuzz/intake/path_table.h"
+#include "fuzz/run/chances.h"
 #include "util/alloc.h"
 
 /* A run with new coverage gets this many work timeouts at once, whatever the budget. Any other new
@@ -54,7 +55,8 @@ static int run_for(struct slow *slow, struct bytes input, uint64_t timeout_ns,
     if (code)
         return code;
     bool timed_out = run->result.outcome == OUTCOME_TIMEOUT;
-    bool useless = run->result.outcome == OUTCOME_EXIT && run->result.ns > slow->timeouts->limit_ns;
+    bool useless = run->result.outcome == OUTCOME_EXIT &&
+                   timeouts_duration(&run->result) > slow->timeouts->limit_ns;
     slow->stats->total_timeouts += timed_out;
     if (timed_out || useless)
         novelty_accept_timeout(slow->novelty, run->hits);
@@ -151,6 +153,7 @@ int slow_work(struct slow *slow, struct climber *climber, struct longer_run *run
         return 0;
     }
     uint64_t timeout_ns = ladder_timeout(climber->rung, slow->timeouts->hang_ns);
+    chances_replay(slow->executor, climber->origin.chance);
     int progress = run_for(slow, climber->input, timeout_ns, run, error);
     ladder_charge(&slow->ladder, climber, started, clock_ns());
     if (progress == PROGRESS_OUTCOME)

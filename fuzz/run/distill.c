@@ -24,11 +24,19 @@ void distill_offer(struct distill *distill, size_t tag, struct hits hits, uint8_
     }
 }
 
+static int compare_tags(const void *left, const void *right)
+{
+    const struct distill_input *a = left, *b = right;
+    return (a->tag > b->tag) - (a->tag < b->tag);
+}
+
 /* Each input is the smallest for some feature, but a larger one that is needed anyway may have
  * that feature too. The largest input is needed for certain, so go down from there, dropping each
  * input whose features all have another holder. */
 void distill_choose(struct distill *distill)
 {
+    qsort(distill->inputs.items, distill->inputs.count, sizeof *distill->inputs.items,
+          compare_tags);
     AUTO_FREE uint32_t *holders = alloc_zeroed(distill->feature_limit, sizeof *holders);
     array_each (feature, &distill->features)
         holders[*feature]++;

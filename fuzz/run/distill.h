@@ -17,8 +17,9 @@ struct distill {
     uint32_t feature_limit;
 };
 
-/* Offer inputs from the smallest up. One is remembered, under `tag`, only if it has a feature that
- * `seen` (as in executor_seen()) lacks; its features are then added to `seen`. */
+/* Offer inputs from the smallest up, with tags in order of size; clear `seen` to start over from a
+ * small one. One is remembered, under `tag`, only if it has a feature that `seen` (as in
+ * executor_seen()) lacks; its features are then added to `seen`. */
 void distill_offer(struct distill *distill, size_t tag, struct hits hits, uint8_t *seen);
 
 /* Set `needed` so that no needed input can be left out without losing a feature. */

@@ -188,6 +188,16 @@ int novelty_examine(struct novelty *novelty, struct bytes input, const struct ru
     return code;
 }
 
+int novelty_glance(struct novelty *novelty, struct bytes input, struct assessment *assessment,
+                   struct error *error)
+{
+    *assessment = (struct assessment){0};
+    int code = run(novelty, input, RUN_FRESH, &assessment->result, &assessment->hits, error);
+    if (!code)
+        judge(novelty, assessment);
+    return code;
+}
+
 void novelty_accept_timeout(struct novelty *novelty, struct hits hits)
 {
     /* A run that is cut short may have got to any count below the full one. */

@@ -38,6 +38,10 @@ void novelty_destroy(struct novelty *novelty);
 int novelty_examine(struct novelty *novelty, struct bytes input, const struct run_result *first,
                     enum scrutiny scrutiny, struct assessment *assessment, struct error *error);
 
+/* Take one run in a fresh worker at its word, whatever its outcome. */
+int novelty_glance(struct novelty *novelty, struct bytes input, struct assessment *assessment,
+                   struct error *error);
+
 /* A run in the warm worker crashed, and the same input did not in a fresh one. */
 void novelty_doubt_reset(struct novelty *novelty);
 

@@ -29,5 +29,6 @@ static inline struct origin odometer_origin(const struct odometer *odometer, con
     struct origin origin = origin_make(ORIGIN_MUTANT, operation, parent);
     origin.ms = odometer_ms(odometer);
     origin.executions = odometer_executions(odometer);
+    origin.chance = executor_chance(odometer->executor);
     return origin;
 }

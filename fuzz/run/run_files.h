@@ -3,13 +3,19 @@
 #include "forkserver/executor.h"
 #include "fuzz/store/listing.h"
 
-/* Told of each run, in order. `result->novel` may be out of date, but only towards true. It may
- * call executor_run(), but not use a batch. Anything but 0 ends the runs and is its result. */
+/* Told of each run, while the executor has its chance value. `result->novel` may be out of date,
+ * but only towards true. It may call executor_run(), but not use a batch. Anything but 0 ends the
+ * runs and is its result. */
 typedef int run_files_handler(void *context, const struct listed_input *file, struct bytes input,
                               const struct run_result *result, struct error *error);
 
-/* Run each of the `count` files. One that cannot be read, or is larger than INPUT_LIMIT, is
- * skipped with a note. */
+/* The `count` files in an order that needs few restarts: those whose chance values have the same
+ * start-up part come together, in the order given. The caller frees the array. */
+const struct listed_input **run_files_order(struct executor *executor,
+                                            const struct listed_input *files, size_t count);
+
+/* Run each of them in that order, under its own value or else the present one. One that cannot be
+ * read, or is larger than INPUT_LIMIT, is skipped with a note. */
 int run_files(struct executor *executor, const struct listed_input *files, size_t count,
               run_files_handler *handler, void *context, const struct notes *notes,
               struct error *error);

@@ -264,7 +264,7 @@ static int give_up(struct solver *solver, int code, const struct error *error)
 }
 
 int solver_visit(struct solver *solver, const struct visit *visit, struct bytes input,
-                 struct error *error)
+                 uint64_t chance, struct error *error)
 {
     struct trial *trial = &solver->trial;
     uint64_t now = clock_ns();
@@ -273,10 +273,11 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
     struct plan plan = plan_visit(solver, visit, now);
     if (solver->given_up || !(plan.first || plan.repeat || plan.mutate))
         return 0;
-    int code = trial->executor ? 0 : trial_open(trial, error);
+    int code = trial->executor ? 0 : trial_open(trial, chance, error);
     if (code)
         return give_up(solver, code, error);
 
+    executor_set_chance(trial->executor, chance);
     uint64_t started = trial_clock(trial);
     log_copy(&solver->log, trial_begin(trial, input, allowance(solver, visit, plan.first), error));
     if (plan.first || plan.repeat)

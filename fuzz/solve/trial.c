@@ -10,9 +10,10 @@
 #define BATCH_NS      (50 * NS_PER_MS)
 #define REPAIR_ROUNDS 12
 
-int trial_open(struct trial *trial, struct error *error)
+int trial_open(struct trial *trial, uint64_t chance, struct error *error)
 {
     struct executor_options options = trial->options->executor;
+    options.chance = chance;
     options.tracer = trial->tracer = soft_comparison_tracer(options.program);
     return executor_open(&trial->executor, &options, error);
 }

@@ -41,7 +41,7 @@ struct trial {
 };
 
 /* `trial` starts zeroed but for its options. */
-int trial_open(struct trial *trial, struct error *error);
+int trial_open(struct trial *trial, uint64_t chance, struct error *error);
 void trial_close(struct trial *trial);
 
 /* Start a visit to `seed`, and return its comparisons as trial_log does. */

@@ -2,6 +2,7 @@
 #pragma once
 #include "fuzz/intake/intake.h"
 #include "fuzz/monitor/monitor.h"
+#include "fuzz/run/budget.h"
 #include "fuzz/store/sync.h"
 
 /* Set the fields above the gap, which are borrowed, and leave the rest zero. It must not move. */
@@ -16,13 +17,17 @@ struct import {
     uint64_t interval_ns; /* between rounds; 0 is as often as is cheap */
 
     struct sync *sync;
+    struct budget restarts;
+    uint64_t round_trip_ns; /* to another start-up and back */
     uint64_t due_ns;
     uint64_t running_ns; /* in the present round */
     const char *peer;    /* whose files are running */
 };
 
-/* Until it is opened, the other calls do nothing. This fills in `import` and `context`. */
-int import_open(struct import *import, struct sync_options options, struct error *error);
+/* Until it is opened, the other calls do nothing. This fills in `import` and `context`. Starting
+ * the target takes about `start_ns`. */
+int import_open(struct import *import, struct sync_options options, uint64_t start_ns,
+                struct error *error);
 void import_close(struct import *import);
 
 int import_now(struct import *import, struct error *error);

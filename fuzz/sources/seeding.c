@@ -81,6 +81,15 @@ static void count_outcome(struct seeding *seeding, const char *name,
                   misfortune(result->outcome));
 }
 
+/* What looked like a crash has entered the queue if it was a false alarm. */
+static void count_file(struct seeding *seeding, const struct listed_input *file,
+                       const struct run_result *result, uint32_t seeds_before)
+{
+    struct run_result taken = {seeding->options->wanted};
+    bool entered = seed_count(seeding->options) > seeds_before;
+    count_outcome(seeding, file->path, entered ? &taken : result);
+}
+
 /* Cold caches or a busy machine can make any one run pass a short -t. And a seed that does pass it
  * may be on its way to a crash. */
 static int retry_timeout(const struct seeding_options *options, struct bytes input,
@@ -93,9 +102,10 @@ static int retry_timeout(const struct seeding_options *options, struct bytes inp
                          MAX(timeouts->limit_ns + RETRY_MARGIN_NS, timeouts->hang_ns));
     for (int tries = 0; tries < RETRIES; tries++) {
         int code = executor_run(options->executor, input, 0, result, hits, error);
-        if (code || result->outcome != OUTCOME_EXIT || result->ns <= timeouts->limit_ns)
+        if (code || result->outcome != OUTCOME_EXIT ||
+            timeouts_duration(result) <= timeouts->limit_ns)
             return code;
-        if (result->ns > timeouts->limit_ns + RETRY_MARGIN_NS)
+        if (timeouts_duration(result) > timeouts->limit_ns + RETRY_MARGIN_NS)
             break;
     }
     result->outcome = OUTCOME_TIMEOUT;
@@ -110,8 +120,10 @@ static int resume_one(void *context, const struct listed_input *file, struct byt
     int code = retry_timeout(seeding->options, input, &result, NULL, error);
     if (code)
         return code;
-    count_outcome(seeding, file->path, &result);
-    return advance(seeding, intake_resume(seeding->options->intake, file, input, &result, error));
+    uint32_t before = seed_count(seeding->options);
+    code = intake_resume(seeding->options->intake, file, input, &result, error);
+    count_file(seeding, file, &result, before);
+    return advance(seeding, code);
 }
 
 static int offer(const struct seeding_options *options, const char *name, struct bytes input,
@@ -120,6 +132,7 @@ static int offer(const struct seeding_options *options, const char *name, struct
     if (result->outcome == OUTCOME_TIMEOUT)
         return 0;
     struct origin origin = origin_of_seed(name);
+    origin.chance = executor_chance(options->executor);
     return keep ? intake_keep(options->intake, input, result, &origin, error)
                 : intake_judge(options->intake, input, result, &origin, error);
 }
@@ -131,7 +144,9 @@ static bool is_worth_offering(struct seeding *seeding, struct bytes input,
     bool is_finding = result->outcome == OUTCOME_CRASH && seeding->options->wanted != OUTCOME_CRASH;
     if (!input.size && !is_finding)
         return false;
-    uint64_t *copies = table_slot(&seeding->contents, XXH3_64bits(input.data, input.size));
+    uint64_t chance = executor_chance(seeding->options->executor);
+    uint64_t *copies =
+        table_slot(&seeding->contents, XXH3_64bits_withSeed(input.data, input.size, chance));
     return ++*copies == 1;
 }
 
@@ -145,9 +160,10 @@ static int seed_one(void *context, const struct listed_input *file, struct bytes
     int code = retry_timeout(seeding->options, input, &result, NULL, error);
     if (code)
         return code;
-    count_outcome(seeding, file->path, &result);
-    return advance(seeding, offer(seeding->options, basename(file->path), input, &result,
-                                  seeding->keep_all, error));
+    uint32_t before = seed_count(seeding->options);
+    code = offer(seeding->options, basename(file->path), input, &result, seeding->keep_all, error);
+    count_file(seeding, file, &result, before);
+    return advance(seeding, code);
 }
 
 /* Most targets reject most formats in the same way, after reading more or less of the file. */
@@ -216,6 +232,7 @@ static bool allow_for(const struct seeding_options *options, uint64_t ns)
 {
     if (!timeouts_allow_for(options->timeouts, ns))
         return false;
+    executor_set_sleep_limit(options->executor, options->timeouts->limit_ns);
     notes_say(options->notes,
               "a seed takes %lu ms, so a run counts as a hang only after %lu ms; -t changes that",
               ns / NS_PER_MS, options->timeouts->hang_ns / NS_PER_MS);
@@ -235,13 +252,13 @@ static int try_with_patience(const struct seeding_options *options, struct error
         executor_run(options->executor, options->opened_with->sample, 0, &result, NULL, error);
     if (code || result.outcome == OUTCOME_TIMEOUT)
         return code;
-    if (!timeouts->given || result.ns <= timeouts->limit_ns)
-        return allow_for(options, result.ns);
+    if (!timeouts->given || timeouts_duration(&result) <= timeouts->limit_ns)
+        return allow_for(options, timeouts_duration(&result));
     return error_set(error, -ETIMEDOUT,
                      "the target needs %lu ms for a seed, but the timeout is %lu ms: raise it with "
                      "-t. A slow start-up counts too, if the target starts a thread or a process "
                      "before it reads its input",
-                     result.ns / NS_PER_MS, timeouts->limit_ns / NS_PER_MS);
+                     timeouts_duration(&result) / NS_PER_MS, timeouts->limit_ns / NS_PER_MS);
 }
 
 static int explain_crashes(const struct seeding *seeding, const char *which, struct error *error)
@@ -316,7 +333,7 @@ int seeding_run(const struct seeding_options *options, const struct starting_inp
     uint64_t slowest = 0;
     array_each (entry, &options->queue->corpus->entries)
         if (entry->is_seed)
-            slowest = MAX(slowest, entry->ns);
+            slowest = MAX(slowest, entry->ns + entry->slept_ns);
     allow_for(options, slowest);
     return 0;
 }

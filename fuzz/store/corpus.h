@@ -11,8 +11,12 @@ struct entry {
     size_t focus;  /* where it first differs from its parent; 0 if that is not known */
     uint8_t *data; /* NULL unless cached */
     uint64_t checksum, ns;
+    uint64_t slept_ns;
+    uint64_t chance;          /* a value under which it takes the path of `checksum` */
+    uint32_t failed_startup;  /* 0, or 1 + the last start-up part that gave no such value */
     struct block_set *blocks; /* owned */
     bool is_seed;
+    bool awaits_visit; /* it has brought a new edge, and not been fuzzed since */
     bool varies;       /* its runs differ from each other */
     bool trimmed_copy; /* its content is that of .state/trimmed/NAME */
 };

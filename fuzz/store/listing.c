@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "fuzz/store/stored_chance.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/table.h"
@@ -64,7 +65,8 @@ static void add_input(input_list *inputs, const char *path, size_t name_offset,
 {
     char *copy = alloc_copy(path, strlen(path));
     uint64_t changed = status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec;
-    array_push(inputs, (struct listed_input){copy, copy + name_offset, status->st_size, changed});
+    array_push(inputs, (struct listed_input){copy, copy + name_offset, status->st_size, changed,
+                                             stored_chance_of_file(path)});
 }
 
 static bool has_name(const name_list *names, const char *prefix)

@@ -16,6 +16,7 @@ struct listed_input {
     const char *name; /* the part of the path below the directory that was listed */
     size_t size;
     uint64_t changed_ns; /* ctime, which a copy cannot set back */
+    uint64_t chance;     /* that it was found under; CHANCE_REAL if the file does not say */
 };
 typedef ARRAY(struct listed_input) input_list;
 

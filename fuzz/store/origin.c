@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fuzz/store/stored_chance.h"
 #include "util/alloc.h"
 
 static void set_name(struct origin *origin, enum origin_kind kind, const char *name,
@@ -28,14 +29,18 @@ struct origin origin_of_seed(const char *file_name)
 
 char *origin_format(const struct origin *origin)
 {
-    AUTO_FREE char *when = alloc_format("time:%lu,execs:%lu", origin->ms, origin->executions);
+    char chance[32] = "";
+    if (origin->chance != CHANCE_REAL)
+        snprintf(chance, sizeof chance, ",chance:" CHANCE_FORMAT, origin->chance);
+    AUTO_FREE char *when =
+        alloc_format("time:%lu,execs:%lu%s", origin->ms, origin->executions, chance);
     const char *coverage = origin->new_edge ? ",+cov" : "";
     if (origin->kind == ORIGIN_UNKNOWN)
         return alloc_format("%s%s", when, coverage);
     if (origin->kind == ORIGIN_SEED)
         return alloc_format("%s,orig:%s", when, origin->name);
     if (origin->kind == ORIGIN_IMPORT)
-        return alloc_format("sync:%s,src:%06u%s", origin->name, origin->source, coverage);
+        return alloc_format("sync:%s,src:%06u%s%s", origin->name, origin->source, chance, coverage);
 
     char depth[16] = "", replaced[24] = "";
     if (origin->depth)
@@ -68,6 +73,8 @@ static void read_field(struct origin *origin, const char *field)
         origin->ms = number;
     } else if (has_key(field, "execs:")) {
         origin->executions = number;
+    } else if (has_key(field, "chance:")) {
+        origin->chance = stored_chance_parse(value);
     } else if (has_key(field, "rep:")) {
         origin->depth = (unsigned)number;
     } else if (has_key(field, "+cov")) {

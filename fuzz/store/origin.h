@@ -14,6 +14,7 @@ struct origin {
     enum origin_kind kind;
     uint32_t source;         /* the id of a mutant's parent, or of an import in its peer's queue */
     uint64_t ms, executions; /* how far the campaign had got */
+    uint64_t chance;         /* that it ran under; CHANCE_REAL if it had none */
     unsigned depth;          /* how many changes were stacked, or 0 */
     bool new_edge;
     bool replaces;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "fuzz/store/origin.h"
 #include "fuzz/store/output.h"
 #include "fuzz/store/stats.h"
 #include "util/alloc.h"
@@ -200,6 +201,12 @@ static bool has_gap(const name_list *names, uint32_t start, uint32_t end)
     return expected < end;
 }
 
+static bool came_from_us(const struct sync *sync, const char *name)
+{
+    struct origin origin = origin_parse(name);
+    return origin.kind == ORIGIN_IMPORT && strcmp(origin.name, sync->options.name) == 0;
+}
+
 /* List the peer's files from its next id on, and return the id after the last. */
 static uint32_t list_new(const struct sync *sync, const struct peer *peer, const char *queue,
                          input_list *files)
@@ -214,9 +221,8 @@ static uint32_t list_new(const struct sync *sync, const struct peer *peer, const
         listing_free_names(&names);
         listing_names(&names, queue, "id:");
     }
-    AUTO_FREE char *ours = alloc_format(",sync:%s,", sync->options.name);
     array_each (name, &names) {
-        if (output_id(*name) < start || output_id(*name) >= end || strstr(*name, ours))
+        if (output_id(*name) < start || output_id(*name) >= end || came_from_us(sync, *name))
             continue;
         AUTO_FREE char *path = alloc_format("%s/%s", queue, *name);
         listing_inputs(files, path, NULL, &(struct notes){0}, &(struct error){0});

@@ -31,11 +31,11 @@ def test_the_bare_command_covers_the_target(slime, quirks, out, way):
 def test_names_and_figures_are_those_of_afl(slime, quirks, out):
     slime("-i", "in", "-e", "txt", "-E", 20000, "--", quirks, "plain", "@@")
     first, *finds = (path.name for path in saved(out))
-    assert first == "id:000000,time:0,execs:0,orig:seed0.txt"
+    assert re.fullmatch(r"id:000000,time:0,execs:0,chance:\w{16},orig:seed0\.txt", first)
     assert finds
     for name in finds:
-        assert re.fullmatch(r"id:\d{6},src:\d{6},time:\d+,execs:\d+,op:\w+(,rep:\d+)?"
-                            r"(,\+cov|,replaces:\d{6})?\.txt", name)
+        assert re.fullmatch(r"id:\d{6},src:\d{6},time:\d+,execs:\d+,chance:\w{16},op:\w+"
+                            r"(,rep:\d+)?(,\+cov|,replaces:\d{6})?\.txt", name)
     assert_no_gaps(out)
     stats = read_stats(out)
     assert list(stats)[:2] == ["start_time", "last_update"]

@@ -18,6 +18,8 @@ TEST(an_origin_comes_back_from_its_name)
         "src:000002,time:1830,execs:9120,op:havoc,rep:4,+cov",
         "src:000007,time:6012,execs:80412,op:heap-check,replaces:000000",
         "sync:other,src:000031,+cov",
+        "sync:other,src:000031,chance:6b0000010002000f,+cov",
+        "time:0,execs:0,chance:6b0000010002000f,orig:a,chance:6b00000100020003",
     };
     for (size_t i = 0; i < COUNT_OF(descriptions); i++) {
         AUTO_FREE char *name = alloc_format("id:000009,sig:11,%s", descriptions[i]);

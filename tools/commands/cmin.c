@@ -5,6 +5,7 @@
 
 #include "fuzz/run/distill.h"
 #include "fuzz/run/run_files.h"
+#include "fuzz/store/stored_chance.h"
 #include "tools/commands/commands.h"
 #include "tools/runner/runner.h"
 #include "tools/text/format.h"
@@ -23,6 +24,8 @@ struct cmin {
     struct runner runner;
     struct progress progress;
     struct distill distill;
+    size_t done, last_index;
+    bool started_over; /* the files have not all come in order of size */
     uint64_t usable, left_out[OUTCOME_COUNT];
 };
 
@@ -33,16 +36,29 @@ static bool is_wanted(const struct cmin *cmin, enum outcome outcome)
     return outcome == OUTCOME_EXIT && !cmin->crashes_only;
 }
 
+/* Each start-up's files come together, from the smallest up, so those of the next have to be judged
+ * without the larger ones before them. */
+static void start_over(struct cmin *cmin)
+{
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        memset(executor_seen(cmin->runner.tracing.executor, outcome), 0,
+               program_edge_count(cmin->runner.program));
+    cmin->started_over = true;
+}
+
 static int consider(void *context, const struct listed_input *file, struct bytes input,
                     const struct run_result *first, struct error *error)
 {
     struct cmin *cmin = context;
     struct executor *executor = cmin->runner.tracing.executor;
     size_t index = (size_t)(file - cmin->files.items);
-    progress_update(&cmin->progress, index, cmin->files.count);
+    progress_update(&cmin->progress, cmin->done++, cmin->files.count);
+    if (index < cmin->last_index)
+        start_over(cmin);
+    cmin->last_index = index;
 
     struct run_result result = *first;
-    if (result.novel && is_wanted(cmin, result.outcome)) {
+    if ((result.novel || cmin->started_over) && is_wanted(cmin, result.outcome)) {
         struct hits hits;
         int code = executor_run(executor, input, 0, &result, &hits, error);
         if (code)
@@ -70,6 +86,7 @@ static int list_files(struct cmin *cmin, const struct notes *notes, struct error
     }
     if (!cmin->files.count)
         return error_set(error, -ENOENT, "%s holds no inputs", cmin->inputs.items[0]);
+    target_options_set_chances(&cmin->target, &cmin->files);
     listing_sort_by_size(&cmin->files);
     return 0;
 }
@@ -85,7 +102,11 @@ static int copy_out(const struct cmin *cmin, const struct listed_input *file, st
         free(path);
         path = alloc_format("%s/%zu-%.230s", cmin->output, number, basename(file->path));
     }
-    return code ? code : file_write(path, (struct bytes){(uint8_t *)data, size}, error);
+    if (!code)
+        code = file_write(path, (struct bytes){(uint8_t *)data, size}, error);
+    if (!code && stored_chance_of_file(path) != file->chance)
+        stored_chance_mark(path, file->chance);
+    return code;
 }
 
 static void note_left_out(const struct cmin *cmin)
@@ -130,7 +151,8 @@ static int minimize(struct cmin *cmin, struct error *error)
     if (code)
         return code;
     struct bytes sample = run_files_sample(&cmin->files);
-    code = runner_open(&cmin->runner, &cmin->target, sample, &notes, error);
+    code =
+        runner_open(&cmin->runner, &cmin->target, sample, cmin->files.items->chance, &notes, error);
     cmin->progress = progress_begin("Running the inputs");
     if (!code)
         code = run_files(cmin->runner.tracing.executor, cmin->files.items, cmin->files.count,

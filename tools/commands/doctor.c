@@ -7,7 +7,7 @@
 #include "pt/pt.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/machine.h"
-#include "tools/options/target_options.h"
+#include "tools/runner/runner.h"
 #include "tools/runner/stop.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
@@ -143,7 +143,8 @@ static int examine(const struct target_options *target, struct bytes sample, boo
                                        .reset = target->reset,
                                        .sample = sample,
                                        .timeout_ns = target->timeout_ns,
-                                       .stop = stop_on_signals()};
+                                       .stop = stop_on_signals(),
+                                       .chance = runner_chance(target->chance)};
     AUTO_CLOSE int claim = -1;
     cpu_bind(CPU_ANY, &claim, &(struct error){0}); /* without it, only the timings suffer */
     bool soft = try_tracer(report, "tracer_soft", TRACER_SOFT, &options);
@@ -179,7 +180,7 @@ int cmd_doctor(int argc, char **argv)
     const char *input = NULL;
     struct target_options target;
     const struct flag flags[] = {
-        {'i', "input", "FILE", "the input for the trial runs", flag_text, &input},
+        {'i', "input", "FILE", "the input for the trial runs", flag_one_input, &input},
         {0, "json", NULL, "print JSON", flag_switch, &json},
         {0},
     };
@@ -199,6 +200,8 @@ int cmd_doctor(int argc, char **argv)
     int status = target_options_finish(&target, command ? command : default_target, &error);
     if (status == 0 && input)
         status = file_read(input, INPUT_LIMIT, &content, &size, &error);
+    if (input)
+        target.chance = target_options_chance(&target, input);
     struct bytes sample = {(const uint8_t *)(content ? content : default_input), size};
     int code = status < 0 ? say_error(&error) : examine(&target, sample, json);
     target_options_free(&target);

@@ -47,9 +47,12 @@ int cmd_run(int argc, char **argv)
     struct error error;
     int status = target_options_finish(&options, operands.target, &error) ? say_error(&error) : 0;
     options.target.show_output |= show_output;
-    struct crash_setup setup = {&options.target, program_create(options.modules.items),
-                                options.timeout_ns, stop_on_signals(),
-                                !no_heap_check && (heap_check || !options.target.unconfined)};
+    struct crash_setup setup = {&options.target,
+                                program_create(options.modules.items),
+                                options.timeout_ns,
+                                stop_on_signals(),
+                                !no_heap_check && (heap_check || !options.target.unconfined),
+                                target_options_chance(&options, operands.words[0])};
     if (!status)
         status = print_run(&setup, operands.words[0], json, &error);
     program_destroy(setup.program);

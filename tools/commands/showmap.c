@@ -146,6 +146,25 @@ static int map_file(struct showmap *showmap, const struct listed_input *file, st
     return code ? code : write_map(showmap, path, hits, error);
 }
 
+static int map_each(struct showmap *showmap, struct error *error)
+{
+    input_list *files = &showmap->files.inputs;
+    struct executor *executor = showmap->runner.tracing.executor;
+    target_options_set_chances(&showmap->target, files);
+    AUTO_FREE const struct listed_input **order =
+        run_files_order(executor, files->items, files->count);
+    uint64_t present = executor_chance(executor);
+    struct progress progress = progress_begin("Running the inputs");
+    int code = 0;
+    for (size_t i = 0; !code && i < files->count; i++) {
+        progress_update(&progress, i, files->count);
+        executor_set_chance(executor, order[i]->chance ?: present);
+        code = map_file(showmap, order[i], error);
+    }
+    progress_clear(&progress);
+    return code;
+}
+
 static int prepare_directory(const struct showmap *showmap, struct error *error)
 {
     if (strcmp(showmap->output, "-") == 0)
@@ -176,15 +195,11 @@ static int map_many(struct showmap *showmap, const struct notes *notes, struct e
     int code = showmap->merge ? 0 : prepare_directory(showmap, error);
     struct bytes sample = run_files_sample(files);
     if (!code)
-        code = runner_open(&showmap->runner, &showmap->target, sample, notes, error);
+        code = runner_open(&showmap->runner, &showmap->target, sample, showmap->target.chance,
+                           notes, error);
     showmap->map.program = showmap->runner.program;
-
-    struct progress progress = progress_begin("Running the inputs");
-    for (size_t i = 0; !code && i < files->count; i++) {
-        progress_update(&progress, i, files->count);
-        code = map_file(showmap, &files->items[i], error);
-    }
-    progress_clear(&progress);
+    if (!code)
+        code = map_each(showmap, error);
     if (!code && showmap->merge)
         code = write_merged(showmap, error);
     runner_close(&showmap->runner);
@@ -201,7 +216,9 @@ static int map_one(struct showmap *showmap, const struct notes *notes, struct er
         return code;
     input.data = (uint8_t *)data;
     struct hits hits;
-    code = runner_open(&showmap->runner, &showmap->target, input, notes, error);
+    code = runner_open(&showmap->runner, &showmap->target, input,
+                       target_options_chance(&showmap->target, showmap->inputs.items[0]), notes,
+                       error);
     showmap->map.program = showmap->runner.program;
     if (!code)
         code = run(showmap, input, &hits, error);

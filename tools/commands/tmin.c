@@ -4,6 +4,7 @@
 #include "fuzz/crash/bug_trial.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/shrink.h"
+#include "fuzz/store/stored_chance.h"
 #include "tools/commands/commands.h"
 #include "tools/runner/runner.h"
 #include "tools/runner/stop.h"
@@ -26,6 +27,7 @@ struct tmin {
     struct bug_trial bug;
     struct run_result result;
     uint64_t path;
+    bool replayed; /* the outcome took the input's chance value */
 };
 
 static int keeps_bug(struct tmin *tmin, struct bytes input, struct error *error)
@@ -73,7 +75,8 @@ static void choose_bug(struct tmin *tmin, const struct crash *crash, struct byte
     tmin->target.timeout_ns = tmin->bug.setup.timeout_ns;
     struct run_result result;
     struct error ignored;
-    if (!runner_open(&tmin->runner, &tmin->target, input, &(struct notes){0}, &ignored) &&
+    if (!runner_open(&tmin->runner, &tmin->target, input, tmin->setup.chance, &(struct notes){0},
+                     &ignored) &&
         !executor_run(tmin->runner.tracing.executor, input, 0, &result, NULL, &ignored) &&
         result.outcome == OUTCOME_CRASH)
         tmin->bug.executor = tmin->runner.tracing.executor;
@@ -86,11 +89,12 @@ static int choose_goal(struct tmin *tmin, struct bytes input, struct error *erro
     if (code)
         return code;
     tmin->result = first->result;
+    tmin->replayed = first->chance != CHANCE_REAL;
     enum outcome outcome = first->result.outcome;
     if (tmin->hang != (outcome == OUTCOME_TIMEOUT))
         return error_set(error, -EINVAL,
                          tmin->hang ? "the target does not hang on %s: lower -t, or leave out -H"
-                                    : "the target times out on %s, start-up included: raise -t, or "
+                                    : "the target times out on %s: raise -t, or "
                                       "keep the hang with -H",
                          tmin->input);
     if (outcome == OUTCOME_CRASH) {
@@ -106,8 +110,20 @@ static int choose_goal(struct tmin *tmin, struct bytes input, struct error *erro
     say_note("the target does not crash: keeping its path");
     tmin->keeps = keeps_path;
     struct notes notes = say_notes();
-    code = runner_open(&tmin->runner, &tmin->target, input, &notes, error);
+    code = runner_open(&tmin->runner, &tmin->target, input, tmin->setup.chance, &notes, error);
     return code ? code : trace_path(tmin, input, &tmin->path, error);
+}
+
+static int write_result(const struct tmin *tmin, struct bytes best, struct error *error)
+{
+    uint64_t chance = tmin->setup.chance;
+    int code = file_write(tmin->output, best, error);
+    if (code || chance == CHANCE_REAL)
+        return code;
+    if (!stored_chance_mark(tmin->output, chance) || tmin->replayed)
+        say_note("to replay the clock and random bytes of %s anywhere, add --chance " CHANCE_FORMAT,
+                 tmin->output, chance);
+    return 0;
 }
 
 /* After Ctrl-C, the best input so far is the result. */
@@ -124,8 +140,7 @@ static int shrink_input(struct tmin *tmin, struct bytes input, struct error *err
             shrink_accept(&shrink);
     }
     progress_clear(&progress);
-    int code =
-        same < 0 && same != -EINTR ? same : file_write(tmin->output, shrink_best(&shrink), error);
+    int code = same < 0 && same != -EINTR ? same : write_result(tmin, shrink_best(&shrink), error);
     if (!code)
         say_note("%swrote %s: %s, down from %s", *tmin->setup.stop ? "interrupted; " : "",
                  tmin->output, format_plural(shrink.size, "byte").text,
@@ -142,9 +157,10 @@ static int minimize(struct tmin *tmin, struct error *error)
     if (code)
         return code;
     struct bytes input = {(const uint8_t *)data, size};
-    tmin->setup =
-        (struct crash_setup){&tmin->target.target, program_create(tmin->target.modules.items),
-                             tmin->target.timeout_ns, stop_on_signals(), !tmin->no_heap_check};
+    tmin->setup = (struct crash_setup){
+        &tmin->target.target,    program_create(tmin->target.modules.items),
+        tmin->target.timeout_ns, stop_on_signals(),
+        !tmin->no_heap_check,    target_options_chance(&tmin->target, tmin->input)};
     code = choose_goal(tmin, input, error);
     if (!code)
         code = shrink_input(tmin, input, error);
@@ -153,18 +169,11 @@ static int minimize(struct tmin *tmin, struct error *error)
     return code;
 }
 
-static int parse_input(const struct flag *flag, const char *text, struct error *error)
-{
-    if (*(const char **)flag->value)
-        return error_set(error, -EINVAL, "tmin shrinks one input: run it once for each");
-    return flag_text(flag, text, error);
-}
-
 int cmd_tmin(int argc, char **argv)
 {
     struct tmin tmin = {0};
     const struct flag flags[] = {
-        {'i', "input", "FILE", "the input to shrink", parse_input, &tmin.input},
+        {'i', "input", "FILE", "the input to shrink", flag_one_input, &tmin.input},
         {'o', "output", "FILE", "where to write the result", flag_text, &tmin.output},
         {'e', "edges-only", NULL, "for a path, keep edges whatever their counts", flag_switch,
          &tmin.edges_only},

@@ -193,6 +193,7 @@ static int finish(struct fuzz_options *options, const struct usage *usage,
     campaign->target = &options->target.target;
     campaign->modules = options->target.modules.items;
     campaign->tracer = options->target.tracer;
+    campaign->chance = options->target.chance;
     campaign->reset = options->target.reset;
     campaign->timeout_ns = options->target.timeout_given ? options->target.timeout_ns : 0;
     campaign->dictionaries = options->dictionaries.items;

@@ -46,6 +46,13 @@ int flag_text(const struct flag *flag, const char *text, struct error *error)
     return *text ? 0 : error_set(error, -EINVAL, "it must not be empty");
 }
 
+int flag_one_input(const struct flag *flag, const char *text, struct error *error)
+{
+    if (*(const char **)flag->value)
+        return error_set(error, -EINVAL, "this command takes one input: run it once for each");
+    return flag_text(flag, text, error);
+}
+
 int flag_list(const struct flag *flag, const char *text, struct error *error)
 {
     word_list_add(flag->value, text);

@@ -43,10 +43,11 @@ struct flag {
 typedef ARRAY(const char *) word_list;
 void word_list_add(word_list *list, const char *word);
 
-flag_parser flag_switch;  /* sets a bool */
-flag_parser flag_text;    /* const char * */
-flag_parser flag_list;    /* appends to a word_list, which the caller frees */
-flag_parser flag_number;  /* uint64_t, in decimal */
+flag_parser flag_switch;    /* sets a bool */
+flag_parser flag_text;      /* const char * */
+flag_parser flag_one_input; /* the same, for the path of a command's only input */
+flag_parser flag_list;      /* appends to a word_list, which the caller frees */
+flag_parser flag_number;    /* uint64_t, in decimal */
 flag_parser flag_choice;  /* an enum: the place of the word in an `argument` such as "auto|fork" */
 flag_parser flag_ignored; /* says that the flag has no effect; `value` is unused */
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "fuzz/store/stored_chance.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 
@@ -40,6 +41,17 @@ static int parse_extension(const struct flag *flag, const char *text, struct err
     return flag_text(flag, text, error);
 }
 
+static int parse_chance(const struct flag *flag, const char *text, struct error *error)
+{
+    uint64_t *chance = flag->value;
+    *chance = stored_chance_parse(text);
+    if (*chance == CHANCE_REAL || text[CHANCE_DIGITS])
+        return error_set(
+            error, -EINVAL,
+            "expected the 16 hex digits that follow 'chance:' in a saved input's name");
+    return 0;
+}
+
 struct flag_group target_options_group(struct target_options *options)
 {
     struct target *target = &options->target;
@@ -59,6 +71,8 @@ struct flag_group target_options_group(struct target_options *options)
              &options->reset},
             {0, "module", "NAME", "trace only this module; may be repeated", flag_list,
              &options->modules},
+            {0, "chance", "HEX", "the value behind the clock and the random bytes", parse_chance,
+             &options->chance},
             {0, "no-sandbox", NULL, "let the target change real files", flag_switch,
              &target->unconfined},
             /* AFL++'s ways of running a binary without source. */
@@ -137,6 +151,17 @@ int target_options_finish(struct target_options *options, const char *const *arg
     options->target.environment = options->environment.items;
     options->target.show_output = options_variable_on("AFL_DEBUG_CHILD");
     return read_crash_exit_code(&options->target, error);
+}
+
+uint64_t target_options_chance(const struct target_options *options, const char *path)
+{
+    return options->chance ?: stored_chance_of_file(path);
+}
+
+void target_options_set_chances(const struct target_options *options, input_list *files)
+{
+    array_each (file, files)
+        file->chance = options->chance ?: file->chance;
 }
 
 void target_options_free(struct target_options *options)

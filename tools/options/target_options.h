@@ -1,6 +1,7 @@
 /* target_options.h: the flags and AFL_* variables shared by every command that runs the target. */
 #pragma once
 #include "fuzz/run/tracing.h"
+#include "fuzz/store/listing.h"
 #include "tools/options/options.h"
 #include "util/clock.h"
 
@@ -14,6 +15,7 @@ struct target_options {
     enum reset_mode reset;
     uint64_t timeout_ns; /* -t, or DEFAULT_TIMEOUT_NS */
     bool timeout_given;
+    uint64_t chance;   /* --chance, or CHANCE_REAL */
     word_list modules; /* --module; `items` suits program_create() */
 
     word_list environment; /* owns its strings */
@@ -26,5 +28,10 @@ struct flag_group target_options_group(struct target_options *options);
 /* After parsing: complete `options->target` from its command and from the environment. */
 int target_options_finish(struct target_options *options, const char *const *argv,
                           struct error *error);
+
+/* The chance value for the input at `path`: that of --chance, its own, or else CHANCE_REAL. */
+uint64_t target_options_chance(const struct target_options *options, const char *path);
+/* Let --chance take the place of the values of `files`. */
+void target_options_set_chances(const struct target_options *options, input_list *files);
 
 void target_options_free(struct target_options *options);

@@ -1,11 +1,17 @@
 #include "tools/runner/runner.h"
 
+#include "fuzz/run/chances.h"
 #include "fuzz/run/cpu.h"
 #include "tools/runner/stop.h"
 #include "util/file.h"
 
+uint64_t runner_chance(uint64_t chance)
+{
+    return chance ?: chances_draw(&(struct rng){0});
+}
+
 int runner_open(struct runner *runner, const struct target_options *options, struct bytes sample,
-                const struct notes *notes, struct error *error)
+                uint64_t chance, const struct notes *notes, struct error *error)
 {
     *runner = (struct runner){.program = program_create(options->modules.items)};
     int code = cpu_bind(CPU_ANY, &runner->cpu_claim, error);
@@ -18,6 +24,7 @@ int runner_open(struct runner *runner, const struct target_options *options, str
         .sample = sample,
         .timeout_ns = options->timeout_ns,
         .stop = stop_on_signals(),
+        .chance = runner_chance(chance),
     };
     return tracing_open(&runner->tracing, options->tracer, &how, notes, error);
 }

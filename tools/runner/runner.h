@@ -8,9 +8,13 @@ struct runner {
     int cpu_claim;
 };
 
+/* `chance`, or in place of CHANCE_REAL the present date with low bits that are always the same. */
+uint64_t runner_chance(uint64_t chance);
+
 /* Bind to a CPU, catch the stop signals, and open an executor as `options` say; they must outlive
- * the runner, and so must `sample`. Close it even after a failure. */
+ * the runner, and so must `sample`. It starts under runner_chance(`chance`). Close it even after a
+ * failure. */
 int runner_open(struct runner *runner, const struct target_options *options, struct bytes sample,
-                const struct notes *notes, struct error *error);
+                uint64_t chance, const struct notes *notes, struct error *error);
 /* Does nothing to a zeroed struct. */
 void runner_close(struct runner *runner);

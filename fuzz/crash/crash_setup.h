@@ -1,0 +1,13 @@
+/* crash_setup.h: how inputs are run on the plain binary. */
+#pragma once
+#include "fuzz/crash/crash_record.h"
+
+/* Borrows what it points to. */
+struct crash_setup {
+    const struct target *target;
+    struct program *program;
+    uint64_t timeout_ns;
+    const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
+    bool check_heap;                   /* crash_examine() may use the checking allocator */
+    uint64_t chance;                   /* that the input was found under, or CHANCE_REAL */
+};
