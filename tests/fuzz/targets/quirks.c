@@ -1,12 +1,12 @@
 /* quirks QUIRK [FILE]: a small parser with one quirk, for tests of whole campaigns. */
+#include <dlfcn.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
-#include <x86intrin.h>
 
 #define MIB ((size_t)1 << 20)
 
@@ -39,10 +39,21 @@ static void parse(const char *text)
 #endif
 }
 
+/* The kernel's files are not made up from the chance value. */
+static unsigned long read_number(const char *path, const char *format)
+{
+    unsigned long number = 0;
+    FILE *file = fopen(path, "r");
+    if (!file || fscanf(file, format, &number) != 1)
+        exit(1);
+    fclose(file);
+    return number;
+}
+
 /* Edges and counts that no input decides. */
 static void vary(void)
 {
-    uint64_t noise = __rdtsc() * 0x9e3779b97f4a7c15 >> 32;
+    uint64_t noise = read_number("/proc/sys/kernel/random/uuid", "%lx");
 #define HAS_BIT(n) (noise >> (n)&1)
     for (uint64_t turns = noise >> 16 & 63; turns--; noise = noise * 31 + 7)
         SIXTEEN(HAS_BIT);
@@ -51,7 +62,28 @@ static void vary(void)
 /* No reset can give back the processor time that a process has used. */
 static int is_old(void)
 {
-    return clock() > CLOCKS_PER_SEC / 200;
+    return read_number("/proc/self/stat",
+                       "%*d %*s %*c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %lu") > 0;
+}
+
+static void wake(int number)
+{
+    (void)number;
+}
+
+/* Unlike a sleep, this takes real time. */
+static void await_timer(unsigned microseconds)
+{
+    signal(SIGALRM, wake);
+    ualarm(microseconds, microseconds);
+    pause();
+}
+
+/* Ends the program by an uncaught bad_alloc. */
+static void ask_too_much(void)
+{
+    void *(*operator_new)(size_t) = dlsym(dlopen("libstdc++.so.6", RTLD_NOW), "_Znwm");
+    operator_new((size_t)1 << 60);
 }
 
 static void eat_memory(void)
@@ -59,7 +91,7 @@ static void eat_memory(void)
     for (int i = 0; i < 48; i++)
         (void)mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    sleep(30);
+    pause();
 }
 
 static void fill_disk(void)
@@ -98,11 +130,9 @@ static int misbehave(const char *text)
     if (is("hang"))
         sleep(30);
     if (is("slow"))
-        usleep(100000);
-    if (is("refused") && !malloc((size_t)1 << 60)) {
-        fputs("memory allocation of 1152921504606846976 bytes failed\n", stderr);
-        abort();
-    }
+        await_timer(100000);
+    if (is("refused"))
+        ask_too_much();
     if (is("memory"))
         eat_memory();
     if (is("disk"))
