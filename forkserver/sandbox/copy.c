@@ -15,15 +15,19 @@ static bool copy_link(const char *from, const char *to)
     return readlink(from, content, sizeof content - 1) > 0 && symlink(content, to) == 0;
 }
 
+mode_t copy_mode(const char *from, const struct stat *status)
+{
+    bool needs_bit = geteuid() != 0 && access(from, W_OK) == 0;
+    return (status->st_mode & ACCESSPERMS) | (needs_bit ? S_IWUSR : 0);
+}
+
 static bool copy_file(const char *from, const struct stat *status, const char *to)
 {
     char magic[SELFMAG] = "";
     AUTO_CLOSE int source = open(from, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
     if (source < 0 || pread(source, magic, SELFMAG, 0) < 0 || memcmp(magic, ELFMAG, SELFMAG) == 0)
         return false;
-    /* The copy is ours, so the owner's bits must give what we may do to the original. */
-    mode_t mode = (status->st_mode & 0777) | (access(from, W_OK) ? 0 : S_IWUSR);
-    AUTO_CLOSE int copy = open(to, O_WRONLY | O_CREAT | O_EXCL, mode);
+    AUTO_CLOSE int copy = open(to, O_WRONLY | O_CREAT | O_EXCL, copy_mode(from, status));
     if (copy < 0)
         return false;
     if (sendfile(copy, source, NULL, (size_t)status->st_size) != status->st_size) {

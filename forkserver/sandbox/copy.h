@@ -12,6 +12,10 @@ struct allowance {
 
 #define COPY_ALLOWANCE ((struct allowance){256, 4 * MIB})
 
+/* The mode for a copy of `from`. It is ours, so the owner's bits must let us write it if we may
+ * write the original. */
+mode_t copy_mode(const char *from, const struct stat *status);
+
 /* Make `to` a copy of `from`, whose lstat() is `status`, if it is a symbolic link or a regular
  * file within the allowance. ELF files are never copied: they must keep the paths that the tracer
  * and the reports know them by. Returns whether it did. */

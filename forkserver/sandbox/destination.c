@@ -6,17 +6,10 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/uio.h>
 #include <sys/un.h>
 
+#include "forkserver/sandbox/caller.h"
 #include "util/alloc.h"
-
-/* What cannot be read stays as it is. The kernel then fails the call by itself. */
-static void read_memory(pid_t thread, long address, void *out, size_t size)
-{
-    process_vm_readv(thread, &(struct iovec){out, size}, 1, &(struct iovec){(void *)address, size},
-                     1, 0);
-}
 
 /* The path by which we reach what `thread` calls `name`. The caller frees it. */
 static char *our_path(pid_t thread, int directory, const char *name)
@@ -53,7 +46,7 @@ static bool is_foreign_address(pid_t thread, long place, socklen_t size)
         char bytes[sizeof(struct sockaddr_un) + 1];
     } given = {.bytes = ""};
     if (place)
-        read_memory(thread, place, &given, MIN(size, sizeof given.address));
+        caller_read(thread, place, &given, MIN(size, sizeof given.address));
     return given.address.sun_family == AF_UNIX &&
            is_foreign_path(thread, AT_FDCWD, given.bytes + offsetof(struct sockaddr_un, sun_path));
 }
@@ -63,7 +56,7 @@ static bool has_foreign_message(pid_t thread, long messages, unsigned count)
 {
     for (size_t i = 0; i < MIN(count, IOV_MAX); i++) {
         struct msghdr message = {0};
-        read_memory(thread, messages + (long)(i * sizeof(struct mmsghdr)), &message,
+        caller_read(thread, messages + (long)(i * sizeof(struct mmsghdr)), &message,
                     sizeof message);
         if (is_foreign_address(thread, (long)message.msg_name, message.msg_namelen))
             return true;
@@ -75,7 +68,7 @@ static bool opens_foreign_path(pid_t thread, const struct call *call)
 {
     const struct file_arguments *file = &syscall_row(call->number)->files[0];
     char name[PATH_MAX] = "";
-    read_memory(thread, syscall_argument(call, file->path, 0), name, sizeof name - 1);
+    caller_read(thread, syscall_argument(call, file->path, 0), name, sizeof name - 1);
     return is_foreign_path(thread, (int)syscall_argument(call, file->descriptor, AT_FDCWD), name);
 }
 

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "forkserver/common/syscall_table.h"
 #include "forkserver/sandbox/destination.h"
 #include "forkserver/sandbox/filter.h"
 #include "forkserver/sandbox/landlock.h"
+#include "forkserver/sandbox/listener.h"
 #include "forkserver/sandbox/socket_rules.h"
 
 /* The 32-bit calls have numbers of their own, and the table does not describe them. */
@@ -109,15 +109,8 @@ int endpoints_close(const struct plan *plan, const struct view *view, int *liste
 
 void endpoints_answer(int listener)
 {
-    struct seccomp_notif request = {0};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request))
-        return;
-    struct call call = {request.data.nr};
-    memcpy(call.argument, request.data.args, sizeof call.argument);
-    struct seccomp_notif_resp response = {.id = request.id};
-    if (destination_is_foreign((pid_t)request.pid, &call))
-        response.error = -EACCES;
-    else
-        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    struct notice notice;
+    if (listener_receive(listener, &notice))
+        listener_answer(listener, &notice,
+                        destination_is_foreign(notice.thread, &notice.call) ? -EACCES : NO_ANSWER);
 }

@@ -4,6 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* From Linux 5.19: a signal does not interrupt a call that we have begun to answer. */
+#define FLAG_WAIT_KILLABLE (1UL << 5)
+
 static void emit(struct filter *filter, uint16_t operation, uint32_t operand)
 {
     array_push(&filter->code, (struct sock_filter)BPF_STMT(operation, operand));
@@ -42,7 +45,10 @@ int filter_apply(struct filter *filter, int *listener)
     if (filter->asks)
         flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER;
     struct sock_fprog program = {(unsigned short)filter->code.count, filter->code.items};
-    int result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    unsigned long patient = filter->asks ? FLAG_WAIT_KILLABLE : 0;
+    int result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | patient, &program);
+    if (result < 0 && errno == EINVAL)
+        result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
     int code = result < 0 ? -errno : 0;
     *listener = filter->asks ? result : -1;
     array_free(&filter->code);

@@ -12,9 +12,9 @@
 #include "forkserver/common/syscall_table.h"
 #include "forkserver/sandbox/filter.h"
 #include "forkserver/sandbox/landlock.h"
+#include "forkserver/sandbox/listener.h"
 #include "forkserver/sandbox/socket_rules.h"
 #include "forkserver/sandbox/tree.h"
-#include "util/file.h"
 
 /* For a Landlock that takes only an open for writing to be a change of content. */
 static void refuse_truncation(struct filter *filter, long call, const struct syscall_row *row)
@@ -62,17 +62,17 @@ static void restrict_signals(struct filter *filter, long call, bool can_ask)
 static void restrict_call(struct filter *filter, long call, int abi, bool can_ask)
 {
     const struct syscall_row *row = syscall_row(call);
+    bool truncates_freely = row->files[0].change == CHANGE_CONTENT && abi < LANDLOCK_ABI_TRUNCATE;
+    if (truncates_freely && !(can_ask && call == SYS_truncate))
+        refuse_truncation(filter, call, row);
+    if (can_ask)
+        path_calls_ask(filter, call);
     /* Programs that keep a file's mode, owner or times give up when they cannot, so these calls
      * seem to succeed. */
     if (row->files[0].change == CHANGE_ATTRIBUTES)
         filter_add(filter, FAIL_WITH(0), CALL_IS(call));
     if (row->traits & TRAIT_SHARED_OBJECT)
         filter_add(filter, FAIL_WITH(ENOSYS), CALL_IS(call));
-    if (row->open_flags && can_ask)
-        filter_add(filter, SECCOMP_RET_USER_NOTIF, CALL_IS(call),
-                   ARGUMENT_BITS(row->open_flags - 1, O_TMPFILE, O_TMPFILE));
-    if (row->files[0].change == CHANGE_CONTENT && abi < LANDLOCK_ABI_TRUNCATE)
-        refuse_truncation(filter, call, row);
     if (row->traits & TRAIT_SENDS_SIGNAL && abi < LANDLOCK_ABI_SIGNALS)
         restrict_signals(filter, call, can_ask);
 }
@@ -118,35 +118,35 @@ static bool is_ours(pid_t id)
     return ours;
 }
 
-static void judge_signal(const struct seccomp_notif *request, struct seccomp_notif_resp *response)
+static long judge_signal(pid_t thread, pid_t id)
 {
-    pid_t id = (pid_t)request->data.args[0];
-    if (id == (pid_t)request->pid || is_ours(id))
-        response->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    else
-        response->error = kill(id, 0) && errno == ESRCH ? -ESRCH : -EPERM;
+    if (id == thread || is_ours(id))
+        return NO_ANSWER;
+    return kill(id, 0) && errno == ESRCH ? -ESRCH : -EPERM;
 }
 
-/* tmpfile() insists on /tmp, but a file without a name may as well lie in the store. */
-static void give_nameless_file(int listener, int store, const struct seccomp_notif *request,
-                               struct seccomp_notif_resp *response)
+/* Returns the number that our descriptor `fd` gets in the caller, and closes it here. */
+static long hand_over(int listener, uint64_t request, int fd, int flags)
 {
-    int flags = (int)request->data.args[syscall_row(request->data.nr)->open_flags - 1];
-    AUTO_CLOSE int fd = openat(store, ".", flags, 0600);
-    struct seccomp_notif_addfd gift = {request->id, 0, (uint32_t)fd, 0, flags & O_CLOEXEC};
-    response->val = fd < 0 ? fd : ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
-    response->error = response->val < 0 ? -errno : 0;
+    struct seccomp_notif_addfd gift = {request, 0, (uint32_t)fd, 0, flags & O_CLOEXEC};
+    long number = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+    long result = number < 0 ? -errno : number;
+    close(fd);
+    return result;
 }
 
-void landlock_calls_answer(int listener, int store)
+void landlock_calls_answer(int listener, struct path_calls *paths)
 {
-    struct seccomp_notif request = {0};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request))
+    struct notice notice;
+    if (!listener_receive(listener, &notice))
         return;
-    struct seccomp_notif_resp response = {.id = request.id};
-    if (syscall_row(request.data.nr)->open_flags)
-        give_nameless_file(listener, store, &request, &response);
-    else
-        judge_signal(&request, &response);
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    const struct call *call = &notice.call;
+    uint8_t traits = syscall_row(call->number)->traits;
+    int flags = 0;
+    long result = traits & TRAIT_SENDS_SIGNAL
+                      ? judge_signal(notice.thread, (pid_t)call->argument[0])
+                      : path_calls_answer(paths, notice.thread, call, &flags);
+    if (traits & TRAIT_NEW_DESCRIPTOR && result >= 0)
+        result = hand_over(listener, notice.id, (int)result, flags);
+    listener_answer(listener, &notice, result);
 }

@@ -13,6 +13,7 @@
 #include "forkserver/sandbox/input_backup.h"
 #include "forkserver/sandbox/landlock.h"
 #include "forkserver/sandbox/landlock_calls.h"
+#include "forkserver/sandbox/listener.h"
 #include "forkserver/sandbox/mirror.h"
 #include "forkserver/sandbox/namespaces.h"
 #include "forkserver/sandbox/scratch.h"
@@ -25,6 +26,7 @@ struct sandbox {
     struct input_backup backup;
     int children; /* readable when a child has ended */
     int listener; /* system calls that await our answer, or -1 */
+    struct path_calls paths;
 };
 
 /* Runs in the target's process. */
@@ -49,6 +51,8 @@ static int start_with_landlock(struct sandbox *sandbox, struct error *error)
     int code = target_start(&sandbox->plan, confine_with_landlock, error);
     close(ends[1]);
     descriptor_receive(ends[0], &(char){0}, 1, &sandbox->listener, &(pid_t){0});
+    listener_share_processor(sandbox->listener);
+    shadow_init(&sandbox->paths.shadow, &sandbox->plan);
     return code;
 }
 
@@ -74,7 +78,7 @@ static int start(struct sandbox *sandbox, struct error *error)
     return confined ? start_with_landlock(sandbox, error) : target_start(plan, NULL, error);
 }
 
-static void wait_for_hangup(const struct sandbox *sandbox)
+static void wait_for_hangup(struct sandbox *sandbox)
 {
     struct pollfd events[] = {
         {SANDBOX_SOCKET_FD, POLLRDHUP},
@@ -83,9 +87,10 @@ static void wait_for_hangup(const struct sandbox *sandbox)
     };
     while (!events[0].revents) {
         poll(events, COUNT_OF(events), -1);
-        children_reap(sandbox->children);
+        if (events[1].revents)
+            children_reap(sandbox->children);
         if (events[2].revents & POLLIN)
-            landlock_calls_answer(sandbox->listener, sandbox->plan.store);
+            landlock_calls_answer(sandbox->listener, &sandbox->paths);
         else if (events[2].revents)
             events[2].fd = -1;
     }

@@ -1,7 +1,8 @@
 /* mirror.h: a stand-in for the working directory, in the scratch directory.
  *
  * It repeats the real path from the root down, so that ".." works. Small files are copies, which
- * the target may change; the rest are symbolic links to the real, read-only ones. */
+ * the target may change; the rest are symbolic links to the real ones, whose changes go to the
+ * shadow (shadow.h). */
 #pragma once
 #include "forkserver/sandbox/plan.h"
 
