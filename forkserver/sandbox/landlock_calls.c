@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/netlink.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "forkserver/common/abi.h"
@@ -85,6 +87,9 @@ static int apply_filter(int abi, bool can_ask, int *listener)
     filter_refuse_bypasses(&filter);
     for (long call = 0; call < SYSCALL_LIMIT; call++)
         restrict_call(&filter, call, abi, can_ask);
+    /* For getifaddrs() and its like. Without capabilities, this can only ask the kernel. */
+    filter_add(&filter, SECCOMP_RET_ALLOW, CALL_IS(SYS_socket), ARGUMENT_IS(0, AF_NETLINK),
+               ARGUMENT_IS(2, NETLINK_ROUTE));
     filter_add(&filter, FAIL_WITH(EACCES), CALL_IS(SYS_socket));
     socket_rules_refuse_unix(&filter);
     for (size_t i = 0; i < COUNT_OF(refused_requests); i++)

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "forkserver/sandbox/caller.h"
 #include "forkserver/sandbox/landlock.h"
 #include "forkserver/sandbox/shadow_changes.h"
+#include "forkserver/sandbox/shadow_looks.h"
 #include "util/alloc.h"
 
 /* One call that waits for its answer. */
@@ -141,51 +141,6 @@ static long answer_open(struct question *question)
     return shadow_open(shadow, place, flags, found ? 0 : new_mode(question, mode));
 }
 
-static long give(const struct question *question, long address, const void *data, size_t size)
-{
-    return caller_write(question->thread, address, data, size);
-}
-
-static long give_link(const struct question *question, const char *path)
-{
-    char content[PATH_MAX];
-    int room = (int)question->rest[1];
-    ssize_t length = readlink(path, content, (size_t)MIN(MAX(room, 0), PATH_MAX));
-    if (length < 0)
-        return -errno;
-    return give(question, question->rest[0], content, (size_t)length) ? -EFAULT : length;
-}
-
-static long answer_look(const struct question *question)
-{
-    const struct place *place = &question->places[0];
-    const long *rest = question->rest;
-    struct statx details;
-    struct statfs space;
-    switch (question->call->number) {
-    case SYS_stat:
-    case SYS_lstat:
-    case SYS_newfstatat:
-        return give(question, rest[0], &place->status, sizeof place->status);
-    case SYS_statx:
-        if (statx(AT_FDCWD, place->actual, AT_SYMLINK_NOFOLLOW, (unsigned)rest[1], &details))
-            return -errno;
-        return give(question, rest[2], &details, sizeof details);
-    case SYS_statfs:
-        return statfs(place->actual, &space) ? -errno
-                                             : give(question, rest[0], &space, sizeof space);
-    case SYS_access:
-    case SYS_faccessat:
-    case SYS_faccessat2:
-        return S_ISLNK(place->status.st_mode) || !access(place->actual, (int)rest[0]) ? 0 : -errno;
-    case SYS_readlink:
-    case SYS_readlinkat:
-        return give_link(question, place->actual);
-    default:
-        return -EOPNOTSUPP;
-    }
-}
-
 static long answer_symlink(struct question *question)
 {
     char content[PATH_MAX];
@@ -271,7 +226,9 @@ static long answer_named(struct question *question)
     bool is_out_of_reach = failure == -EACCES || failure == -EFAULT;
     if (failure)
         return row->files[0].change == CHANGE_ATTRIBUTES && is_out_of_reach ? 0 : failure;
-    return changes ? answer_change(question) : answer_look(question);
+    if (changes)
+        return answer_change(question);
+    return shadow_look(question->thread, question->call->number, question->rest, question->places);
 }
 
 static long answer_chdir(struct question *question)
@@ -308,7 +265,8 @@ static long answer_getcwd(struct question *question)
     size_t size = strlen(path) + 1;
     if (size > (size_t)question->call->argument[1])
         return -ERANGE;
-    return give(question, question->call->argument[0], path, size) ? -EFAULT : (long)size;
+    return caller_write(question->thread, question->call->argument[0], path, size) ? -EFAULT
+                                                                                   : (long)size;
 }
 
 long path_calls_answer(struct path_calls *calls, pid_t thread, const struct call *call,

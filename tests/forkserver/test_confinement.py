@@ -53,6 +53,11 @@ def test_it_gets_a_temporary_file(box):
     assert box.order("f")["status"] == 0
 
 
+@BOTH_KINDS
+def test_it_gets_the_socket_that_lists_network_interfaces(box):
+    assert box.order("i")["status"] == 0
+
+
 @pytest.fixture
 def bystander(box):
     """The pid of a process of the target's user, which must outlive the test."""

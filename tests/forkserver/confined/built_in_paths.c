@@ -67,7 +67,7 @@ static void use_file(const struct name *name)
     char text[64] = "";
     report("read", read(fd, text, sizeof text - 1));
     printf(" '%s'", text);
-    report("write", write(fd, "0123456789" + pick(8), 2));
+    report("write", write(fd, &"0123456789"[pick(8)], 2));
     close(fd);
 }
 

@@ -10,13 +10,14 @@
 int main(int argc, char **argv)
 {
     int log = open(PLACE "/log", O_WRONLY | O_CREAT | O_APPEND, 0600);
-    if (argc < 2 || write(log, "start", 5) != 5)
+    if (argc < 2 || write(log, "start", 5) != 5 || mkdir(PLACE "/work", 0700) ||
+        chdir(PLACE "/work"))
         return 1;
     char byte = 0, temporary[] = PLACE "/saved.XXXXXX";
     if (read(open(argv[1], O_RDONLY), &byte, 1) != 1)
         return 1;
     struct stat status;
-    if (write(log, "run", 3) != 3 || stat(PLACE "/log", &status))
+    if (write(log, "run", 3) != 3 || stat("../log", &status) || mkdir("run", 0700) || chdir("run"))
         return 1;
     if (status.st_size != 8 || access(PLACE "/saved", F_OK) == 0 || access(PLACE "/old", F_OK))
         __builtin_trap();
@@ -24,7 +25,7 @@ int main(int argc, char **argv)
         unlink(PLACE "/old"))
         return 1;
     char saved = 0;
-    if (read(open(PLACE "/saved", O_RDONLY), &saved, 1) == 1 && saved == '!')
+    if (read(open("../../saved", O_RDONLY), &saved, 1) == 1 && saved == '!')
         abort();
     return 0;
 }

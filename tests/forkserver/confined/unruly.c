@@ -144,6 +144,8 @@ int main(int argc, char **argv)
         break;
     case 'f':
         return fputs("x", tmpfile()) < 0;
+    case 'i':
+        return socket(AF_NETLINK, SOCK_RAW, 0) < 0;
     case 'a':
         abort();
     case 'k':
