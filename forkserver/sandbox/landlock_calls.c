@@ -12,6 +12,7 @@
 
 #include "forkserver/common/abi.h"
 #include "forkserver/common/syscall_table.h"
+#include "forkserver/sandbox/caller.h"
 #include "forkserver/sandbox/filter.h"
 #include "forkserver/sandbox/landlock.h"
 #include "forkserver/sandbox/listener.h"
@@ -87,6 +88,9 @@ static int apply_filter(int abi, bool can_ask, int *listener)
     filter_refuse_bypasses(&filter);
     for (long call = 0; call < SYSCALL_LIMIT; call++)
         restrict_call(&filter, call, abi, can_ask);
+    if (can_ask)
+        filter_add(&filter, SECCOMP_RET_USER_NOTIF, CALL_IS(SYS_rt_sigaction),
+                   ARGUMENT_IS(0, SIGCHLD));
     /* For getifaddrs() and its like. Without capabilities, this can only ask the kernel. */
     filter_add(&filter, SECCOMP_RET_ALLOW, CALL_IS(SYS_socket), ARGUMENT_IS(0, AF_NETLINK),
                ARGUMENT_IS(2, NETLINK_ROUTE));
@@ -130,6 +134,22 @@ static long judge_signal(pid_t thread, pid_t id)
     return kill(id, 0) && errno == ESRCH ? -ESRCH : -EPERM;
 }
 
+/* A signal interrupts a call that we have not yet received, even stat(), which no program expects.
+ * A shell gets SIGCHLD at any time, so the handler for that is made to restart calls. */
+static long add_restart_flag(pid_t thread, long address)
+{
+    struct {
+        uintptr_t handler;
+        unsigned long flags;
+    } action;
+    if (caller_read(thread, address, &action, sizeof action) == 0 &&
+        action.handler > (uintptr_t)SIG_IGN) {
+        action.flags |= SA_RESTART;
+        caller_write(thread, address, &action, sizeof action);
+    }
+    return NO_ANSWER;
+}
+
 /* Returns the number that our descriptor `fd` gets in the caller, and closes it here. */
 static long hand_over(int listener, uint64_t request, int fd, int flags)
 {
@@ -148,9 +168,13 @@ void landlock_calls_answer(int listener, struct path_calls *paths)
     const struct call *call = &notice.call;
     uint8_t traits = syscall_row(call->number)->traits;
     int flags = 0;
-    long result = traits & TRAIT_SENDS_SIGNAL
-                      ? judge_signal(notice.thread, (pid_t)call->argument[0])
-                      : path_calls_answer(paths, notice.thread, call, &flags);
+    long result;
+    if (call->number == SYS_rt_sigaction)
+        result = add_restart_flag(notice.thread, call->argument[1]);
+    else if (traits & TRAIT_SENDS_SIGNAL)
+        result = judge_signal(notice.thread, (pid_t)call->argument[0]);
+    else
+        result = path_calls_answer(paths, notice.thread, call, &flags);
     if (traits & TRAIT_NEW_DESCRIPTOR && result >= 0)
         result = hand_over(listener, notice.id, (int)result, flags);
     listener_answer(listener, &notice, result);

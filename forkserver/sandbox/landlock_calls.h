@@ -6,6 +6,6 @@
  * that is -1. */
 int landlock_calls_restrict(const struct plan *plan, int *listener, struct error *error);
 
-/* Answer one, in the parent of the target. It names a file or, where Landlock is too old to
- * restrict them, sends a signal. */
+/* Answer one, in the parent of the target. It names a file, sets the action for SIGCHLD or, where
+ * Landlock is too old to restrict them, sends a signal. */
 void landlock_calls_answer(int listener, struct path_calls *paths);

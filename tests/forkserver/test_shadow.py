@@ -66,6 +66,12 @@ def test_a_script_and_its_children_share_the_changes(box):
     assert box.files() == before
 
 
+@on("ubuntu-user")
+def test_children_that_end_do_not_interrupt_a_shells_calls(box):
+    assert box.shell(f"""for i in $(seq 400); do true & true &
+        test -e {lay_out(box)}/old; cd {box.top}; done; wait""", flags=["-t", 50000]) == ""
+
+
 @LANDLOCK
 def test_a_large_file_in_the_working_directory_can_be_written(box):
     large = box.directory / "large"
