@@ -12,7 +12,8 @@ from bench.tables import Request
 # Each with its usual seconds for one campaign (0 if it runs none) and trials.
 MEASUREMENTS = {function.__name__: (function, seconds, trials) for function, seconds, trials in [
     (speed.speed, 20, 3), (speed.fork, 10, 3), (speed.overhead, 10, 2), (speed.jobs, 10, 3),
-    (speed.screen, 10, 1), (stock.translation, 0, 3), (stock.reset, 0, 3),
+    (speed.versus, 10, 4), (speed.screen, 10, 1),
+    (stock.translation, 0, 3), (stock.reset, 0, 3),
     (minimizing.minimizing, 0, 3), (minimizing.scale, 0, 1),
     (stock.programs, 10, 1), (stock.memory, 600, 1),
     (coverage.coverage, 60, 1), (coverage.ablations, 180, 3), (bugs.bugs, 300, 1)]}
@@ -30,6 +31,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", type=lambda text: text.split(","), default=[], metavar="A,B",
                         help="programs, or the sets Tools, Parsers and Untuned")
     parser.add_argument("--old-releases", type=Path, metavar="DIR", help=bugs.LAYOUT)
+    parser.add_argument("--other-build", type=Path, metavar="DIR",
+                        help="where the slime-pt of another commit is")
     parser.add_argument("--plot", type=Path, metavar="SVG", help="default: BUILD/coverage.svg")
     parser.add_argument("--build", type=Path, default=Path("build"), help="where slime-pt is")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/slime-pt-bench",
@@ -48,7 +51,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="slime-bench-", dir="/dev/shm") as scratch:
             function(Lab(options.build, Cache(options.cache), Path(scratch)),
                      Request(options.seconds or seconds, options.trials or trials, options.only,
-                             options.plot or options.build / "coverage.svg", options.old_releases))
+                             options.plot or options.build / "coverage.svg", options.old_releases,
+                             options.other_build))
 
 
 main()

@@ -111,7 +111,7 @@ class Lab:
 
     def start(self, words: Words, folder: Path, cpus: Iterable[int],
               output: int) -> subprocess.Popen[bytes]:
-        settings = {} if words[0] == self.slime_pt else AFL_SETTINGS
+        settings = {} if Path(str(words[0])).name == self.slime_pt.name else AFL_SETTINGS
         return subprocess.Popen(["taskset", "-c", ",".join(map(str, cpus)), *map(str, words)],
                                 cwd=folder, env=self.environment | settings,
                                 stdin=subprocess.DEVNULL, stdout=output, stderr=output)

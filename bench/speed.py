@@ -65,6 +65,26 @@ def speed(lab: Lab, request: Request) -> None:
           for _, program in programs])
 
 
+def versus(lab: Lab, request: Request) -> None:
+    """executions and coverage against the slime-pt of --other-build"""
+    if not request.other_build:
+        print("Left out: versus needs --other-build DIR.\n")
+        return
+    other = request.other_build.resolve() / "slime-pt"
+    rows: list[list[str | float]] = []
+    middles = []
+    for title, program in request.programs("Tools", "Parsers", "Untuned"):
+        ours = [lab.slime(program, request.seconds) for _ in range(request.trials)]
+        theirs = [replace(each, fuzzer=[other, *each.fuzzer[1:]]) for each in ours]
+        for trial, pair in enumerate(zip(ours, theirs)):
+            lab.run(reversed(pair) if trial % 2 else pair)  # so that each gets both CPUs
+        rows.append([program.name, title, *comparison(lab, program, ours, theirs)])
+        middles.append(median(ratios(ours, theirs)))
+    show(f"Against another build; {request.seconds} s, trials: {request.trials}.",
+         ["Program", "Set", *(column.replace("AFL++", "other") for column in COLUMNS)],
+         [*rows, ["Geometric mean", "", "", "", geometric_mean(middles)]])
+
+
 def fork(lab: Lab, request: Request) -> None:
     """threaded targets and --reset fork, against AFL++'s fork server"""
     cases = [(program, ["--reset=fork"]) for _, program in request.programs("jhead", "cjson")]

@@ -14,6 +14,7 @@ class Request:
     only: Sequence[str]  # names of programs or sets; empty for the measurement's own choice
     plot: Path
     old_releases: Path | None
+    other_build: Path | None
 
     def programs(self, *usual: str) -> list[tuple[str, Program]]:
         """Each with the name of its set."""
