@@ -80,6 +80,7 @@ static int apply_filter(enum treatment fifos, enum treatment sockets, int *liste
     struct filter filter = {0};
     filter_refuse_bypasses(&filter);
     restrict_32_bit_calls(&filter, fifos);
+    filter_excuse_strict_mode(&filter);
     if (fifos == CHECKED)
         check_opens(&filter);
     if (sockets == CHECKED)

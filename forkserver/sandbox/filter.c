@@ -1,6 +1,7 @@
 #include "forkserver/sandbox/filter.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,6 +36,14 @@ void filter_refuse_bypasses(struct filter *filter)
 {
     filter_add(filter, FAIL_WITH(ENOSYS), DATA_BITS(nr, __X32_SYSCALL_BIT, __X32_SYSCALL_BIT));
     filter_add(filter, FAIL_WITH(ENOSYS), CALL_IS(SYS_io_uring_setup));
+}
+
+void filter_excuse_strict_mode(struct filter *filter)
+{
+    filter_add(filter, FAIL_WITH(0), CALL_IS(SYS_prctl), ARGUMENT_IS(0, PR_SET_SECCOMP),
+               ARGUMENT_IS(1, SECCOMP_MODE_STRICT));
+    filter_add(filter, FAIL_WITH(0), CALL_IS(SYS_seccomp), ARGUMENT_IS(0, SECCOMP_SET_MODE_STRICT),
+               ARGUMENT_IS(1, 0));
 }
 
 int filter_apply(struct filter *filter, int *listener)

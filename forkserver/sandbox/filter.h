@@ -42,6 +42,10 @@ void filter_add_rule(struct filter *filter, uint32_t action, const struct condit
 /* Add the rules against what would get past all others: io_uring, and the numbers of x32. */
 void filter_refuse_bypasses(struct filter *filter);
 
+/* A process under a filter cannot enter seccomp's strict mode. Add the rules by which that seems to
+ * work, so that a program which insists on it still runs. */
+void filter_excuse_strict_mode(struct filter *filter);
+
 /* Apply it to the calling process, and free it. `*listener` becomes the descriptor on which to
  * answer the calls that it asks about, or -1. Returns 0 or -errno: -EBUSY if it asks and the
  * process is under another listener already, as everything is in WSL2. */

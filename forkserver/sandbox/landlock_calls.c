@@ -86,6 +86,7 @@ static int apply_filter(int abi, bool can_ask, int *listener)
     struct filter filter = {0};
     filter_add(&filter, FAIL_WITH(ENOSYS), ARCH_IS(AUDIT_ARCH_I386));
     filter_refuse_bypasses(&filter);
+    filter_excuse_strict_mode(&filter);
     for (long call = 0; call < SYSCALL_LIMIT; call++)
         restrict_call(&filter, call, abi, can_ask);
     if (can_ask)
