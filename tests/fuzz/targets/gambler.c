@@ -66,11 +66,23 @@ static void survive_a_fault(void)
         *(volatile int *)sink = 1;
 }
 
+/* Adds a byte to the file `starts`. */
+static void start_slowly(void)
+{
+    FILE *log = fopen("starts", "a");
+    fputc('.', log);
+    fclose(log);
+    while (clock() < CLOCKS_PER_SEC / 2)
+        wander(100000);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argv[1];
     unsigned early = draw();
     srand(time(NULL));
+    if (!strcmp(mode, "slow-start"))
+        start_slowly();
     fread(input, 1, sizeof input - 1, fopen(argv[2], "r"));
     if (!strcmp(mode, "wander"))
         wander((early ^ draw() ^ rand() ^ microseconds()) % 200);
