@@ -77,6 +77,23 @@ static bool is_in_fault_handler(uint64_t rsp)
            !memcmp(&saved, &fault->registers, sizeof saved);
 }
 
+/* siglongjmp() puts back the mask from before the fault, which it kept outside the handler. */
+static bool jumps_out(const struct call *call, uint64_t rsp)
+{
+    const struct handled_fault *fault = &thread_self()->fault;
+    uint64_t address = (uint64_t)call->argument[1];
+    uint64_t mask;
+    return call->number == SYS_rt_sigprocmask && (int)call->argument[0] == SIG_SETMASK && address &&
+           !call->argument[2] && (address < rsp - RED_ZONE || address > fault->frame) &&
+           !sys_copy(&mask, (void *)address, sizeof mask) && mask == fault->mask;
+}
+
+void delivery_follow_handler(const struct call *call, uint64_t rsp)
+{
+    if (!is_in_fault_handler(rsp) || jumps_out(call, rsp))
+        thread_self()->fault.signal = 0;
+}
+
 void delivery_check_exit(uint64_t rsp)
 {
     if (!is_in_fault_handler(rsp))
@@ -95,8 +112,14 @@ static void note_handled(const struct frame *frame, const struct frame *placed,
     if ((!site.instruction && !aborts) || is_in_fault_handler(context->registers.rsp))
         return;
     stack_t stack = is_on(context->stack, (uint64_t)placed) ? context->stack : (stack_t){0};
-    thread_self()->fault =
-        (struct handled_fault){info->si_signo, (uint64_t)placed, stack, context->registers, site};
+    thread_self()->fault = (struct handled_fault){
+        .signal = info->si_signo,
+        .frame = (uint64_t)placed,
+        .stack = stack,
+        .mask = context->mask,
+        .registers = context->registers,
+        .site = site,
+    };
 }
 
 /* Start the target's handler as the kernel would. `context` has the target's registers, and

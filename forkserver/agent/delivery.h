@@ -28,6 +28,10 @@ void delivery_return(struct registers *registers);
 /* End the run now if the pending signal will end it anyway. */
 void delivery_check_fatal(void);
 
+/* The thread, which has handled a fault, makes `call` with this stack pointer. Forget the fault if
+ * that shows that it has left the handler. */
+void delivery_follow_handler(const struct call *call, uint64_t rsp);
+
 /* The thread is about to end the process, with this stack pointer. If it does so from the handler
  * of a fault or of abort(), end the run now as a crash. */
 void delivery_check_exit(uint64_t rsp);

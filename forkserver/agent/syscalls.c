@@ -34,6 +34,9 @@ static long ask(const struct call *call)
     case SYS_wait4:
     case SYS_waitid:
         return threads_await_child(call);
+    case SYS_kill:
+    case SYS_rt_sigqueueinfo:
+        return signals_send(call);
     case SYS_getppid:
         return identity_parent();
     case SYS_sysinfo:
@@ -112,6 +115,8 @@ void syscalls_handle(struct registers *registers)
     }
     registers->rcx = registers->rip;
     registers->r11 = registers->flags;
+    if (thread_self()->fault.signal)
+        delivery_follow_handler(&call, registers->rsp);
     if (ORDERS->hashes_output)
         __atomic_add_fetch(&REPORTS->output_hash, output_hash_of(chance_host(), &call),
                            __ATOMIC_RELAXED);

@@ -1,44 +1,96 @@
 #include "forkserver/agent/waits.h"
 
 #include "forkserver/agent/base/chance.h"
+#include "forkserver/agent/tasks/signals.h"
 #include "forkserver/agent/tasks/timers.h"
 #include "forkserver/agent/worker.h"
 #include "forkserver/common/wait.h"
 
-/* Whether nothing but the time can end this wait, or be meant to happen during it. */
-static bool can_skip(const struct wait *wait)
+/* Whether nothing but the alarm is meant to happen while the run sleeps. */
+static bool sleeps_alone(void)
 {
-    bool others =
-        wait->only_sleeps ? ORDERS->company == COMPANY_HELPERS : ORDERS->company != COMPANY_NONE;
-    return !wait->sets_timer && !others && !agent.spawned && !WORLD->has_timers &&
-           timers_wait_longer(wait->ns);
+    return !agent.spawned && !WORLD->has_timers && ORDERS->company != COMPANY_HELPERS;
+}
+
+/* Whether nothing else can bring what the call waits for, either. */
+static bool waits_alone(const struct call *call)
+{
+    /* Outside a sandbox, any process or host may be at the other end of a descriptor. */
+    bool closed_off = ORDERS->confined || syscall_effect(call) == EFFECT_NONE;
+    return sleeps_alone() && ORDERS->company == COMPANY_NONE && closed_off;
+}
+
+static void count_sleep(uint64_t ns)
+{
+    REPORTS->slept_ns += ns;
+    if (REPORTS->slept_ns > ORDERS->sleep_limit_ns)
+        worker_timed_out();
+}
+
+/* Skip the `ns` until the alarm, and take its signal under `mask`. */
+static long sleep_until_alarm(uint64_t ns, uint64_t mask)
+{
+    count_sleep(ns);
+    world_pass(WORLD, WORLD->elapsed, ns);
+    mask &= ~FAULT_SIGNALS;
+    signals_block(); /* or it could come before the wait, which would then not end */
+    timers_hasten(ns);
+    long result = agent_forward(&(struct call){SYS_rt_sigsuspend, {(long)&mask, sizeof mask}});
+    signals_apply_mask();
+    return result;
 }
 
 static long make_timed(const struct call *call, const struct wait *wait, call_maker *make)
 {
     const struct world_host *host = chance_host();
+    bool skip = !wait->sets_timer && (wait->only_sleeps ? sleeps_alone() : waits_alone(call));
+    uint64_t alarm_ns = skip ? timers_until_alarm() : 0;
+    if (alarm_ns && alarm_ns <= wait->ns) {
+        uint64_t mask = thread_self()->mask;
+        if (!wait->only_sleeps) {
+            skip = false;
+        } else if (signals_would_end_wait(SIGALRM, mask)) {
+            long result = sleep_until_alarm(alarm_ns, mask);
+            wait_cut_short(wait, host, call, alarm_ns);
+            return result;
+        }
+    }
     _Alignas(long) uint8_t scratch[WAIT_SCRATCH_SIZE];
-    bool skip = can_skip(wait);
     struct call real = wait_real_call(wait, host, call, skip, (long)scratch);
     long result = skip && wait->only_sleeps ? 0 : make(&real);
-    if (!wait_finish(wait, WORLD, host, call, result) || !skip)
-        return result;
-    timers_hasten(wait->ns);
-    REPORTS->slept_ns += wait->ns;
-    if (REPORTS->slept_ns > ORDERS->sleep_limit_ns)
-        worker_timed_out();
+    if (wait_finish(wait, WORLD, host, call, result) && skip) {
+        count_sleep(wait->ns);
+        timers_hasten(wait->ns);
+    }
     return result;
+}
+
+/* pause or rt_sigsuspend. */
+static long await_signal(const struct call *call, call_maker *make)
+{
+    uint64_t mask = thread_self()->mask;
+    bool valid =
+        call->number == SYS_pause || (call->argument[1] == sizeof mask &&
+                                      !sys_copy(&mask, (void *)call->argument[0], sizeof mask));
+    bool skip = valid && WORLD->chance != CHANCE_REAL && waits_alone(call);
+    uint64_t alarm_ns = skip ? timers_until_alarm() : 0;
+    return alarm_ns && signals_would_end_wait(SIGALRM, mask) ? sleep_until_alarm(alarm_ns, mask)
+                                                             : make(call);
 }
 
 static long make_in_world(const struct call *call, call_maker *make)
 {
     struct wait wait;
+    if (call->number == SYS_pause || call->number == SYS_rt_sigsuspend)
+        return await_signal(call, make);
     return wait_find(&wait, WORLD, chance_host(), call) ? make_timed(call, &wait, make)
                                                         : make(call);
 }
 
 long waits_make(const struct call *call, call_maker *make)
 {
+    if (!wait_may_block(call))
+        return make(call);
     if (!agent.spawned && !WORLD->has_timers && !timers_may_run())
         return make_in_world(call, make);
     const struct world_host *host = chance_host();

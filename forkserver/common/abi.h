@@ -5,10 +5,9 @@
 #define AGENT_BASE      0x7e000000 /* also the entry point */
 #define AGENT_CODE_SIZE 0x20000
 #define AGENT_SIZE      0x100000
-#define AGENT_SPARE_PAGE                                                                           \
-    (AGENT_BASE + AGENT_SIZE - 0x1000) /* private, for the tracer's runtime                        \
-                                        */
-#define CHANNEL_BASE 0x7e100000
+/* Private, for the tracer's runtime. */
+#define AGENT_SPARE_PAGE (AGENT_BASE + AGENT_SIZE - 0x1000)
+#define CHANNEL_BASE     0x7e100000
 
 /* The start of struct thread, to which %gs points. */
 #define THREAD_SELF    0

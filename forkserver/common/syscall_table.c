@@ -192,8 +192,9 @@ static const struct syscall_row rows[SYSCALL_LIMIT] = {
     [SYS_migrate_pages]           = {EFFECT_NONE, .ids = {1}},
     [SYS_move_pages]              = {EFFECT_NONE, .ids = {1}},
     [SYS_set_mempolicy_home_node] = {EFFECT_NONE},
-    [SYS_mlock]                   = {EFFECT_NONE},
-    [SYS_mlock2]                  = {EFFECT_NONE},
+
+    [SYS_mlock]                   = {EFFECT_SETTINGS},
+    [SYS_mlock2]                  = {EFFECT_SETTINGS},
     [SYS_mlockall]                = {EFFECT_LASTS},
     [SYS_set_mempolicy]           = {EFFECT_LASTS},
     [SYS_pkey_alloc]              = {EFFECT_LASTS},

@@ -10,22 +10,42 @@
 #define LONGEST_SECONDS UINT32_MAX
 #define RELATIVE        (-1)
 
-/* Whether the call's time is a point on a clock. A futex call may have none at all. */
-static bool is_absolute(const struct call *call, uint8_t *place)
+static bool futex_waits(const struct call *call)
 {
     int operation = (int)call->argument[1] & FUTEX_CMD_MASK;
+    return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET ||
+           operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2 ||
+           operation == FUTEX_WAIT_REQUEUE_PI;
+}
+
+bool wait_may_block(const struct call *call)
+{
+    switch (call->number) {
+    case SYS_futex:
+        return futex_waits(call);
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+    case SYS_wait4:
+    case SYS_waitid:
+        return true;
+    default:
+        return syscall_row(call->number)->timeout.place;
+    }
+}
+
+/* Whether the call's time is a point on a clock. */
+static bool is_absolute(const struct call *call)
+{
     switch (call->number) {
     case SYS_clock_nanosleep:
     case SYS_timer_settime:
     case SYS_timerfd_settime:
         return call->argument[1] & TIMER_ABSTIME;
     case SYS_futex:
-        if (operation == FUTEX_WAIT_BITSET || operation == FUTEX_LOCK_PI ||
-            operation == FUTEX_LOCK_PI2 || operation == FUTEX_WAIT_REQUEUE_PI)
-            return true;
-        if (operation != FUTEX_WAIT)
-            *place = 0;
-        return false;
+        return ((int)call->argument[1] & FUTEX_CMD_MASK) != FUTEX_WAIT;
     default:
         return syscall_row(call->number)->timeout.form == TIMEOUT_DEADLINE;
     }
@@ -41,6 +61,8 @@ static bool only_sleeps(const struct call *call)
         return !(unsigned)call->argument[1];
     case SYS_select:
         return !(int)call->argument[0];
+    case SYS_pselect6: /* which is how a C library may make select(), without a signal mask */
+        return !(int)call->argument[0] && !call->argument[5];
     default:
         return false;
     }
@@ -71,7 +93,7 @@ bool wait_find(struct wait *wait, struct world *world, const struct world_host *
                const struct call *call)
 {
     struct timeout_argument timeout = syscall_row(call->number)->timeout;
-    if (!timeout.place || world->chance == CHANCE_REAL)
+    if (!timeout.place || !wait_may_block(call) || world->chance == CHANCE_REAL)
         return false;
     *wait = (struct wait){.since = world->elapsed,
                           .only_sleeps = only_sleeps(call),
@@ -79,12 +101,11 @@ bool wait_find(struct wait *wait, struct world *world, const struct world_host *
                           .place = timeout.place,
                           .form = timeout.form,
                           .clock = RELATIVE};
-    bool absolute = is_absolute(call, &wait->place);
-    if (!wait->place || !read_time(wait, host, syscall_argument(call, wait->place, 0)))
+    if (!read_time(wait, host, syscall_argument(call, wait->place, 0)))
         return false;
     world->has_timers |= wait->sets_timer;
     wait->ns = clock_to_ns(wait->timer.it_value);
-    if (absolute) {
+    if (is_absolute(call)) {
         wait->clock = wait->timer.it_value.tv_sec >= LEAST_DATE ? CLOCK_REALTIME : CLOCK_MONOTONIC;
         world->read_date |= wait->clock == CLOCK_REALTIME;
         wait->ns -= MIN(wait->ns, world_now(world, wait->clock));
@@ -107,6 +128,22 @@ struct call wait_real_call(const struct wait *wait, const struct world_host *hos
         host->write(host, scratch, &timer.it_value, sizeof timer.it_value);
     real.argument[wait->place - 1] = wait->form == TIMEOUT_MILLISECONDS ? 0 : scratch;
     return real;
+}
+
+void wait_cut_short(const struct wait *wait, const struct world_host *host, const struct call *call,
+                    uint64_t after_ns)
+{
+    struct timespec left = clock_timespec(wait->ns - after_ns);
+    struct timeval left_for_select = clock_timeval(wait->ns - after_ns);
+    const long *argument = call->argument;
+    if (call->number == SYS_nanosleep && argument[1])
+        host->write(host, argument[1], &left, sizeof left);
+    else if (call->number == SYS_clock_nanosleep && argument[3] && wait->clock == RELATIVE)
+        host->write(host, argument[3], &left, sizeof left);
+    else if (call->number == SYS_pselect6)
+        host->write(host, argument[4], &left, sizeof left);
+    else if (call->number == SYS_select)
+        host->write(host, argument[4], &left_for_select, sizeof left_for_select);
 }
 
 static bool ran_out(const struct call *call, long result)

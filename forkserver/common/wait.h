@@ -18,6 +18,9 @@ struct wait {
     struct itimerspec timer;
 };
 
+/* Whether `call` is given a time, or is one with which programs wait for something to happen. */
+bool wait_may_block(const struct call *call);
+
 /* Whether `call` is given a time other than "now" or "never". */
 bool wait_find(struct wait *wait, struct world *world, const struct world_host *host,
                const struct call *call);
@@ -27,6 +30,10 @@ bool wait_find(struct wait *wait, struct world *world, const struct world_host *
 struct call wait_real_call(const struct wait *wait, const struct world_host *host,
                            const struct call *call, bool skip, long scratch);
 #define WAIT_SCRATCH_SIZE sizeof(struct itimerspec)
+
+/* A signal has ended a call that only sleeps. Tell the program how much time was left. */
+void wait_cut_short(const struct wait *wait, const struct world_host *host, const struct call *call,
+                    uint64_t after_ns);
 
 /* If `result` says that the time has run out, move the clock and return true. */
 bool wait_finish(const struct wait *wait, struct world *world, const struct world_host *host,

@@ -91,8 +91,8 @@ uint32_t live_region_at(uint64_t address)
 {
     each_code (code, live) {
         if (address >= code->range.start && address < code->range.end) {
-            LIVE[code->region] =
-                1; /* generated code is one region, and another part may have gone */
+            /* Generated code is one region, and another part of it may have gone. */
+            LIVE[code->region] = 1;
             return code->region;
         }
     }

@@ -1,7 +1,7 @@
 #include "soft/runtime/log.h"
 
 #include "forkserver/agent/base/link.h"
-#include "forkserver/agent/tasks/threads.h"
+#include "forkserver/agent/base/thread.h"
 
 #define LOWEST_POINTER  0x10000
 #define HIGHEST_POINTER ((uint64_t)1 << 47)

@@ -1,7 +1,10 @@
 """A run's clock and random bytes derive from its chance value, and waiting takes no real time."""
+import os
+
 import pytest
 
-from tests.support.scenarios import PROGRAMS, names, outcomes, replay, write_inputs
+from tests.support.commands import start
+from tests.support.scenarios import PROGRAMS, names, outcomes, replay, showmap, write_inputs
 
 MODES = ["soft", "native"]
 CHANCES = [f"{0x6b000000 + 77 * number:08x}{number:04x}{number:04x}" for number in range(3)]
@@ -40,3 +43,19 @@ def test_a_sleep_past_the_timeout_is_a_hang(build, tmp_path, mode):
                      timeout_ms=DAY_MS // 8)
     assert outcomes(results) == [("exit", 0), ("timeout", 0), ("timeout", 0), ("exit", 0)]
     assert results[-1]["workers"] == 1
+
+
+def test_an_unconfined_wait_for_another_process_is_real(slime, stock, tmp_path):
+    """The answer comes only once the program has asked for it."""
+    for name in ("questions", "answers"):
+        os.mkfifo(tmp_path / name)
+    path, = write_inputs(tmp_path / "inputs", ["x"])
+    serving = 'exec 3<> questions 4<> answers; while read line <&3; do sleep 0.05; echo >&4; done'
+    asking = 'read line < "$1"; echo > questions; read -t 30 line < answers; echo got $?'
+    with start("sh", "-c", serving, cwd=tmp_path) as server:
+        try:
+            done = showmap(slime, path, "--no-sandbox", "--", stock("bash"), "-c", asking, "bash",
+                           "@@")
+        finally:
+            server.kill()
+    assert set(done.stdout.splitlines()) == {"got 0"}

@@ -2,6 +2,7 @@
 import pytest
 
 from bench.programs import PAPER
+from tests.forkserver.confined.box import on
 from tests.support.commands import read_stats
 from tests.support.scenarios import (PROGRAMS, TRACERS, assert_runs_as_plain, names, outcomes,
                                      replay, showmap, write_inputs)
@@ -16,6 +17,22 @@ each_tracer = pytest.mark.parametrize("tracer", TRACERS)
     (source, name) for source in ("flow.c", "unusual.c", "input.c") for name in names(source)])
 def test_scenario(slime, build, mode, source, name):
     assert_runs_as_plain(slime, mode, name, build(PROGRAMS / source, "-O2"), "@@")
+
+
+@pytest.mark.parametrize("mode", ["soft", "native"])
+def test_a_fault_is_a_crash_only_if_its_handler_ends_the_run(build, tmp_path, mode):
+    program = build(PROGRAMS / "handlers.c", "-O1", "-Wl,-z,now")
+    paths = write_inputs(tmp_path / "inputs",
+                         ["ends_inside", "recovers_with_the_mask", "recovers_and_goes_on"])
+    assert outcomes(replay(mode, paths, program, "@@")) == [("crash", 11), ("exit", 3), ("exit", 3)]
+
+
+@on("wsl-docker-self")
+def test_a_program_signals_itself_under_fixed_rules(box):
+    script = 'trap "echo caught" USR1; read line < "$1"; kill -USR1 $$'
+    done = box("showmap", "-q", "-t", 60000, "-i", "input", "-o", box.top / "map", "--",
+               "sh", "-c", script, "sh", "@@", env={"AFL_DEBUG_CHILD": "1"})
+    assert "caught" in done.stdout
 
 
 @each_mode

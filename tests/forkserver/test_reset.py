@@ -17,7 +17,8 @@ RESTORED = {
                "open_file_content file_lock created_file created_tree removed_file "
                "working_directory creation_mask handlers mask signal_stack identity "
                "epoll_set own_objects real_among_virtual passed_descriptor null_flags timers "
-               "process_name questions failures soft_limit"}
+               "process_name questions failures soft_limit closed_one_by_one closed_range "
+               "locked_memory network_interfaces"}
 
 
 @pytest.fixture(autouse=True)

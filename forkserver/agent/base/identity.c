@@ -23,8 +23,11 @@ bool identity_real_path(long *address, char path[IDENTITY_PATH_SIZE])
     }
     size_t room = (size_t)(path + IDENTITY_PATH_SIZE - end);
     size_t copied = room - sys_copy(end, (char *)*address + (rest - given), room);
-    for (size_t i = 0; i < copied; i++)
-        if (!end[i])
-            return *address = (long)path, true;
+    for (size_t i = 0; i < copied; i++) {
+        if (!end[i]) {
+            *address = (long)path;
+            return true;
+        }
+    }
     return false;
 }

@@ -69,10 +69,13 @@ void link_finish(enum outcome outcome, int status)
     result.site = REPORTS->site;
     result.output_hash = REPORTS->output_hash;
     result.slept_ns = REPORTS->slept_ns;
-    if (outcome == OUTCOME_EXIT && ORDERS->crash_exit[status & 0xff])
-        result.outcome = OUTCOME_CRASH, result.status = 0;
-    else if (outcome == OUTCOME_CRASH && status == SIGXFSZ)
-        result.outcome = OUTCOME_LIMIT, result.status = LIMIT_DISK;
+    if (outcome == OUTCOME_EXIT && ORDERS->crash_exit[status & 0xff]) {
+        result.outcome = OUTCOME_CRASH;
+        result.status = 0;
+    } else if (outcome == OUTCOME_CRASH && status == SIGXFSZ) {
+        result.outcome = OUTCOME_LIMIT;
+        result.status = LIMIT_DISK;
+    }
     if (ORDERS->digest) {
         struct counts_digest digest =
             counts_take(&REPORTS->counts, ORDERS->edge_limit, ORDERS->seen[result.outcome]);

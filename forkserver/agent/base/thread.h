@@ -38,12 +38,14 @@ struct thread {
         int signal;     /* 0 if there is none */
         uint64_t frame; /* the address of its signal frame */
         stack_t stack;  /* the alternate stack, if the frame is on that */
+        uint64_t mask;  /* of signals, before the handler */
         struct registers registers;
         struct fault_site site;
     } fault;
 
     struct thread *next;
     bool in_use;
+    bool own_descriptors; /* it shares the worker's memory, but not its descriptors */
     struct registers start;
     struct actions own_actions;
     /* The agent's stack, with the stack of its signal handlers below it. */

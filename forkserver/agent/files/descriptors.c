@@ -1,5 +1,8 @@
 #include "forkserver/agent/files/descriptors.h"
 
+#include <linux/close_range.h>
+
+#include "forkserver/agent/base/thread.h"
 #include "forkserver/agent/files/input.h"
 #include "forkserver/agent/files/input_mmap.h"
 #include "forkserver/agent/files/real_io.h"
@@ -25,6 +28,7 @@ static bool kernel_changed[TABLE_SIZE]; /* what the kernel has there is not the 
 static int used, inherited_end, input_count;
 static bool real, distrusted, flags_changed;
 static bool kernel_used; /* by this run, for any descriptor */
+static bool has_high;    /* the target has descriptors beyond the table, among the agent's own */
 
 static void keep_content(struct inherited *entry, int fd, size_t size)
 {
@@ -62,6 +66,16 @@ static void inherit(struct inherited *entry, int fd, const struct stat *status)
     } else if (S_ISREG(status->st_mode) && descriptor->flags & O_ACCMODE && ORDERS->confined) {
         keep_content(entry, fd, (size_t)status->st_size);
     }
+}
+
+void descriptors_find_high(void)
+{
+    const long dots = 2; /* the entries before that of descriptor 0 */
+    uint64_t entry[8];
+    long listing = sys(SYS_open, "/proc/self/fd", O_RDONLY | O_DIRECTORY);
+    sys(SYS_lseek, listing, dots + TABLE_SIZE, SEEK_SET);
+    has_high = sys(SYS_getdents64, listing, entry, sizeof entry) != 0;
+    sys(SYS_close, listing);
 }
 
 void descriptors_snapshot(void)
@@ -153,7 +167,8 @@ void descriptors_reset(void)
 
 struct descriptor *descriptors_get(int fd)
 {
-    return (unsigned)fd < TABLE_SIZE && table[fd].kind ? &table[fd] : NULL;
+    bool known = (unsigned)fd < TABLE_SIZE && table[fd].kind && !thread_self()->own_descriptors;
+    return known ? &table[fd] : NULL;
 }
 
 bool descriptors_stand_alone(int fd, enum effect effect)
@@ -216,8 +231,9 @@ long descriptors_open_virtual(struct memfile *file, int flags)
 static void set_real(long fd, struct descriptor descriptor)
 {
     if (fd >= TABLE_SIZE) { /* the agent's own lie there */
+        has_high = true;
         agent_replace_worker(REPLACE_DESCRIPTORS);
-    } else if (fd >= 0) {
+    } else if (fd >= 0 && !thread_self()->own_descriptors) {
         set((int)fd, descriptor);
         kernel_changed[fd] = kernel_used = true;
     }
@@ -265,6 +281,8 @@ long descriptors_close(int fd)
         set(fd, (struct descriptor){0});
         return 0;
     }
+    if (fd >= TABLE_SIZE && !has_high)
+        return -EBADF;
     if (fd >= TABLE_SIZE)
         descriptors_make_real();
     if (!descriptor && !real)
@@ -275,10 +293,20 @@ long descriptors_close(int fd)
 
 long descriptors_close_range(const struct call *call)
 {
+    unsigned first = (unsigned)call->argument[0];
+    unsigned last = (unsigned)call->argument[1];
+    unsigned flags = (unsigned)call->argument[2];
     descriptors_make_real();
-    agent_replace_worker(REPLACE_DESCRIPTORS);
-    unsigned last = MIN((unsigned)call->argument[1], TABLE_SIZE);
-    for (unsigned fd = (unsigned)call->argument[0]; fd <= last; fd++)
-        set_real(fd, (struct descriptor){0});
-    return agent_forward(call);
+    descriptors_distrust();
+    if (has_high || (flags & CLOSE_RANGE_UNSHARE && agent.spawned))
+        agent_replace_worker(REPLACE_DESCRIPTORS);
+    if (!has_high && first <= last) { /* spare the agent's own */
+        if (first >= TABLE_SIZE)
+            return 0;
+        last = MIN(last, TABLE_SIZE - 1);
+    }
+    for (unsigned fd = first; fd <= last && fd < TABLE_SIZE; fd++)
+        if (!(flags & CLOSE_RANGE_CLOEXEC) && descriptors_get((int)fd))
+            set_real(fd, (struct descriptor){0});
+    return sys(SYS_close_range, first, last, flags);
 }

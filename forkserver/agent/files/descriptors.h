@@ -6,6 +6,8 @@
 #pragma once
 #include "forkserver/agent/files/descriptor.h"
 
+/* Call this before the agent opens any of its own. */
+void descriptors_find_high(void);
 void descriptors_snapshot(void);
 void descriptors_begin_run(void);
 void descriptors_reset(void);

@@ -1,6 +1,7 @@
 #include "forkserver/agent/files/files.h"
 
 #include <asm/ioctls.h>
+#include <sys/socket.h>
 
 #include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/files/descriptors.h"
@@ -14,6 +15,7 @@
 
 long files_snapshot(void)
 {
+    descriptors_find_high();
     long result = input_snapshot();
     if (result < 0)
         return result;
@@ -137,10 +139,18 @@ static long make_unjournaled(const struct call *call, call_maker *make)
     return result;
 }
 
+/* getaddrinfo() does that, and it makes no file. */
+static bool binds_to_netlink(const struct call *call)
+{
+    sa_family_t family;
+    return call->number == SYS_bind &&
+           !sys_copy(&family, (void *)call->argument[1], sizeof family) && family == AF_NETLINK;
+}
+
 static long make_call(const struct call *call, const struct syscall_row *row, enum effect effect)
 {
     call_maker *make = maker_for(call, row, effect);
-    if (opens_to_read(call, row))
+    if (opens_to_read(call, row) || binds_to_netlink(call))
         return make(call);
     /* openat2 may resolve its path in ways that the journal does not follow. */
     if (row->traits & TRAIT_UNNAMED_FILES || call->number == SYS_openat2)

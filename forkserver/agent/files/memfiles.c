@@ -211,7 +211,8 @@ bool memfiles_claim(struct memfile *file, int mode)
         return false;
     file->kind = MEMFILE_WRITABLE;
     file->capacity = 0;
-    return has_written = true;
+    has_written = true;
+    return true;
 }
 
 uint8_t *memfiles_extend(struct memfile *file, size_t offset, size_t end)

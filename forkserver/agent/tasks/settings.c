@@ -15,14 +15,31 @@ static struct undo {
 } undos[UNDO_LIMIT] PLACED(large);
 static size_t undo_count;
 
+static bool prepare_prctl_undo(struct undo *undo, int option)
+{
+    switch (option) {
+    case PR_SET_NAME:
+        undo->call = (struct call){SYS_prctl, {option, (long)undo->value}};
+        return !sys(SYS_prctl, PR_GET_NAME, undo->value);
+    case PR_SET_DUMPABLE:
+        undo->call = (struct call){SYS_prctl, {option, sys(SYS_prctl, PR_GET_DUMPABLE)}};
+        return true;
+    case PR_SET_TIMERSLACK:
+        undo->call = (struct call){SYS_prctl, {option, sys(SYS_prctl, PR_GET_TIMERSLACK)}};
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* Fill `undo` for this call. Returns false if it cannot be undone. */
 static bool prepare_undo(struct undo *undo, const struct call *call)
 {
     const long *argument = call->argument;
     long value = (long)undo->value;
     switch (call->number) {
-    case SYS_umask:
-        undo->call = (struct call){SYS_umask, {sys(SYS_umask, 0)}};
+    case SYS_umask: /* it can only be read by setting it */
+        undo->call = (struct call){SYS_umask, {sys(SYS_umask, argument[0])}};
         return sys_call(&undo->call) >= 0;
     case SYS_setrlimit:
     case SYS_prlimit64: {
@@ -35,23 +52,25 @@ static bool prepare_undo(struct undo *undo, const struct call *call)
     case SYS_sched_setaffinity:
         undo->call = (struct call){SYS_sched_setaffinity, {0, sizeof undo->value, value}};
         return sys(SYS_sched_getaffinity, 0, sizeof undo->value, value) > 0;
-    default:
-        break;
-    }
-    switch (call->number == SYS_prctl ? (int)argument[0] : 0) {
-    case PR_SET_NAME:
-        undo->call = (struct call){SYS_prctl, {PR_SET_NAME, value}};
-        return !sys(SYS_prctl, PR_GET_NAME, value);
-    case PR_SET_DUMPABLE:
-        undo->call = (struct call){SYS_prctl, {PR_SET_DUMPABLE, sys(SYS_prctl, PR_GET_DUMPABLE)}};
+    case SYS_mlock:
+    case SYS_mlock2: /* a worker starts with nothing locked */
+        undo->call = (struct call){SYS_munlockall};
         return true;
-    case PR_SET_TIMERSLACK:
-        undo->call =
-            (struct call){SYS_prctl, {PR_SET_TIMERSLACK, sys(SYS_prctl, PR_GET_TIMERSLACK)}};
-        return true;
+    case SYS_prctl:
+        return prepare_prctl_undo(undo, (int)argument[0]);
     default:
         return false;
     }
+}
+
+/* Whether an earlier entry puts the same setting back. */
+static bool is_repeated(const struct undo *undo)
+{
+    for (const struct undo *earlier = undos; earlier < undo; earlier++)
+        if (earlier->call.number == undo->call.number &&
+            (undo->call.number == SYS_umask || earlier->call.argument[0] == undo->call.argument[0]))
+            return true;
+    return false;
 }
 
 /* Whether the setting is the calling thread's own. */
@@ -70,7 +89,8 @@ static long change_undoably(const struct call *call)
     bool can_undo = !agent.replacement && undo_count < UNDO_LIMIT &&
                     !(thread_is_later() && call->number == SYS_sched_setaffinity) &&
                     prepare_undo(&undos[undo_count], call);
-    undo_count += can_undo;
+    if (can_undo && !is_repeated(&undos[undo_count]))
+        undo_count++;
     thread_unlock(locked);
     return can_undo ? agent_forward(call) : agent_forward_lasting(call);
 }

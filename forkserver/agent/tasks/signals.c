@@ -130,6 +130,30 @@ void signals_reset(void)
     signals_apply_mask();
 }
 
+bool signals_would_end_wait(int number, uint64_t mask)
+{
+    const struct thread *self = thread_self();
+    uint64_t waiting = 0;
+    sys(SYS_rt_sigpending, &waiting, sizeof waiting);
+    bool has_come = self->pending || (waiting | self->held) & ~mask;
+    return !has_come && !(mask & SIGNAL_BIT(number)) &&
+           self->actions->of[number].handler != (uint64_t)SIG_IGN;
+}
+
+/* A sandbox that goes by fixed rules does not know a worker's pid. It lets threads be signalled. */
+long signals_send(const struct call *call)
+{
+    long result = agent_forward(call);
+    int process = (int)call->argument[0];
+    if (result != -EPERM || process != sys(SYS_getpid))
+        return result;
+    siginfo_t plain = {.si_code = SI_USER};
+    plain.si_pid = process;
+    plain.si_uid = (uid_t)sys(SYS_getuid);
+    long info = call->number == SYS_kill ? (long)&plain : call->argument[2];
+    return sys(SYS_rt_tgsigqueueinfo, process, thread_self()->tid, call->argument[1], info);
+}
+
 void signals_note_sent(void)
 {
     sent = true;

@@ -1,4 +1,4 @@
-/* signals.h: the target's signal state, and delivery to its handlers.
+/* signals.h: the target's signal state. delivery.h starts its handlers.
  *
  * The agent catches every signal that has a handler or would kill, on a stack of its own, and
  * builds the target's frame itself. So the target's actions, mask and alternate stack are only a
@@ -26,6 +26,9 @@ void signals_reset(void);
 void signals_block(void);
 void signals_apply_mask(void);
 
+/* Whether a wait under `mask` would be ended by this signal, and by none that has already come. */
+bool signals_would_end_wait(int number, uint64_t mask);
+
 /* Whether the default action of a signal ends the process. */
 bool signals_kill_by_default(int number);
 void signals_set_action(int number, struct action action);
@@ -34,6 +37,8 @@ _Noreturn void signals_die(int number);
 
 /* rt_sigaction, rt_sigprocmask or sigaltstack, called with this stack pointer. */
 long signals_change(const struct call *call, uint64_t rsp);
+/* kill or rt_sigqueueinfo. */
+call_maker signals_send;
 /* The target has sent a signal, perhaps to itself. */
 void signals_note_sent(void);
 

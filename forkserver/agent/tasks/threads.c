@@ -88,6 +88,7 @@ static long clone_sharing(const long *argument, const struct registers *register
     memcpy(child->runtime, parent->runtime, sizeof child->runtime);
     child->mask = parent->mask;
     child->real_mask = parent->real_mask;
+    child->own_descriptors = parent->own_descriptors || !(flags & CLONE_FILES);
     child->pending = 0;
     child->held = 0;
     child->fault.signal = 0;

@@ -4,6 +4,7 @@
 #include <sys/time.h>
 #include <time.h>
 
+#include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/tasks/signals.h"
 #include "util/clock.h"
 
@@ -17,8 +18,9 @@ static struct timer {
     struct itimerspec left;
 } timers[ID_LIMIT] PLACED(large); /* of timer_create(), by id */
 static int id_end;
-static bool any_running; /* at the snapshot */
-static bool changed;     /* by this run */
+static bool any_running;   /* at the snapshot */
+static bool changed;       /* by this run */
+static uint64_t alarm_due; /* the world's elapsed time at which the run's own alarm first rings */
 
 static bool is_running(const struct timer *timer)
 {
@@ -93,12 +95,24 @@ void timers_end_run(void)
         if (is_running(&timers[id]))
             sys(SYS_timer_settime, id, 0, &(struct itimerspec){0}, 0);
     changed = false;
+    alarm_due = 0;
     signals_note_sent();
+}
+
+static uint64_t ns_of(struct timeval time)
+{
+    return clock_to_ns((struct timespec){time.tv_sec, time.tv_usec * 1000});
 }
 
 long timers_change(const struct call *call)
 {
+    struct itimerval wanted = {0};
     changed = true;
+    if (call->number == SYS_alarm)
+        alarm_due = WORLD->elapsed + (unsigned)call->argument[0] * NS_PER_SECOND;
+    else if ((int)call->argument[0] == ITIMER_REAL && call->argument[1] &&
+             !sys_copy(&wanted, (void *)call->argument[1], sizeof wanted))
+        alarm_due = WORLD->elapsed + ns_of(wanted.it_value);
     return agent_forward(call);
 }
 
@@ -113,14 +127,15 @@ static uint64_t alarm_ns(struct itimerval *alarm)
     *alarm = (struct itimerval){0};
     if (timers_may_run())
         sys(SYS_getitimer, ITIMER_REAL, alarm);
-    return clock_to_ns((struct timespec){alarm->it_value.tv_sec, alarm->it_value.tv_usec * 1000});
+    return ns_of(alarm->it_value);
 }
 
-bool timers_wait_longer(uint64_t ns)
+/* The real timer has lost the time that the run took, which the world's clock may not have seen. */
+uint64_t timers_until_alarm(void)
 {
     struct itimerval alarm;
     uint64_t left = alarm_ns(&alarm);
-    return !left || left > ns;
+    return left ? MAX(left, alarm_due - MIN(alarm_due, WORLD->elapsed)) : 0;
 }
 
 void timers_hasten(uint64_t ns)

@@ -14,7 +14,7 @@ call_maker timers_change;
 
 /* Whether the snapshot or the run has started any of these timers. */
 bool timers_may_run(void);
-/* Whether the alarm, if there is one, is more than `ns` away. */
-bool timers_wait_longer(uint64_t ns);
+/* The nanoseconds until the alarm rings, or 0 if there is none. */
+uint64_t timers_until_alarm(void);
 /* Bring the alarm so much nearer. */
 void timers_hasten(uint64_t ns);

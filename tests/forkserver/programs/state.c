@@ -2,6 +2,7 @@
  * snapshot, and then changes it, so that it fails on its second run unless the reset is right. */
 #include "scenario.h"
 
+#include <ifaddrs.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -71,6 +72,40 @@ SCENARIO(replaced_descriptor)
 SCENARIO(closed_streams)
 {
     CHECK(close(0) == 0 && close(1) == 0 && close(2) == 0 && open("/dev/zero", O_RDONLY) == 0);
+}
+
+SCENARIO(closed_one_by_one)
+{
+    CHECK(lseek(before.file, 0, SEEK_CUR) == 1);
+    for (int fd = 3; fd < 1024; fd++)
+        CHECK((close(fd) == 0) == (fd < before.free_descriptor));
+    CHECK(open("existing", O_RDONLY) == 3);
+}
+
+SCENARIO(closed_range)
+{
+    CHECK(fcntl(before.file, F_GETFD) == 0 && close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0);
+    CHECK(fcntl(before.file, F_GETFD) == FD_CLOEXEC && close_range(1000, ~0U, 0) == 0);
+    CHECK(close_range(2, ~0U, 0) == 0 && write(2, "x", 1) == -1 && dup(0) == 2);
+    CHECK(close_range(2000, 1000, 0) == -1 && errno == EINVAL);
+}
+
+SCENARIO(closed_high_descriptor)
+{
+    CHECK(dup2(0, 700) == 700 && dup2(0, 701) == 701 && close(700) == 0);
+    CHECK(close_range(3, ~0U, 0) == 0 && fcntl(701, F_GETFD) == -1);
+}
+
+/* The child shares the memory of its parent, but not the descriptors. */
+SCENARIO(descriptors_of_a_vfork)
+{
+    char byte;
+    int null = open("/dev/null", O_RDONLY);
+    pid_t child = vfork();
+    if (!child)
+        _exit(dup2(null, before.file) < 0 || dup2(before.pipe[0], null) < 0 ||
+              read(null, &byte, 1) != 1);
+    CHECK(wait_status(child) == 0 && read(before.file, &byte, 1) == 1 && byte == 'E');
 }
 
 SCENARIO(close_on_exec)
@@ -191,7 +226,9 @@ SCENARIO(working_directory)
 
 SCENARIO(creation_mask)
 {
-    CHECK(umask(077) == 027);
+    for (int i = 0; i < 50; i++)
+        CHECK(umask(077) == 027 && umask(027) == 077);
+    umask(077);
 }
 
 /* Signals */
@@ -294,6 +331,13 @@ SCENARIO(process_name)
     CHECK(prctl(PR_SET_NAME, "changed") == 0);
 }
 
+/* Locked pages cannot be invalidated. */
+SCENARIO(locked_memory)
+{
+    char *memory = map_anonymous(NULL, PAGE, MAP_PRIVATE);
+    CHECK(msync(memory, PAGE, MS_INVALIDATE) == 0 && mlock(memory, PAGE) == 0);
+}
+
 SCENARIO(questions)
 {
     char answer[256];
@@ -303,6 +347,13 @@ SCENARIO(questions)
     CHECK(fcntl(before.pipe[0], F_GETPIPE_SZ) > 0 && prctl(PR_GET_DUMPABLE) == 1);
     CHECK(syscall(SYS_personality, 0xffffffff) >= 0 && syscall(SYS_ioprio_get, 1, 0) >= 0);
     CHECK(setuid(getuid()) == 0 && setgid(getgid()) == 0);
+}
+
+/* Landlock allows no such socket. */
+SCENARIO(network_interfaces)
+{
+    struct ifaddrs *list;
+    CHECK(getifaddrs(&list) == 0 || socket(AF_NETLINK, SOCK_RAW, 0) == -1);
 }
 
 SCENARIO(failures)

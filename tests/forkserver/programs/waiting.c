@@ -103,6 +103,30 @@ SCENARIO(alarm_ends_sleep)
     CHECK(sleep(HOUR) > 0 && alarms == 1);
 }
 
+SCENARIO(long_waits_that_the_alarm_ends)
+{
+    sigset_t blocked, none;
+    struct timespec left;
+    struct timeval rest = {2 * HOUR, 0};
+    handle(SIGALRM, count_alarm, SA_RESTART);
+    CHECK(!alarm(HOUR) && pause() == -1 && errno == EINTR && alarms == 1);
+    CHECK(!alarm(HOUR) && nanosleep(&(struct timespec){2 * HOUR, 500 * MS}, &left) == -1);
+    CHECK(alarms == 2 && left.tv_sec == HOUR);
+    CHECK(!alarm(HOUR) && select(0, NULL, NULL, NULL, &rest) == -1 && rest.tv_sec / 2 <= HOUR / 2);
+    CHECK(!sigemptyset(&none) && !sigfillset(&blocked) && !sigprocmask(SIG_BLOCK, &blocked, NULL));
+    CHECK(!alarm(HOUR) && sigsuspend(&none) == -1 && alarms == 4);
+    CHECK(ms_passed() / 1000 == 4 * HOUR);
+    /* A signal that is already waiting comes first. */
+    CHECK(!alarm(HOUR) && !raise(SIGALRM) && sigsuspend(&none) == -1 && alarm(0) > HOUR / 2);
+}
+
+SCENARIO(long_sleeps_past_a_blocked_alarm)
+{
+    sigset_t signals;
+    CHECK(!sigfillset(&signals) && !sigprocmask(SIG_BLOCK, &signals, NULL));
+    CHECK(!alarm(HOUR) && sleep(2 * HOUR) == 0 && sigwaitinfo(&signals, NULL) == SIGALRM);
+}
+
 SCENARIO(timer_with_a_deadline)
 {
     uint64_t count;
