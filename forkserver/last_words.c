@@ -38,6 +38,9 @@ void last_words_note(struct last_words *words, const struct tracee_stop *stop)
 void last_words_format(const struct last_words *words, char out[LAST_WORDS_SIZE])
 {
     struct last_words copy = *words;
+    for (size_t i = 0; i < copy.size; i++)
+        if (!copy.text[i])
+            copy.text[i] = ' ';
     const char *lines[LINE_LIMIT];
     size_t count = 0;
     for (char *rest = copy.text, *line; (line = strsep(&rest, "\r\n"));) {
