@@ -224,13 +224,31 @@ static void add_environment(string_list *environment, const struct target *targe
         set_variable(environment, alloc_format("LD_BIND_NOW=1"));
 }
 
+/* A build is examined only once, since its files may be anything later. */
+static int examine(struct command *command, const struct target *target, bool *harness,
+                   struct error *error)
+{
+    struct build *build = target->build;
+    if (build && build->program) {
+        command->program = alloc_format("%s", build->program);
+        *harness = build->is_harness;
+        return 0;
+    }
+    int code = find_program(command, target->argv[0], error);
+    if (code || (code = check_format(command->program, 0, harness, error)))
+        return code;
+    if (build && pins_keep(&build->pins, command->program)) {
+        build->program = alloc_format("%s", command->program);
+        build->is_harness = *harness;
+    }
+    return 0;
+}
+
 int command_prepare(struct command *command, const struct target *target, struct error *error)
 {
     *command = (struct command){0};
     bool harness = false;
-    int code = find_program(command, target->argv[0], error);
-    if (!code)
-        code = check_format(command->program, 0, &harness, error);
+    int code = examine(command, target, &harness, error);
     if (code)
         return code;
     add_arguments(command, target, harness);

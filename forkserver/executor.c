@@ -165,6 +165,12 @@ static int make_ready(struct executor *executor, struct error *error)
     return code || process->alive ? code : snapshot_process_start(process, options, error);
 }
 
+/* Whether a file that the snapshot has mapped, or that a run may load, has changed since. */
+static bool is_outdated(const struct launch *launch)
+{
+    return launch->pins && pins_check_quickly(launch->pins) != launch->changes;
+}
+
 /* Give the agent the jobs from `*next` to `end`, and fill `results`, which go by job, for those
  * that it has done. Returns what watchdog_run() does. */
 static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, bool digest,
@@ -183,6 +189,11 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
     executor->needs_new_worker = false;
     uint32_t first = *next;
     state = watchdog_run(process, &executor->options, &executor->ticks, next, end, error);
+    if (state != -EINTR && is_outdated(&process->launch)) {
+        discard_process(executor);
+        *next = first;
+        return WATCH_REPEAT;
+    }
     channel->orders.reads_ticks |= channel->reports.reads_ticks != 0;
     for (uint32_t job = first; job < *next; job++) {
         struct run_result *result = &results[job - first];

@@ -72,8 +72,8 @@ static int watch(struct tracees *tracees, struct tracee_stop stop, struct reader
     return code;
 }
 
-static int find_point(struct snapshot_point *point, const struct snapshot_search *search,
-                      struct error *error)
+static int search_once(struct snapshot_point *point, const struct snapshot_search *search,
+                       struct error *error)
 {
     struct target quiet = *search->target;
     quiet.show_output = false;
@@ -96,6 +96,18 @@ static int find_point(struct snapshot_point *point, const struct snapshot_search
     readers_free(&readers);
     tracees_end(&tracees);
     launch_stop(&launch);
+    return code;
+}
+
+static int find_point(struct snapshot_point *point, const struct snapshot_search *search,
+                      struct error *error)
+{
+    int code;
+    unsigned changes;
+    do {
+        changes = target_changes(search->target);
+        code = search_once(point, search, error);
+    } while (target_changes(search->target) != changes);
     return code;
 }
 

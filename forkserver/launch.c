@@ -63,6 +63,24 @@ static void add_string(byte_list *bytes, const char *string)
     bytes->count += size;
 }
 
+static void add_stand_ins(struct request *request, byte_list *strings, const struct pins *pins)
+{
+    array_each (pin, &pins->files) {
+        if (!(*pin)->stands_in)
+            continue;
+        add_string(strings, (*pin)->path);
+        add_string(strings, (*pin)->content);
+        request->stand_in_count++;
+    }
+    array_each (known, &pins->names) {
+        if (!known->is_link || !known->pin->stands_in)
+            continue;
+        add_string(strings, known->name);
+        add_string(strings, known->pin->path);
+        request->link_count++;
+    }
+}
+
 static int write_request(const struct target *target, const struct command *command,
                          struct bytes input, bool captures)
 {
@@ -84,7 +102,10 @@ static int write_request(const struct target *target, const struct command *comm
         .keep_stderr = target->show_output || captures,
     };
     byte_list strings = {0};
+    const struct pins *pins = target_pins(target);
+    const struct pin *program = pins ? pins_find(pins, command->program) : NULL;
     add_string(&strings, command->program);
+    add_string(&strings, program && program->stands_in ? program->path : NULL);
     add_string(&strings, target->input_file);
     add_string(&strings, target->extension);
     add_string(&strings, target->output_directory);
@@ -92,6 +113,8 @@ static int write_request(const struct target *target, const struct command *comm
         add_string(&strings, *argument);
     array_each (variable, &command->environment)
         add_string(&strings, *variable);
+    if (pins)
+        add_stand_ins(&request, &strings, pins);
     const struct bytes parts[] = {{(const uint8_t *)&request, sizeof request},
                                   input,
                                   library,
@@ -137,6 +160,8 @@ static int start_sandbox(struct sandbox *sandbox, const struct target *target, s
     command_free(&command);
     if (code)
         return code;
+    if (target->build)
+        pins_note_launch(&target->build->pins);
     struct bytes image = sandbox_program();
     AUTO_CLOSE int program = memory_file("slime-sandbox", &image, 1);
     int ends[2];
@@ -182,12 +207,14 @@ static int seize(struct launch *launch, const struct target *target, struct erro
                      target->address_limit ? "raise the limit of -m" : "the file may be damaged");
 }
 
-int launch_start_capturing(struct launch *launch, const struct target *target, struct bytes input,
-                           int errors, struct error *error)
+static int start_once(struct launch *launch, const struct target *target, struct bytes input,
+                      int errors, struct error *error)
 {
     struct sandbox *sandbox = alloc_zeroed(1, sizeof *sandbox);
     sandbox->socket = sandbox->store = -1;
     *launch = (struct launch){.sandbox = sandbox, .private_input_directory = !target->input_file};
+    launch->pins = target_pins(target);
+    launch->changes = launch->pins ? launch->pins->changes : 0;
     int code = start_sandbox(sandbox, target, input, errors, error);
     if (code || (code = receive_reply(sandbox, &launch->pid, error)) ||
         (code = seize(launch, target, error))) {
@@ -195,7 +222,20 @@ int launch_start_capturing(struct launch *launch, const struct target *target, s
         return code;
     }
     launch->input_path = sandbox->reply.input_path;
+    launch->stand_in_root = sandbox->reply.stand_in_root;
     return 0;
+}
+
+int launch_start_capturing(struct launch *launch, const struct target *target, struct bytes input,
+                           int errors, struct error *error)
+{
+    int code;
+    unsigned changes;
+    do {
+        changes = target_changes(target);
+        code = start_once(launch, target, input, errors, error);
+    } while (code && target_changes(target) != changes);
+    return code;
 }
 
 int launch_start(struct launch *launch, const struct target *target, struct bytes input,

@@ -15,6 +15,9 @@ struct launch {
     pid_t pid;        /* the target's first process, as the caller sees it */
     char *input_path; /* absolute, as the target sees it; the file exists even for stdin input */
     bool private_input_directory; /* all else in that file's directory is the target's doing */
+    struct pins *pins;            /* of the target's build, or NULL */
+    unsigned changes;             /* target_changes() when it began */
+    const char *stand_in_root;    /* what goes before the path of a pin that stands in */
     struct sandbox *sandbox;
 };
 

@@ -67,7 +67,7 @@ static void begin_thread(const struct plain *plain, pid_t thread, bool is_progra
            options->watch_reads ? WATCH_ALL : WATCH_WRITES);
 }
 
-/* Returns 0, or a negative errno if there is no such point. */
+/* Find the snapshot point, if the run is to follow its program. */
 static int choose_point(struct plain *plain, struct bytes input, struct error *error)
 {
     const struct plain_options *options = &plain->options;
@@ -108,7 +108,7 @@ static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
 int plain_start(struct plain *plain, const struct plain_options *options, struct bytes input,
                 struct error *error)
 {
-    *plain = (struct plain){.options = *options, .pipe = -1, .own_status = -1};
+    *plain = (struct plain){.options = *options, .input = input, .pipe = -1, .own_status = -1};
     int code = choose_point(plain, input, error);
     if (code)
         return code;
@@ -302,7 +302,7 @@ static struct run_result expected_of(const struct plain *plain)
     return expected;
 }
 
-int plain_wait(struct plain *plain, struct error *error)
+static int await_result(struct plain *plain, struct error *error)
 {
     struct tracee_stop stop;
     int code;
@@ -320,6 +320,18 @@ int plain_wait(struct plain *plain, struct error *error)
     for (int i = 0; i < 4 && read_errors(plain); i++)
         continue;
     return 0;
+}
+
+int plain_wait(struct plain *plain, struct error *error)
+{
+    const struct plain_options options = plain->options;
+    int code = await_result(plain, error);
+    if (code == -EINTR || target_changes(options.target) == plain->launch.changes)
+        return code;
+    /* The target was rebuilt during the run. */
+    plain_stop(plain);
+    code = plain_start(plain, &options, plain->input, error);
+    return code ? code : plain_wait(plain, error);
 }
 
 void plain_stop(struct plain *plain)

@@ -75,6 +75,7 @@ struct plain {
 
     /* Private. */
     struct plain_options options;
+    struct bytes input;
     struct launch launch;
     struct tracees tracees;
     struct snapshot_point point;
@@ -88,7 +89,8 @@ struct plain {
     uint64_t started_ns;
 };
 
-/* Start the run. `plain` must not move. Call plain_stop() even after a failure. */
+/* Start the run. `plain` must not move, and `input` is borrowed. Call plain_stop() even after a
+ * failure. */
 int plain_start(struct plain *plain, const struct plain_options *options, struct bytes input,
                 struct error *error);
 /* Wait for its result. After an access to the watched byte, another call lets it go on. */

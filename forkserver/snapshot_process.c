@@ -34,6 +34,7 @@ int snapshot_process_open(struct snapshot_process *process, const struct executo
                           struct error *error)
 {
     *process = (struct snapshot_process){.channel_file = -1, .memory = -1, .pidfd = -1};
+    program_use_pins(options->program, target_pins(options->target));
     return snapshot_process_find_point(process, options, error);
 }
 
@@ -216,8 +217,7 @@ static int await_agent(const struct snapshot_process *process, uint32_t count, s
         return 0;
     return error_set(error, -ECHILD,
                      "the agent could not start inside %s: %s. Check -m, 'ulimit -v' and 'ulimit "
-                     "-d', and that 'ulimit -n' is "
-                     "at least 512",
+                     "-d', and that 'ulimit -n' is at least 512",
                      process->point.image, strerror(reports->failure));
 }
 
@@ -260,8 +260,8 @@ static int take_snapshot(struct snapshot_process *process, pid_t pid,
     return code;
 }
 
-int snapshot_process_start(struct snapshot_process *process, const struct executor_options *options,
-                           struct error *error)
+static int start_once(struct snapshot_process *process, const struct executor_options *options,
+                      struct error *error)
 {
     struct target target = *options->target;
     if (target.address_limit) /* the agent's memory does not count against -m */
@@ -276,4 +276,16 @@ int snapshot_process_start(struct snapshot_process *process, const struct execut
         snapshot_process_stop(process);
     process->alive = !code;
     return code;
+}
+
+int snapshot_process_start(struct snapshot_process *process, const struct executor_options *options,
+                           struct error *error)
+{
+    for (;;) {
+        unsigned changes = target_changes(options->target);
+        int code = start_once(process, options, error);
+        if (target_changes(options->target) == changes)
+            return code;
+        snapshot_process_stop(process);
+    }
 }

@@ -4,6 +4,16 @@
 
 #include "props/module.h"
 
+struct pins *target_pins(const struct target *target)
+{
+    return target->build ? &target->build->pins : NULL;
+}
+
+unsigned target_changes(const struct target *target)
+{
+    return target->build ? pins_check(&target->build->pins) : 0;
+}
+
 bool target_exit_is_crash(const struct target *target, int code)
 {
     return target->has_crash_exit_code && code == target->crash_exit_code;
@@ -30,5 +40,6 @@ void target_crash_exits(const struct target *target, const char *image, bool cra
 {
     for (int code = 0; code < 256; code++)
         crashes[code] = target_exit_is_crash(target, code);
-    crashes[RUST_PANIC_EXIT] |= target_is_rust(image);
+    const struct pin *pin = target->build ? pins_find(&target->build->pins, image) : NULL;
+    crashes[RUST_PANIC_EXIT] |= target_is_rust(pin ? pin->content : image);
 }

@@ -1,5 +1,6 @@
 /* target.h: what to run and how, as the user described it. */
 #pragma once
+#include "forkserver/build.h"
 #include "util/error.h"
 
 /* Whose malloc() the target gets (heap/arena.h). */
@@ -30,8 +31,16 @@ struct target {
     bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
     enum allocator allocator;
     enum snapshot_choice snapshot;
-    bool perturbed; /* gets other addresses and process ids than in any other launch */
+    bool perturbed;      /* gets other addresses and process ids than in any other launch */
+    struct build *build; /* NULL runs whatever the files hold at each launch */
 };
+
+/* The pins of its build, or NULL. */
+struct pins *target_pins(const struct target *target);
+
+/* A count that rises when the target's files are found changed. Whatever came of a launch while it
+ * rose is not to be trusted. */
+unsigned target_changes(const struct target *target);
 
 /* Whether exiting with `code` counts as a crash. */
 bool target_exit_is_crash(const struct target *target, int code);

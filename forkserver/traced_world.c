@@ -10,8 +10,6 @@
 #include "forkserver/tracee.h"
 #include "util/clock.h"
 
-#define BELOW_RED_ZONE 256
-
 /* A call whose end we wait for. */
 struct pending_call {
     pid_t tid;
@@ -144,7 +142,7 @@ static void begin_wait(struct traced_world *traced, struct tracee *tracee, const
     if (!pending.timed)
         return;
     bool skip = traced->skips_sleeps && undisturbed && pending.wait.only_sleeps;
-    long scratch = (long)tracee_registers(tracee->tid).rsp - BELOW_RED_ZONE;
+    long scratch = (long)tracee_scratch(tracee->tid);
     struct call real = wait_real_call(&pending.wait, &traced->host, call, skip, scratch);
     tracee_replace_call(tracee->tid, &real);
 }

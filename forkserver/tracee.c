@@ -3,11 +3,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "props/pins.h"
 #include "util/alloc.h"
+
+#define BELOW_RED_ZONE 256
 
 bool tracee_read(pid_t tid, uint64_t address, void *out, size_t size)
 {
@@ -28,6 +32,11 @@ struct user_regs_struct tracee_registers(pid_t tid)
     struct user_regs_struct registers = {0};
     ptrace(PTRACE_GETREGS, tid, 0, &registers);
     return registers;
+}
+
+uint64_t tracee_scratch(pid_t tid)
+{
+    return tracee_registers(tid).rsp - BELOW_RED_ZONE;
 }
 
 void tracee_replace_call(pid_t tid, const struct call *call)
@@ -61,12 +70,32 @@ struct stat tracee_descriptor(pid_t tid, int descriptor)
     return tracee_file(tid, descriptor, 0);
 }
 
-char *tracee_program(pid_t tid)
+static char *read_link(const char *link)
 {
-    AUTO_FREE char *link = alloc_format("/proc/%d/exe", tid);
     char path[PATH_MAX];
     ssize_t length = readlink(link, path, sizeof path - 1);
     return alloc_copy(path, (size_t)MAX(length, 0));
+}
+
+char *tracee_path(pid_t tid, int descriptor, uint64_t path)
+{
+    char name[PATH_MAX] = "";
+    tracee_read(tid, path, name, sizeof name - 1);
+    if (!name[0])
+        return NULL;
+    if (name[0] == '/')
+        return alloc_format("%s", name);
+    AUTO_FREE char *link = descriptor == AT_FDCWD ? alloc_format("/proc/%d/cwd", tid)
+                                                  : alloc_format("/proc/%d/fd/%d", tid, descriptor);
+    AUTO_FREE char *directory = read_link(link);
+    return alloc_format("%s/%s", strcmp(directory, "/") ? directory : "", name);
+}
+
+char *tracee_program(pid_t tid)
+{
+    AUTO_FREE char *link = alloc_format("/proc/%d/exe", tid);
+    AUTO_FREE char *path = read_link(link);
+    return alloc_format("%s", pins_real_path(path));
 }
 
 bool tracee_is_thread_of(pid_t process, pid_t tid)

@@ -12,6 +12,9 @@ bool tracee_write(pid_t tid, uint64_t address, const void *data, size_t size);
 
 struct user_regs_struct tracee_registers(pid_t tid);
 
+/* An address on its stack that it does not use, and nor anything below. */
+uint64_t tracee_scratch(pid_t tid);
+
 /* At the entry of a system call: make `call` in its place. */
 void tracee_replace_call(pid_t tid, const struct call *call);
 
@@ -20,7 +23,10 @@ void tracee_replace_call(pid_t tid, const struct call *call);
 struct stat tracee_file(pid_t tid, int descriptor, uint64_t path);
 struct stat tracee_descriptor(pid_t tid, int descriptor);
 
-/* The path of the program that it runs. The caller frees it. */
+/* The absolute path that it means by those, or NULL if the string is empty. The caller frees it. */
+char *tracee_path(pid_t tid, int descriptor, uint64_t path);
+
+/* The real path of the program that it runs. The caller frees it. */
 char *tracee_program(pid_t tid);
 
 bool tracee_is_thread_of(pid_t process, pid_t tid);

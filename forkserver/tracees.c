@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/detour.h"
+#include "forkserver/tracee.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -56,9 +58,14 @@ static void forget(struct tracees *tracees, pid_t tid)
         *tracee = tracees->all.items[--tracees->all.count];
 }
 
-static void resume(const struct tracee *tracee, int signal)
+static void resume(const struct tracees *tracees, struct tracee *tracee, int signal)
 {
-    ptrace(tracee->syscalls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, 0, signal);
+    if (tracee->detour == DETOUR_ENDED) {
+        tracee_replace_call(tracee->tid, &tracee->call);
+        tracee->detour = DETOUR_NONE;
+    }
+    bool needs_calls = tracee->syscalls || tracees->launch->changes;
+    ptrace(needs_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, 0, signal);
 }
 
 /* The signal that a stop is about to deliver, or 0. */
@@ -95,6 +102,25 @@ static bool enters_syscall(pid_t tid, struct tracee_stop *stop)
     return info.op == PTRACE_SYSCALL_INFO_ENTRY && info.arch == AUDIT_ARCH_X86_64;
 }
 
+/* At either end of a system call. Returns whether the stop is one for the caller. */
+static bool handle_call(const struct tracees *tracees, struct tracee_stop *stop)
+{
+    struct tracee *tracee = stop->tracee;
+    if (tracee->detour == DETOUR_BEGUN)
+        tracee->detour = DETOUR_ENDED;
+    if (tracee->returns) {
+        tracee->returns = false;
+        stop->event = TRACEE_RETURN;
+        return true;
+    }
+    if (!enters_syscall(tracee->tid, stop))
+        return false;
+    tracee->call = stop->call;
+    if (detour_call(tracees->launch, tracee->tid, &stop->call))
+        tracee->detour = DETOUR_BEGUN;
+    return tracee->syscalls;
+}
+
 /* Returns whether the stop is one for the caller. If not, `stop->tracee` is to go on. */
 static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee_stop *stop)
 {
@@ -116,7 +142,7 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
     }
     pid_t child = child_of(tid, status);
     if (child) {
-        resume(tracee, 0);
+        resume(tracees, tracee, 0);
         *stop = (struct tracee_stop){TRACEE_START, adopt(tracees, *tracee, child)};
         return tracees->fates && stop->tracee;
     }
@@ -129,19 +155,16 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
                                  tracee, (uint64_t)tracees->signal};
     if (stop->event == TRACEE_EXIT)
         ptrace(PTRACE_GETEVENTMSG, tid, 0, &stop->number);
-    if (stop->event == TRACEE_SYSCALL && tracee->returns) {
-        tracee->returns = false;
-        stop->event = TRACEE_RETURN;
-        return true;
-    }
-    return stop->event == TRACEE_SYSCALL ? enters_syscall(tid, stop)
+    if (stop->event == TRACEE_EXEC)
+        tracee->detour = DETOUR_NONE;
+    return stop->event == TRACEE_SYSCALL ? handle_call(tracees, stop)
                                          : stop->event == TRACEE_EXEC || tracees->fates;
 }
 
 static void resume_stopped(struct tracees *tracees)
 {
     if (tracees->stopped)
-        resume(find(tracees, tracees->stopped), tracees->signal);
+        resume(tracees, find(tracees, tracees->stopped), tracees->signal);
     tracees->stopped = tracees->signal = 0;
 }
 

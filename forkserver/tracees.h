@@ -12,7 +12,15 @@ struct tracee {
     bool syscalls; /* stop at its system calls; children inherit it */
     bool returns;  /* set at a system call to get its TRACEE_RETURN */
     size_t depth;  /* how many ancestors it has in the launch */
-    bool early;    /* private: it has stopped before its parent told of it */
+
+    /* Private. */
+    bool early; /* it has stopped before its parent told of it */
+    enum {
+        DETOUR_NONE,
+        DETOUR_BEGUN, /* it is in `call`, with an argument of ours */
+        DETOUR_ENDED, /* and is to get its own back before it goes on */
+    } detour;
+    struct call call;
 };
 
 struct tracees {

@@ -168,10 +168,12 @@ static int read_segments(struct module *module, struct error *error)
 }
 
 /* Takes over `elf`, which is NULL if libelf refused the file. */
-static int adopt(struct module **result, const char *path, Elf *elf, struct error *error)
+static int adopt(struct module **result, const char *path, const char *content, Elf *elf,
+                 struct error *error)
 {
     struct module *module = alloc_zeroed(1, sizeof *module);
     module->path = alloc_copy(path, strlen(path));
+    module->content = content == path ? module->path : content;
     module->name = basename(module->path);
     module->elf = elf;
     module->symbols = symbols_create();
@@ -187,8 +189,14 @@ static int adopt(struct module **result, const char *path, Elf *elf, struct erro
 
 int module_open(struct module **module, const char *path, struct error *error)
 {
+    return module_open_moved(module, path, path, error);
+}
+
+int module_open_moved(struct module **module, const char *path, const char *content,
+                      struct error *error)
+{
     /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int fd = open(content, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat file;
     if (fd < 0 || fstat(fd, &file))
         return error_system(error, "cannot read %s", path);
@@ -199,7 +207,7 @@ int module_open(struct module **module, const char *path, struct error *error)
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     if (elf)
         elf_cntl(elf, ELF_C_FDREAD);
-    return adopt(module, path, elf, error);
+    return adopt(module, path, content, elf, error);
 }
 
 void module_close(struct module *module)

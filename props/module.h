@@ -17,7 +17,8 @@ struct segment {
 struct module {
     uint32_t index; /* in its program */
     char *path;
-    const char *name; /* the base name of the file */
+    const char *content; /* where its bytes are read from: `path`, unless that is pinned */
+    const char *name;    /* the base name of the file */
     bool traced;
 
     struct Elf *elf;                /* libelf's handle; it holds no descriptor */
@@ -35,6 +36,9 @@ struct module {
 /* Open a file apart from any program. Gives -ENOEXEC if it is not an x86-64 ELF program or library,
  * or is damaged past use. */
 int module_open(struct module **module, const char *path, struct error *error);
+/* The same for the file that was at `path`, and is now at `content`, which is borrowed. */
+int module_open_moved(struct module **module, const char *path, const char *content,
+                      struct error *error);
 void module_close(struct module *module);
 
 /* The segment that holds `address`, or NULL. */

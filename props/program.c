@@ -8,6 +8,7 @@
 
 #include "props/counts.h"
 #include "props/module.h"
+#include "props/pins.h"
 #include "util/alloc.h"
 #include "util/table.h"
 
@@ -20,6 +21,7 @@ struct request {
 
 /* The tables hold an index plus one. */
 struct program {
+    struct pins *pins; /* or NULL */
     ARRAY(struct request) requests;
     ARRAY(struct module *) modules;
     struct table files;  /* by a hash of device, inode and time of change */
@@ -102,12 +104,19 @@ void program_destroy(struct program *program)
     free(program);
 }
 
+void program_use_pins(struct program *program, struct pins *pins)
+{
+    program->pins = pins;
+}
+
 int program_open_module(struct program *program, const char *path, struct module **module,
                         struct error *error)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
+    const struct pin *pin = program->pins ? pins_keep(program->pins, pins_real_path(path)) : NULL;
+    AUTO_FREE char *real = pin ? alloc_format("%s", pin->path) : realpath(path, NULL);
+    const char *content = pin ? pin->content : real;
     struct stat file;
-    if (!real || stat(real, &file))
+    if (!real || stat(content, &file))
         return error_system(error, "cannot read %s", path);
     uint64_t identity[] = {file.st_dev, file.st_ino, (uint64_t)file.st_mtim.tv_sec,
                            (uint64_t)file.st_mtim.tv_nsec};
@@ -119,7 +128,7 @@ int program_open_module(struct program *program, const char *path, struct module
     if (program->modules.count == MODULE_LIMIT)
         return error_set(error, -EMFILE, "cannot open %s: the program already has %zu modules",
                          path, MODULE_LIMIT);
-    int status = module_open(module, real, error);
+    int status = module_open_moved(module, real, content, error);
     if (status)
         return status;
     (*module)->index = (uint32_t)program->modules.count;
@@ -138,7 +147,7 @@ struct module *program_mapped_module(struct program *program, const char *path, 
         return *known ? program->modules.items[*known - 1] : NULL;
     struct module *module = NULL;
     struct error ignored;
-    if (!deleted) {
+    if (!deleted || (program->pins && pins_find(program->pins, path))) {
         program_open_module(program, path, &module, &ignored);
         *table_slot(&program->mapped, key) = module ? module->index + 1 : 0;
     }

@@ -28,12 +28,16 @@ struct edge {
 
 struct program;
 struct module; /* props/module.h */
+struct pins;   /* props/pins.h */
 
 /* `traced` is a NULL-terminated list of the module names to trace (--module). If it is NULL or
  * empty, every module is traced except the language runtimes. A name is a path, a base name or a
  * soname, and may stop short at a dot: "libz" and "libz.so.1" both name libz.so.1.2.13. */
 struct program *program_create(const char *const *traced);
 void program_destroy(struct program *program);
+
+/* From now on, take modules as `pins` has them. That is borrowed, and may be NULL. */
+void program_use_pins(struct program *program, struct pins *pins);
 
 /* The module for the ELF file at `path`, opened on first sight. Owned by the program. */
 int program_open_module(struct program *program, const char *path, struct module **module,

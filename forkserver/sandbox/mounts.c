@@ -57,6 +57,10 @@ path_list mounts_find_writable(const struct plan *plan)
         if (path)
             add_named(&wanted, path);
     }
+    array_each (file, &plan->stand_ins)
+        add_named(&wanted, path_parent(file->path));
+    array_each (link, &plan->stand_in_links)
+        add_named(&wanted, path_parent(link->path));
     if (plan->input_file && strrchr(plan->input_file, '/') == plan->input_file)
         array_push(&wanted, "/");
     else if (plan->input_file)

@@ -18,6 +18,7 @@
 #include "forkserver/sandbox/children.h"
 #include "forkserver/sandbox/endpoints.h"
 #include "forkserver/sandbox/mounts.h"
+#include "forkserver/sandbox/stand_ins.h"
 #include "forkserver/sandbox/target.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -69,7 +70,10 @@ static int start_target(struct plan *plan, const path_list *writable, int *liste
 {
     struct view view;
     int code = mounts_build(plan, writable, &view, error);
-    if (code || (code = endpoints_close(plan, &view, listener, error)))
+    if (code)
+        return code;
+    stand_ins_mount(plan);
+    if ((code = endpoints_close(plan, &view, listener, error)))
         return code;
     raise_loopback();
     plan->reply.confinement = CONFINEMENT_NAMESPACES;

@@ -1,6 +1,7 @@
 #include "forkserver/sandbox/plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -120,6 +121,22 @@ static struct bytes take_bytes(const char **cursor, size_t size)
     return (struct bytes){(const uint8_t *)*cursor - size, size};
 }
 
+static int take_stand_ins(struct plan *plan, const char **cursor, struct error *error)
+{
+    for (uint32_t i = 0; i < plan->request.stand_in_count; i++) {
+        const char *path = take_string(cursor);
+        int fd = open(take_string(cursor), O_RDONLY);
+        if (fd < 0)
+            return error_system(error, "cannot read the earlier build of %s", path);
+        array_push(&plan->stand_ins, (struct stand_in){path, fd});
+    }
+    for (uint32_t i = 0; i < plan->request.link_count; i++) {
+        const char *path = take_string(cursor);
+        array_push(&plan->stand_in_links, (struct stand_in_link){path, take_string(cursor)});
+    }
+    return 0;
+}
+
 static bool names_path_within(const char *word, const char *directory)
 {
     AUTO_FREE char *path = word ? path_resolve(word) : NULL;
@@ -146,6 +163,7 @@ int plan_read(struct plan *plan, struct error *error)
     plan->input = take_bytes(&cursor, plan->request.input_size);
     plan->library = take_bytes(&cursor, plan->request.library_size);
     plan->program = take_string(&cursor);
+    plan->program_stand_in = take_optional(&cursor);
     const char *input_file = take_optional(&cursor);
     plan->extension = take_optional(&cursor);
     const char *output = take_optional(&cursor);
@@ -153,6 +171,9 @@ int plan_read(struct plan *plan, struct error *error)
         array_push(&plan->arguments, take_string(&cursor));
     for (uint32_t i = 0; i < plan->request.variable_count; i++)
         array_push(&plan->environment, take_string(&cursor));
+    int code = take_stand_ins(plan, &cursor, error);
+    if (code)
+        return code;
 
     plan->umask = umask(0);
     plan->directory = getcwd(NULL, 0);

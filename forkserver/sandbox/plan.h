@@ -7,21 +7,36 @@
 
 typedef ARRAY(const char *) path_list;
 
+/* What the target is to get in place of a file that has changed. */
+struct stand_in {
+    const char *path;
+    int fd;
+};
+
+/* A symbolic link to one, which may have gone as well. */
+struct stand_in_link {
+    const char *path, *destination;
+};
+
 struct plan {
     struct request request;
     struct bytes input, library;
     const char *program;
+    const char *program_stand_in; /* its path among the stand-ins, or NULL */
     const char *input_file;       /* absolute, or NULL */
     bool input_is_relative;       /* as the user gave it */
     const char *extension;        /* or NULL */
     const char *output_directory; /* resolved; NULL if there is none or the target works in it */
     const char *directory;        /* the working directory, resolved */
     path_list arguments, environment;
+    ARRAY(struct stand_in) stand_ins;
+    ARRAY(struct stand_in_link) stand_in_links;
     mode_t umask; /* the target's; the sandbox has none */
 
     /* Set by the kind of confinement. */
     struct reply reply;
     int store;
+    bool stand_ins_mounted;
     int listener_socket; /* takes the listener of landlock_calls.h to the sandbox program */
     const char *home;    /* the path at which the target sees the input directory and the library */
 };

@@ -24,13 +24,15 @@ enum {
  * input file, unless -f names another place. */
 #define STORE_INPUT_DIRECTORY "input"
 
-/* Followed by the input, the library, and NUL-terminated strings: the program, -f, -e, the output
- * directory (each "" if not given), the arguments and the environment. */
+/* Followed by the input, the library, and NUL-terminated strings: the program, the path of its
+ * stand-in, -f, -e, the output directory (each "" if there is none), the arguments, the
+ * environment, for each stand-in its path and where to read it, and for each link to one its
+ * own path and that of the stand-in. */
 struct request {
     uint64_t input_size;
     uint64_t library_size; /* of a library to preload, or 0 */
     uint64_t address_limit;
-    uint32_t argument_count, variable_count;
+    uint32_t argument_count, variable_count, stand_in_count, link_count;
     int landlock_abi; /* not positive if there is no Landlock */
     bool unconfined, reads_stdin, perturbed;
     bool keep_stdout, keep_stderr; /* else they are /dev/null */
@@ -41,4 +43,5 @@ struct reply {
     struct error error; /* with code 0 and Landlock: why not namespaces */
     enum confinement confinement;
     char input_path[PATH_MAX];
+    char stand_in_root[PATH_MAX]; /* what goes before the path of a stand-in; may be empty */
 };

@@ -16,6 +16,7 @@
 
 #include "forkserver/heap/arena.h"
 #include "forkserver/sandbox/descriptor.h"
+#include "forkserver/sandbox/stand_ins.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -131,8 +132,9 @@ static int prepare(struct plan *plan, struct error *error)
     /* Docker denies this, and then addresses vary. */
     if (!plan->request.perturbed)
         personality(ADDR_NO_RANDOMIZE);
-    int code = place_input(plan, error);
-    if (code || (code = place_library(plan, error)) || (code = open_streams(plan, error)))
+    int code = stand_ins_place(plan, error);
+    if (code || (code = place_input(plan, error)) || (code = place_library(plan, error)) ||
+        (code = open_streams(plan, error)))
         return code;
     return plan->request.unconfined ? 0 : drop_capabilities(error);
 }

@@ -112,11 +112,16 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
     return dwfl_thread_state_registers(thread, 0, COUNT_OF(words), words);
 }
 
-/* The target may have files that exist only inside its sandbox. */
+/* A file may have changed since it was pinned, or exist only inside the sandbox. */
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                     char **file, Elf **elf)
 {
     const struct stack *stack = *context;
+    array_each (mapping, &stack->layout.mappings) {
+        const struct module *known = mapping->module;
+        if (known && known->content != known->path && strcmp(mapping->path, name) == 0)
+            return dwfl_linux_proc_find_elf(module, context, known->content, base, file, elf);
+    }
     AUTO_FREE char *inside = alloc_format("/proc/%d/root%s", stack->thread, name);
     return dwfl_linux_proc_find_elf(module, context, access(inside, R_OK) ? name : inside, base,
                                     file, elf);

@@ -21,6 +21,20 @@
 #define POLL_MS     100
 #define PROGRESS_NS (100 * NS_PER_MS)
 
+/* Run a campaign that keeps to the build which it begins with. */
+static int run_campaign(struct campaign_options options, enum campaign_ending *ending,
+                        struct error *error)
+{
+    struct build build = {.pins.notes = options.notes};
+    struct target target = *options.target;
+    target.build = &build;
+    options.target = &target;
+    int code = campaign_run(&options, ending, error);
+    pins_free(&build.pins);
+    free(build.program);
+    return code;
+}
+
 struct alone {
     struct display *display;
     struct jobs_result *result;
@@ -101,7 +115,7 @@ static _Noreturn void be_child(struct job *job, struct child child, pid_t parent
     job->options.notes = (struct notes){send_note, &child};
     job->options.observer = (struct campaign_observer){send_progress, send_stats, &child};
     struct message end = {MESSAGE_END};
-    end.code = campaign_run(&job->options, &end.ending, &end.text);
+    end.code = run_campaign(job->options, &end.ending, &end.text);
     send_message(&child, &end);
     _exit(0);
 }
@@ -260,7 +274,7 @@ int jobs_run(struct job *jobs, size_t count, struct display *display, struct job
         jobs->options.observer = (struct campaign_observer){show_progress, show_stats, &alone};
         AUTO_CLOSE int claim = -1;
         int code = cpu_bind(jobs->cpu, &claim, error);
-        return code ? code : campaign_run(&jobs->options, &result->ending, error);
+        return code ? code : run_campaign(jobs->options, &result->ending, error);
     }
     AUTO_FREE pid_t *pids = alloc_zeroed(count, sizeof *pids);
     struct parent parent = {display, jobs, count, .pids = pids, .error = error, .result = result};
