@@ -77,20 +77,24 @@ static bool is_in_fault_handler(uint64_t rsp)
            !memcmp(&saved, &fault->registers, sizeof saved);
 }
 
-/* siglongjmp() puts back the mask from before the fault, which it kept outside the handler. */
-static bool jumps_out(const struct call *call, uint64_t rsp)
+/* Whether this is glibc's siglongjmp(), putting back the mask from before the fault. A handler that
+ * only unblocks signals must not be taken for that, or its crash would be lost. */
+static bool jumps_out(const struct call *call)
 {
-    const struct handled_fault *fault = &thread_self()->fault;
-    uint64_t address = (uint64_t)call->argument[1];
-    uint64_t mask;
-    return call->number == SYS_rt_sigprocmask && (int)call->argument[0] == SIG_SETMASK && address &&
-           !call->argument[2] && (address < rsp - RED_ZONE || address > fault->frame) &&
-           !sys_copy(&mask, (void *)address, sizeof mask) && mask == fault->mask;
+    struct {
+        int mask_was_saved;
+        uint64_t mask;
+    } end; /* of a sigjmp_buf */
+    long address = call->argument[1] - (long)sizeof end.mask;
+    return call->number == SYS_rt_sigprocmask && (int)call->argument[0] == SIG_SETMASK &&
+           call->argument[1] && !call->argument[2] &&
+           !sys_copy(&end, (void *)address, sizeof end) && end.mask_was_saved == 1 &&
+           end.mask == thread_self()->fault.mask;
 }
 
 void delivery_follow_handler(const struct call *call, uint64_t rsp)
 {
-    if (!is_in_fault_handler(rsp) || jumps_out(call, rsp))
+    if (!is_in_fault_handler(rsp) || jumps_out(call))
         thread_self()->fault.signal = 0;
 }
 

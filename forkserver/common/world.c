@@ -29,14 +29,15 @@ static uint64_t mix(uint64_t value)
 
 void world_begin(struct world *world, uint64_t chance)
 {
-    *world = (struct world){.chance = chance, .random_seed = mix(chance_startup(chance))};
+    *world = (struct world){
+        .chance = chance, .step_limit = NS_PER_SECOND, .random_seed = mix(chance_startup(chance))};
 }
 
 void world_begin_run(struct world *world, uint64_t chance)
 {
     world->chance = chance;
     world->random_seed = mix(chance);
-    world->random_words = world->readings = 0;
+    world->random_words = world->readings = world->stepped = 0;
     world->elapsed += world->random_seed % NS_PER_MS;
 }
 
@@ -95,7 +96,9 @@ static void take_reading(struct world *world, const struct world_host *host)
         catch_up(world, host, readings == COMPARE_READINGS);
     /* A thread may be watching the clock only until another is done. */
     uint64_t doublings = host->alone ? MIN(readings / STEADY_READINGS, DOUBLING_LIMIT) : 0;
-    add(&world->elapsed, (uint64_t)STEP_NS << doublings);
+    uint64_t step = world->stepped < world->step_limit ? (uint64_t)STEP_NS << doublings : 1;
+    add(&world->stepped, step);
+    add(&world->elapsed, step);
 }
 
 uint64_t world_now(const struct world *world, int clock)

@@ -4,7 +4,8 @@
  *
  * The clock moves a microsecond with each reading, and as far as each wait lasts. So that a program
  * gets there when it waits for a time to pass, the steps grow after thousands of readings, and the
- * clock catches up with the CPU time that is spent among many readings. */
+ * clock catches up with the CPU time that is spent among many readings. The steps all but stop once
+ * they add up to the timeout, so a wait that would be a hang on the real clock still is one. */
 #pragma once
 #include "forkserver/common/chance.h"
 #include "forkserver/common/syscall_table.h"
@@ -14,6 +15,7 @@ struct world {
     uint64_t elapsed; /* nanoseconds since the target started */
     uint64_t waited;  /* of those, in waits */
     uint64_t readings;
+    uint64_t stepped, step_limit; /* how far readings have moved it, and may; a second at first */
     uint64_t cpu_mark, elapsed_mark; /* when the two were first compared */
     uint64_t random_seed, random_words;
     bool read_date;  /* the target has seen what the top bits of the chance decide */

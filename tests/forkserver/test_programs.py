@@ -22,9 +22,9 @@ def test_scenario(slime, build, mode, source, name):
 @pytest.mark.parametrize("mode", ["soft", "native"])
 def test_a_fault_is_a_crash_only_if_its_handler_ends_the_run(build, tmp_path, mode):
     program = build(PROGRAMS / "handlers.c", "-O1", "-Wl,-z,now")
-    paths = write_inputs(tmp_path / "inputs",
-                         ["ends_inside", "recovers_with_the_mask", "recovers_and_goes_on"])
-    assert outcomes(replay(mode, paths, program, "@@")) == [("crash", 11), ("exit", 3), ("exit", 3)]
+    paths = write_inputs(tmp_path / "inputs", ["ends_inside", "ends_inside_with_the_mask",
+                                               "recovers_with_the_mask", "recovers_and_goes_on"])
+    assert outcomes(replay(mode, paths, program, "@@")) == [("crash", 11)] * 2 + [("exit", 3)] * 2
 
 
 @on("wsl-docker-self")

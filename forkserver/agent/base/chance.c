@@ -45,6 +45,7 @@ void chance_begin_run(void)
 {
     *WORLD = ORDERS->world;
     world_begin_run(WORLD, ORDERS->chance);
+    WORLD->step_limit = ORDERS->sleep_limit_ns;
     /* The trap is slow to set, and few programs need it. The first runs find out, and so does the
      * fresh run that anything new gets. */
     bool may_read = ORDERS->reads_ticks || !agent.retain || REPORTS->serial <= FIRST_RUNS;

@@ -26,6 +26,13 @@ static void unblock_and_leave(int number)
     leave_from_deep();
 }
 
+static void restore_mask_and_leave(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    CHECK(sigprocmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL) == 0);
+    leave_from_deep();
+}
+
 static NOINLINE void fault_from_deep(void)
 {
     char buffer[PAGE];
@@ -36,6 +43,12 @@ static NOINLINE void fault_from_deep(void)
 SCENARIO(ends_inside)
 {
     signal(SIGSEGV, unblock_and_leave);
+    fault_from_deep();
+}
+
+SCENARIO(ends_inside_with_the_mask)
+{
+    handle(SIGSEGV, restore_mask_and_leave, 0);
     fault_from_deep();
 }
 
