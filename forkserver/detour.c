@@ -1,25 +1,13 @@
 #include "forkserver/detour.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "forkserver/sandbox/plan.h"
 #include "forkserver/tracee.h"
 #include "util/alloc.h"
-
-/* The file that a call runs, reads or asks about, if it does nothing else to it. */
-static struct file_arguments file_of(const struct call *call)
-{
-    const struct syscall_row *row = syscall_row(call->number);
-    if (call->number == SYS_execve)
-        return (struct file_arguments){.path = 1};
-    if (call->number == SYS_execveat)
-        return (struct file_arguments){.descriptor = 1, .path = 2};
-    long flags = syscall_argument(call, row->open_flags, O_WRONLY);
-    bool only_reads = !(flags & (O_ACCMODE | O_CREAT | O_TRUNC));
-    return only_reads || row->effect == EFFECT_LOOKS ? row->files[0] : (struct file_arguments){0};
-}
 
 static char *detour_to_file(const struct launch *launch, const char *name)
 {
@@ -47,7 +35,7 @@ static char *detour_to_directory(const struct launch *launch, const char *name)
 
 bool detour_call(const struct launch *launch, pid_t tid, const struct call *call)
 {
-    struct file_arguments file = file_of(call);
+    struct file_arguments file = syscall_file_consulted(call);
     bool only_asks = syscall_row(call->number)->effect == EFFECT_LOOKS;
     if (!launch->pins || !file.path || (only_asks && !launch->changes))
         return false;
@@ -71,4 +59,16 @@ bool detour_call(const struct launch *launch, pid_t tid, const struct call *call
     detoured.argument[file.path - 1] = (long)address;
     tracee_replace_call(tid, &detoured);
     return true;
+}
+
+void detour_list(const struct launch *launch, char *list, size_t capacity)
+{
+    size_t used = 0;
+    for (size_t i = 0; launch->changes && i < launch->pins->names.count; i++) {
+        const char *name = launch->pins->names.items[i].name;
+        AUTO_FREE char *place = detour_to_file(launch, name);
+        if (place && used + strlen(name) + strlen(place) + 2 < capacity)
+            used += (size_t)sprintf(list + used, "%s%c%s", name, '\0', place) + 1;
+    }
+    list[used] = '\0';
 }

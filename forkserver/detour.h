@@ -7,3 +7,7 @@
 /* `tid` is about to make `call`. Returns whether an argument was replaced, which the caller must
  * put back when the call returns. */
 bool detour_call(const struct launch *launch, pid_t tid, const struct call *call);
+
+/* For the agent: each name that needs a detour and where that leads, as NUL-terminated strings,
+ * and then an empty one. */
+void detour_list(const struct launch *launch, char *list, size_t capacity);

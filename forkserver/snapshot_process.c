@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "forkserver/detour.h"
 #include "forkserver/file_route.h"
 #include "forkserver/inject.h"
 #include "forkserver/startup.h"
@@ -176,6 +177,7 @@ static void write_orders(struct snapshot_process *process, const struct executor
     orders->confined = !target->unconfined;
     orders->shows_output = target->show_output;
     orders->private_input_directory = process->launch.private_input_directory;
+    detour_list(&process->launch, orders->detours, sizeof orders->detours);
     target_crash_exits(target, process->point.image, orders->crash_exit);
     snprintf(orders->input_path, sizeof orders->input_path, "%s", process->launch.input_path);
     process->channel->reports.guard = CHANNEL_GUARD;

@@ -5,6 +5,7 @@
 #include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/delivery.h"
+#include "forkserver/agent/detour.h"
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/route.h"
@@ -121,6 +122,7 @@ void syscalls_handle(struct registers *registers)
         __atomic_add_fetch(&REPORTS->output_hash, output_hash_of(chance_host(), &call),
                            __ATOMIC_RELAXED);
     const struct syscall_row *row = syscall_row(call.number);
+    detour_apply(&call);
     long result = files_answer(&call, row);
     if (result == NO_ANSWER)
         result = carry_out(&call, row, registers);

@@ -104,6 +104,7 @@ struct orders {
         uint32_t offset, size; /* in `inputs` */
     } jobs[JOB_LIMIT];
     char input_path[PATH_LIMIT];
+    char detours[64 * KIB]; /* as detour_list() writes them */
     uint32_t area_count;
     struct area areas[AREA_LIMIT]; /* ascending */
 

@@ -198,3 +198,15 @@ enum effect syscall_effect(const struct call *call)
         return syscall_row(call->number)->effect;
     }
 }
+
+struct file_arguments syscall_file_consulted(const struct call *call)
+{
+    const struct syscall_row *row = syscall_row(call->number);
+    if (call->number == SYS_execve)
+        return (struct file_arguments){.path = 1};
+    if (call->number == SYS_execveat)
+        return (struct file_arguments){.descriptor = 1, .path = 2};
+    long flags = syscall_argument(call, row->open_flags, O_WRONLY);
+    bool only_reads = !(flags & (O_ACCMODE | O_CREAT | O_TRUNC));
+    return only_reads || row->effect == EFFECT_LOOKS ? row->files[0] : (struct file_arguments){0};
+}

@@ -111,3 +111,6 @@ enum effect syscall_effect(const struct call *call);
 
 /* Whether this is an ioctl request that only terminals know. */
 bool syscall_is_for_terminals(unsigned request);
+
+/* The file that a call runs, reads or asks about, if it does nothing else to it; or all zero. */
+struct file_arguments syscall_file_consulted(const struct call *call);

@@ -85,7 +85,8 @@ def check_campaign(box, shape, way, *flags):  # noqa: F811
 
 
 CASES = [("program", "link"), ("program", "rename"), ("library", "copy"), ("library", "cut"),
-         ("plugin", "link"), ("wrapper", "link"), ("wrapper", "clean")]
+         ("plugin", "link"), ("distant-plugin", "clean"),
+         ("wrapper", "link"), ("wrapper", "clean")]
 
 
 @on("open-self", "docker-user")
@@ -95,7 +96,8 @@ def test_the_first_build_is_kept(box, shape, way):  # noqa: F811
 
 
 @on("open-self")
-@pytest.mark.parametrize("shape, way", [("library", "copy"), ("wrapper", "clean")])
+@pytest.mark.parametrize("shape, way", [("library", "copy"), ("wrapper", "clean"),
+                                        ("distant-plugin", "link")])
 def test_it_is_kept_without_a_sandbox(box, shape, way):  # noqa: F811
     check_campaign(box, shape, way, "--no-sandbox")
 
