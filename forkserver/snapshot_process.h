@@ -1,7 +1,7 @@
 /* snapshot_process.h: the process that stays at the snapshot point, and our end of its channel. */
 #pragma once
 #include "forkserver/common/channel.h"
-#include "forkserver/executor.h"
+#include "forkserver/executor_options.h"
 #include "forkserver/route.h"
 
 struct snapshot_process {

@@ -129,12 +129,11 @@ static long answer(struct traced_world *traced, const struct call *call)
                : NO_ANSWER;
 }
 
-static void begin_wait(struct traced_world *traced, struct tracee *tracee, const struct call *call,
-                       enum effect effect)
+static void begin_wait(struct traced_world *traced, struct tracee *tracee, const struct call *call)
 {
     struct pending_call pending = {.call = *call, .since = traced->world.elapsed};
     bool undisturbed = traced->host.alone && !traced->has_alarm && !traced->world.has_timers;
-    if (!undisturbed && (effect == EFFECT_NONE || effect == EFFECT_LOOKS))
+    if (!undisturbed && wait_may_block(call))
         pending.started_ns = clock_ns();
     pending.timed = wait_find(&pending.wait, &traced->world, &traced->host, call);
     if (pending.timed || pending.started_ns)
@@ -167,7 +166,7 @@ static bool take_call(struct traced_world *traced, struct tracee *tracee, const 
         return false;
     long result = answer(traced, call);
     if (result == NO_ANSWER) {
-        begin_wait(traced, tracee, call, effect);
+        begin_wait(traced, tracee, call);
     } else {
         /* A seccomp filter would see a call that is only skipped, and refuse it. */
         await_return(traced, tracee,

@@ -73,7 +73,7 @@ static bool is_plt(const struct code *code, uint64_t address)
         if (!is_stub_preamble(&instruction))
             return i && instruction.flow.kind == FLOW_JUMP &&
                    read_stub(code, instruction.flow.target) &&
-                   !module_is_plt_slot(code->module, read_stub(code, instruction.flow.target));
+                   !symbols_is_plt_slot(code->module, read_stub(code, instruction.flow.target));
         address = instruction.flow.next;
     }
     return false;

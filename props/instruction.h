@@ -3,7 +3,7 @@
 #pragma once
 #include <Zydis/Zydis.h>
 
-#include "props/module.h"
+#include "props/symbols.h"
 
 enum flow_kind {
     FLOW_NEXT,        /* no branch; also xbegin, xend and xabort */
@@ -52,7 +52,7 @@ static inline bool flow_is_plt_jump(const struct flow *flow, const struct module
                                     uint64_t bias)
 {
     return flow->kind == FLOW_INDIRECT_JUMP && flow->slot && module &&
-           module_is_plt_slot(module, flow->slot - bias);
+           symbols_is_plt_slot(module, flow->slot - bias);
 }
 
 /* The length of the filler at the start of `code`: a nop, an int3 or zeros. 0 for anything else. */

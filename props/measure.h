@@ -44,5 +44,4 @@ struct dynamic_properties measure_dynamic(const struct measure *measure,
 /* The next token for an automatic dictionary: a constant (little-endian, 2 to 8 bytes) or a string
  * (2 to TOKEN_LIMIT bytes) that code in the traces measured so far compares against. Each is given
  * once, and lasts until the next call on `measure`. False if there is none for now. */
-#define TOKEN_LIMIT 32
 bool measure_next_token(struct measure *measure, struct bytes *token);

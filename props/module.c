@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/user.h>
 
-#include "props/symbols.h"
+#include "props/symbol_index.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -64,12 +64,6 @@ uint64_t module_dynamic(const struct module *module, int64_t tag)
             break;
     }
     return 0;
-}
-
-bool module_is_plt_slot(const struct module *module, uint64_t slot)
-{
-    struct got_slot ignored;
-    return symbols_got_slot(module, slot, &ignored);
 }
 
 static int damaged(const struct module *module, const char *how, struct error *error)
@@ -176,7 +170,7 @@ static int adopt(struct module **result, const char *path, const char *content, 
     module->content = content == path ? module->path : content;
     module->name = basename(module->path);
     module->elf = elf;
-    module->symbols = symbols_create();
+    module->symbols = alloc_zeroed(1, sizeof *module->symbols);
     int status = check_header(module, error);
     if (!status)
         status = read_segments(module, error);
@@ -214,7 +208,8 @@ void module_close(struct module *module)
 {
     if (!module)
         return;
-    symbols_destroy(module->symbols);
+    symbol_index_free(module->symbols);
+    free(module->symbols);
     array_free(&module->segments);
     elf_end(module->elf);
     free(module->path);

@@ -55,7 +55,3 @@ const char *module_string(const struct module *module, uint64_t address);
 
 /* The value of the first dynamic entry with this DT_* tag, or 0. */
 uint64_t module_dynamic(const struct module *module, int64_t tag);
-
-/* Whether `jmp *slot(%rip)` is a PLT jump: `slot` has a JUMP_SLOT, GLOB_DAT or IRELATIVE
- * relocation. */
-bool module_is_plt_slot(const struct module *module, uint64_t slot);

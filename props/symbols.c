@@ -6,25 +6,6 @@
 #include "util/alloc.h"
 #include "util/table.h"
 
-struct symbols {
-    ARRAY(struct symbol) functions;
-    struct table slots; /* by address: the index of a dynamic symbol, 0 for IRELATIVE */
-    uint64_t dynamic_symbols, dynamic_names; /* addresses, set along with either index */
-    bool has_functions, has_slots;
-};
-
-struct symbols *symbols_create(void)
-{
-    return alloc_zeroed(1, sizeof(struct symbols));
-}
-
-void symbols_destroy(struct symbols *symbols)
-{
-    array_free(&symbols->functions);
-    table_free(&symbols->slots);
-    free(symbols);
-}
-
 static void locate_dynamic_symbols(const struct module *module)
 {
     module->symbols->dynamic_symbols = module_dynamic(module, DT_SYMTAB);
@@ -211,4 +192,10 @@ bool symbols_got_slot(const struct module *module, uint64_t address, struct got_
         *slot = (struct got_slot){name, defined ? symbol.st_value : 0, is_function(&symbol)};
     }
     return true;
+}
+
+bool symbols_is_plt_slot(const struct module *module, uint64_t slot)
+{
+    struct got_slot ignored;
+    return symbols_got_slot(module, slot, &ignored);
 }

@@ -2,13 +2,7 @@
  * built on first use. Names are the file's own bytes, so they may hold anything. */
 #pragma once
 #include "props/module.h"
-
-/* A function that the symbol table or the dynamic symbol table names. */
-struct symbol {
-    uint64_t start;
-    uint64_t size; /* 0 if unknown */
-    const char *name;
-};
+#include "props/symbol_index.h"
 
 /* All of them, ascending, with one name for each address. */
 const struct symbol *symbols_list(const struct module *module, size_t *count);
@@ -26,6 +20,6 @@ struct got_slot {
 /* Whether `address` has a JUMP_SLOT, GLOB_DAT or IRELATIVE relocation; if so, fills `slot`. */
 bool symbols_got_slot(const struct module *module, uint64_t address, struct got_slot *slot);
 
-/* For module.c. */
-struct symbols *symbols_create(void);
-void symbols_destroy(struct symbols *symbols);
+/* Whether `jmp *slot(%rip)` is a PLT jump: `slot` has a JUMP_SLOT, GLOB_DAT or IRELATIVE
+ * relocation. */
+bool symbols_is_plt_slot(const struct module *module, uint64_t slot);

@@ -1,7 +1,8 @@
 /* tokens.h: collects the constants and strings that blocks compare against. */
 #pragma once
 #include "props/graph.h"
-#include "props/measure.h"
+
+#define TOKEN_LIMIT 32
 
 struct token_text {
     uint8_t size;
