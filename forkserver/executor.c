@@ -11,7 +11,7 @@
 
 #define SINGLE_JOB      EXECUTOR_BATCH_LIMIT
 #define INPUT_ALIGNMENT 64
-#define DATE_SPREAD     1024 /* seconds into the past */
+#define DATE_SPREAD     1024 /* seconds ahead, so that no file seems to come from the future */
 #define SERVE_REPEATS   64   /* of one input, asked for while it runs */
 #define COLLECT_REPEATS 6    /* and after it has run */
 
@@ -96,7 +96,7 @@ uint64_t executor_vary_chance(const struct executor *executor, struct rng *rng)
     if (start->chance == CHANCE_REAL)
         return CHANCE_REAL;
     uint32_t date = start->read_date ? chance_date(start->chance)
-                                     : (uint32_t)(time(NULL) - rng_below(rng, DATE_SPREAD));
+                                     : (uint32_t)(time(NULL) + rng_below(rng, DATE_SPREAD));
     return chance_make(date, chance_startup(start->chance), (uint16_t)rng_next(rng));
 }
 

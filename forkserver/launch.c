@@ -20,6 +20,7 @@
 #include "forkserver/sandbox/tree.h"
 #include "forkserver/usage.h"
 #include "util/alloc.h"
+#include "util/clock.h"
 #include "util/embed.h"
 #include "util/file.h"
 
@@ -213,6 +214,7 @@ static int start_once(struct launch *launch, const struct target *target, struct
     struct sandbox *sandbox = alloc_zeroed(1, sizeof *sandbox);
     sandbox->socket = sandbox->store = -1;
     *launch = (struct launch){.sandbox = sandbox, .private_input_directory = !target->input_file};
+    launch->began = clock_file_ns();
     launch->pins = target_pins(target);
     launch->changes = launch->pins ? launch->pins->changes : 0;
     int code = start_sandbox(sandbox, target, input, errors, error);

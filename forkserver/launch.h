@@ -18,6 +18,7 @@ struct launch {
     struct pins *pins;            /* of the target's build, or NULL */
     unsigned changes;             /* target_changes() when it began */
     const char *stand_in_root;    /* what goes before the path of a pin that stands in */
+    uint64_t began;               /* by the clock that stamps files */
     struct sandbox *sandbox;
 };
 

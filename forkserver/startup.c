@@ -1,7 +1,6 @@
 #include "forkserver/startup.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 
@@ -21,7 +20,7 @@ static bool spawns(const struct tracee_stop *stop, bool any)
     return any || flags & CLONE_THREAD;
 }
 
-static void follow_exec(struct startup *startup, struct tracee *tracee)
+static void follow_exec(struct startup *startup, const struct launch *launch, struct tracee *tracee)
 {
     AUTO_FREE char *program = tracee_program(tracee->tid);
     tracee->syscalls = false;
@@ -30,7 +29,7 @@ static void follow_exec(struct startup *startup, struct tracee *tracee)
         return;
     tracee->syscalls = true;
     startup->pid = tracee->tid;
-    traced_world_begin(&startup->traced, tracee->tid, startup->chance);
+    traced_world_begin(&startup->traced, tracee->tid, startup->chance, launch->began);
 }
 
 static enum company company_of(const struct tracee *tracee, const struct tracees *tracees)
@@ -46,7 +45,7 @@ static bool arrives(struct startup *startup, const struct tracees *tracees,
 {
     const struct snapshot_point *point = startup->point;
     if (stop->event == TRACEE_EXEC)
-        follow_exec(startup, stop->tracee);
+        follow_exec(startup, tracees->launch, stop->tracee);
     if (startup->reached || stop->event != TRACEE_SYSCALL || stop->tracee->tid != startup->pid)
         return false;
     startup->company = company_of(stop->tracee, tracees);
@@ -69,20 +68,11 @@ static bool answer(struct startup *startup, struct tracees *tracees, const struc
     return traced_world_follow(&startup->traced, tracees, stop);
 }
 
-static void begin_run(struct startup *startup, const struct launch *launch)
-{
-    traced_world_begin_run(&startup->traced);
-    struct timespec time = {chance_input_date(startup->chance)};
-    AUTO_FREE char *path = alloc_format("/proc/%d/root%s", startup->pid, launch->input_path);
-    if (startup->chance != CHANCE_REAL)
-        utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, 0);
-}
-
 bool startup_follow(struct startup *startup, struct tracees *tracees,
                     const struct tracee_stop *stop)
 {
     if (arrives(startup, tracees, stop))
-        begin_run(startup, tracees->launch);
+        traced_world_begin_run(&startup->traced);
     return answer(startup, tracees, stop);
 }
 

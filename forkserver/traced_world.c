@@ -5,6 +5,7 @@
 #include <sys/user.h>
 
 #include "forkserver/common/abi.h"
+#include "forkserver/common/file_times.h"
 #include "forkserver/common/output_hash.h"
 #include "forkserver/common/wait.h"
 #include "forkserver/tracee.h"
@@ -16,13 +17,15 @@ struct pending_call {
     struct user_regs_struct registers; /* as it was made */
     enum {
         CALL_WAITS,
-        CALL_ANSWERED, /* with `result` */
-        CALL_PUT_OFF,  /* for one of ours, and to be made again */
+        CALL_ASKS_TIMES, /* of a file */
+        CALL_ANSWERED,   /* with `result` */
+        CALL_PUT_OFF,    /* for one of ours, and to be made again */
     } kind;
     long result;
 
-    /* For one that waits. */
     struct call call;
+
+    /* For one that waits. */
     bool timed;
     struct wait wait;
     uint64_t since, started_ns;
@@ -68,12 +71,12 @@ static uint64_t auxiliary_vector(pid_t tid)
     return address + sizeof address;
 }
 
-void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance)
+void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance, uint64_t launched)
 {
     *traced = (struct traced_world){{read_memory, write_memory, real_ns, true},
                                     .tid = tid,
                                     .wants_trap = chance != CHANCE_REAL};
-    world_begin(&traced->world, chance);
+    world_begin(&traced->world, chance, launched);
     if (chance == CHANCE_REAL)
         return;
     const uint64_t bytes[] = {world_random(&traced->world), world_random(&traced->world)};
@@ -165,7 +168,9 @@ static bool take_call(struct traced_world *traced, struct tracee *tracee, const 
     if (real)
         return false;
     long result = answer(traced, call);
-    if (result == NO_ANSWER) {
+    if (file_times_are_asked(call, syscall_row(call->number))) {
+        await_return(traced, tracee, (struct pending_call){.kind = CALL_ASKS_TIMES, .call = *call});
+    } else if (result == NO_ANSWER) {
         begin_wait(traced, tracee, call);
     } else {
         /* A seccomp filter would see a call that is only skipped, and refuse it. */
@@ -188,6 +193,8 @@ static void finish_call(struct traced_world *traced, struct pending_call pending
         registers.rax = tracee_registers(pending.tid).rax;
     }
     ptrace(PTRACE_SETREGS, pending.tid, 0, &registers);
+    if (pending.kind == CALL_ASKS_TIMES && !registers.rax)
+        file_times_mend(&traced->world, &traced->host, &pending.call);
     bool ran_out = pending.timed && wait_finish(&pending.wait, &traced->world, &traced->host,
                                                 &pending.call, (long)registers.rax);
     if (pending.started_ns && !ran_out)

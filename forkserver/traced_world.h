@@ -20,7 +20,7 @@ struct traced_world {
 };
 
 /* `tid` has just started the program. Its system calls and signals must stop from here on. */
-void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance);
+void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance, uint64_t launched);
 /* It has come to the snapshot point, and goes on. */
 void traced_world_begin_run(struct traced_world *traced);
 /* Does nothing to one that is zeroed. */

@@ -20,6 +20,14 @@ static inline uint64_t clock_ns(void)
     return clock_to_ns(now);
 }
 
+/* The time with which the kernel would stamp a file now, or a little less. */
+static inline uint64_t clock_file_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return clock_to_ns(now);
+}
+
 static inline struct timespec clock_timespec(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};

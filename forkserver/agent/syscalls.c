@@ -15,6 +15,7 @@
 #include "forkserver/agent/tasks/timers.h"
 #include "forkserver/agent/waits.h"
 #include "forkserver/agent/worker.h"
+#include "forkserver/common/file_times.h"
 #include "forkserver/common/output_hash.h"
 
 /* qsort() asks for the size of the memory in every run, and the kernel takes long to answer. The
@@ -126,6 +127,8 @@ void syscalls_handle(struct registers *registers)
     long result = files_answer(&call, row);
     if (result == NO_ANSWER)
         result = carry_out(&call, row, registers);
+    if (file_times_are_asked(&call, row) && result == 0)
+        file_times_mend(WORLD, chance_host(), &call);
     if (result == SYSCALL_RESTART)
         registers->rip -= SYSCALL_SIZE;
     else

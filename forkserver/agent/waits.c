@@ -2,6 +2,7 @@
 
 #include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/tasks/signals.h"
+#include "forkserver/agent/tasks/threads.h"
 #include "forkserver/agent/tasks/timers.h"
 #include "forkserver/agent/worker.h"
 #include "forkserver/common/wait.h"
@@ -9,7 +10,7 @@
 /* Whether nothing but the alarm is meant to happen while the run sleeps. */
 static bool sleeps_alone(void)
 {
-    return !agent.spawned && !WORLD->has_timers && ORDERS->company != COMPANY_HELPERS;
+    return !WORLD->has_timers && ORDERS->company != COMPANY_HELPERS && threads_are_gone();
 }
 
 /* Whether nothing else can bring what the call waits for, either. */

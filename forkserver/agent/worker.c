@@ -124,6 +124,8 @@ void worker_killed(int signal)
 
 void worker_timed_out(void)
 {
+    if (agent.spawned && !threads_end_others())
+        agent_replace_worker(REPLACE_SPAWNED);
     outcome = OUTCOME_TIMEOUT;
     status = 0;
     thread_switch(finish);

@@ -9,5 +9,5 @@ _Noreturn void worker_main(void);
 /* The calling process has exited, or has been killed by a signal. */
 _Noreturn void worker_exited(int code);
 _Noreturn void worker_killed(int signal);
-/* The run, which has started no thread or child, has slept for too long. */
+/* The run, whose threads and children are gone, has slept for too long. */
 _Noreturn void worker_timed_out(void);

@@ -22,9 +22,3 @@ static inline uint16_t chance_startup(uint64_t chance)
 {
     return (uint16_t)(chance >> 16);
 }
-
-/* When the input file seems to have been written. */
-static inline uint32_t chance_input_date(uint64_t chance)
-{
-    return chance_date(chance) - 1;
-}

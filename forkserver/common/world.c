@@ -27,10 +27,12 @@ static uint64_t mix(uint64_t value)
     return rng_next(&(struct rng){value});
 }
 
-void world_begin(struct world *world, uint64_t chance)
+void world_begin(struct world *world, uint64_t chance, uint64_t launched)
 {
-    *world = (struct world){
-        .chance = chance, .step_limit = NS_PER_SECOND, .random_seed = mix(chance_startup(chance))};
+    *world = (struct world){.chance = chance,
+                            .launched = launched,
+                            .step_limit = NS_PER_SECOND,
+                            .random_seed = mix(chance_startup(chance))};
 }
 
 void world_begin_run(struct world *world, uint64_t chance)

@@ -12,8 +12,9 @@
 
 struct world {
     uint64_t chance;
-    uint64_t elapsed; /* nanoseconds since the target started */
-    uint64_t waited;  /* of those, in waits */
+    uint64_t launched; /* by the real CLOCK_REALTIME */
+    uint64_t elapsed;  /* nanoseconds since the target started */
+    uint64_t waited;   /* of those, in waits */
     uint64_t readings;
     uint64_t stepped, step_limit; /* how far readings have moved it, and may; a second at first */
     uint64_t cpu_mark, elapsed_mark; /* when the two were first compared */
@@ -33,7 +34,7 @@ struct world_host {
 };
 
 /* The target starts. */
-void world_begin(struct world *world, uint64_t chance);
+void world_begin(struct world *world, uint64_t chance, uint64_t launched);
 /* It goes on from the snapshot point. */
 void world_begin_run(struct world *world, uint64_t chance);
 /* Whether a start-up that has left `world` so would have been the same under `chance`. */

@@ -31,7 +31,8 @@ def test_the_chance_alone_decides(build, tmp_path, source, when):
 @pytest.mark.parametrize("name", names("waiting.c"))
 def test_waiting(build, tmp_path, mode, name):
     paths = write_inputs(tmp_path / "inputs", ["deadline_from_start", name, name])
-    results = replay(mode, paths, build(PROGRAMS / "waiting.c", "-O1"), "@@", timeout_ms=DAY_MS)
+    results = replay(mode, paths, build(PROGRAMS / "waiting.c", "-O1"), "@@", timeout_ms=DAY_MS,
+                     cwd=tmp_path, env={"CHANCE": CHANCES[0]})
     assert outcomes(results) == [("exit", 0)] * 3
 
 

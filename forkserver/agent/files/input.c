@@ -15,12 +15,6 @@ long input_snapshot(void)
     return open_file();
 }
 
-void input_begin_run(void)
-{
-    if (ORDERS->chance != CHANCE_REAL)
-        file.st_atim = file.st_mtim = (struct timespec){chance_input_date(ORDERS->chance)};
-}
-
 const struct stat *input_status(void)
 {
     return &file;

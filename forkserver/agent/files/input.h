@@ -5,9 +5,7 @@
 /* Returns 0 or -errno. */
 long input_snapshot(void);
 
-void input_begin_run(void);
-
-/* What the file was like when it was created, but with the times that the chance gives it. */
+/* What the file was like when it was created. */
 const struct stat *input_status(void);
 /* A descriptor of it, open for reading and writing. */
 int input_descriptor(void);

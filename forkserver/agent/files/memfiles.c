@@ -90,7 +90,6 @@ void memfiles_begin_run(struct bytes input)
     has_written = kernel_has_looked = input_pinned = input_shared = false;
     if (written.used < POOL_SIZE)
         written.used = 0;
-    input_begin_run();
     files[INPUT].status = *input_status();
     files[INPUT].data = input.data;
     files[INPUT].capacity = 0;

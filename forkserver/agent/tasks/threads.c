@@ -165,6 +165,34 @@ void threads_end_if_asked(void)
         sys(SYS_exit, 0);
 }
 
+/* What a child has left running becomes a child of the snapshot process, as the worker is. */
+static bool has_orphans(void)
+{
+    char path[64] = "/proc/";
+    char *end = sys_format_number(path + strlen(path), (unsigned)agent.shown_pid);
+    end = sys_format_number((char *)memcpy(end, "/task/", 6) + 6, (unsigned)agent.shown_pid);
+    memcpy(end, "/children", sizeof "/children");
+    char children[32];
+    sys_read_text(path, children, sizeof children);
+    const char *text = children;
+    sys_parse_number(&text, 10);
+    return !*text || text[1];
+}
+
+bool threads_are_gone(void)
+{
+    if (!agent.spawned)
+        return true;
+    if (thread_is_later() || agent.child)
+        return false;
+    for (const struct thread *thread = LOAD(thread_first.next); thread; thread = thread->next)
+        if (LOAD(thread->in_use))
+            return false;
+    return sys(SYS_waitid, P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) ==
+               -ECHILD &&
+           (!agent.replacement || !has_orphans());
+}
+
 static long start_task(const struct call *call, struct registers *registers)
 {
     const long plain[6] = {SIGCHLD | (call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0)};

@@ -21,3 +21,6 @@ void threads_end_if_asked(void);
 /* wait4 or waitid. A program that a child has started runs without the agent, so this is where its
  * crash is seen. */
 call_maker threads_await_child;
+
+/* Whether every thread and child that the run has started is gone again. */
+bool threads_are_gone(void);

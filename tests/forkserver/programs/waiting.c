@@ -158,6 +158,33 @@ SCENARIO(waits_for_a_thread)
     CHECK(sem_timedwait(&done, &until) == -1 && ms_passed() >= 30);
 }
 
+SCENARIO(long_sleep_once_alone_again)
+{
+    sem_t done;
+    pthread_t thread;
+    CHECK(!sem_init(&done, 0, 0) && !pthread_create(&thread, NULL, post_later, &done));
+    CHECK(!pthread_join(thread, NULL) && system("true") == 0 && sleep(HOUR) == 0);
+}
+
+SCENARIO(sleeps_for_an_orphan)
+{
+    CHECK(system("(sleep 0.02; : > made) &") == 0);
+    for (int i = 0; i < 1000 && access("made", F_OK); i++)
+        usleep(10000);
+    CHECK(access("made", F_OK) == 0);
+}
+
+SCENARIO(new_files_are_of_now)
+{
+    struct stat file;
+    struct statx more;
+    int fd = open("new", O_WRONLY | O_CREAT, 0600);
+    CHECK(write(fd, "x", 1) == 1 && fstat(fd, &file) == 0 && labs(time(NULL) - file.st_mtime) <= 1);
+    CHECK(fsync(fd) == 0 && statx(AT_FDCWD, "new", 0, STATX_BASIC_STATS, &more) == 0);
+    CHECK(more.stx_mtime.tv_sec == file.st_mtime && more.stx_ctime.tv_sec == file.st_mtime);
+    CHECK(stat("/bin/sh", &file) == 0 && file.st_mtime != more.stx_mtime.tv_sec);
+}
+
 SCENARIO(polls_for_a_child)
 {
     int status;
