@@ -138,6 +138,7 @@ struct executor_status executor_status(struct executor *executor)
     return (struct executor_status){
         .image = executor->process.point.image,
         .fork_reason = executor->options.reset == RESET_FORK ? "as asked" : reason,
+        .startup_drew = executor->process.startup_drew,
         .runs = executor->runs,
         .workers = executor->earlier_workers + executor->process.channel->reports.workers,
     };

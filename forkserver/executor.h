@@ -32,6 +32,7 @@ uint64_t executor_vary_chance(const struct executor *executor, struct rng *rng);
 struct executor_status {
     const char *image;       /* path of the program that reads the input: the one covered */
     const char *fork_reason; /* NULL while most runs are reset in place; else why not, in words */
+    bool startup_drew;       /* its own start-up read the clock, or took random bytes */
     uint64_t runs;
     uint64_t workers;
 };

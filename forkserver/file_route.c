@@ -113,6 +113,8 @@ static int find_point(struct snapshot_point *point, const struct snapshot_search
 
 static bool takes_input(const struct launch *launch, bool piped, const struct tracee_stop *stop)
 {
+    if (!readers_names_file(&stop->call))
+        return false;
     struct stat input =
         piped ? tracee_descriptor(stop->tracee->tid, STDIN_FILENO) : input_of(launch);
     return readers_touches(&input, stop);

@@ -26,14 +26,20 @@ struct image {
     ino_t pipe_filled; /* its standard output, if that is a pipe and gets the input unchanged */
 };
 
+bool readers_names_file(const struct call *call)
+{
+    struct file_arguments file = syscall_row(call->number)->files[0];
+    bool anonymous = call->number == SYS_mmap && call->argument[3] & MAP_ANONYMOUS;
+    return (file.descriptor || file.path) && !anonymous;
+}
+
 /* What the system call of this stop does with the input. */
 static unsigned use_of(const struct stat *input, const struct tracee_stop *stop)
 {
     const struct call *call = &stop->call;
     const struct syscall_row *row = syscall_row(call->number);
     struct file_arguments file = row->files[0];
-    if ((!file.descriptor && !file.path) ||
-        (call->number == SYS_mmap && call->argument[3] & MAP_ANONYMOUS))
+    if (!readers_names_file(call))
         return 0;
     struct stat status =
         tracee_file(stop->tracee->tid, (int)syscall_argument(call, file.descriptor, AT_FDCWD),

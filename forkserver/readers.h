@@ -27,3 +27,5 @@ bool readers_choose(const struct readers *readers, enum snapshot_choice choice,
 
 /* Whether the system call of this stop names the file `input`, or touches its descriptor. */
 bool readers_touches(const struct stat *input, const struct tracee_stop *stop);
+/* Whether it could, as it names some file. */
+bool readers_names_file(const struct call *call);

@@ -272,6 +272,7 @@ static int start_once(struct snapshot_process *process, const struct executor_op
     struct startup startup = {&process->point, options->chance};
     int code = startup_reach(&startup, &process->launch, &search, error);
     process->world = startup.traced.world;
+    process->startup_drew = startup.traced.drew;
     process->company = startup.company;
     if (code || (code = inject(process, startup.pid, options, error)) ||
         (code = take_snapshot(process, startup.pid, options, error)))

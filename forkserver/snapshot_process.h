@@ -18,6 +18,7 @@ struct snapshot_process {
     pid_t pid;
     int pidfd;
     struct world world; /* as its start-up has left it */
+    bool startup_drew;
     enum company company;
     struct timespec since; /* when the snapshot was taken, as file times go */
 };

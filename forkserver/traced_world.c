@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/user.h>
 
 #include "forkserver/common/abi.h"
@@ -10,6 +11,8 @@
 #include "forkserver/common/wait.h"
 #include "forkserver/tracee.h"
 #include "util/clock.h"
+
+#define LOADER_SIZE (192 * KIB) /* of its code, at most */
 
 /* A call whose end we wait for. */
 struct pending_call {
@@ -86,6 +89,8 @@ void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance,
         /* Without the vDSO, every runtime makes system calls. */
         if (entry.a_type == AT_SYSINFO_EHDR)
             tracee_write(tid, address, &(Elf64_auxv_t){AT_IGNORE}, sizeof entry);
+        if (entry.a_type == AT_BASE)
+            traced->loader = entry.a_un.a_val;
         if (entry.a_type == AT_RANDOM)
             tracee_write(tid, entry.a_un.a_val, bytes, sizeof bytes);
     }
@@ -120,6 +125,20 @@ static void trap_ticks(struct traced_world *traced, struct tracee *tracee, bool 
         tracee->tid, &(struct call){SYS_prctl, {PR_SET_TSC, on ? PR_TSC_SIGSEGV : PR_TSC_ENABLE}});
     traced->wants_trap = false;
     traced->untrapped = on ? 0 : tracee->tid;
+}
+
+static bool is_in_loader(const struct traced_world *traced)
+{
+    return traced->loader && tracee_registers(traced->tid).rip - traced->loader < LOADER_SIZE;
+}
+
+/* glibc's malloc() asks for one word in this way. */
+static void note_draw(struct traced_world *traced, const struct call *call)
+{
+    bool is_key = !traced->has_allocator_key && call->number == SYS_getrandom &&
+                  call->argument[1] == sizeof(long) && call->argument[2] == GRND_NONBLOCK;
+    traced->has_allocator_key |= is_key;
+    traced->drew |= !is_key;
 }
 
 static long answer(struct traced_world *traced, const struct call *call)
@@ -168,11 +187,13 @@ static bool take_call(struct traced_world *traced, struct tracee *tracee, const 
     if (real)
         return false;
     long result = answer(traced, call);
-    if (file_times_are_asked(call, syscall_row(call->number))) {
+    /* The loader takes no notice of times, and a preloaded library may be new. */
+    if (file_times_are_asked(call, syscall_row(call->number)) && !is_in_loader(traced)) {
         await_return(traced, tracee, (struct pending_call){.kind = CALL_ASKS_TIMES, .call = *call});
     } else if (result == NO_ANSWER) {
         begin_wait(traced, tracee, call);
     } else {
+        note_draw(traced, call);
         /* A seccomp filter would see a call that is only skipped, and refuse it. */
         await_return(traced, tracee,
                      (struct pending_call){.kind = CALL_ANSWERED, .result = result});
@@ -222,6 +243,7 @@ static bool take_fault(struct traced_world *traced)
         info.si_code == SI_KERNEL ? world_tick_instruction(&traced->host, (long)registers.rip) : 0;
     if (!size)
         return false;
+    traced->drew |= !is_in_loader(traced);
     uint64_t ticks = world_ticks(&traced->world, &traced->host);
     registers.rax = (uint32_t)ticks;
     registers.rdx = ticks >> 32;

@@ -7,12 +7,15 @@
 struct traced_world {
     struct world_host host;
     struct world world;
-    bool skips_sleeps;    /* set while nothing else is running */
+    bool skips_sleeps; /* set while nothing else is running */
+    bool drew; /* it has taken more of the time or chance than any program does as it is loaded */
     uint64_t output_hash; /* of what it has written since its run began */
 
     /* Private. */
     bool hashes_output;
-    pid_t tid; /* that the host stands for at present */
+    pid_t tid;       /* that the host stands for at present */
+    uint64_t loader; /* where it is mapped, or 0 */
+    bool has_allocator_key;
     bool has_alarm;
     bool wants_trap;
     pid_t untrapped; /* has just had the trap on rdtsc lifted */

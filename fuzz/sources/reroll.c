@@ -4,8 +4,10 @@
 
 /* The pause between rounds grows by an eighth with each that finds nothing. */
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
-#define LONGEST_NS     (600 * NS_PER_SECOND)
-#define PAUSE_GROWTH   8
+/* For a start-up that can only have used what every program is given, as AT_RANDOM. */
+#define UNLIKELY_PAUSE_NS (30 * NS_PER_SECOND)
+#define LONGEST_NS        (600 * NS_PER_SECOND)
+#define PAUSE_GROWTH      8
 
 /* Twice, since the share is half a percent. */
 static void charge(struct reroll *reroll, uint64_t ns)
@@ -17,8 +19,9 @@ static void charge(struct reroll *reroll, uint64_t ns)
 void reroll_open(struct reroll *reroll, uint64_t start_ns, uint64_t random_seed)
 {
     reroll->rng = (struct rng){random_seed};
-    reroll->pause_ns = FIRST_PAUSE_NS;
-    reroll->due_ns = clock_ns() + FIRST_PAUSE_NS;
+    bool drew = executor_status(reroll->executor).startup_drew;
+    reroll->pause_ns = drew ? FIRST_PAUSE_NS : UNLIKELY_PAUSE_NS;
+    reroll->due_ns = clock_ns() + reroll->pause_ns;
     reroll->budget = (struct budget){.percent = 1, .advance_ns = 300 * NS_PER_MS};
     /* So that a target with a slow start waits for its first round. */
     charge(reroll, start_ns);
