@@ -181,7 +181,6 @@ void pins_free(struct pins *pins)
 
 const char *pins_real_path(const char *path)
 {
-    const char *home = strstr(path, "/slime-pt-run");
-    const char *root = home ? strchr(home + 1, '/') : NULL;
-    return root && starts_with(root, "/root/") ? root + strlen("/root") : path;
+    const char *root = strstr(path, "/" PINS_TREE_NAME "/");
+    return root ? root + strlen("/" PINS_TREE_NAME) : path;
 }

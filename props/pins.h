@@ -6,6 +6,10 @@
 #include "util/array.h"
 #include "util/error.h"
 
+/* A launch may see the pinned files in a tree of its own that stands for "/". This is the name of
+ * its root, by which any process can tell a path in it. The digits keep it from being a user's. */
+#define PINS_TREE_NAME "slime-pt-pins-9f4c27d1b86e03a5"
+
 struct pin {
     char *path;    /* resolved */
     char *content; /* where any process of ours can read what the file held */
@@ -47,6 +51,5 @@ unsigned pins_check_quickly(struct pins *pins);
 
 void pins_free(struct pins *pins);
 
-/* A launch may see files in a tree of its own that stands for "/". This is the end of `path` that
- * follows the root of such a tree, or all of it. */
+/* The end of `path` that follows the root of a tree of pins, or all of it. */
 const char *pins_real_path(const char *path);

@@ -134,7 +134,7 @@ static int mount_overlays(struct overlays *overlays, const path_list *paths, str
 
 static int mount_home(struct plan *plan, struct overlays *overlays, struct error *error)
 {
-    plan->home = HOME_PATH;
+    plan->home = plan->stand_in_home = HOME_PATH;
     mkdir(HOME_PATH, 0700);
     int code = overlay_mount_empty(overlays, HOME_PATH, error);
     if (code)

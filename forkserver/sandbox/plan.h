@@ -37,8 +37,9 @@ struct plan {
     struct reply reply;
     int store;
     bool stand_ins_mounted;
-    int listener_socket; /* takes the listener of landlock_calls.h to the sandbox program */
-    const char *home;    /* the path at which the target sees the input directory and the library */
+    const char *stand_in_home; /* takes their tree if they are not mounted */
+    int listener_socket;       /* takes the listener of landlock_calls.h to the sandbox program */
+    const char *home; /* the path at which the target sees the input directory and the library */
 };
 
 int plan_read(struct plan *plan, struct error *error);

@@ -21,20 +21,29 @@ static bool serves(const char *directory, uint64_t bytes)
            access(directory, W_OK) == 0;
 }
 
+static int make_directory(const char *base, const char **path, struct error *error)
+{
+    AUTO_FREE char *name = alloc_format("%s/" SCRATCH_PREFIX "XXXXXX", base);
+    if (!mkdtemp(name))
+        return error_system(error, "cannot create a directory in %s (TMPDIR names another)", base);
+    *path = path_resolve(name);
+    return 0;
+}
+
 int scratch_create(struct plan *plan, struct error *error)
 {
     const char *base = getenv("TMPDIR");
     /* /dev/shm is memory, so the fastest; but a container's is small. */
     if (!serves(base, 0))
         base = serves("/dev/shm", 4 * SANDBOX_DISK_LIMIT) ? "/dev/shm" : "/tmp";
-    AUTO_FREE char *name = alloc_format("%s/" SCRATCH_PREFIX "XXXXXX", base);
-    if (!mkdtemp(name))
-        return error_system(error, "cannot create a directory in %s (TMPDIR names another)", base);
-    plan->home = path_resolve(name);
-    plan->store = open(name, O_RDONLY | O_DIRECTORY);
+    int code = make_directory(base, &plan->home, error);
+    if (code)
+        return code;
+    plan->store = open(plan->home, O_RDONLY | O_DIRECTORY);
     if (plan->store < 0 || mkdirat(plan->store, STORE_INPUT_DIRECTORY, 0700))
-        return error_system(error, "cannot use the directory %s", name);
-    return 0;
+        return error_system(error, "cannot use the directory %s", plan->home);
+    /* In the store, they would pass for what the target has written. */
+    return plan->stand_ins.count ? make_directory(base, &plan->stand_in_home, error) : 0;
 }
 
 /* Unlink what can be in the directory `name` of `top`, and move the rest up into `top`. Returns
@@ -63,9 +72,19 @@ static bool dissolve(int top, const char *name, unsigned long *moved)
     return changed;
 }
 
-void scratch_remove(const struct plan *plan)
+static void remove_directory(const char *path, int fd)
 {
     unsigned long moved = 0;
-    while (plan->home && rmdir(plan->home) && dissolve(plan->store, ".", &moved))
+    while (rmdir(path) && dissolve(fd, ".", &moved))
         continue;
+}
+
+void scratch_remove(const struct plan *plan)
+{
+    if (plan->home)
+        remove_directory(plan->home, plan->store);
+    if (plan->stand_in_home) {
+        AUTO_CLOSE int fd = open(plan->stand_in_home, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+        remove_directory(plan->stand_in_home, fd);
+    }
 }

@@ -7,6 +7,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "props/pins.h"
 #include "util/alloc.h"
 #include "util/file.h"
 #include "util/file_copy.h"
@@ -96,8 +97,7 @@ static bool link_in_place(const struct stand_in_link *link)
     return strcmp(present, link->destination) == 0 || symlink(link->destination, link->path) == 0;
 }
 
-/* The copies get a tmpfs of their own, so that they do not count as the target's use of the disk.
- */
+/* The copies get a tmpfs of their own, so that they do not count against the disk limit. */
 void stand_ins_mount(struct plan *plan)
 {
     AUTO_FREE char *root = alloc_format("%s/stand-ins", plan->home);
@@ -117,7 +117,7 @@ int stand_ins_place(struct plan *plan, struct error *error)
 {
     if (!plan->stand_ins.count)
         return 0;
-    AUTO_FREE char *root = alloc_format("%s/root", plan->home);
+    AUTO_FREE char *root = alloc_format("%s/" PINS_TREE_NAME, plan->stand_in_home);
     bool in_place = plan->stand_ins_mounted;
     snprintf(plan->reply.stand_in_root, PATH_MAX, "%s", in_place ? "" : root);
     AUTO_FREE char *program = path_resolve(plan->program);

@@ -1,12 +1,13 @@
 """A campaign keeps to the build that it began with."""
 import json
+import os
 import shutil
 
 import pytest
 
 from tests.forkserver.confined.box import box, on  # noqa: F401 (a fixture)
 from tests.support.campaigns import await_true, figure, saved, stop, write_seeds
-from tests.support.commands import ROOT, require, run
+from tests.support.commands import ROOT, Slime, require, run
 
 SOURCES = ROOT / "tests/fuzz/rebuilt"
 KEY = b"open sesame, now"
@@ -28,6 +29,10 @@ def compile_build(top, shape, age):
     main, logic = SOURCES / "main.c", SOURCES / "logic.c"
     if shape == "program":
         cc("program", main, logic)
+        return
+    if shape == "large":
+        cc("program", main, logic, SOURCES / "slow_start.c")
+        os.truncate(folder / "program", 260 << 20)
         return
     cc(".libs/liblogic.so.1.0", "-shared", "-fPIC", logic)
     (folder / ".libs/liblogic.so").unlink(missing_ok=True)
@@ -70,12 +75,12 @@ def check_campaign(box, shape, way, *flags):  # noqa: F811
     await_true(process, lambda: len(saved(out)) > 1)
     rebuild(top, shape, way)
     write_seeds(top / "keys", b"N" + KEY, b"O" + KEY).rename(top / "foreign")
-    await_true(process, lambda: list(out.glob("bugs/*/*.json")))
+    await_true(process, lambda: list(out.glob("bugs/*/*.json")) or saved(out, "limits"))
     said = stop(process)
 
     assert said.count("has changed") == 1, said
     assert {path.read_bytes()[:1] for path in saved(out, "crashes")} == {b"O"}
-    assert not saved(out, "unconfirmed")
+    assert not saved(out, "unconfirmed") and not saved(out, "limits")
     assert figure(out, "stability") == 100
     [report] = [json.loads(path.read_text()) for path in out.glob("bugs/*/*.json")]
     frame = report["stack"][0]
@@ -100,6 +105,20 @@ def test_the_first_build_is_kept(box, shape, way):  # noqa: F811
                                         ("distant-plugin", "link")])
 def test_it_is_kept_without_a_sandbox(box, shape, way):  # noqa: F811
     check_campaign(box, shape, way, "--no-sandbox")
+
+
+@on("docker-self")
+def test_a_large_build_does_not_count_against_the_disk_limit(box):  # noqa: F811
+    check_campaign(box, "large", "link", "--no-heap-check")
+
+
+@on("docker-self")
+def test_a_users_path_may_look_like_ours(box):  # noqa: F811
+    box.directory = box.directory / "slime-pt-run-1/root"
+    box.directory.mkdir(parents=True)
+    box.slime = Slime(box.deny, box.directory, box.slime.user)
+    with box.slime:
+        check_campaign(box, "library", "copy")
 
 
 @on("open-self")
