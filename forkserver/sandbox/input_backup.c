@@ -55,22 +55,22 @@ static int open_and_take_turn(struct input_backup *backup, const char *path, str
     return 0;
 }
 
-int input_backup_recover(const char *path, struct error *error)
+int input_backup_recover(const char *path, const char *output, struct error *error)
 {
-    if (!set_aside_exists(path))
+    if (!set_aside_exists(path, output))
         return 0;
     struct input_backup backup = {0};
     int code = open_and_take_turn(&backup, path, error);
     if (!code && !another_has(&backup, LOCK_USE))
-        code = set_aside_recover(path, error);
+        code = set_aside_recover(path, output, error);
     file_cleanup(&backup.directory);
     return code;
 }
 
-static int begin_first(const char *path, struct error *error)
+static int begin_first(const char *path, const char *output, struct error *error)
 {
-    int code = set_aside_recover(path, error);
-    return code ? code : set_aside(path, error);
+    int code = set_aside_recover(path, output, error);
+    return code ? code : set_aside(path, output, error);
 }
 
 static int begin_later(struct input_backup *backup, const char *path, struct error *error)
@@ -80,7 +80,8 @@ static int begin_later(struct input_backup *backup, const char *path, struct err
     return code == -ENOENT ? 0 : code;
 }
 
-int input_backup_begin(struct input_backup *backup, const char *path, struct error *error)
+int input_backup_begin(struct input_backup *backup, const char *path, const char *output,
+                       struct error *error)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -91,10 +92,10 @@ int input_backup_begin(struct input_backup *backup, const char *path, struct err
     if (another_has(backup, LOCK_USE))
         code = begin_later(backup, path, error);
     else
-        code = begin_first(path, error);
+        code = begin_first(path, output, error);
     if (!code && !set_lock(backup, LOCK_USE, F_RDLCK))
         code = error_system(error, "cannot lock the directory of %s", path);
-    backup->has_original = set_aside_exists(path);
+    backup->has_original = set_aside_exists(path, output);
     backup->path = code ? NULL : path;
     set_lock(backup, LOCK_TURN, F_UNLCK);
     return code;

@@ -20,9 +20,10 @@ struct input_backup {
 };
 
 /* Put back what a killed launch left aside. To be called before any use of `path`, which is
- * resolved, even one that cannot change the real file. */
-int input_backup_recover(const char *path, struct error *error);
+ * resolved, even one that cannot change the real file. `output` is the output directory or NULL. */
+int input_backup_recover(const char *path, const char *output, struct error *error);
 
 /* Make `path` free to overwrite. `backup` is zeroed, and is to be ended even on failure. */
-int input_backup_begin(struct input_backup *backup, const char *path, struct error *error);
+int input_backup_begin(struct input_backup *backup, const char *path, const char *output,
+                       struct error *error);
 void input_backup_end(struct input_backup *backup);

@@ -60,7 +60,8 @@ static int start(struct sandbox *sandbox, struct error *error)
 {
     struct plan *plan = &sandbox->plan;
     int code = plan_read(plan, error);
-    if (code || (plan->input_file && (code = input_backup_recover(plan->input_file, error))))
+    const char *input = plan->input_file, *output = plan->output_directory;
+    if (code || (input && (code = input_backup_recover(input, output, error))))
         return code;
     bool confined = !plan->request.unconfined;
     if (confined && namespaces_start(plan, &plan->reply.error) == 0)
@@ -72,8 +73,9 @@ static int start(struct sandbox *sandbox, struct error *error)
                          plan->reply.error.message);
     if ((code = scratch_create(plan, error)) || (confined && (code = mirror_build(plan, error))))
         return code;
-    if (plan->input_file && !path_within(plan->input_file, plan->home) &&
-        (code = input_backup_begin(&sandbox->backup, plan->input_file, error)))
+    input = plan->input_file; /* the mirror may have moved it into the store */
+    if (input && !path_within(input, plan->home) &&
+        (code = input_backup_begin(&sandbox->backup, input, output, error)))
         return code;
     return confined ? start_with_landlock(sandbox, error) : target_start(plan, NULL, error);
 }

@@ -100,14 +100,57 @@ static bool duplicate(const char *from, const char *to)
     return false;
 }
 
-bool set_aside_exists(const char *path)
+/* It leads to the spare, for whoever puts the file back without knowing of that directory. */
+static char *spare_link(const char *copy)
 {
-    AUTO_FREE char *renamed = renamed_path(path);
-    AUTO_FREE char *copy = copy_path(path);
-    return exists(renamed) || (copy && exists(copy));
+    return alloc_format("%s.spare", copy);
 }
 
-static int copy_aside(const char *path, struct error *error)
+static bool make_spare(const char *path, const char *copy, const char *output)
+{
+    AUTO_FREE char *spare = name_in(output, path, path);
+    AUTO_FREE char *link = spare_link(copy);
+    unlink(link);
+    return symlink(spare, link) == 0 && duplicate(path, spare);
+}
+
+static void remove_spare(const char *copy)
+{
+    AUTO_FREE char *link = spare_link(copy);
+    AUTO_FREE char *spare = realpath(link, NULL);
+    if (spare && unlink(spare) == 0)
+        flush_directory_of(spare);
+    unlink(link);
+}
+
+/* Where the user's file is, or NULL if it is not aside. */
+static char *find_aside(const char *path, const char *output)
+{
+    char *places[] = {renamed_path(path), copy_path(path),
+                      output ? name_in(output, path, path) : NULL};
+    char *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (!found && places[i] && exists(places[i]))
+            found = places[i];
+        else
+            free(places[i]);
+    }
+    return found;
+}
+
+static bool is_renamed(const char *path, const char *aside)
+{
+    AUTO_FREE char *renamed = renamed_path(path);
+    return strcmp(aside, renamed) == 0;
+}
+
+bool set_aside_exists(const char *path, const char *output)
+{
+    AUTO_FREE char *aside = find_aside(path, output);
+    return aside;
+}
+
+static int copy_aside(const char *path, const char *output, struct error *error)
 {
     if (access(path, W_OK))
         return error_system(error, "cannot write %s, which -f names", path);
@@ -120,17 +163,24 @@ static int copy_aside(const char *path, struct error *error)
                          "%s can be neither renamed nor copied to %s: move it away, or give -f "
                          "another path",
                          path, directory);
-    return duplicate(path, copy) ? 0 : error_system(error, "cannot copy %s to %s", path, directory);
+    if (!duplicate(path, copy))
+        return error_system(error, "cannot copy %s to %s", path, directory);
+    if (!output || make_spare(path, copy, output))
+        return 0;
+    int code = error_system(error, "cannot copy %s to %s", path, output);
+    remove_spare(copy);
+    unlink(copy);
+    return code;
 }
 
-int set_aside(const char *path, struct error *error)
+int set_aside(const char *path, const char *output, struct error *error)
 {
     struct stat status;
     if (lstat(path, &status))
         return errno == ENOENT ? 0 : error_system(error, "cannot reach %s, which -f names", path);
     AUTO_FREE char *renamed = renamed_path(path);
     if (!move(path, renamed))
-        return copy_aside(path, error);
+        return copy_aside(path, output, error);
     if (S_ISREG(status.st_mode))
         mknod(path, S_IFREG | (status.st_mode & 0777) | S_IRUSR | S_IWUSR, 0);
     return 0;
@@ -142,18 +192,23 @@ static int cannot_put_back(const char *path, const char *aside, struct error *er
                         path, aside);
 }
 
+static int put_back(const char *path, const char *aside, struct error *error)
+{
+    if (is_renamed(path, aside))
+        return move(aside, path) ? 0 : cannot_put_back(path, aside, error);
+    if (!overwrite(aside, path))
+        return cannot_put_back(path, aside, error);
+    remove_spare(aside);
+    if (unlink(aside))
+        return cannot_put_back(path, aside, error);
+    flush_directory_of(aside);
+    return 0;
+}
+
 int set_aside_put_back(const char *path, struct error *error)
 {
-    AUTO_FREE char *renamed = renamed_path(path);
-    if (exists(renamed))
-        return move(renamed, path) ? 0 : cannot_put_back(path, renamed, error);
-    AUTO_FREE char *copy = copy_path(path);
-    if (!copy || !exists(copy))
-        return 0;
-    if (!overwrite(copy, path) || unlink(copy))
-        return cannot_put_back(path, copy, error);
-    flush_directory_of(copy);
-    return 0;
+    AUTO_FREE char *aside = find_aside(path, NULL);
+    return aside ? put_back(path, aside, error) : 0;
 }
 
 static char *unused_name(const char *path, const char *aside)
@@ -168,15 +223,13 @@ static char *unused_name(const char *path, const char *aside)
     }
 }
 
-int set_aside_recover(const char *path, struct error *error)
+int set_aside_recover(const char *path, const char *output, struct error *error)
 {
-    if (!set_aside_exists(path))
+    AUTO_FREE char *aside = find_aside(path, output);
+    if (!aside)
         return 0;
-    AUTO_FREE char *renamed = renamed_path(path);
-    AUTO_FREE char *copy = exists(renamed) ? NULL : copy_path(path);
-    const char *aside = copy ? copy : renamed;
     AUTO_FREE char *kept = unused_name(path, aside);
-    if (exists(path) && !(copy ? duplicate(path, kept) : move(path, kept)))
+    if (exists(path) && !(is_renamed(path, aside) ? move(path, kept) : duplicate(path, kept)))
         return cannot_put_back(path, aside, error);
-    return set_aside_put_back(path, error);
+    return put_back(path, aside, error);
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.forkserver.confined.box import on
+from tests.support.campaigns import await_true, saved
 from tests.support.commands import wait_until
 
 
@@ -151,3 +152,26 @@ def test_one_that_cannot_be_renamed_is_copied(box):
     found, = Path(f"/var/tmp/slime-pt-{path.stat().st_uid}").glob(f"*{path.name}*")
     assert found.read_text() == "mutant"
     found.unlink()
+
+
+@on("docker-user")
+@pytest.mark.parametrize("loses_var_tmp", [True, False])
+def test_a_campaign_has_a_spare_copy_of_such_a_file(box, loses_var_tmp):
+    path, output = box.directory / "deep/er/file", box.directory / "out"
+    path = path.rename(path.with_name(box.top.name))
+    copies = Path(f"/var/tmp/slime-pt-{path.stat().st_uid}")
+    path.parent.chmod(0o555)
+    fuzzer = start_campaign(box, path, output)
+    await_true(fuzzer, lambda: saved(output / "default"))
+    kill_job(fuzzer)
+    if loses_var_tmp:
+        for copy in copies.glob(f"*{path.name}*"):
+            copy.unlink()
+        box("-E", 1, "-o", output, "-f", path, "--", "sh", "-c", f'cat "{path}"')
+    else:
+        box.shell("true", flags=["-f", path])
+    path.parent.chmod(0o755)
+    assert path.read_text() == "kept"
+    assert not [*output.glob(".*original*"), *copies.glob(f".{path.name}*")]
+    for found in copies.glob(f"{path.name}*"):
+        found.unlink()
