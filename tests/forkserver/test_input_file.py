@@ -30,7 +30,7 @@ def test_launches_that_share_that_file_may_end_in_any_order(box):
     for text in "ab":
         fuzzers.append(box.slime.start(*box.words, "run", "-t", 50000, "-f", path, text,
                                        "--", "sleep", 60, env=box.env))
-        wait_until(lambda: path.read_text() == text)
+        wait_until(lambda: content(path) == text.encode())
     for fuzzer in fuzzers:
         fuzzer.terminate()
         fuzzer.wait(60)
