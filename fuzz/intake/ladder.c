@@ -10,14 +10,17 @@
 
 void ladder_init(struct ladder *ladder)
 {
-    /* A program has few loops that can take long, so their share is seldom used. */
-    const struct rung empty = {.budgets = {
-                                   [RARITY_NEW_LOOP] = {4, NS_PER_SECOND},
-                                   [RARITY_NEW_PATH] = {2, 250 * NS_PER_MS},
-                                   [RARITY_REPEAT] = {1, 100 * NS_PER_MS},
-                               }};
-    for (size_t i = 0; i < LADDER_RUNGS; i++)
-        ladder->rungs[i] = empty;
+    /* The low rungs are cheap, and are where a slow crash is most likely to end. */
+    static const struct budget new_loops[] = {
+        {2, 250 * NS_PER_MS}, {3, 750 * NS_PER_MS}, {2, 300 * NS_PER_MS}, {2, 0}};
+    for (size_t i = 0; i < LADDER_RUNGS; i++) {
+        struct budget most = new_loops[MIN(i, COUNT_OF(new_loops) - 1)];
+        ladder->rungs[i] = (struct rung){.budgets = {
+                                             [RARITY_NEW_LOOP] = most,
+                                             [RARITY_NEW_PATH] = {1, most.advance_ns / 3},
+                                             [RARITY_REPEAT] = {1, 0},
+                                         }};
+    }
 }
 
 void climber_free(struct climber *climber)
@@ -142,11 +145,9 @@ void ladder_charge(struct ladder *ladder, const struct climber *climber, uint64_
                    uint64_t now)
 {
     struct rung *rung = &ladder->rungs[climber->rung];
-    enum rarity rarity = rarity_of(rung, climber);
-    budget_spend(&rung->budgets[rarity], started, now);
-    /* Repeats get only the time that rarer inputs leave. */
-    if (rarity != RARITY_REPEAT)
-        budget_spend(&rung->budgets[RARITY_REPEAT], started, now);
+    /* The more common inputs get only the time that rarer ones leave. */
+    for (size_t rarity = rarity_of(rung, climber); rarity < COUNT_OF(rung->budgets); rarity++)
+        budget_spend(&rung->budgets[rarity], started, now);
     ++*path_table_slot(&rung->loops, climber->loop);
     ++*path_table_slot(&rung->paths, climber->path);
 }

@@ -15,7 +15,7 @@
 void slow_open(struct slow *slow)
 {
     ladder_init(&slow->ladder);
-    slow->probes = (struct budget){.percent = 2, .advance_ns = 500 * NS_PER_MS};
+    slow->probes = (struct budget){.percent = 1, .advance_ns = 250 * NS_PER_MS};
     name_list names = {0};
     backlog_list(&slow->backlog, &names);
     array_each (name, &names)
@@ -29,14 +29,17 @@ void slow_close(struct slow *slow)
     table_free(&slow->loops);
 }
 
-/* The edge that the run took most often, or else its whole path. */
+/* The first of the edges that the run took about as often as any, or else its whole path. Which
+ * of a loop's edges leads depends on where the run was cut short. */
 static uint64_t loop_of(const struct longer_run *run)
 {
-    struct hit most = {0};
+    uint32_t most = 0;
     for (size_t i = 0; i < run->hits.count; i++)
-        if (run->hits.items[i].count > most.count)
-            most = run->hits.items[i];
-    return most.count >= LOOP_COUNT ? (uint64_t)most.id + 1 : run->result.checksum;
+        most = MAX(most, run->hits.items[i].count);
+    for (size_t i = 0; most >= LOOP_COUNT && i < run->hits.count; i++)
+        if (run->hits.items[i].count >= most - most / 8)
+            return (uint64_t)run->hits.items[i].id + 1;
+    return run->result.checksum;
 }
 
 enum progress {
