@@ -31,6 +31,8 @@ EMBED(tight_library, "forkserver/heap/tight.so")
 struct sandbox {
     pid_t pid; /* of the sandbox program */
     int socket, store;
+    int input_lock; /* or -1 */
+    struct notes notes;
     struct reply reply;
 };
 
@@ -177,11 +179,15 @@ static int start_sandbox(struct sandbox *sandbox, const struct target *target, s
 
 static int receive_reply(struct sandbox *sandbox, pid_t *sender, struct error *error)
 {
-    int store;
-    if (descriptor_receive(sandbox->socket, &sandbox->reply, sizeof sandbox->reply, &store, sender))
+    int fd;
+    if (descriptor_receive(sandbox->socket, &sandbox->reply, sizeof sandbox->reply, &fd, sender))
         return error_set(error, -ECHILD, "the process that starts the target has died");
-    if (store >= 0)
-        sandbox->store = store;
+    if (sandbox->reply.bears_lock) {
+        sandbox->input_lock = fd;
+        return receive_reply(sandbox, sender, error);
+    }
+    if (fd >= 0)
+        sandbox->store = fd;
     if (sandbox->reply.code)
         *error = sandbox->reply.error;
     return sandbox->reply.code;
@@ -212,7 +218,8 @@ static int start_once(struct launch *launch, const struct target *target, struct
                       int errors, struct error *error)
 {
     struct sandbox *sandbox = alloc_zeroed(1, sizeof *sandbox);
-    sandbox->socket = sandbox->store = -1;
+    sandbox->socket = sandbox->store = sandbox->input_lock = -1;
+    sandbox->notes = target->notes;
     *launch = (struct launch){.sandbox = sandbox, .private_input_directory = !target->input_file};
     launch->began = clock_file_ns();
     launch->pins = target_pins(target);
@@ -280,6 +287,13 @@ static void reap_tracees(const struct sandbox *sandbox)
     tree_free(&tree);
 }
 
+static void say_last_failure(const struct sandbox *sandbox)
+{
+    struct reply reply;
+    if (recv(sandbox->socket, &reply, sizeof reply, MSG_DONTWAIT) == sizeof reply && reply.code)
+        notes_say(&sandbox->notes, "%s", reply.error.message);
+}
+
 void launch_stop(struct launch *launch)
 {
     struct sandbox *sandbox = launch->sandbox;
@@ -287,10 +301,12 @@ void launch_stop(struct launch *launch)
         shutdown(sandbox->socket, SHUT_WR);
         reap_tracees(sandbox);
         TEMP_FAILURE_RETRY(waitpid(sandbox->pid, NULL, 0));
+        say_last_failure(sandbox);
     }
     if (sandbox) {
         file_cleanup(&sandbox->socket);
         file_cleanup(&sandbox->store);
+        file_cleanup(&sandbox->input_lock);
     }
     free(sandbox);
     *launch = (struct launch){0};

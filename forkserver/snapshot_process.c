@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -49,6 +50,8 @@ int snapshot_process_find_point(struct snapshot_process *process,
 
 void snapshot_process_stop(struct snapshot_process *process)
 {
+    /* The sandbox would do it, unless it has been killed itself. */
+    syscall(SYS_pidfd_send_signal, process->pidfd, SIGKILL, NULL, 0);
     launch_stop(&process->launch);
     file_cleanup(&process->pidfd);
     process->pidfd = -1;

@@ -33,6 +33,7 @@ struct target {
     enum snapshot_choice snapshot;
     bool perturbed;      /* gets other addresses and process ids than in any other launch */
     struct build *build; /* NULL runs whatever the files hold at each launch */
+    struct notes notes;  /* for what goes wrong as a launch ends */
 };
 
 /* The pins of its build, or NULL. */

@@ -108,17 +108,21 @@ static void restore_earlier_input(const struct input_backup *backup)
                                       backup->earlier_input.size});
 }
 
-void input_backup_end(struct input_backup *backup)
+int input_backup_end(struct input_backup *backup, struct error *error)
 {
     if (!backup->path || !take_turn(backup))
-        return;
+        return 0;
+    int code = 0;
     if (another_has(backup, LOCK_USE)) {
         if (backup->earlier_input.data)
             restore_earlier_input(backup);
     } else if (backup->has_original) {
-        set_aside_put_back(backup->path, &(struct error){0});
+        code = set_aside_put_back(backup->path, error);
     } else {
         unlink(backup->path);
     }
-    close(backup->directory);
+    /* Closing would not do, as the fuzzer has a copy of the descriptor. */
+    set_lock(backup, LOCK_USE, F_UNLCK);
+    set_lock(backup, LOCK_TURN, F_UNLCK);
+    return code;
 }

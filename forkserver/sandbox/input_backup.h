@@ -26,4 +26,4 @@ int input_backup_recover(const char *path, const char *output, struct error *err
 /* Make `path` free to overwrite. `backup` is zeroed, and is to be ended even on failure. */
 int input_backup_begin(struct input_backup *backup, const char *path, const char *output,
                        struct error *error);
-void input_backup_end(struct input_backup *backup);
+int input_backup_end(struct input_backup *backup, struct error *error);

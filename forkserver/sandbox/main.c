@@ -56,6 +56,18 @@ static int start_with_landlock(struct sandbox *sandbox, struct error *error)
     return code;
 }
 
+/* If we are killed, a worker may go on writing to the path. So the fuzzer shares our lock. */
+static int take_input_path(struct sandbox *sandbox, struct error *error)
+{
+    const struct plan *plan = &sandbox->plan;
+    int code =
+        input_backup_begin(&sandbox->backup, plan->input_file, plan->output_directory, error);
+    if (!code)
+        descriptor_send(SANDBOX_SOCKET_FD, &(struct reply){.bears_lock = true},
+                        sizeof(struct reply), sandbox->backup.directory);
+    return code;
+}
+
 static int start(struct sandbox *sandbox, struct error *error)
 {
     struct plan *plan = &sandbox->plan;
@@ -74,8 +86,7 @@ static int start(struct sandbox *sandbox, struct error *error)
     if ((code = scratch_create(plan, error)) || (confined && (code = mirror_build(plan, error))))
         return code;
     input = plan->input_file; /* the mirror may have moved it into the store */
-    if (input && !path_within(input, plan->home) &&
-        (code = input_backup_begin(&sandbox->backup, input, output, error)))
+    if (input && !path_within(input, plan->home) && (code = take_input_path(sandbox, error)))
         return code;
     return confined ? start_with_landlock(sandbox, error) : target_start(plan, NULL, error);
 }
@@ -137,6 +148,7 @@ int main(void)
         wait_for_hangup(&sandbox);
     kill_descendants(&sandbox);
     scratch_remove(&sandbox.plan);
-    input_backup_end(&sandbox.backup);
+    if ((code = input_backup_end(&sandbox.backup, &error)))
+        target_report_failure(code, &error);
     return 0;
 }

@@ -8,7 +8,8 @@
  *   2. The process that is to become the target sends a reply, with the store's descriptor.
  *   3. The fuzzer seizes that process and sends one byte, upon which it calls execve().
  *
- * A failure at any step is a reply with a negative code. */
+ * A failure at any step is a reply with a negative code, and so is one to put back the file of -f
+ * after the hang-up. If that file is set aside, a reply with `bears_lock` comes before step 2. */
 #pragma once
 #include <limits.h>
 
@@ -41,6 +42,7 @@ struct request {
 struct reply {
     int code;
     struct error error; /* with code 0 and Landlock: why not namespaces */
+    bool bears_lock; /* its descriptor keeps the path of -f in use, should the sandbox be killed */
     enum confinement confinement;
     char input_path[PATH_MAX];
     char stand_in_root[PATH_MAX]; /* what goes before the path of a stand-in; may be empty */

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.forkserver.confined.box import on
-from tests.support.campaigns import await_true, saved
-from tests.support.commands import wait_until
+from tests.support.campaigns import await_true, saved, write_seeds
+from tests.support.commands import ROOT, wait_until
 
 
 def test_the_file_of_dash_f_is_given_back(box):
@@ -175,3 +175,33 @@ def test_a_campaign_has_a_spare_copy_of_such_a_file(box, loses_var_tmp):
     assert not [*output.glob(".*original*"), *copies.glob(f".{path.name}*")]
     for found in copies.glob(f"{path.name}*"):
         found.unlink()
+
+
+@on("docker-user")
+def test_a_failure_to_put_it_back_is_told_at_once(box):
+    path = box.directory / "deep/er/file"
+    done = box("run", "--no-sandbox", "--no-heap-check", "-f", path, "input", "--",
+               "chmod", "555", path.parent)
+    aside, = path.parent.glob(".*")
+    assert f"your file {path} is in {aside}" in done.stderr and aside.read_text() == "kept"
+
+
+@on("open-self")
+def test_a_worker_that_outlives_its_sandbox_does_not_write_to_it(box, build):
+    path, out = box.directory / "kept", box.directory / "slime-out/default"
+    program = build("tests/fuzz/rebuilt/main.c", ROOT / "tests/fuzz/rebuilt/logic.c",
+                    "-DBUG=bug", "-DLETTER='O'")
+    (box.directory / "foreign").mkdir()
+    fuzzer = box.slime.start(*box.words, "-V", 60, "--no-sandbox", "--no-solver", "-F", "foreign",
+                             "--no-heap-check", "-f", path, "--", "sh", "-c", '"$0" "$1"; exit',
+                             program, path, env=box.env | {"AFL_SYNC_TIME": "0"})
+    await_true(fuzzer, lambda: len(saved(out)) > 1)
+    launched = descendants(fuzzer.pid)
+    os.kill(launched[0], signal.SIGKILL)
+    write_seeds(box.directory / "keys", b"Oopen sesame, now").rename(box.directory / "foreign")
+    await_true(fuzzer, lambda: saved(out, "crashes") or saved(out, "unconfirmed"))
+    fuzzer.send_signal(signal.SIGINT)
+    fuzzer.wait(60)
+    wait_until(lambda: not any(map(has_descriptors, launched)), timeout=10)
+    box.shell("true", flags=["-f", path])
+    assert path.read_text() == "kept"

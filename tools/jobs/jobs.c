@@ -28,6 +28,7 @@ static int run_campaign(struct campaign_options options, enum campaign_ending *e
     struct build build = {.pins.notes = options.notes};
     struct target target = *options.target;
     target.build = &build;
+    target.notes = options.notes;
     options.target = &target;
     int code = campaign_run(&options, ending, error);
     pins_free(&build.pins);

@@ -148,6 +148,7 @@ int target_options_finish(struct target_options *options, const char *const *arg
         word_list_add(&options->environment, alloc_format("LD_PRELOAD=%s", preload));
 
     options->target.argv = argv;
+    options->target.notes = say_notes();
     options->target.environment = options->environment.items;
     options->target.show_output = options_variable_on("AFL_DEBUG_CHILD");
     return read_crash_exit_code(&options->target, error);
