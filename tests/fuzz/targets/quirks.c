@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
@@ -66,17 +67,14 @@ static int is_old(void)
                        "%*d %*s %*c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %lu") > 0;
 }
 
-static void wake(int number)
-{
-    (void)number;
-}
-
 /* Unlike a sleep, this takes real time. */
 static void await_timer(unsigned microseconds)
 {
-    signal(SIGALRM, wake);
-    ualarm(microseconds, microseconds);
-    pause();
+    uint64_t expiries;
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = microseconds * 1000L}, NULL);
+    if (read(timer, &expiries, sizeof expiries) < 0)
+        abort();
 }
 
 /* Ends the program by an uncaught bad_alloc. */
