@@ -83,7 +83,7 @@ static int search_once(struct snapshot_point *point, const struct snapshot_searc
         return code;
     struct tracees tracees;
     struct tracee_stop first;
-    struct readers readers = {search->sample, input_of(&launch)};
+    struct readers readers = {search->target->argv, search->sample, input_of(&launch)};
     struct last_words words = {0};
     tracees_begin(&tracees, &launch, search->stop, &first);
     int ending = watch(&tracees, first, &readers, &words, search->timeout_ns);

@@ -200,6 +200,7 @@ static bool take_signal(struct plain *plain, pid_t thread, int signal)
             options->observer->breaks(options->observer->context, thread, &now.registers);
         return false;
     }
+    plain->broke_pipe |= signal == SIGPIPE;
     struct ending ending = {now, signal, recall(plain, thread)};
     /* No handler of the target's may hide an access to a guard page. */
     if (signal == SIGSEGV && options->target->allocator && moment_is_fault(&now) &&
@@ -302,6 +303,15 @@ static struct run_result expected_of(const struct plain *plain)
     return expected;
 }
 
+static bool is_comparable(const struct plain *plain)
+{
+    int status = plain->own_status;
+    bool wrapped = plain->startup.pid != plain->launch.pid;
+    bool cut_short = plain->broke_pipe || status < 0 ||
+                     (WIFSIGNALED(status) && !signal_is_error(WTERMSIG(status)));
+    return plain->has_input && !(wrapped && plain->result.outcome == OUTCOME_EXIT && cut_short);
+}
+
 static int await_result(struct plain *plain, struct error *error)
 {
     struct tracee_stop stop;
@@ -316,6 +326,8 @@ static int await_result(struct plain *plain, struct error *error)
     if (code == -ENOMEM || launch_over_limit(&plain->launch, &plain->tracees.limit))
         conclude(plain, OUTCOME_LIMIT, (int)plain->tracees.limit);
     plain->expected = expected_of(plain);
+    plain->comparable = is_comparable(plain);
+    plain->whole_output = !plain->tracees.all.count;
     /* Enough to empty the pipe; other threads may go on writing for ever. */
     for (int i = 0; i < 4 && read_errors(plain); i++)
         continue;

@@ -69,6 +69,8 @@ struct plain {
     /* If the program of the snapshot point was followed: what a worker's run should give, with its
      * output hash. That is how this program ended, unless the run as a whole did not exit. */
     struct run_result expected;
+    bool comparable;   /* it came to its input, and no other program of the command cut it short */
+    bool whole_output; /* no process was still at work when the run ended */
 
     /* For a crash. The thread stays stopped, with its memory in place. */
     struct ending ending;
@@ -81,6 +83,7 @@ struct plain {
     struct snapshot_point point;
     struct startup startup;
     bool has_input;    /* it has turned to its input */
+    bool broke_pipe;   /* some process has had a SIGPIPE */
     int own_status;    /* the wait status of the followed program, or -1 */
     pid_list programs; /* the processes that have called execve(), and so are no mere forks */
     ARRAY(struct signal_history) signalled; /* the living threads that have had a signal */

@@ -8,10 +8,16 @@
 
 #include "forkserver/sandbox/tree.h"
 #include "forkserver/tracee.h"
+#include "forkserver/wrappers.h"
 #include "util/alloc.h"
 
 /* Beside the bits of enum file_use: any call that names the input has this one. */
 #define USE_TOUCHES 0x100
+
+struct file_id {
+    dev_t device;
+    ino_t inode;
+};
 
 /* A program, from the moment at which a process starts it. */
 struct image {
@@ -24,6 +30,8 @@ struct image {
     ino_t pipe_read;   /* the last pipe that it has read */
     bool reads_stdin;  /* which was its standard input */
     ino_t pipe_filled; /* its standard output, if that is a pipe and gets the input unchanged */
+    struct file_id product; /* the pipe or file that it has last written, or its standard output */
+    size_t written;         /* bytes, other than to standard error */
 };
 
 bool readers_names_file(const struct call *call)
@@ -114,6 +122,38 @@ static void note_pipes(struct readers *readers, struct image *image, const struc
         image->pipe_filled = pipe_of(tid, STDOUT_FILENO);
 }
 
+/* Zero unless it is a pipe or a regular file. */
+static struct file_id id_of(pid_t tid, int fd)
+{
+    struct stat status = tracee_descriptor(tid, fd);
+    bool holds_data = S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode);
+    return holds_data ? (struct file_id){status.st_dev, status.st_ino} : (struct file_id){0};
+}
+
+static bool is_consumed(const struct readers *readers, struct file_id file)
+{
+    array_each (read, &readers->consumed)
+        if (read->inode == file.inode && read->device == file.device)
+            return true;
+    return false;
+}
+
+/* Notice popen("gzip -dc FILE"), and the same by way of a temporary file. */
+static void note_products(struct readers *readers, struct image *image, bool in_first_process,
+                          const struct tracee_stop *stop)
+{
+    const struct call *call = &stop->call;
+    int fd = (int)call->argument[0];
+    if (call->number == SYS_write && fd != STDERR_FILENO) {
+        image->product = id_of(stop->tracee->tid, fd);
+        image->written += (size_t)call->argument[2];
+    } else if (in_first_process && (call->number == SYS_read || call->number == SYS_readv)) {
+        struct file_id file = id_of(stop->tracee->tid, fd);
+        if (file.inode && !is_consumed(readers, file))
+            array_push(&readers->consumed, file);
+    }
+}
+
 void readers_note(struct readers *readers, const struct tracees *tracees,
                   const struct tracee_stop *stop)
 {
@@ -122,6 +162,7 @@ void readers_note(struct readers *readers, const struct tracees *tracees,
         array_push(&readers->images,
                    (struct image){tracee_program(tracee->tid), tracee->tid, tracee->image});
         tracee->image = readers->images.count - 1;
+        readers->images.items[tracee->image].product = id_of(tracee->tid, STDOUT_FILENO);
         if (tracee->tid == tracees->launch->pid && !readers->touched)
             readers->first = tracee->image;
         return;
@@ -129,7 +170,9 @@ void readers_note(struct readers *readers, const struct tracees *tracees,
     unsigned use = use_of(&readers->input, stop);
     if (use)
         note_use(readers, tracees, tracee->image, use);
-    note_pipes(readers, &readers->images.items[tracee->image], stop);
+    struct image *image = &readers->images.items[tracee->image];
+    note_pipes(readers, image, stop);
+    note_products(readers, image, image->pid == tracees->launch->pid, stop);
 }
 
 void readers_free(struct readers *readers)
@@ -137,6 +180,7 @@ void readers_free(struct readers *readers)
     array_each (image, &readers->images)
         free(image->path);
     array_free(&readers->images);
+    array_free(&readers->consumed);
 }
 
 /* An image that only opens the input and looks at its size may read another sample. */
@@ -177,6 +221,14 @@ static bool has_helper(const struct readers *readers, const struct image *ancest
     return false;
 }
 
+/* Whether the first program works on what `reader` makes, and does not just pass it on. */
+static bool feeds_first(const struct readers *readers, const struct image *reader)
+{
+    const struct image *first = &readers->images.items[readers->first];
+    bool relayed = reader->written && reader->written == first->written;
+    return is_consumed(readers, reader->product) && !relayed;
+}
+
 static void name_image(const struct readers *readers, const struct image *image,
                        struct snapshot_point *point)
 {
@@ -192,15 +244,22 @@ bool readers_choose(const struct readers *readers, enum snapshot_choice choice,
     if (!reader)
         return false;
     const struct image *next = pipe_reader(readers, reader);
-    if (choice != SNAPSHOT_LATE) {
-        reader = &readers->images.items[readers->first];
+    const struct image *first = &readers->images.items[readers->first];
+    bool wrapped = first != reader && wrappers_is_one(readers->argv, first->path, reader->path);
+    if (choice == SNAPSHOT_FIRST_PROCESS || choice == SNAPSHOT_AT_START) {
+        reader = first;
+        point->in_wrapper = wrapped;
         point->place = choice == SNAPSHOT_AT_START ? PLACE_START : PLACE_FORK;
     } else {
         if (next && (next->reads_stdin || descends_from(readers, reader, next)))
             reader = next;
+        if (!wrapped && feeds_first(readers, reader))
+            reader = first;
         bool helped = has_helper(readers, reader);
         point->piped = reader == next && !helped;
         point->place = reader->at_fork || helped ? PLACE_FORK : PLACE_INPUT;
+        if (choice == SNAPSHOT_READER_START)
+            point->place = PLACE_START;
     }
     name_image(readers, reader, point);
     return true;

@@ -5,8 +5,9 @@
 
 #include "forkserver/route.h"
 
-/* Set `sample` and `input`, and leave the rest zero. */
+/* Set the fields above the gap, and leave the rest zero. */
 struct readers {
+    const char *const *argv;
     struct bytes sample; /* what the input file holds */
     struct stat input;
 
@@ -14,6 +15,7 @@ struct readers {
     size_t reads; /* how many programs have read the input so far */
     size_t first; /* the first process's program, when the input was first touched */
     bool touched;
+    ARRAY(struct file_id) consumed; /* the pipes and files that the first process has read */
 };
 
 /* Take note of an exec or a system call. */

@@ -10,9 +10,10 @@ enum allocator {
     ALLOCATOR_TIGHT, /* checking, and gives up alignment so that no byte follows a block */
 };
 
-/* Where the snapshot is taken. Each leaves less of the command out of a run than the one before. */
+/* Where the snapshot is taken. */
 enum snapshot_choice {
     SNAPSHOT_LATE,          /* in the program that reads the input, just before it does */
+    SNAPSHOT_READER_START,  /* in that program, as it starts */
     SNAPSHOT_FIRST_PROCESS, /* in the command's first process, before it starts any other */
     SNAPSHOT_AT_START,      /* in that process, as it starts */
 };

@@ -5,6 +5,13 @@
 
 #include "util/rng.h"
 
+static uint64_t hash_byte(uint8_t byte)
+{
+    uint64_t hash = rng_next(&(struct rng){byte});
+    bool in_number = byte == ' ' || (byte >= '0' && byte <= '9');
+    return in_number ? hash << 32 : hash;
+}
+
 static uint64_t hash_memory(const struct world_host *host, long address, size_t size)
 {
     uint64_t sum = 0;
@@ -14,7 +21,7 @@ static uint64_t hash_memory(const struct world_host *host, long address, size_t 
         if (!host->read(host, address + (long)done, bytes, part))
             break;
         for (size_t i = 0; i < part; i++)
-            sum += rng_next(&(struct rng){bytes[i]});
+            sum += hash_byte(bytes[i]);
     }
     return sum;
 }

@@ -194,6 +194,19 @@ int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uin
     return code;
 }
 
+int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
+               struct verdict *verdict, struct error *error)
+{
+    struct crash_setup setup = triage->setup;
+    setup.timeout_ns = timeout_ns;
+    setup.chance = triage->setup.chance = CHANCE_REAL;
+    AUTO_CRASH struct crash *crash = NULL;
+    int code = crash_run_plain(&crash, &setup, input, error);
+    if (!code && crash->result.outcome == OUTCOME_CRASH && !find_bug(triage, crash))
+        code = crash_find_cause(&crash, &setup, input, error);
+    return code ? code : record(triage, crash, input, verdict, error);
+}
+
 int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
                       uint64_t timeout_ns, struct verdict *verdict, struct error *error)
 {

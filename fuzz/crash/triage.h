@@ -34,7 +34,10 @@ void triage_close(struct triage *triage);
  * plain binary. A new bug is on disk on return. This takes some milliseconds. */
 int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
                  struct verdict *verdict, struct error *error);
-/* The same under the checking allocator. */
+/* One run as it is, of at most `timeout_ns`, for an input that the fuzzer has not seen to crash. */
+int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
+               struct verdict *verdict, struct error *error);
+/* As triage_crash(), under the checking allocator. */
 int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
                       uint64_t timeout_ns, struct verdict *verdict, struct error *error);
 

@@ -103,6 +103,22 @@ static int confirm(struct crashes *crashes, struct bytes input, struct hits hits
     return findings_add_verdict(crashes->findings, input, &verdict, is_news, origin, error);
 }
 
+int crashes_try_plain(struct crashes *crashes, struct bytes input, const struct origin *origin,
+                      uint64_t timeout_ns, struct error *error)
+{
+    if (known_crashes_has_input(crashes->known, input))
+        return 0;
+    struct verdict verdict;
+    int code = triage_try(crashes->triage, input, timeout_ns, &verdict, error);
+    if (code || verdict.outcome != OUTCOME_CRASH)
+        return code;
+    known_crashes_learn_input(crashes->known, input);
+    struct origin as_it_is = *origin;
+    as_it_is.chance = CHANCE_REAL;
+    code = findings_add_verdict(crashes->findings, input, &verdict, true, &as_it_is, error);
+    return MIN(code, 0);
+}
+
 bool crashes_next_cleared(struct crashes *crashes, struct cleared *cleared)
 {
     if (!crashes->cleared.count)

@@ -41,6 +41,10 @@ void crashes_close(struct crashes *crashes);
 int crashes_take(struct crashes *crashes, struct bytes input, const struct run_result *result,
                  const struct origin *origin, struct error *error);
 
+/* Give an input that the fuzzer has not seen to crash a plain run, unless it is saved already. */
+int crashes_try_plain(struct crashes *crashes, struct bytes input, const struct origin *origin,
+                      uint64_t timeout_ns, struct error *error);
+
 /* Hand over a false alarm that the other calls have come upon. The caller frees its data. */
 bool crashes_next_cleared(struct crashes *crashes, struct cleared *cleared);
 

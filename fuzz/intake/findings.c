@@ -2,8 +2,9 @@
 
 #include "util/alloc.h"
 
-#define CRASH_FILE_LIMIT   10000 /* a new bug is saved even then */
-#define RUNAWAY_FILE_LIMIT 500
+#define CRASH_FILE_LIMIT     10000 /* a new bug is saved even then */
+#define RUNAWAY_FILE_LIMIT   500
+#define DIFFERING_FILE_LIMIT 100
 
 static uint64_t count_on(const struct findings *findings, enum shelf shelf)
 {
@@ -31,6 +32,15 @@ int findings_add_runaway(const struct findings *findings, struct bytes input,
     if (hang)
         findings->stats->last_hang = (uint64_t)time(NULL);
     return save(findings, shelf, hang ? "" : limits[result->status], input, origin, error);
+}
+
+int findings_add_differing(const struct findings *findings, struct bytes input,
+                           const struct origin *origin, struct error *error)
+{
+    findings->stats->differing_inputs++;
+    if (count_on(findings, SHELF_DIFFERING) >= DIFFERING_FILE_LIMIT)
+        return 0;
+    return save(findings, SHELF_DIFFERING, "", input, origin, error);
 }
 
 static int add_crash(const struct findings *findings, struct bytes input,

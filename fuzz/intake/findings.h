@@ -19,7 +19,11 @@ int findings_add_verdict(const struct findings *findings, struct bytes input,
                          const struct verdict *verdict, bool is_news, const struct origin *origin,
                          struct error *error);
 
-/* The same for a run that reached the timeout for a hang, or a limit. Unless `is_news`, only the
+/* Count an input that the fuzzer runs otherwise than the plain binary, and save the first ones. */
+int findings_add_differing(const struct findings *findings, struct bytes input,
+                           const struct origin *origin, struct error *error);
+
+/* File a run that reached the timeout for a hang, or a limit. Unless `is_news`, only the
  * first of each is saved. */
 int findings_add_runaway(const struct findings *findings, struct bytes input,
                          const struct run_result *result, bool is_news, const struct origin *origin,

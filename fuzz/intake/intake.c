@@ -213,6 +213,18 @@ int intake_set_aside(struct intake *intake, struct bytes input, const struct run
     return crashes_set_aside(&intake->crashes, input, result, origin, error);
 }
 
+int intake_try_plain(struct intake *intake, struct bytes input, const struct origin *origin,
+                     uint64_t timeout_ns, struct error *error)
+{
+    return crashes_try_plain(&intake->crashes, input, origin, timeout_ns, error);
+}
+
+int intake_keep_differing(struct intake *intake, struct bytes input, const struct origin *origin,
+                          struct error *error)
+{
+    return findings_add_differing(&intake->findings, input, origin, error);
+}
+
 /* Returns 1 if the input still ends as wanted. If not, its owner has had it. */
 static int run_again(struct intake *intake, struct bytes input, struct run_result last,
                      enum scrutiny scrutiny, const struct origin *origin,

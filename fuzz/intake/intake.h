@@ -59,6 +59,14 @@ int intake_audit(struct intake *intake, struct bytes input, const struct run_res
 int intake_set_aside(struct intake *intake, struct bytes input, const struct run_result *result,
                      const struct origin *origin, struct error *error);
 
+/* Run an input on the plain binary for at most `timeout_ns`. If it crashes there, it is a finding,
+ * whatever the fuzzer's run did. */
+int intake_try_plain(struct intake *intake, struct bytes input, const struct origin *origin,
+                     uint64_t timeout_ns, struct error *error);
+/* Keep and count an input that the fuzzer runs otherwise than the plain binary does. */
+int intake_keep_differing(struct intake *intake, struct bytes input, const struct origin *origin,
+                          struct error *error);
+
 /* Schedule a file of the queue again, if it still ends as wanted. */
 int intake_resume(struct intake *intake, const struct listed_input *file, struct bytes input,
                   const struct run_result *result, struct error *error);

@@ -23,6 +23,7 @@ static struct seed_facts take_in(struct queue *queue, uint32_t id, uint32_t pare
     entry->ns = assessment->result.ns;
     entry->slept_ns = assessment->result.slept_ns;
     entry->chance = chance;
+    entry->exit_code = (uint8_t)assessment->result.status;
     entry->awaits_visit = assessment->new_edge;
     entry->varies = assessment->varies;
     entry->blocks = measure_trace(queue->measure, hits, &trace);

@@ -12,6 +12,9 @@ static int learn_one(void *context, const struct listed_input *file, struct byte
     (void)file;
     relearn->observer->progress(relearn->observer->context, "Running the saved crashes and hangs",
                                 executor_status(relearn->executor).runs, 0);
+    /* Some crash only on the plain binary. */
+    if (relearn->shelf == SHELF_CRASHES)
+        known_crashes_learn_input(relearn->known, input);
     if (first->outcome == OUTCOME_EXIT)
         return 0;
     bool new_site = known_crashes_learn_site(relearn->known, first->site);
@@ -41,6 +44,7 @@ int relearn_faults(struct relearn *relearn, const struct output *output, struct 
     for (enum shelf shelf = SHELF_CRASHES; !code && shelf <= SHELF_LIMITS; shelf++) {
         if (!output->shelves[shelf].count)
             continue;
+        relearn->shelf = shelf;
         bool runaways = shelf == SHELF_HANGS || shelf == SHELF_LIMITS;
         executor_set_timeout(relearn->executor, runaways ? GLIMPSE_NS : relearn->hang_ns);
         input_list files = {0};

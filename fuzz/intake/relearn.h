@@ -15,6 +15,8 @@ struct relearn {
     uint64_t hang_ns;
     const struct campaign_observer *observer;
     const struct notes *notes;
+
+    enum shelf shelf; /* that is being run */
 };
 
 int relearn_faults(struct relearn *relearn, const struct output *output, struct error *error);

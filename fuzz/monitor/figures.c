@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "forkserver/route.h"
+
 _Static_assert(STATS_QUEUES == PROPERTY_COUNT, "the figures have a place for each queue");
 
 #define SET_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
@@ -111,6 +113,8 @@ static void refresh_executor(struct figures *figures)
     SET_TEXT(stats->tracer, figures->tracing->tracer->name);
     SET_TEXT(stats->reset, forks ? "fork" : "in-place");
     SET_TEXT(stats->fork_reason, reason ? reason : "");
+    snprintf(stats->last_words, sizeof stats->last_words, "%.*s", (int)sizeof stats->last_words - 1,
+             executor_point(figures->tracing->executor)->last_words);
     stats->pt_losses = figures->before->pt_losses + tracing_losses(figures->tracing);
     stats->exec_timeout = figures->timeouts->limit_ns / NS_PER_MS;
     stats->work_timeout_us = figures->timeouts->work_ns / 1000;

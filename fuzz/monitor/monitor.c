@@ -24,6 +24,21 @@ uint64_t monitor_executions_left(const struct monitor *monitor)
     return limit - MIN(limit, done);
 }
 
+struct campaign_limits monitor_limits_left(const struct monitor *monitor)
+{
+    struct campaign_limits left = *monitor->limits;
+    uint64_t seconds = (clock_ns() - monitor->figures.started_ns) / NS_PER_SECOND;
+    /* A limit of 0 would be none. */
+    if (left.seconds)
+        left.seconds -= MIN(seconds, left.seconds - 1);
+    if (left.executions)
+        left.executions = MAX(monitor_executions_left(monitor), 1);
+    if (left.first_crash &&
+        monitor->figures.output->shelves[SHELF_CRASHES].count > monitor->crashes_at_start)
+        left.executions = 1;
+    return left;
+}
+
 static void refresh(struct monitor *monitor, uint64_t now)
 {
     monitor->refreshed_ns = now;

@@ -34,3 +34,5 @@ int monitor_finish(struct monitor *monitor, struct error *error);
 
 /* How many more runs -E allows. */
 uint64_t monitor_executions_left(const struct monitor *monitor);
+/* The limits for a session that goes on where this one is. */
+struct campaign_limits monitor_limits_left(const struct monitor *monitor);

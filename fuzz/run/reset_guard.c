@@ -14,6 +14,8 @@ void reset_guard_check(struct reset_guard *guard)
 
 const char *reset_guard_reason(const struct reset_guard *guard)
 {
+    if (guard->imposed)
+        return "faster runs differed from those of the plain binary";
     if (guard->given_up)
         return "runs after an in-place reset differed from those in a new process";
     return guard->asked == RESET_FORK ? NULL : executor_status(guard->executor).fork_reason;

@@ -8,6 +8,7 @@ struct reset_guard {
     const struct novelty *novelty;
     const struct notes *notes;
     enum reset_mode asked;
+    bool imposed; /* the referee has asked for a fork, and not the user */
     bool given_up;
 };
 

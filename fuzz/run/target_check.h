@@ -10,6 +10,7 @@
 int target_check_resuming(const char *directory, const char *const *argv, const char *image,
                           bool any_program, const struct notes *notes, struct error *error);
 
-/* After the seeds have run and taken `edges`: say what is covered, where that may surprise. */
+/* After the seeds have run and taken `edges`: say what is covered, where that may surprise.
+ * Gives -ENOENT if nothing is. */
 int target_check_coverage(const struct program *program, uint64_t edges, const char *const *argv,
                           const char *image, const struct notes *notes, struct error *error);

@@ -11,7 +11,7 @@
 int tracing_open_unchecked(struct tracing *tracing, enum tracer_choice choice,
                            const struct executor_options *options, struct error *error)
 {
-    *tracing = (struct tracing){0};
+    *tracing = (struct tracing){choice};
     if (choice == TRACER_PT) {
         struct pmu pmu;
         int status = pmu_read(&pmu, PMU_DIRECTORY, error);

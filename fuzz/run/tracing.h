@@ -10,6 +10,7 @@ enum tracer_choice {
 };
 
 struct tracing {
+    enum tracer_choice choice; /* never TRACER_AUTO */
     struct tracer *tracer;
     struct executor *executor;
     struct tracer *pt; /* for pt_stats(), or NULL */

@@ -15,6 +15,9 @@ struct entry {
     uint64_t chance;          /* a value under which it takes the path of `checksum` */
     uint32_t failed_startup;  /* 0, or 1 + the last start-up part that gave no such value */
     struct block_set *blocks; /* owned */
+    uint32_t comparisons;     /* how often the referee has chosen it */
+    uint8_t exit_code;
+    bool differs; /* from its plain run */
     bool is_seed;
     bool awaits_visit; /* it has brought a new edge, and not been fuzzed since */
     bool varies;       /* its runs differ from each other */

@@ -14,7 +14,8 @@
 #define DESCRIPTION_LIMIT 200 /* leaves room for the id and the extension in a file name */
 
 static const char *const shelf_names[SHELF_COUNT] = {
-    "queue", "crashes", "hangs", "unconfirmed", "limits", ".waiting/crashes", ".waiting/slow"};
+    "queue",     "crashes",          "hangs",        "unconfirmed", "limits",
+    "differing", ".waiting/crashes", ".waiting/slow"};
 
 /* What a killed fuzzer was in the middle of writing. */
 static void remove_partial_files(const char *directory)

@@ -12,6 +12,7 @@ enum shelf {
     SHELF_HANGS,
     SHELF_UNCONFIRMED,
     SHELF_LIMITS,
+    SHELF_DIFFERING,       /* from their plain run */
     SHELF_WAITING_CRASHES, /* for their run on the plain binary */
     SHELF_WAITING_SLOW,    /* for their run under the hang timeout */
     SHELF_COUNT,

@@ -54,6 +54,8 @@ struct stats {
     char tracer[16];
     char reset[16];        /* "in-place" or "fork" */
     char fork_reason[160]; /* in words, or "" */
+    char mode[32];         /* that the referee has chosen */
+    char last_words[160];  /* what the target printed last on the first seed */
     uint64_t pt_losses;    /* runs whose trace overflowed or was cut short */
 
     char slime_stage[16]; /* "warm-up", "exploitation" or "exploration" */
@@ -67,6 +69,9 @@ struct stats {
     uint64_t solver_execs, solver_finds; /* comparison solving */
     uint64_t heap_checks;                /* inputs run under the checking allocator */
     uint64_t heap_check_waiting;         /* queue entries that have not been yet */
+    uint64_t compared_inputs;            /* with their plain run */
+    uint64_t differing_inputs;           /* of those; differing/ holds the first */
+    uint64_t plain_seed_runs, plain_hang_runs;
     double seconds[ACTIVITY_COUNT];
 };
 

@@ -11,6 +11,7 @@ enum activity {
     ACTIVITY_CRASHES,
     ACTIVITY_HEAP_CHECK,
     ACTIVITY_RESET_CHECK,
+    ACTIVITY_REFEREE,
     ACTIVITY_REPLACING,
     ACTIVITY_SYNCING,
     ACTIVITY_STATS, /* the screen, and the files that are rewritten */

@@ -115,6 +115,7 @@ TEST(each_problem_gets_its_advice_and_no_other)
     cases[PROBLEM_SLOW].execs_per_sec = 20;
     cases[PROBLEM_PLATEAU].last_find = 2000;
     cases[PROBLEM_UNCONFIRMED].unconfirmed_crashes = 1;
+    cases[PROBLEM_DIFFERING].differing_inputs = 1;
     strcpy(cases[PROBLEM_FORKS].fork_reason, "threads\033[2J");
     for (int i = 0; i <= PROBLEM_COUNT; i++)
         for (int problem = 0; problem < PROBLEM_COUNT; problem++) {

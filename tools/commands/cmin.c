@@ -153,6 +153,8 @@ static int minimize(struct cmin *cmin, struct error *error)
     struct bytes sample = run_files_sample(&cmin->files);
     code =
         runner_open(&cmin->runner, &cmin->target, sample, cmin->files.items->chance, &notes, error);
+    if (!code)
+        code = runner_choose_mode(&cmin->runner, &cmin->target, &cmin->files, &notes, error);
     cmin->progress = progress_begin("Running the inputs");
     if (!code)
         code = run_files(cmin->runner.tracing.executor, cmin->files.items, cmin->files.count,

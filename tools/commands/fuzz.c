@@ -33,6 +33,9 @@ static void print_figures(const struct stats *totals, enum campaign_ending endin
     if (totals->unconfirmed_crashes)
         printf("Kept apart in unconfirmed/: %s that the plain binary does not crash on.\n",
                format_plural(totals->unconfirmed_crashes, "input").text);
+    if (totals->differing_inputs)
+        printf("Kept apart in differing/: %s that the plain binary runs otherwise.\n",
+               format_plural(totals->differing_inputs, "input").text);
     if (totals->saved_limits)
         printf("Kept apart in limits/: %s that used too much memory, disk or processes.\n",
                format_plural(totals->saved_limits, "input").text);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "fuzz/run/chances.h"
 #include "fuzz/run/run_files.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/edge_map.h"
@@ -158,7 +159,8 @@ static int map_each(struct showmap *showmap, struct error *error)
     int code = 0;
     for (size_t i = 0; !code && i < files->count; i++) {
         progress_update(&progress, i, files->count);
-        executor_set_chance(executor, order[i]->chance ?: present);
+        executor_set_chance(executor, present);
+        chances_replay(executor, order[i]->chance);
         code = map_file(showmap, order[i], error);
     }
     progress_clear(&progress);
@@ -197,6 +199,9 @@ static int map_many(struct showmap *showmap, const struct notes *notes, struct e
     if (!code)
         code = runner_open(&showmap->runner, &showmap->target, sample, showmap->target.chance,
                            notes, error);
+    /* The comparison's runs would show among the target's output. */
+    if (!code && !showmap->target.target.show_output)
+        code = runner_choose_mode(&showmap->runner, &showmap->target, files, notes, error);
     showmap->map.program = showmap->runner.program;
     if (!code)
         code = map_each(showmap, error);

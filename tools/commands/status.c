@@ -51,10 +51,12 @@ static json_t *json_figures(const struct stats *stats)
     PUT(unique_bugs, json_integer);
     PUT(saved_crashes, json_integer);
     PUT(unconfirmed_crashes, json_integer);
+    PUT(differing_inputs, json_integer);
     PUT(saved_hangs, json_integer);
     PUT(saved_limits, json_integer);
     PUT(tracer, json_text);
     PUT(reset, json_text);
+    PUT(mode, json_text);
     PUT(slime_stage, json_text);
     PUT(slime_pulls, json_integer);
     PUT(slime_replacements, json_integer);

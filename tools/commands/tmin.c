@@ -111,6 +111,8 @@ static int choose_goal(struct tmin *tmin, struct bytes input, struct error *erro
     tmin->keeps = keeps_path;
     struct notes notes = say_notes();
     code = runner_open(&tmin->runner, &tmin->target, input, tmin->setup.chance, &notes, error);
+    if (!code)
+        code = runner_choose_mode(&tmin->runner, &tmin->target, &(input_list){0}, &notes, error);
     return code ? code : trace_path(tmin, input, &tmin->path, error);
 }
 

@@ -2,7 +2,10 @@
 #pragma once
 #include "tools/options/target_options.h"
 
+/* Points into itself, so it must not move. */
 struct runner {
+    struct target target;
+    struct executor_options options;
     struct program *program;
     struct tracing tracing;
     int cpu_claim;
@@ -16,5 +19,9 @@ uint64_t runner_chance(uint64_t chance);
  * failure. */
 int runner_open(struct runner *runner, const struct target_options *options, struct bytes sample,
                 uint64_t chance, const struct notes *notes, struct error *error);
+/* For a command that runs more than one input: compare some of `files`, or the sample, with their
+ * plain runs, and open the executor anew if another mode matches better. If none does, say so. */
+int runner_choose_mode(struct runner *runner, const struct target_options *options,
+                       const input_list *files, const struct notes *notes, struct error *error);
 /* Does nothing to a zeroed struct. */
 void runner_close(struct runner *runner);

@@ -28,9 +28,12 @@ static char *no_finds(const struct stats *stats)
     if (!stats->edges_found || stats->corpus_found || stats->corpus_imported ||
         stats->run_time < SETTLED_SECONDS || stats->execs_done < 10000)
         return NULL;
+    AUTO_FREE char *words = text_printable(stats->last_words);
+    AUTO_FREE char *said = *words ? alloc_format(" (it said: %s)", words) : alloc_copy("", 0);
     return alloc_format("No mutation has reached new code: the target may reject every input at "
-                        "once. Check its arguments, and give valid seeds with -i (and -e EXT if "
-                        "names matter).");
+                        "once%s. Check its arguments, and give valid seeds with -i (and -e EXT if "
+                        "names matter).",
+                        said);
 }
 
 static char *crashes(const struct stats *stats)
@@ -112,6 +115,15 @@ static char *unconfirmed(const struct stats *stats)
                         format_plural(stats->unconfirmed_crashes, "input").text);
 }
 
+static char *differing(const struct stats *stats)
+{
+    if (!stats->differing_inputs)
+        return NULL;
+    return alloc_format("%s ran otherwise in the fuzzer than on the plain binary; see differing/. "
+                        "The cause may be a memory error or a race: try 'slime-pt run'.",
+                        format_plural(stats->differing_inputs, "input").text);
+}
+
 static char *forks(const struct stats *stats)
 {
     if (!*stats->fork_reason)
@@ -123,17 +135,12 @@ static char *forks(const struct stats *stats)
 char *advice_on(enum problem problem, const struct stats *totals)
 {
     static char *(*const checks[PROBLEM_COUNT])(const struct stats *) = {
-        [PROBLEM_NO_COVERAGE] = no_coverage,
-        [PROBLEM_NO_FINDS] = no_finds,
-        [PROBLEM_CRASHES] = crashes,
-        [PROBLEM_TIMEOUTS] = timeouts,
-        [PROBLEM_LIMITS] = limits,
-        [PROBLEM_UNSTABLE] = unstable,
-        [PROBLEM_LOST_TRACE] = lost_trace,
-        [PROBLEM_SLOW] = slow,
-        [PROBLEM_PLATEAU] = plateau,
-        [PROBLEM_UNCONFIRMED] = unconfirmed,
-        [PROBLEM_FORKS] = forks,
+        [PROBLEM_NO_COVERAGE] = no_coverage, [PROBLEM_NO_FINDS] = no_finds,
+        [PROBLEM_CRASHES] = crashes,         [PROBLEM_TIMEOUTS] = timeouts,
+        [PROBLEM_LIMITS] = limits,           [PROBLEM_UNSTABLE] = unstable,
+        [PROBLEM_LOST_TRACE] = lost_trace,   [PROBLEM_SLOW] = slow,
+        [PROBLEM_PLATEAU] = plateau,         [PROBLEM_UNCONFIRMED] = unconfirmed,
+        [PROBLEM_DIFFERING] = differing,     [PROBLEM_FORKS] = forks,
     };
     /* afl-fuzz records too little to judge by. */
     return totals->format_version ? checks[problem](totals) : NULL;

@@ -13,6 +13,7 @@ static void add_work(struct stats *total, const struct stats *one)
     total->saved_crashes += one->saved_crashes;
     total->total_crashes += one->total_crashes;
     total->unconfirmed_crashes += one->unconfirmed_crashes;
+    total->differing_inputs += one->differing_inputs;
     total->saved_hangs += one->saved_hangs;
     total->saved_limits += one->saved_limits;
     total->total_limits += one->total_limits;

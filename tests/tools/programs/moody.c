@@ -1,12 +1,15 @@
 /* Takes another path on each run, whatever the input. */
 #include <stdio.h>
-#include <x86intrin.h>
 
 int main(void)
 {
     getchar();
-    unsigned long long noise = __rdtsc() * 0x9e3779b97f4a7c15ULL;
-    for (unsigned i = 0; i < noise >> 56; i++)
+    /* The clock and the usual sources of random bytes would repeat. */
+    FILE *source = fopen("/proc/sys/kernel/random/uuid", "r");
+    unsigned noise = 0;
+    if (!source || fscanf(source, "%2x", &noise) != 1)
+        return 1;
+    for (unsigned i = 0; i < noise; i++)
         putchar('.');
     return 0;
 }

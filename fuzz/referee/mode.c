@@ -1,0 +1,36 @@
+#include "fuzz/referee/mode.h"
+
+static const struct mode modes[] = {
+    {"usual", "from a late snapshot"},
+    {"real-clock", "with the real clock and random bytes", .real_clock = true},
+    {"fork", "in a new process", .forks = true},
+    {"first-process", "from a snapshot in the command's first process", .forks = true,
+     .snapshot = SNAPSHOT_FIRST_PROCESS},
+    {"program-start", "from the start of the program that reads it", .forks = true,
+     .snapshot = SNAPSHOT_READER_START},
+    {"command-start", "from the start of the command", .forks = true,
+     .snapshot = SNAPSHOT_AT_START},
+    {"command-start-real-clock",
+     "from the start of the command, with the real clock and random bytes", .real_clock = true,
+     .forks = true, .snapshot = SNAPSHOT_AT_START},
+};
+
+const struct mode *mode_usual(void)
+{
+    return modes;
+}
+
+const struct mode *mode_after(const struct mode *mode)
+{
+    return mode + 1 < modes + COUNT_OF(modes) ? mode + 1 : NULL;
+}
+
+void mode_apply(const struct mode *mode, struct target *target, struct executor_options *options)
+{
+    target->snapshot = mode->snapshot;
+    options->target = target;
+    if (mode->forks)
+        options->reset = RESET_FORK;
+    if (mode->real_clock)
+        options->chance = CHANCE_REAL;
+}

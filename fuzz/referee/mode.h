@@ -1,0 +1,19 @@
+/* mode.h: the ways in which the fuzzer can run a target, from the fastest to the most faithful. */
+#pragma once
+#include "forkserver/executor.h"
+
+struct mode {
+    const char *name; /* for fuzzer_stats */
+    const char *how;  /* completes "each input now runs" */
+    bool real_clock;
+    bool forks;
+    enum snapshot_choice snapshot;
+};
+
+/* The one to begin with. */
+const struct mode *mode_usual(void);
+/* The next slower one, or NULL. */
+const struct mode *mode_after(const struct mode *mode);
+
+/* Make `options`, for an executor that is yet to be opened, run `target` in that mode. */
+void mode_apply(const struct mode *mode, struct target *target, struct executor_options *options);

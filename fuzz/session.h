@@ -1,0 +1,15 @@
+/* session.h: a campaign's parts, opened in one mode and run until it ends or needs another. */
+#pragma once
+#include "fuzz/campaign_options.h"
+#include "fuzz/referee/mode.h"
+
+struct session_end {
+    const struct mode *mode; /* set it to the one to start in */
+    enum campaign_ending ending;
+    struct campaign_limits limits_left; /* after -ERESTART */
+};
+
+/* Returns -ERESTART if the campaign is to go on in `end->mode`, and -EINTR if it was stopped before
+ * fuzzing began. Only a session that starts in the usual mode checks that first. */
+int session_run(const struct campaign_options *options, struct session_end *end,
+                struct error *error);
