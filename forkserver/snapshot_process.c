@@ -173,6 +173,7 @@ static void write_orders(struct snapshot_process *process, const struct executor
     orders->reports_mappings = options->tracer && options->tracer->mapped;
     orders->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
     orders->never_resets = snapshot_process_always_forks(options);
+    orders->at_start = process->point.place == PLACE_START;
     orders->world = process->world;
     orders->company = process->company;
     orders->route = process->point.route->kind;

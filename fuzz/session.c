@@ -161,9 +161,9 @@ static void open_intake(struct session *session, uint64_t random_seed)
 {
     const struct campaign_options *options = session->options;
     session->measure = measure_create(session->program);
-    session->triage = triage_open(&(struct triage_options){&session->target, session->program,
-                                                           session->output.directory, options->stop,
-                                                           options->no_heap_check});
+    session->triage = triage_open(&(struct triage_options){
+        &session->target, session->program, session->output.directory, options->stop,
+        options->no_heap_check, executor_point(session->tracing.executor)});
     if (!options->no_heap_check && !options->explore_crashes)
         session->heap_check =
             heap_check_create(&session->executor_options, session->triage, &options->notes);

@@ -1,5 +1,6 @@
 #include "forkserver/agent/delivery.h"
 
+#include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/base/vectors.h"
 #include "forkserver/agent/tasks/signals.h"
 #include "forkserver/agent/worker.h"
@@ -138,7 +139,7 @@ static _Noreturn void enter_handler(int number, const siginfo_t *info,
     frame.context.stack = signals_altstack(registers.rsp);
     frame.context.mask = self->mask;
     if (info->si_code <= 0 && info->si_pid == agent.worker)
-        frame.info.si_pid = agent.shown_pid;
+        frame.info.si_pid = (int)identity_shown(agent.worker);
 
     uint64_t top = registers.rsp - RED_ZONE;
     if (action.flags & SA_ONSTACK && !(frame.context.stack.ss_flags & (SS_DISABLE | SS_ONSTACK)))

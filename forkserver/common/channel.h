@@ -90,6 +90,7 @@ struct orders {
     bool reports_mappings;
     bool has_fsgsbase;
     bool never_resets;
+    bool at_start; /* the snapshot is from before the program could learn its process id */
     enum route_kind route;
     bool piped; /* descriptor 0 is a pipe, and is to be the input file */
     bool confined;

@@ -47,6 +47,7 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
                                     .timeout_ns = setup->timeout_ns,
                                     .stop = setup->stop,
                                     .chance = how.chance,
+                                    .point = how.chance == CHANCE_REAL ? NULL : setup->point,
                                     .watch = how.watch,
                                     .watch_reads = how.read_signature != 0,
                                     .observer = &inspection.observer};

@@ -48,7 +48,7 @@ struct triage *triage_open(const struct triage_options *options)
     struct triage *triage = alloc_zeroed(1, sizeof *triage);
     *triage = (struct triage){
         .setup = {options->target, options->program, FIRST_TIMEOUT_NS, options->stop,
-                  !options->no_heap_check},
+                  !options->no_heap_check, CHANCE_REAL, options->point},
         .directory = options->directory,
         .confirming = {.percent = 10, .advance_ns = NS_PER_SECOND},
         .minimizing = {.percent = 5, .advance_ns = 500 * NS_PER_MS},

@@ -10,6 +10,7 @@ struct triage_options {
     const char *directory;             /* OUT/NAME; the bugs already there are known */
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
     bool no_heap_check; /* never use the checking allocator to find a crash's cause */
+    const struct snapshot_point *point; /* of the campaign's executor, or NULL */
 };
 
 struct verdict {

@@ -3,11 +3,12 @@ import shlex
 
 import pytest
 
-from tests.support.campaigns import (figure, first_bytes, fuzz_until, saved, write_seeds)
+from tests.support.campaigns import figure, first_bytes, fuzz_until, saved, write_seeds
 from tests.support.commands import read_stats
 from tests.support.stock import EVERYDAY, OTHERS, content, each_case
 
 TRACERS = ["soft", "pt-emulated"]
+QUICK_HANG = {"AFL_HANG_TMOUT": "300"}
 
 
 @pytest.fixture
@@ -69,8 +70,7 @@ def test_no_mode_matches(slime, contrary, tracer):
 
 
 def test_no_edge_is_covered(slime, contrary):
-    done = slime(*start_with(slime, b"a"), "--module", "libm.so.6", "-E", 1, "--", contrary,
-                 "chatter", "@@", env={"LD_PRELOAD": "libm.so.6"}, check=1)
+    done = slime(*start_with(slime, b"a"), "-E", 1, "--", contrary, "branchless", "@@", check=1)
     assert "take no edge" in done.stderr and "packed" in done.stderr
 
 
@@ -85,10 +85,11 @@ def test_one_input_that_differs_is_kept_and_stops_nothing(slime, contrary, out):
 
 @pytest.mark.parametrize("kind", ["native_crash", "slow_crash"])
 def test_a_seed_that_crashes_natively_is_a_finding(slime, contrary, out, kind):
-    words = [*start_with(slime, b"a", b"b", b"c", b"n"), "-t", 200, "-E", 1]
+    words = [*start_with(slime, b"a", b"b", b"c", b"n"), "-E", 1]
     for _ in range(2):
-        slime(*words, "--", contrary, kind, "@@")
-        assert [path.read_bytes() for path in saved(out, "crashes") if "orig:" in path.name] == [b"n"]
+        slime(*words, "--", contrary, kind, "@@", env=QUICK_HANG)
+        seeds = [path for path in saved(out, "crashes") if "orig:" in path.name]
+        assert [path.read_bytes() for path in seeds] == [b"n"]
     assert len(list(out.glob("bugs/*/report.txt"))) == 1
 
 
@@ -100,15 +101,14 @@ def test_that_holds_when_the_campaign_cannot_start(slime, contrary, out):
 
 @pytest.mark.parametrize("kind", ["native_crash", "slow_crash"])
 def test_a_find_that_crashes_natively_is_a_finding(slime, contrary, out, kind):
-    slime(*start_with(slime, b"a"), "-t", 200, "--until-crash", "-V", 60, "--", contrary, kind,
-          "@@")
+    slime(*start_with(slime, b"a"), "--until-crash", "-V", 60, "--", contrary, kind, "@@",
+          env=QUICK_HANG)
     assert first_bytes(out, "crashes") == {ord("n")}
 
 
-def test_seeds_without_a_plain_run_are_told_and_resumed(slime, contrary, out):
-    words = [*start_with(slime, *(b"x%d" % n for n in range(3000))), "-E", 1]
-    command = ["--", contrary, "maps_once", "@@"]
-    said = slime(*words, *command).stderr
+def test_seeds_without_a_plain_run_are_told(slime, contrary, out):
+    seeds = start_with(slime, *[b"x"] * 3000)
+    said = slime(*seeds, "-E", 1, "--", contrary, "maps_once", "@@").stderr
     done = int(figure(out, "plain_seed_runs"))
     assert f"{3000 - done} seeds have had no run on the plain binary" in said
     assert figure(out, "referee_time") > 0
@@ -127,7 +127,8 @@ def test_the_other_commands_choose_a_mode_too(slime, contrary):
     seeds = write_seeds(slime.directory / "seeds", b"a", b"b", b"c", b"cc")
     done = slime("cmin", "-i", seeds, "-o", "least", "--", contrary, "semaphore", "@@")
     assert "(mode program-start)" in done.stderr
-    assert {path.read_bytes() for path in (slime.directory / "least").iterdir()} == {b"a", b"b", b"c"}
+    kept = {path.read_bytes() for path in (slime.directory / "least").iterdir()}
+    assert kept == {b"a", b"b", b"c"}
     done = slime("showmap", "-i", seeds, "-o", "maps", "--", contrary, "maps", "@@")
     assert "the results may be wrong" in done.stderr
 

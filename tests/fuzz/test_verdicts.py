@@ -220,5 +220,7 @@ def test_a_bug_keeps_the_id_of_older_rules(slime, build, rebuilt):
 def test_a_false_alarm_is_not_kept(slime, build, source, flags, compiler, seeds):
     write_seeds(slime, *seeds)
     slime("-i", "seeds", "-E", 1, "--", build(FOLDER + source, *flags, compiler=compiler))
-    stats = read_stats(slime.directory / "slime-out/default")
-    assert (stats["unique_bugs"], stats["unconfirmed_crashes"]) == ("0", "0")
+    out = slime.directory / "slime-out/default"
+    # Trimming or the one mutant may come upon a real crash.
+    assert not [*out.glob("crashes/*orig:*"), *out.glob("unconfirmed/*orig:*")]
+    assert list(out.glob("queue/*orig:*"))

@@ -1,5 +1,5 @@
 /* identity.h: the target may have cached the snapshot process's pid and tid, so it goes on seeing
- * those. */
+ * those, unless the snapshot is from its very start. */
 #pragma once
 #include "forkserver/agent/base/agent.h"
 
@@ -11,7 +11,7 @@ static inline long identity_real(long pid)
 
 static inline long identity_shown(long pid)
 {
-    return pid == agent.worker ? agent.shown_pid : pid;
+    return pid == agent.worker && !ORDERS->at_start ? agent.shown_pid : pid;
 }
 
 static inline long identity_parent(void)

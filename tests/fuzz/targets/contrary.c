@@ -219,6 +219,11 @@ static int coin(void)
     return getentropy(&side, 1) ? 2 : parse() + side % 2;
 }
 
+static int branchless(void)
+{
+    _exit(read(open(path, O_RDONLY), input, 1) < 0);
+}
+
 static int flood(void)
 {
     load();
@@ -229,14 +234,18 @@ static int flood(void)
 
 int main(int argc, char **argv)
 {
-#define KIND(name) {#name, name}
+#define KIND(name)                                                                                 \
+    {                                                                                              \
+#name, name                                                                                \
+    }
     static const struct {
         const char *name;
         int (*run)(void);
     } kinds[] = {
-        KIND(semaphore), KIND(timer), KIND(lock), KIND(pid), KIND(pid_later), KIND(helper),
-        KIND(filter), KIND(rate), KIND(maps), KIND(maps_once), KIND(native_crash), KIND(slow_crash),
-        KIND(chatter), KIND(memory_use), KIND(coin), KIND(flood),
+        KIND(semaphore),    KIND(timer),      KIND(lock),    KIND(pid),        KIND(pid_later),
+        KIND(helper),       KIND(filter),     KIND(rate),    KIND(maps),       KIND(maps_once),
+        KIND(native_crash), KIND(slow_crash), KIND(chatter), KIND(memory_use), KIND(coin),
+        KIND(flood),        KIND(branchless),
     };
     path = argv[argc - 1];
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
