@@ -20,7 +20,6 @@
 /* The parts, in the order in which they are opened. Each is handed those that it uses. */
 struct session {
     const struct campaign_options *options;
-    struct target target;
     enum outcome wanted; /* of the inputs in the queue */
     struct timeouts timeouts;
 
@@ -32,10 +31,7 @@ struct session {
     struct odometer odometer;
     struct time_account account;
 
-    struct program *program;
-    struct executor_options executor_options;
-    struct tracing tracing;
-    uint64_t start_ns; /* about how long the target takes to start */
+    struct rig rig;
     struct panel panel;
     bool mismatched; /* no mode matches the plain binary */
     struct error mismatch;
@@ -62,7 +58,7 @@ static int open_files(struct session *session, struct error *error)
     const struct campaign_options *options = session->options;
     const struct notes *notes = &options->notes;
     int code = output_open(&session->output, options->root, options->name,
-                           session->target.extension, error);
+                           session->rig.target.extension, error);
     for (const char *const *path = options->dictionaries; !code && path && *path; path++)
         code = dictionary_load(&session->dictionary, *path, notes, error);
     if (!code)
@@ -78,7 +74,8 @@ static void open_accounts(struct session *session)
     struct stats *before = &session->before;
     if (session->output.shelves[SHELF_QUEUE].count)
         stats_read(before, session->output.directory, &(struct error){0});
-    session->stats = figures_carry_over(before, session->options->name, session->target.argv[0]);
+    session->stats =
+        figures_carry_over(before, session->options->name, session->rig.target.argv[0]);
     uint64_t now = clock_ns();
     session->odometer = (struct odometer){before->run_time * 1000, before->execs_done, now};
     session->account = (struct time_account){now, ACTIVITY_CALIBRATION};
@@ -97,19 +94,6 @@ static uint64_t first_chance(const struct session *session)
     return chance_make(chance_date(drawn), chance_startup(queue->items->chance), (uint16_t)drawn);
 }
 
-/* In the panel's mode. */
-static int open_tracing(struct session *session, enum tracer_choice tracer, struct error *error)
-{
-    const struct campaign_options *options = session->options;
-    session->executor_options.program = session->program = program_create(options->modules);
-    mode_apply(session->panel.mode, &session->target, &session->executor_options);
-    uint64_t started = clock_ns();
-    int code =
-        tracing_open(&session->tracing, tracer, &session->executor_options, &options->notes, error);
-    session->start_ns = (clock_ns() - started) / 2; /* the first launch only looks for the input */
-    return code;
-}
-
 /* A mismatch is reported only once the seeds have had their plain runs. */
 static int choose_mode(struct session *session, const input_list *files, struct error *error)
 {
@@ -120,10 +104,7 @@ static int choose_mode(struct session *session, const input_list *files, struct 
         session->mismatch = *error;
     if (code <= 0)
         return session->mismatched ? 0 : code;
-    enum tracer_choice tracer = session->tracing.choice;
-    tracing_close(&session->tracing);
-    program_destroy(session->program);
-    return open_tracing(session, tracer, error);
+    return rig_move(&session->rig, session->panel.better, error);
 }
 
 static int open_executor(struct session *session, struct error *error)
@@ -131,46 +112,46 @@ static int open_executor(struct session *session, struct error *error)
     const struct campaign_options *options = session->options;
     const struct starting_inputs *inputs = &session->inputs;
     const input_list *files = inputs->queue.count ? &inputs->queue : &inputs->seeds;
-    session->executor_options = (struct executor_options){
+    session->rig.options = (struct executor_options){
         .reset = options->reset,
         .sample = run_files_sample(files),
         .timeout_ns = session->timeouts.hang_ns,
         .stop = options->stop,
         .chance = first_chance(session),
     };
-    int code = open_tracing(session, options->tracer, error);
+    int code = rig_open(&session->rig, &options->notes, error);
     if (!code)
-        code = target_check_resuming(session->output.directory, session->target.argv,
-                                     executor_status(session->tracing.executor).image,
+        code = target_check_resuming(session->output.directory, session->rig.target.argv,
+                                     executor_status(session->rig.tracing.executor).image,
                                      options->any_program, &options->notes, error);
-    if (!code && session->panel.mode == mode_usual())
+    if (!code && session->rig.mode == mode_usual())
         code = choose_mode(session, files, error);
     if (code)
         return code;
-    const struct mode *mode = session->panel.mode;
+    const struct mode *mode = session->rig.mode;
     snprintf(session->stats.mode, sizeof session->stats.mode, "%s", mode->name);
-    struct executor *executor = session->odometer.executor = session->tracing.executor;
+    struct executor *executor = session->odometer.executor = session->rig.tracing.executor;
     executor_set_sleep_limit(executor, session->timeouts.limit_ns);
-    session->novelty = novelty_create(executor, session->program, session->wanted);
+    session->novelty = novelty_create(executor, session->rig.options.program, session->wanted);
     session->reset_guard = (struct reset_guard){executor, session->novelty, &options->notes,
-                                                session->executor_options.reset, mode->forks};
+                                                session->rig.options.reset, mode->forks};
     return 0;
 }
 
 static void open_intake(struct session *session, uint64_t random_seed)
 {
     const struct campaign_options *options = session->options;
-    session->measure = measure_create(session->program);
+    session->measure = measure_create(session->rig.options.program);
     session->triage = triage_open(&(struct triage_options){
-        &session->target, session->program, session->output.directory, options->stop,
-        options->no_heap_check, executor_point(session->tracing.executor)});
+        &session->rig.target, session->rig.options.program, session->output.directory,
+        options->stop, options->no_heap_check, executor_point(session->rig.tracing.executor)});
     if (!options->no_heap_check && !options->explore_crashes)
         session->heap_check =
-            heap_check_create(&session->executor_options, session->triage, &options->notes);
+            heap_check_create(&session->rig.options, session->triage, &options->notes);
     session->queue = (struct queue){
         .corpus = &session->corpus,
         .novelty = session->novelty,
-        .seen = executor_seen(session->tracing.executor, session->wanted),
+        .seen = executor_seen(session->rig.tracing.executor, session->wanted),
         .measure = session->measure,
         .dictionary = &session->dictionary,
         .heap_check = session->heap_check,
@@ -178,8 +159,8 @@ static void open_intake(struct session *session, uint64_t random_seed)
     };
     queue_open(&session->queue, &options->sched, random_seed);
     session->intake = intake_open(&(struct intake_options){
-        .executor = session->tracing.executor,
-        .program = session->program,
+        .executor = session->rig.tracing.executor,
+        .program = session->rig.options.program,
         .novelty = session->novelty,
         .reset_guard = &session->reset_guard,
         .timeouts = &session->timeouts,
@@ -199,10 +180,10 @@ static void open_monitor(struct session *session)
     const struct campaign_options *options = session->options;
     session->monitor = (struct monitor){
         .figures = {&session->stats, &session->before, &session->odometer, &session->account,
-                    &session->output, &session->queue, session->triage, &session->tracing,
+                    &session->output, &session->queue, session->triage, &session->rig.tracing,
                     &session->reset_guard, &session->timeouts},
         .account = &session->account,
-        .program = session->program,
+        .program = session->rig.options.program,
         .mopt = &session->mopt,
         .observer = &options->observer,
         .command_line = options->command_line,
@@ -244,10 +225,10 @@ static void save_crashing_seeds(struct session *session)
 static int run_first_inputs(struct session *session, struct error *error)
 {
     const struct campaign_options *options = session->options;
-    struct executor *executor = session->tracing.executor;
+    struct executor *executor = session->rig.tracing.executor;
     struct seeding_options seeding = {
         .executor = executor,
-        .opened_with = &session->executor_options,
+        .opened_with = &session->rig.options,
         .timeouts = &session->timeouts,
         .wanted = session->wanted,
         .intake = session->intake,
@@ -266,9 +247,9 @@ static int run_first_inputs(struct session *session, struct error *error)
     else
         code = seeding_run(&seeding, &session->inputs, error);
     if (!code)
-        code = target_check_coverage(session->program, novelty_totals(session->novelty)->edges,
-                                     session->target.argv, executor_status(executor).image,
-                                     &options->notes, error);
+        code = target_check_coverage(
+            session->rig.options.program, novelty_totals(session->novelty)->edges,
+            session->rig.target.argv, executor_status(executor).image, &options->notes, error);
     if (!code)
         code = run_seeds_plainly(session, error);
     else if (code != -EINTR)
@@ -297,7 +278,7 @@ static int open_import(struct session *session, struct error *error)
 {
     const struct campaign_options *options = session->options;
     session->import = (struct import){
-        .executor = session->tracing.executor,
+        .executor = session->rig.tracing.executor,
         .timeouts = &session->timeouts,
         .wanted = session->wanted,
         .intake = session->intake,
@@ -307,13 +288,13 @@ static int open_import(struct session *session, struct error *error)
         .interval_ns = options->sync_ns,
     };
     struct sync_options how = {options->root, options->name, options->main, options->foreign};
-    return options->no_sync ? 0 : import_open(&session->import, how, session->start_ns, error);
+    return options->no_sync ? 0 : import_open(&session->import, how, session->rig.start_ns, error);
 }
 
 static void open_reroll(struct session *session, uint64_t random_seed)
 {
     session->reroll = (struct reroll){
-        .executor = session->tracing.executor,
+        .executor = session->rig.tracing.executor,
         .timeouts = &session->timeouts,
         .wanted = session->wanted,
         .intake = session->intake,
@@ -321,14 +302,14 @@ static void open_reroll(struct session *session, uint64_t random_seed)
         .odometer = &session->odometer,
         .account = &session->account,
     };
-    reroll_open(&session->reroll, session->start_ns, random_seed);
+    reroll_open(&session->reroll, session->rig.start_ns, random_seed);
 }
 
 static void open_visitor(struct session *session, struct rng *rng)
 {
     const struct campaign_options *options = session->options;
     session->visitor = (struct visitor){
-        .executor = session->tracing.executor,
+        .executor = session->rig.tracing.executor,
         .timeouts = &session->timeouts,
         .wanted = session->wanted,
         .queue = &session->queue,
@@ -342,7 +323,7 @@ static void open_visitor(struct session *session, struct rng *rng)
         .max_size = options->max_size,
         .no_trim = options->no_trim,
     };
-    struct executor_options solving = session->executor_options;
+    struct executor_options solving = session->rig.options;
     solving.timeout_ns = session->timeouts.limit_ns;
     visitor_open(&session->visitor, options->no_solver ? NULL : &solving, rng, &options->notes);
 }
@@ -363,7 +344,7 @@ static int start(struct session *session, struct error *error)
     mopt_init(&session->mopt, rng_next(&rng));
     open_monitor(session);
     if ((code = run_first_inputs(session, error)) ||
-        (code = output_describe(&session->output, session->target.argv, options->command_line,
+        (code = output_describe(&session->output, session->rig.target.argv, options->command_line,
                                 error)) ||
         (code = open_import(session, error)))
         return code;
@@ -427,10 +408,8 @@ static void release(struct session *session)
     if (session->measure)
         measure_destroy(session->measure);
     novelty_destroy(session->novelty);
-    tracing_close(&session->tracing);
-    if (session->program)
-        program_destroy(session->program);
-    free((void *)session->executor_options.sample.data);
+    rig_close(&session->rig);
+    free((void *)session->rig.options.sample.data);
     starting_inputs_free(&session->inputs);
     corpus_free(&session->corpus);
     dictionary_free(&session->dictionary);
@@ -443,20 +422,20 @@ int session_run(const struct campaign_options *options, struct session_end *end,
     AUTO_FREE struct session *session = alloc_zeroed(1, sizeof *session);
     *session = (struct session){
         .options = options,
-        .target = *options->target,
         .wanted = options->explore_crashes ? OUTCOME_CRASH : OUTCOME_EXIT,
         .timeouts = timeouts_make(options->timeout_ns, options->hang_ns),
         .corpus = {&session->output},
-        .panel = {&session->tracing, &session->executor_options, options->modules, end->mode,
-                  &options->notes},
+        .rig = {*options->target, .modules = options->modules, .tracer = options->tracer,
+                .mode = end->mode},
+        .panel = {&session->rig, &options->notes},
     };
-    session->target.output_directory = options->root;
+    session->rig.target.output_directory = options->root;
 
     int code = start(session, error);
     if (!code)
         code = finish(session, fuzz(session, error), error);
     end->ending = session->monitor.ending;
-    end->mode = session->panel.mode;
+    end->mode = session->panel.better;
     if (code == -ERESTART)
         end->limits_left = monitor_limits_left(&session->monitor);
     release(session);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fuzz/crash/crash_report.h"
+#include "fuzz/crash/crash_text.h"
 #include "fuzz/store/stored_chance.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -34,7 +35,7 @@ static void take_texts(struct bug *bug, const json_t *report)
     bug->kind = alloc_format("%s", crash_report_string(report, "kind"));
     bug->place = alloc_format("%s", crash_report_string(report, "place"));
     bug->command = alloc_format("%s", crash_report_string(report, "command"));
-    bug->text = crash_report_text(report);
+    bug->text = crash_text(report);
     bug->chance = stored_chance_parse(crash_report_string(report, "chance"));
     bug->check_heap = json_is_true(json_object_get(report, "heap_check"));
 }

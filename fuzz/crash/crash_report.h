@@ -1,5 +1,4 @@
-/* crash_report.h: a run's report as JSON, and that JSON as text. All strings in it are printable.
- */
+/* crash_report.h: a run's report as JSON. All strings in it are printable. */
 #pragma once
 #include <jansson.h>
 
@@ -14,6 +13,3 @@ bool crash_report_fits_place(const struct crash *crash, const char *place);
 
 /* A member of a report, or "" if it is missing or no string. */
 const char *crash_report_string(const json_t *report, const char *key);
-
-/* The caller frees it. */
-char *crash_report_text(const json_t *report);

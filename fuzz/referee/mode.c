@@ -24,13 +24,3 @@ const struct mode *mode_after(const struct mode *mode)
 {
     return mode + 1 < modes + COUNT_OF(modes) ? mode + 1 : NULL;
 }
-
-void mode_apply(const struct mode *mode, struct target *target, struct executor_options *options)
-{
-    target->snapshot = mode->snapshot;
-    options->target = target;
-    if (mode->forks)
-        options->reset = RESET_FORK;
-    if (mode->real_clock)
-        options->chance = CHANCE_REAL;
-}

@@ -1,6 +1,6 @@
 /* mode.h: the ways in which the fuzzer can run a target, from the fastest to the most faithful. */
 #pragma once
-#include "forkserver/executor.h"
+#include "forkserver/target.h"
 
 struct mode {
     const char *name; /* for fuzzer_stats */
@@ -14,6 +14,3 @@ struct mode {
 const struct mode *mode_usual(void);
 /* The next slower one, or NULL. */
 const struct mode *mode_after(const struct mode *mode);
-
-/* Make `options`, for an executor that is yet to be opened, run `target` in that mode. */
-void mode_apply(const struct mode *mode, struct target *target, struct executor_options *options);

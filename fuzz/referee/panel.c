@@ -29,9 +29,9 @@ static enum likeness wanted_likeness(const struct panel *panel)
 int panel_hear(struct panel *panel, struct bytes input, uint64_t timeout_ns,
                struct comparison *comparison, struct error *error)
 {
-    struct executor_options options = *panel->options;
+    struct executor_options options = panel->rig->options;
     options.timeout_ns = timeout_ns;
-    int code = comparison_make(comparison, panel->tracing->executor, &options,
+    int code = comparison_make(comparison, panel->rig->tracing.executor, &options,
                                wanted_likeness(panel), input, error);
     if (code)
         return code;
@@ -60,27 +60,23 @@ static int is_cured(const struct witness *witness, struct executor *executor,
 static int try_mode(const struct panel *panel, const struct mode *mode, bool allow_wrapper,
                     struct error *error)
 {
-    struct target target = *panel->options->target;
-    struct executor_options options = *panel->options;
-    mode_apply(mode, &target, &options);
-    options.program = program_create(panel->modules);
-    struct tracing tracing;
-    int code = tracing_open_unchecked(&tracing, panel->tracing->choice, &options, error);
-    int cured = code ? code : allow_wrapper || !executor_point(tracing.executor)->in_wrapper;
+    struct rig trial = *panel->rig;
+    trial.mode = mode;
+    int code = rig_open(&trial, panel->notes, error);
+    int cured = code ? code : allow_wrapper || !executor_point(trial.tracing.executor)->in_wrapper;
     for (size_t i = 0; cured > 0 && i < MIN(panel->witnesses.count, WITNESSES_TRIED); i++)
-        cured = is_cured(&panel->witnesses.items[i], tracing.executor, &options, error);
-    tracing_close(&tracing);
-    program_destroy(options.program);
+        cured = is_cured(&panel->witnesses.items[i], trial.tracing.executor, &trial.options, error);
+    rig_close(&trial);
     /* A mode in which the target does not start is only one that does not match. */
     return cured == -EINTR ? cured : cured > 0;
 }
 
 static int try_modes(struct panel *panel, bool allow_wrapper, struct error *error)
 {
-    for (const struct mode *mode = panel->mode; (mode = mode_after(mode));) {
+    for (const struct mode *mode = panel->rig->mode; (mode = mode_after(mode));) {
         int cured = try_mode(panel, mode, allow_wrapper, error);
         if (cured > 0)
-            panel->mode = mode;
+            panel->better = mode;
         if (cured)
             return cured;
     }
@@ -105,14 +101,14 @@ int panel_find_mode(struct panel *panel, bool last_resort, struct error *error)
     if (found > 0) {
         AUTO_FREE char *difference = comparison_describe(&panel->witnesses.items->comparison);
         notes_say(panel->notes, "%s. To match that, each input now runs %s (mode %s)", difference,
-                  panel->mode->how, panel->mode->name);
+                  panel->better->how, panel->better->name);
     }
     return found;
 }
 
 static int hear_files(struct panel *panel, const input_list *files, struct error *error)
 {
-    uint64_t timeout_ns = panel->options->timeout_ns, end = clock_ns() + START_NS;
+    uint64_t timeout_ns = panel->rig->options.timeout_ns, end = clock_ns() + START_NS;
     struct comparison comparison;
     size_t count = MIN(files->count, DOUBTFUL_FILES), heard = 0;
     for (size_t i = 0; i < count; i++) {
@@ -130,7 +126,8 @@ static int hear_files(struct panel *panel, const input_list *files, struct error
         if (code)
             return code;
     }
-    return heard ? 0 : panel_hear(panel, panel->options->sample, timeout_ns, &comparison, error);
+    return heard ? 0
+                 : panel_hear(panel, panel->rig->options.sample, timeout_ns, &comparison, error);
 }
 
 /* Whether nothing speaks for this mode. A run that passes a limit may only need more room. */
@@ -147,7 +144,7 @@ static bool is_hopeless(const struct panel *panel)
 
 static int explain_mismatch(const struct panel *panel, struct error *error)
 {
-    const char *words = executor_point(panel->tracing->executor)->last_words;
+    const char *words = executor_point(panel->rig->tracing.executor)->last_words;
     AUTO_FREE char *difference = comparison_describe(&panel->witnesses.items->comparison);
     AUTO_FREE char *said = *words ? alloc_format(" (where it said: %s)", words) : alloc_copy("", 0);
     return error_set(error, -EPROTO,

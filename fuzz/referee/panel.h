@@ -1,8 +1,7 @@
 /* panel.h: a few inputs that have been compared, and the search for a mode that suits them. */
 #pragma once
 #include "fuzz/referee/comparison.h"
-#include "fuzz/referee/mode.h"
-#include "fuzz/run/tracing.h"
+#include "fuzz/referee/rig.h"
 #include "fuzz/store/listing.h"
 
 /* An input whose runs differ. */
@@ -13,12 +12,10 @@ struct witness {
 
 /* Set the fields above the gap, which are borrowed, and leave the rest zero. */
 struct panel {
-    const struct tracing *tracing;
-    const struct executor_options *options; /* with which that was opened */
-    const char *const *modules;             /* as for program_create() */
-    const struct mode *mode;                /* that it runs in */
+    const struct rig *rig;
     const struct notes *notes;
 
+    const struct mode *better; /* NULL until one is found */
     ARRAY(struct witness) witnesses;
     size_t matches;       /* inputs whose runs were alike */
     bool ignores_numbers; /* no mode gets those right, as when a program prints its memory use */
@@ -31,9 +28,8 @@ void panel_clear(struct panel *panel);
 int panel_hear(struct panel *panel, struct bytes input, uint64_t timeout_ns,
                struct comparison *comparison, struct error *error);
 
-/* Look for the fastest mode in which no witness differs. If there is one, say so, make it the
- * panel's, and return 1: the caller has to open its executors anew. One that covers only a wrapper
- * is taken only as a `last_resort`. */
+/* Look for the fastest mode in which the witnesses match. If there is one, say so, make it
+ * `better`, and return 1. One that covers only a wrapper is taken only as a `last_resort`. */
 int panel_find_mode(struct panel *panel, bool last_resort, struct error *error);
 
 /* Before the first real run: hear some of `files`, or the executor's sample if there are none, and

@@ -11,8 +11,9 @@
 #define MATCHES_PER_WITNESS 4
 /* An entry that exits with 0 waits until each other code has been compared this much more often. */
 #define SUCCESS_WEIGHT 4
-/* An exit code that is new may be a panic's, so it is compared this far ahead of the budget. */
-#define NEW_CODE_ADVANCE_NS (500 * NS_PER_MS)
+/* A new exit code may be a panic's, and a difference may be one of many. Both are looked into this
+ * far ahead of the budget. */
+#define URGENT_ADVANCE_NS NS_PER_SECOND
 
 /* Half as much again, so that a campaign's first runs fit into its 1% too. */
 static void charge(struct referee *referee, uint64_t started, uint64_t ns)
@@ -115,7 +116,7 @@ static int compare_entry(struct referee *referee, uint32_t id, struct error *err
     struct origin origin = odometer_origin(referee->odometer, "referee", id);
     if (comparison.plain_crashed)
         code = intake_try_plain(referee->intake, input, &origin, timeout_ns, error);
-    else if (comparison.differs)
+    if (!code && comparison.differs)
         code = intake_keep_differing(referee->intake, input, &origin, error);
     return code ? code : weigh_witnesses(referee, error);
 }
@@ -136,8 +137,8 @@ int referee_work(struct referee *referee, struct error *error)
     int code = plain_runs_of_hangs(referee->plain_runs, error);
     look_at_new_entries(referee);
     struct budget budget = referee->budget;
-    if (referee->has_new_code)
-        budget.advance_ns = NEW_CODE_ADVANCE_NS;
+    if (referee->has_new_code || referee->panel->witnesses.count)
+        budget.advance_ns = URGENT_ADVANCE_NS;
     uint64_t started = clock_ns();
     if (code || !budget_allows(&budget, started))
         return code;

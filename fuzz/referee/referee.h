@@ -34,7 +34,7 @@ void referee_open(struct referee *referee);
 int referee_check_start(struct panel *panel, const char *directory, const input_list *files,
                         struct error *error);
 
-/* Between visits. Cheap when it is not due. Returns -ERESTART once the panel has another mode. */
+/* Between visits. Cheap when it is not due. Returns -ERESTART once the panel has a better mode. */
 int referee_work(struct referee *referee, struct error *error);
 
 /* At the end: spend up to a second on the seeds that are left, and say if that is not enough. */

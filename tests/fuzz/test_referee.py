@@ -49,9 +49,8 @@ def test_a_move_keeps_the_program_behind_a_wrapper_covered(slime, contrary, out)
     assert str(contrary) in (out / "edges").read_text()
 
 
-@pytest.mark.parametrize("tracer", TRACERS)
-def test_a_campaign_moves_later_and_resumes_there(slime, contrary, out, tracer):
-    words = [*start_with(slime, b"S", b"Sa", b"Sb"), "--tracer", tracer]
+def test_a_campaign_moves_later_and_resumes_there(slime, contrary, out):
+    words = start_with(slime, b"S", b"Sa", b"Sb")
     command = ["--", contrary, "pid_later", "@@"]
     said = fuzz_until(slime, lambda: figure(out, "execs_done") and
                       read_stats(out)["mode"] == "program-start", *words, *command)

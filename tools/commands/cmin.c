@@ -41,8 +41,8 @@ static bool is_wanted(const struct cmin *cmin, enum outcome outcome)
 static void start_over(struct cmin *cmin)
 {
     for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        memset(executor_seen(cmin->runner.tracing.executor, outcome), 0,
-               program_edge_count(cmin->runner.program));
+        memset(executor_seen(cmin->runner.rig.tracing.executor, outcome), 0,
+               program_edge_count(cmin->runner.rig.options.program));
     cmin->started_over = true;
 }
 
@@ -50,7 +50,7 @@ static int consider(void *context, const struct listed_input *file, struct bytes
                     const struct run_result *first, struct error *error)
 {
     struct cmin *cmin = context;
-    struct executor *executor = cmin->runner.tracing.executor;
+    struct executor *executor = cmin->runner.rig.tracing.executor;
     size_t index = (size_t)(file - cmin->files.items);
     progress_update(&cmin->progress, cmin->done++, cmin->files.count);
     if (index < cmin->last_index)
@@ -154,10 +154,10 @@ static int minimize(struct cmin *cmin, struct error *error)
     code =
         runner_open(&cmin->runner, &cmin->target, sample, cmin->files.items->chance, &notes, error);
     if (!code)
-        code = runner_choose_mode(&cmin->runner, &cmin->target, &cmin->files, &notes, error);
+        code = runner_choose_mode(&cmin->runner, &cmin->files, &notes, error);
     cmin->progress = progress_begin("Running the inputs");
     if (!code)
-        code = run_files(cmin->runner.tracing.executor, cmin->files.items, cmin->files.count,
+        code = run_files(cmin->runner.rig.tracing.executor, cmin->files.items, cmin->files.count,
                          consider, cmin, &notes, error);
     progress_clear(&cmin->progress);
     runner_close(&cmin->runner);

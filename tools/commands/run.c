@@ -1,5 +1,6 @@
 /* run.c: runs the plain binary on one input and says how it ended. */
 #include "fuzz/crash/crash_report.h"
+#include "fuzz/crash/crash_text.h"
 #include "tools/commands/commands.h"
 #include "tools/options/target_options.h"
 #include "tools/runner/stop.h"
@@ -17,7 +18,7 @@ static int print_run(const struct crash_setup *setup, const char *path, bool jso
         crash_examine(&crash, setup, (struct bytes){(const uint8_t *)data, size}, error))
         return say_error(error);
     json_auto_t *report = crash_report(crash, setup, path);
-    AUTO_FREE char *text = json ? json_dumps(report, JSON_INDENT(2)) : crash_report_text(report);
+    AUTO_FREE char *text = json ? json_dumps(report, JSON_INDENT(2)) : crash_text(report);
     printf("%s%s", text, json ? "\n" : "");
     return crash->result.outcome == OUTCOME_EXIT ? 0 : 2;
 }

@@ -78,7 +78,7 @@ static int write_map(struct showmap *showmap, const char *path, struct hits hits
     if (!out)
         return error_system(error, "cannot write %s", path);
     if (showmap->addresses) {
-        edge_list_print(out, showmap->runner.program, hits);
+        edge_list_print(out, showmap->runner.rig.options.program, hits);
     } else {
         struct bytes text = edge_map_render(&showmap->map, hits);
         if (out != stdout)
@@ -95,7 +95,7 @@ static int write_map(struct showmap *showmap, const char *path, struct hits hits
 static int run(struct showmap *showmap, struct bytes input, struct hits *hits, struct error *error)
 {
     struct run_result result;
-    int code = executor_run(showmap->runner.tracing.executor, input, 0, &result, hits, error);
+    int code = executor_run(showmap->runner.rig.tracing.executor, input, 0, &result, hits, error);
     if (code)
         return code;
     showmap->outcomes[result.outcome]++;
@@ -110,7 +110,7 @@ static int run(struct showmap *showmap, struct bytes input, struct hits *hits, s
 
 static void merge(struct showmap *showmap, struct hits hits)
 {
-    while (showmap->merged.count < program_edge_count(showmap->runner.program))
+    while (showmap->merged.count < program_edge_count(showmap->runner.rig.options.program))
         array_push(&showmap->merged, (struct hit){(uint32_t)showmap->merged.count});
     for (const struct hit *hit = hits.items; hit < hits.items + hits.count; hit++) {
         uint32_t *highest = &showmap->merged.items[hit->id].count;
@@ -150,7 +150,7 @@ static int map_file(struct showmap *showmap, const struct listed_input *file, st
 static int map_each(struct showmap *showmap, struct error *error)
 {
     input_list *files = &showmap->files.inputs;
-    struct executor *executor = showmap->runner.tracing.executor;
+    struct executor *executor = showmap->runner.rig.tracing.executor;
     target_options_set_chances(&showmap->target, files);
     AUTO_FREE const struct listed_input **order =
         run_files_order(executor, files->items, files->count);
@@ -201,8 +201,8 @@ static int map_many(struct showmap *showmap, const struct notes *notes, struct e
                            notes, error);
     /* The comparison's runs would show among the target's output. */
     if (!code && !showmap->target.target.show_output)
-        code = runner_choose_mode(&showmap->runner, &showmap->target, files, notes, error);
-    showmap->map.program = showmap->runner.program;
+        code = runner_choose_mode(&showmap->runner, files, notes, error);
+    showmap->map.program = showmap->runner.rig.options.program;
     if (!code)
         code = map_each(showmap, error);
     if (!code && showmap->merge)
@@ -224,7 +224,7 @@ static int map_one(struct showmap *showmap, const struct notes *notes, struct er
     code = runner_open(&showmap->runner, &showmap->target, input,
                        target_options_chance(&showmap->target, showmap->inputs.items[0]), notes,
                        error);
-    showmap->map.program = showmap->runner.program;
+    showmap->map.program = showmap->runner.rig.options.program;
     if (!code)
         code = run(showmap, input, &hits, error);
     if (!code)

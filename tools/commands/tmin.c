@@ -48,7 +48,7 @@ static int trace_path(struct tmin *tmin, struct bytes input, uint64_t *path, str
 {
     struct run_result result;
     struct hits hits;
-    int code = executor_run(tmin->runner.tracing.executor, input, 0, &result, &hits, error);
+    int code = executor_run(tmin->runner.rig.tracing.executor, input, 0, &result, &hits, error);
     if (code)
         return code;
     *path = result.outcome + (tmin->edges_only ? 0 : result.checksum);
@@ -77,9 +77,9 @@ static void choose_bug(struct tmin *tmin, const struct crash *crash, struct byte
     struct error ignored;
     if (!runner_open(&tmin->runner, &tmin->target, input, tmin->setup.chance, &(struct notes){0},
                      &ignored) &&
-        !executor_run(tmin->runner.tracing.executor, input, 0, &result, NULL, &ignored) &&
+        !executor_run(tmin->runner.rig.tracing.executor, input, 0, &result, NULL, &ignored) &&
         result.outcome == OUTCOME_CRASH)
-        tmin->bug.executor = tmin->runner.tracing.executor;
+        tmin->bug.executor = tmin->runner.rig.tracing.executor;
 }
 
 static int choose_goal(struct tmin *tmin, struct bytes input, struct error *error)
@@ -112,7 +112,7 @@ static int choose_goal(struct tmin *tmin, struct bytes input, struct error *erro
     struct notes notes = say_notes();
     code = runner_open(&tmin->runner, &tmin->target, input, tmin->setup.chance, &notes, error);
     if (!code)
-        code = runner_choose_mode(&tmin->runner, &tmin->target, &(input_list){0}, &notes, error);
+        code = runner_choose_mode(&tmin->runner, &(input_list){0}, &notes, error);
     return code ? code : trace_path(tmin, input, &tmin->path, error);
 }
 

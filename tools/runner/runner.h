@@ -1,13 +1,11 @@
 /* runner.h: an executor with coverage, for commands that run inputs without fuzzing. */
 #pragma once
+#include "fuzz/referee/rig.h"
 #include "tools/options/target_options.h"
 
 /* Points into itself, so it must not move. */
 struct runner {
-    struct target target;
-    struct executor_options options;
-    struct program *program;
-    struct tracing tracing;
+    struct rig rig;
     int cpu_claim;
 };
 
@@ -21,7 +19,7 @@ int runner_open(struct runner *runner, const struct target_options *options, str
                 uint64_t chance, const struct notes *notes, struct error *error);
 /* For a command that runs more than one input: compare some of `files`, or the sample, with their
  * plain runs, and open the executor anew if another mode matches better. If none does, say so. */
-int runner_choose_mode(struct runner *runner, const struct target_options *options,
-                       const input_list *files, const struct notes *notes, struct error *error);
+int runner_choose_mode(struct runner *runner, const input_list *files, const struct notes *notes,
+                       struct error *error);
 /* Does nothing to a zeroed struct. */
 void runner_close(struct runner *runner);

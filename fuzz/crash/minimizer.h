@@ -1,0 +1,20 @@
+/* minimizer.h: makes the inputs of known bugs smaller, one run at a time. */
+#pragma once
+#include "forkserver/executor.h"
+#include "fuzz/crash/known_bugs.h"
+
+/* Set `known`, which is borrowed, and leave the rest zero. */
+struct minimizer {
+    struct known_bugs *known;
+    struct executor *checked; /* NULL, or runs under the checking allocator */
+    ARRAY(struct task) tasks; /* in the order of their turns */
+};
+
+/* `bug` is an index into the known bugs. */
+void minimizer_add(struct minimizer *minimizer, size_t bug);
+void minimizer_free(struct minimizer *minimizer);
+
+/* Only while there are tasks. Without an `executor` it makes plain runs. */
+int minimizer_step(struct minimizer *minimizer, struct executor *executor, struct error *error);
+/* Save what the present turn has achieved. */
+int minimizer_save(struct minimizer *minimizer, struct error *error);
