@@ -94,10 +94,10 @@ def test_a_rare_draw_is_met_and_every_command_replays_it(slime, gambler, out):
 
 
 def test_a_slow_start_is_not_repeated_for_nothing(slime, gambler):
-    """One launch looks for the input, and one takes the snapshot."""
+    """One launch looks for the input, one takes the snapshot, and two are the seed's plain runs."""
     slime(*seeds(slime, b"x"), "--no-sandbox", "--no-solver", "--no-heap-check", "--tracer", "soft",
           "-V", 2, *gambler("slow-start"))
-    assert (slime.directory / "starts").read_text() == ".."
+    assert (slime.directory / "starts").read_text() == "...."
 
 
 def test_resuming_and_syncing_replay_the_values(slime, gambler, out):

@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 
+from tests.forkserver.confined.box import box, on  # noqa: F401 (a fixture)
 from tests.support.campaigns import figure, first_bytes, fuzz_until, saved, write_seeds
 from tests.support.commands import read_stats
 from tests.support.stock import EVERYDAY, OTHERS, content, each_case
@@ -105,6 +106,13 @@ def test_a_find_that_crashes_natively_is_a_finding(slime, contrary, out, kind):
     assert first_bytes(out, "crashes") == {ord("n")}
 
 
+def test_a_panic_behind_a_hook_that_exits_is_found(slime, build, out):
+    program = build("tests/fuzz/targets/hooked.rs", "-O", compiler="rustc")
+    slime(*start_with(slime, b"a"), "--until-crash", "-V", 60, "--", program)
+    assert first_bytes(out, "crashes") == {ord("!")}
+    assert_usual(out)
+
+
 def test_seeds_without_a_plain_run_are_told(slime, contrary, out):
     seeds = start_with(slime, *[b"x"] * 3000)
     said = slime(*seeds, "-E", 1, "--", contrary, "maps_once", "@@").stderr
@@ -119,6 +127,23 @@ def test_seeds_without_a_plain_run_are_told(slime, contrary, out):
     "cat @@ | wc"])
 def test_a_correct_set_up_keeps_its_mode(slime, contrary, out, script):
     slime(*start_with(slime, b"a", b"b"), "-E", 300, "--", "sh", "-c", script.format(contrary))
+    assert_usual(out)
+
+
+@on("docker-self")
+@pytest.mark.parametrize("kind, mode", [("chatter", "usual"), ("pid", "program-start")])
+def test_under_landlock(box, contrary, kind, mode):  # noqa: F811
+    """There, the input's path differs in each launch."""
+    box("-i", "input", "-o", "out", "-E", 1, "--", "sh", "-c", f"{contrary} {kind} @@; true")
+    assert read_stats(box.directory / "out/default")["mode"] == mode
+
+
+@pytest.mark.parametrize("source, flags, compiler, arguments", [
+    ("tests/fuzz/targets/contrary.c", ["-w", "-fsanitize=address"], "clang", ["chatter", "@@"]),
+    ("tests/forkserver/programs/goroutines.go", [], "go build", ["@@"])])
+def test_a_large_runtime_keeps_its_mode(slime, build, out, source, flags, compiler, arguments):
+    program = build(source, *flags, compiler=compiler)
+    slime(*start_with(slime, b"a", b"b"), "-E", 50, "--", program, *arguments)
     assert_usual(out)
 
 
