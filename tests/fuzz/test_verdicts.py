@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.commands import ROOT, read_stats, require, run
+from tests.support.commands import ROOT, require, run
 from tests.support.reports import load_bugs, report_on, write_seeds
 
 FOLDER = "tests/fuzz/crashing/"

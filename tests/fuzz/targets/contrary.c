@@ -132,6 +132,15 @@ static int filter(void)
     return parse();
 }
 
+static int verdict(void)
+{
+    char command[4200];
+    snprintf(command, sizeof command, "grep -q n '%s'", path);
+    if (system(command) == 0)
+        abort();
+    return 0;
+}
+
 static long long now(void)
 {
     struct timespec time;
@@ -242,10 +251,10 @@ int main(int argc, char **argv)
         const char *name;
         int (*run)(void);
     } kinds[] = {
-        KIND(semaphore),    KIND(timer),      KIND(lock),    KIND(pid),        KIND(pid_later),
-        KIND(helper),       KIND(filter),     KIND(rate),    KIND(maps),       KIND(maps_once),
-        KIND(native_crash), KIND(slow_crash), KIND(chatter), KIND(memory_use), KIND(coin),
-        KIND(flood),        KIND(branchless),
+        KIND(semaphore), KIND(timer),        KIND(lock),       KIND(pid),     KIND(pid_later),
+        KIND(helper),    KIND(filter),       KIND(verdict),    KIND(rate),    KIND(maps),
+        KIND(maps_once), KIND(native_crash), KIND(slow_crash), KIND(chatter), KIND(memory_use),
+        KIND(coin),      KIND(flood),        KIND(branchless),
     };
     path = argv[argc - 1];
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
