@@ -10,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifndef PLACE
+#define PLACE "/nonexistent"
+#endif
+
 #define PICK(array) (array)[pick(sizeof(array) / sizeof *(array))]
 
 /* The first of each is a real directory, which cannot be renamed. */

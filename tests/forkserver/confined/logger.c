@@ -7,6 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifndef PLACE
+#define PLACE "/nonexistent"
+#endif
+
 int main(int argc, char **argv)
 {
     int log = open(PLACE "/log", O_WRONLY | O_CREAT | O_APPEND, 0600);

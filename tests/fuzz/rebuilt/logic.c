@@ -2,6 +2,10 @@
  * LETTER the input that it crashes on. */
 #include <stddef.h>
 
+#ifndef LETTER
+#define LETTER 'O'
+#endif
+
 #if LETTER == 'N' /* so that nothing stays where it was */
 int filler(int value)
 {

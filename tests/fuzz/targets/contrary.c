@@ -1,6 +1,6 @@
 /* Programs that a late snapshot runs wrongly, and ones that only seem so. Usage: contrary KIND FILE
  * Each aborts on an input that starts with "!", if it gets as far as parsing. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
