@@ -15,7 +15,7 @@ int filler(int value)
 
 void BUG(void)
 {
-    *(volatile int *)NULL = 0;
+    *(volatile int *)NULL = 0; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 int logic(int first, int is_open)
