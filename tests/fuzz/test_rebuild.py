@@ -84,7 +84,7 @@ def check_campaign(box, shape, way, *flags):  # noqa: F811
     assert figure(out, "stability") == 100
     [report] = [json.loads(path.read_text()) for path in out.glob("bugs/*/*.json")]
     frame = report["stack"][0]
-    assert (frame["function"], frame["source"]) == ("old_bug", f"{SOURCES}/logic.c:14")
+    assert (frame["function"], frame["source"]) == ("old_bug", f"{SOURCES}/logic.c:18")
     assert frame["module"].startswith(str(top / "bin"))
     assert not list((box.top / "tmp").iterdir())
 
