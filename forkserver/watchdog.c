@@ -57,6 +57,15 @@ static void stop_run(struct watchdog *watchdog, enum outcome outcome, int status
     watchdog->seen_at = clock_ns();
 }
 
+static bool stop_if_over_limit(struct watchdog *watchdog)
+{
+    enum limit limit;
+    bool over = launch_over_limit(&watchdog->process->launch, &limit);
+    if (over)
+        stop_run(watchdog, OUTCOME_LIMIT, (int)limit);
+    return over;
+}
+
 static int report_mappings(const struct watchdog *watchdog, struct error *error)
 {
     const struct reports *reports = &watchdog->process->channel->reports;
@@ -75,7 +84,10 @@ static int serve(struct watchdog *watchdog, uint32_t request, struct error *erro
     struct tracer *tracer = watchdog->options->tracer;
     uint64_t before = __rdtsc();
     int code = 0;
-    if (request == REQUEST_MAPPED && tracer && tracer->mapped)
+    bool dropped = false;
+    if (request == REQUEST_LIMITS)
+        dropped = watchdog->running && (watchdog->stopped || stop_if_over_limit(watchdog));
+    else if (request == REQUEST_MAPPED && tracer && tracer->mapped)
         code = report_mappings(watchdog, error);
     else if (request == REQUEST_TRACER && tracer && tracer->serve)
         code = tracer->serve(tracer, error);
@@ -93,9 +105,9 @@ static int serve(struct watchdog *watchdog, uint32_t request, struct error *erro
         watchdog->repeated = channel->reports.next + 1;
         STORE(channel->orders.end_early, true);
         stop_run(watchdog, OUTCOME_TIMEOUT, 0);
+        dropped = true;
     }
-    snapshot_process_answer(watchdog->process,
-                            code == TRACER_REPEAT ? REQUEST_DROPPED : REQUEST_NONE);
+    snapshot_process_answer(watchdog->process, dropped ? REQUEST_DROPPED : REQUEST_NONE);
     return PENDING;
 }
 
@@ -128,12 +140,9 @@ static uint64_t watch(struct watchdog *watchdog, uint64_t now)
     if (!watchdog->running || watchdog->stopped)
         return MIN(allowed, TICK);
     uint64_t taken = time_taken(watchdog, now, allowed);
-    enum limit limit;
     if (taken >= allowed || (taken > TICK && now - watchdog->limits_checked > LIMIT_INTERVAL)) {
         watchdog->limits_checked = now;
-        if (launch_over_limit(&watchdog->process->launch, &limit))
-            stop_run(watchdog, OUTCOME_LIMIT, (int)limit);
-        else if (taken >= allowed)
+        if (!stop_if_over_limit(watchdog) && taken >= allowed)
             stop_run(watchdog, OUTCOME_TIMEOUT, 0);
     }
     return taken < allowed ? MIN(MAX(allowed - taken, LEAST_PAUSE), TICK) : TICK;
@@ -152,11 +161,11 @@ static int attend(struct watchdog *watchdog, struct error *error)
     if (watchdog->options->stop && *watchdog->options->stop)
         return error_set(error, -EINTR, "interrupted");
     uint64_t now = clock_ns();
+    uint32_t request = LOAD(reports->request); /* first, so that it is of the run that we follow */
     follow_run(watchdog, now);
     if ((!watchdog->running || watchdog->stopped) && now - watchdog->seen_at > STUCK_AFTER)
         return watchdog->stopped ? WATCH_STUCK : WATCH_BROKEN;
     uint64_t pause = watch(watchdog, now);
-    uint32_t request = LOAD(reports->request);
     if (request && request != REQUEST_DROPPED)
         return serve(watchdog, request, error);
     snapshot_process_await_event(process, event, pause);

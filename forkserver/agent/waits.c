@@ -1,11 +1,15 @@
 #include "forkserver/agent/waits.h"
 
 #include "forkserver/agent/base/chance.h"
+#include "forkserver/agent/base/link.h"
 #include "forkserver/agent/tasks/signals.h"
 #include "forkserver/agent/tasks/threads.h"
 #include "forkserver/agent/tasks/timers.h"
 #include "forkserver/agent/worker.h"
 #include "forkserver/common/wait.h"
+
+/* About ten milliseconds. Filling memory or the disk takes longer. */
+#define LIMIT_CHECK_TICKS (1 << 25)
 
 /* Whether nothing but the alarm is meant to happen while the run sleeps. */
 static bool sleeps_alone(void)
@@ -21,8 +25,23 @@ static bool waits_alone(const struct call *call)
     return sleeps_alone() && ORDERS->company == COMPANY_NONE && closed_off;
 }
 
+/* In a real wait the watchdog would have seen a run that is over a limit. */
+static void have_limits_checked(void)
+{
+    static uint64_t checked;
+    chance_trap_ticks(false);
+    if (__builtin_ia32_rdtsc() - MAX(checked, REPORTS->started) >= LIMIT_CHECK_TICKS) {
+        link_lock();
+        link_request(REQUEST_LIMITS);
+        link_unlock();
+        checked = __builtin_ia32_rdtsc();
+    }
+    chance_trap_ticks(true);
+}
+
 static void count_sleep(uint64_t ns)
 {
+    have_limits_checked();
     REPORTS->slept_ns += ns;
     if (REPORTS->slept_ns > ORDERS->sleep_limit_ns)
         worker_timed_out();

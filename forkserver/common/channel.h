@@ -66,6 +66,7 @@ enum request {
     REQUEST_NONE,
     REQUEST_MAPPED,  /* code was mapped; `maps` describes the process */
     REQUEST_TRACER,  /* see the tracer's own part of the reports */
+    REQUEST_LIMITS,  /* check now whether the run has passed a limit */
     REQUEST_DROPPED, /* in place of an answer: the worker is to be killed */
 };
 

@@ -13,7 +13,7 @@ struct stamp {
     uint64_t ns;
 };
 
-/* One that is still to come was set by a program, and not by the kernel's clock. */
+/* A later one that is still to come was set by a program, and not by the kernel's clock. */
 static bool is_since_launch(const struct world *world, const struct world_host *host,
                             struct stamp stamp)
 {

@@ -4,7 +4,7 @@
 
 /* The pause between rounds grows by an eighth with each that finds nothing. */
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
-/* For a start-up that can only have used what every program is given, as AT_RANDOM. */
+/* For a start-up that asked for no chance. It may have used AT_RANDOM or a new file's time. */
 #define UNLIKELY_PAUSE_NS (30 * NS_PER_SECOND)
 #define LONGEST_NS        (600 * NS_PER_SECOND)
 #define PAUSE_GROWTH      8
