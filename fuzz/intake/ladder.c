@@ -7,6 +7,8 @@
 /* What one rung holds in memory. A single larger input still gets in. */
 #define HELD_INPUTS 64
 #define HELD_BYTES  (8 * MIB)
+/* The longest that a new path waits for the time that new loops have taken. */
+#define YIELD_NS (2 * NS_PER_SECOND)
 
 void ladder_init(struct ladder *ladder)
 {
@@ -141,13 +143,26 @@ bool ladder_next(struct ladder *ladder, uint64_t now, struct climber *climber)
     return false;
 }
 
+/* Charge `budget` for the run of a rarer input, but only so far that it is shut for YIELD_NS. */
+static void yield(struct budget *budget, uint64_t started, uint64_t now)
+{
+    uint64_t own_debt = budget->paid_at_ns;
+    uint64_t most = now + budget->advance_ns * 100 / budget->percent + YIELD_NS;
+    budget_spend(budget, started, now);
+    budget->paid_at_ns = MAX(own_debt, MIN(budget->paid_at_ns, most));
+}
+
 void ladder_charge(struct ladder *ladder, const struct climber *climber, uint64_t started,
                    uint64_t now)
 {
     struct rung *rung = &ladder->rungs[climber->rung];
-    /* The more common inputs get only the time that rarer ones leave. */
-    for (size_t rarity = rarity_of(rung, climber); rarity < COUNT_OF(rung->budgets); rarity++)
-        budget_spend(&rung->budgets[rarity], started, now);
+    enum rarity rarity = rarity_of(rung, climber);
+    budget_spend(&rung->budgets[rarity], started, now);
+    if (rarity == RARITY_NEW_LOOP)
+        yield(&rung->budgets[RARITY_NEW_PATH], started, now);
+    /* Repeats get only the time that rarer inputs leave. */
+    if (rarity != RARITY_REPEAT)
+        budget_spend(&rung->budgets[RARITY_REPEAT], started, now);
     ++*path_table_slot(&rung->loops, climber->loop);
     ++*path_table_slot(&rung->paths, climber->path);
 }

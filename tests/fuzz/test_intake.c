@@ -125,6 +125,23 @@ TEST(hangs_neither_hold_up_a_rare_input_nor_take_much_time)
     assert_true(share < 0.12);
 }
 
+TEST(new_loops_leave_no_long_debt_to_a_new_path)
+{
+    for (unsigned rung = 0; rung < 4; rung++) {
+        struct ladder ladder;
+        ladder_init(&ladder);
+        uint64_t now = 1000 * NS_PER_SECOND, timeout = ladder_timeout(rung, HANG_NS);
+        for (uint64_t loop = 1; loop <= 20; loop++, now += timeout)
+            ladder_charge(&ladder, &(struct climber){.path = loop, .loop = loop, .rung = rung}, now,
+                          now + timeout);
+        ladder_add(&ladder, (struct climber){.path = 99, .loop = 1, .rung = rung});
+        struct climber climber;
+        assert_true(ladder_next(&ladder, now + 3 * NS_PER_SECOND, &climber));
+        assert_int_equal(climber.path, 99);
+        ladder_free(&ladder);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +149,7 @@ int main(void)
         cmocka_unit_test(a_crash_site_is_news_at_its_first_few_depths),
         cmocka_unit_test(a_crash_that_did_not_repeat_leaves_its_edges_news),
         cmocka_unit_test(hangs_neither_hold_up_a_rare_input_nor_take_much_time),
+        cmocka_unit_test(new_loops_leave_no_long_debt_to_a_new_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
