@@ -60,6 +60,7 @@ static void add_bug(bug_list *bugs, const char *directory)
                           strtoull(crash_report_string(report, "signature"), NULL, 16),
                       .crashes = (uint64_t)crashes,
                       .found = found,
+                      .fixed = json_integer_value(json_object_get(report, "fixed")),
                       .minimized = minimized};
     array_each (known, bugs)
         if (is_same_bug(known, &bug)) {
@@ -80,9 +81,9 @@ static int compare_bugs(const void *first, const void *second)
     return (a->signature > b->signature) - (a->signature < b->signature);
 }
 
-void bug_list_load(bug_list *bugs, const char *instance_directory)
+void bug_list_load(bug_list *bugs, const char *instance_directory, const char *folder)
 {
-    AUTO_FREE char *path = alloc_format("%s/bugs", instance_directory);
+    AUTO_FREE char *path = alloc_format("%s/%s", instance_directory, folder);
     DIR *entries = opendir(path);
     if (!entries)
         return;
@@ -94,6 +95,18 @@ void bug_list_load(bug_list *bugs, const char *instance_directory)
     closedir(entries);
     if (bugs->count)
         qsort(bugs->items, bugs->count, sizeof *bugs->items, compare_bugs);
+}
+
+void bug_list_take_fixed(bug_list *bugs, bug_list *fixed)
+{
+    size_t open = 0;
+    array_each (bug, bugs) {
+        if (bug->fixed)
+            array_push(fixed, *bug);
+        else
+            bugs->items[open++] = *bug;
+    }
+    bugs->count = open;
 }
 
 void bug_list_free(bug_list *bugs)

@@ -26,15 +26,22 @@ struct bug {
     int64_t found;    /* Unix time */
     uint64_t chance;  /* that its input was found under, or CHANCE_REAL */
     bool check_heap;  /* it shows only under the checking allocator */
+    int64_t fixed;    /* Unix time, or 0 while it is open */
     bool minimized;
 };
 
 typedef ARRAY(struct bug) bug_list;
 
-/* Add the bugs of the instance directory OUT/NAME to `bugs`, which stays in order of finding. A bug
- * that the list already has only adds its crashes, so several instances count it once. What cannot
- * be read is left out. */
-void bug_list_load(bug_list *bugs, const char *instance_directory);
+/* The folders of an instance that hold such directories. */
+#define BUG_FOLDER     "bugs"
+#define RUNAWAY_FOLDER "runaways" /* one for each cause of hangs and limits */
+
+/* Add those in `folder` of the instance directory OUT/NAME to `bugs`, which stays in order of
+ * finding. A bug that the list already has only adds its crashes, so several instances count it
+ * once. What cannot be read is left out. */
+void bug_list_load(bug_list *bugs, const char *instance_directory, const char *folder);
+/* Move the fixed ones of `bugs` to `fixed`. */
+void bug_list_take_fixed(bug_list *bugs, bug_list *fixed);
 void bug_list_free(bug_list *bugs);
 
 /* The directory of a bug. The caller frees it. */

@@ -35,7 +35,7 @@ struct triage *triage_open(const struct triage_options *options)
         .minimizing = {.percent = 5, .advance_ns = 500 * NS_PER_MS},
         .saving = {.percent = 1, .advance_ns = 50 * NS_PER_MS},
     };
-    bug_list_load(&triage->known.list, options->directory);
+    bug_list_load(&triage->known.list, options->directory, BUG_FOLDER);
     for (size_t i = 0; i < triage->known.list.count; i++)
         if (!triage->known.list.items[i].minimized)
             minimizer_add(&triage->minimizer, i);

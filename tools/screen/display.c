@@ -127,7 +127,7 @@ static void reload_bugs(struct display *display, const struct stats *instances, 
     display->bugs = (bug_list){0};
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *directory = directory_of(display, &instances[i]);
-        bug_list_load(&display->bugs, directory);
+        bug_list_load(&display->bugs, directory, BUG_FOLDER);
     }
 }
 

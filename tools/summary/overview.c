@@ -27,8 +27,10 @@ int overview_read(struct overview *overview, const char *directory, struct error
     array_each (instance, &overview->instances) {
         array_push(&all, instance->stats);
         overview->running += instance->stats.running;
-        bug_list_load(&overview->bugs, instance->directory);
+        bug_list_load(&overview->bugs, instance->directory, BUG_FOLDER);
+        bug_list_load(&overview->runaways, instance->directory, RUNAWAY_FOLDER);
     }
+    bug_list_take_fixed(&overview->bugs, &overview->fixed);
     overview->totals = totals_of(all.items, all.count);
     overview->totals.unique_bugs = overview->bugs.count;
     overview->command = read_command(overview);
@@ -40,6 +42,8 @@ void overview_free(struct overview *overview)
 {
     instances_free(&overview->instances);
     bug_list_free(&overview->bugs);
+    bug_list_free(&overview->fixed);
+    bug_list_free(&overview->runaways);
     free(overview->command);
 }
 

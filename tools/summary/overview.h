@@ -8,8 +8,10 @@ struct overview {
     instance_list instances;
     size_t running;
     struct stats totals;
-    bug_list bugs;
-    char *command; /* the target's, as a printable shell command; "" if no instance says */
+    bug_list bugs;     /* the open ones */
+    bug_list fixed;    /* bugs whose inputs now end normally */
+    bug_list runaways; /* reports on hangs and limits, fixed or not */
+    char *command;     /* the target's, as a printable shell command; "" if no instance says */
 };
 
 int overview_read(struct overview *overview, const char *directory, struct error *error);
