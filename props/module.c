@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/user.h>
 
+#include "props/debug_index.h"
 #include "props/symbol_index.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -171,6 +172,7 @@ static int adopt(struct module **result, const char *path, const char *content, 
     module->name = basename(module->path);
     module->elf = elf;
     module->symbols = alloc_zeroed(1, sizeof *module->symbols);
+    module->debug = alloc_zeroed(1, sizeof *module->debug);
     int status = check_header(module, error);
     if (!status)
         status = read_segments(module, error);
@@ -210,6 +212,8 @@ void module_close(struct module *module)
         return;
     symbol_index_free(module->symbols);
     free(module->symbols);
+    debug_index_free(module->debug);
+    free(module->debug);
     array_free(&module->segments);
     elf_end(module->elf);
     free(module->path);

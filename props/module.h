@@ -31,6 +31,7 @@ struct module {
     struct bytes dynamic;           /* the dynamic segment, or empty */
     uint64_t eh_frame_header;       /* the address of the unwinder's index, or 0 */
     struct symbols *symbols;        /* private to symbols.c */
+    struct debug_index *debug;      /* private to debug_file.c and source.c */
 };
 
 /* Open a file apart from any program. Gives -ENOEXEC if it is not an x86-64 ELF program or library,

@@ -9,16 +9,19 @@ struct symbol {
     uint64_t size; /* 0 if unknown */
     const char *name;
 };
+typedef ARRAY(struct symbol) symbol_list;
 
 struct symbols {
-    ARRAY(struct symbol) functions;
-    struct table slots; /* by address: the index of a dynamic symbol, 0 for IRELATIVE */
+    symbol_list functions;
+    symbol_list separate; /* those of its debug file */
+    struct table slots;   /* by address: the index of a dynamic symbol, 0 for IRELATIVE */
     uint64_t dynamic_symbols, dynamic_names; /* addresses, set along with either index */
-    bool has_functions, has_slots;
+    bool has_functions, has_separate, has_slots;
 };
 
 static inline void symbol_index_free(struct symbols *symbols)
 {
     array_free(&symbols->functions);
+    array_free(&symbols->separate);
     table_free(&symbols->slots);
 }

@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "props/debug_file.h"
 #include "util/alloc.h"
 #include "util/table.h"
 
@@ -56,14 +57,15 @@ static bool is_function(const Elf64_Sym *symbol)
            ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 }
 
-static void add_function(const struct module *module, const Elf64_Sym *symbol, const char *name)
+static void add_function(const struct module *module, symbol_list *list, const Elf64_Sym *symbol,
+                         const char *name)
 {
     const struct segment *segment = module_segment(module, symbol->st_value);
     if (!name || !*name || !is_function(symbol) || symbol->st_shndx == SHN_UNDEF || !segment ||
         !segment->executable)
         return;
     uint64_t size = MIN(symbol->st_size, segment->end - symbol->st_value);
-    array_push(&module->symbols->functions, (struct symbol){symbol->st_value, size, name});
+    array_push(list, (struct symbol){symbol->st_value, size, name});
 }
 
 static void add_symbol_table(const struct module *module)
@@ -75,7 +77,8 @@ static void add_symbol_table(const struct module *module)
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-            add_function(module, &symbol, elf_strptr(module->elf, header.sh_link, symbol.st_name));
+            add_function(module, &module->symbols->functions, &symbol,
+                         elf_strptr(module->elf, header.sh_link, symbol.st_name));
         return;
     }
 }
@@ -89,6 +92,24 @@ static bool is_better_name(const char *name, const char *other)
     return strlen(name) < strlen(other);
 }
 
+static void sort_and_merge(symbol_list *list)
+{
+    struct symbol *items = list->items;
+    array_sort(items, list->count, sizeof *items);
+    size_t kept = 0;
+    array_each (next, list) {
+        if (!kept || items[kept - 1].start != next->start) {
+            items[kept++] = *next;
+            continue;
+        }
+        struct symbol *same = &items[kept - 1];
+        same->size = MAX(same->size, next->size);
+        if (is_better_name(next->name, same->name))
+            same->name = next->name;
+    }
+    list->count = kept;
+}
+
 static void index_functions(const struct module *module)
 {
     struct symbols *symbols = module->symbols;
@@ -99,22 +120,23 @@ static void index_functions(const struct module *module)
     Elf64_Sym symbol;
     const char *name;
     for (uint64_t i = 1; i < count && (name = read_dynamic_symbol(module, i, &symbol)); i++)
-        add_function(module, &symbol, name);
+        add_function(module, &symbols->functions, &symbol, name);
+    sort_and_merge(&symbols->functions);
+}
 
-    struct symbol *items = symbols->functions.items;
-    array_sort(items, symbols->functions.count, sizeof *items);
-    size_t kept = 0;
-    array_each (next, &symbols->functions) {
-        if (!kept || items[kept - 1].start != next->start) {
-            items[kept++] = *next;
-            continue;
-        }
-        struct symbol *same = &items[kept - 1];
-        same->size = MAX(same->size, next->size);
-        if (is_better_name(next->name, same->name))
-            same->name = next->name;
+static void index_separate(const struct module *module)
+{
+    module->symbols->has_separate = true;
+    Dwfl_Module *file = debug_file_of(module);
+    int count = file ? dwfl_module_getsymtab(file) : 0;
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol = {0};
+        GElf_Addr address = 0;
+        const char *name = dwfl_module_getsym_info(file, i, &symbol, &address, NULL, NULL, NULL);
+        symbol.st_value = address;
+        add_function(module, &module->symbols->separate, &symbol, name);
     }
-    symbols->functions.count = kept;
+    sort_and_merge(&module->symbols->separate);
 }
 
 const struct symbol *symbols_list(const struct module *module, size_t *count)
@@ -125,13 +147,46 @@ const struct symbol *symbols_list(const struct module *module, size_t *count)
     return module->symbols->functions.items;
 }
 
+const struct symbol *symbols_list_separate(const struct module *module, size_t *count)
+{
+    if (!module->symbols->has_separate)
+        index_separate(module);
+    *count = module->symbols->separate.count;
+    return module->symbols->separate.items;
+}
+
+static const struct symbol *find_in(const struct symbol *all, size_t count, uint64_t address)
+{
+    size_t rank = array_rank(all, count, sizeof *all, address);
+    return rank && address - all[rank - 1].start < MAX(all[rank - 1].size, 1) ? &all[rank - 1]
+                                                                              : NULL;
+}
+
 const struct symbol *symbols_find(const struct module *module, uint64_t address)
 {
     size_t count;
     const struct symbol *all = symbols_list(module, &count);
-    size_t rank = array_rank(all, count, sizeof *all, address);
-    return rank && address - all[rank - 1].start < MAX(all[rank - 1].size, 1) ? &all[rank - 1]
-                                                                              : NULL;
+    return find_in(all, count, address);
+}
+
+const char *symbols_name(const struct module *module, uint64_t address)
+{
+    const struct symbol *symbol = symbols_find(module, address);
+    if (!symbol) {
+        size_t count;
+        const struct symbol *all = symbols_list_separate(module, &count);
+        symbol = find_in(all, count, address);
+    }
+    return symbol ? symbol->name : NULL;
+}
+
+/* From libstdc++, whose header is C++ only. */
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+
+char *symbols_demangle(const char *name)
+{
+    char *plain = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(name, NULL, NULL, NULL) : NULL;
+    return plain ?: alloc_format("%s", name);
 }
 
 static void add_relocations(const struct module *module, uint64_t address, uint64_t size)

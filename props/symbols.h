@@ -10,6 +10,14 @@ const struct symbol *symbols_list(const struct module *module, size_t *count);
 /* The one that starts at or holds `address`, or NULL. */
 const struct symbol *symbols_find(const struct module *module, uint64_t address);
 
+/* The same two from the module's debug file (debug_file.h), so only for what people read. The name
+ * is the module's own if it has one, and NULL if neither has. */
+const struct symbol *symbols_list_separate(const struct module *module, size_t *count);
+const char *symbols_name(const struct module *module, uint64_t address);
+
+/* `name` as the source spells it. The caller frees it. */
+char *symbols_demangle(const char *name);
+
 /* A slot that the loader fills with the address of a symbol. */
 struct got_slot {
     const char *name; /* "" for an IRELATIVE slot */

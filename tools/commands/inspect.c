@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include "forkserver/command.h"
+#include "props/source.h"
 #include "props/symbols.h"
 #include "props/tokens.h"
 #include "tools/commands/commands.h"
 #include "tools/options/options.h"
 #include "tools/text/format.h"
+#include "tools/text/place.h"
 #include "tools/text/progress.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
@@ -86,19 +88,56 @@ static void print_json(const char *before, json_t *value)
     json_decref(value);
 }
 
-/* Print the block's instructions, or if `list` is not NULL append them to it. */
-static void show_instructions(struct code *code, const struct block *block, json_t *list)
+/* Add the line of `address`, and the inlined functions that it is in, where they are known. */
+static json_t *json_source(json_t *object, const struct module *module, uint64_t address)
+{
+    source_place_list frames = {0};
+    source_frames(module, address, &frames);
+    json_object_set_new(object, "source", place_line_json(frames.items));
+    json_t *inlined = frames.count > 1 ? json_array() : NULL;
+    for (size_t i = 0; i + 1 < frames.count; i++)
+        json_array_append_new(
+            inlined, json_pack("{so*so*}", "function", place_text_json(frames.items[i].function),
+                               "called_at", place_line_json(&frames.items[i + 1])));
+    json_object_set_new(object, "inlined", inlined);
+    array_free(&frames);
+    return object;
+}
+
+static json_t *json_instructions(struct code *code, const struct block *block)
+{
+    json_t *list = json_array();
+    struct instruction instruction;
+    for (uint64_t at = block->start;
+         at < block->start + block->size && code_decode(code, at, &instruction);
+         at = instruction.flow.next) {
+        AUTO_FREE char *text = instruction_text(&instruction);
+        json_t *object = json_pack("{sIss}", "address", (json_int_t)at, "text", text);
+        json_array_append_new(list, json_source(object, code->module, at));
+    }
+    return list;
+}
+
+/* End the line with the source of `address`, unless that is what `*last` says. */
+static void end_line_with_source(const struct module *module, uint64_t address, char **last)
+{
+    char *source = place_describe(module, address);
+    if (source && (!*last || strcmp(source, *last) != 0))
+        printf("  at %s", source);
+    putchar('\n');
+    free(*last);
+    *last = source;
+}
+
+static void print_instructions(struct code *code, const struct block *block, char **last_source)
 {
     struct instruction instruction;
     for (uint64_t at = block->start;
          at < block->start + block->size && code_decode(code, at, &instruction);
          at = instruction.flow.next) {
         AUTO_FREE char *text = instruction_text(&instruction);
-        if (list)
-            json_array_append_new(list,
-                                  json_pack("{sIss}", "address", (json_int_t)at, "text", text));
-        else
-            printf("    %" PRIx64 "  %s\n", at, text);
+        printf("    %" PRIx64 "  %s", at, text);
+        end_line_with_source(code->module, at, last_source);
     }
 }
 
@@ -122,12 +161,9 @@ static json_t *json_block(const struct inspection *inspection, const struct grap
                                json_links(graph, block, 0, block->successor_count), "calls",
                                json_links(graph, block, block->successor_count, block->call_count),
                                "scoring_successor", scoring);
-    if (inspection->instructions) {
-        json_t *list = json_array();
-        show_instructions(inspection->code, block, list);
-        json_object_set_new(object, "instructions", list);
-    }
-    return json_row(object, row_of(block));
+    if (inspection->instructions)
+        json_object_set_new(object, "instructions", json_instructions(inspection->code, block));
+    return json_row(json_source(object, inspection->code->module, block->start), row_of(block));
 }
 
 static void print_block(const struct inspection *inspection, const struct graph *graph,
@@ -139,9 +175,10 @@ static void print_block(const struct inspection *inspection, const struct graph 
     for (size_t i = 0; i < block->successor_count; i++)
         printf("%s %" PRIx64 "%s", i ? "" : "  ->", graph_link(graph, block, i),
                block->scoring_side == SIDE_TAKEN + i ? "*" : "");
-    putchar('\n');
+    AUTO_FREE char *source = NULL;
+    end_line_with_source(inspection->code->module, block->start, &source);
     if (inspection->instructions)
-        show_instructions(inspection->code, block, NULL);
+        print_instructions(inspection->code, block, &source);
 }
 
 /* Returns the function's figures. */
@@ -152,10 +189,11 @@ static struct row show_function(const struct inspection *inspection, const struc
     array_each (block, &graph->blocks)
         add_row(&sum, row_of(block));
     uint64_t address = graph->function.start;
-    const struct symbol *symbol = symbols_find(inspection->code->module, address);
-    AUTO_FREE char *name = symbol ? text_printable(symbol->name) : NULL;
+    struct source_place place = source_function(inspection->code->module, address);
+    AUTO_FREE char *name = place.function ? text_printable(place.function) : NULL;
     if (inspection->json) {
-        json_t *object = json_pack("{sIss?}", "address", (json_int_t)address, "name", name);
+        json_t *object = json_pack("{sIss?so*}", "address", (json_int_t)address, "name", name,
+                                   "source", place_line_json(&place));
         json_t *blocks = json_array();
         array_each (block, &graph->blocks)
             if (inspection->blocks)
@@ -169,7 +207,8 @@ static struct row show_function(const struct inspection *inspection, const struc
     }
     AUTO_FREE char *label = alloc_format("%" PRIx64, address);
     print_row(label, &sum);
-    printf("%s%s\n", name ? "  " : "", name ? name : "");
+    AUTO_FREE char *line = place_line(&place);
+    printf("%s%s%s%s\n", name ? "  " : "", name ?: "", line ? "  at " : "", line ?: "");
     array_each (block, &graph->blocks)
         if (inspection->blocks)
             print_block(inspection, graph, block);
@@ -240,14 +279,24 @@ static void show_functions(struct inspection *inspection, const extent_list *fun
         print_end(inspection, total, functions->count);
 }
 
+static void select_named(struct code *code, const struct symbol *symbols, size_t count,
+                         const char *name, extent_list *selected)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(symbols[i].name, name) && functions_find(code->functions, symbols[i].start).end)
+            array_push(selected, functions_find(code->functions, symbols[i].start));
+}
+
 /* The functions that have this name, or else the one that holds this hexadecimal address. */
 static void select_functions(struct code *code, const char *word, extent_list *selected)
 {
     size_t count;
     const struct symbol *symbols = symbols_list(code->module, &count);
-    for (size_t i = 0; i < count; i++)
-        if (!strcmp(symbols[i].name, word) && functions_find(code->functions, symbols[i].start).end)
-            array_push(selected, functions_find(code->functions, symbols[i].start));
+    select_named(code, symbols, count, word, selected);
+    if (!selected->count) {
+        symbols = symbols_list_separate(code->module, &count);
+        select_named(code, symbols, count, word, selected);
+    }
     char *end;
     struct extent function = functions_find(code->functions, strtoull(word, &end, 16));
     if (!selected->count && *word && !*end && function.end)
