@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "forkserver/file_route.h"
 #include "forkserver/heap/arena.h"
+#include "forkserver/routes.h"
 #include "forkserver/tracee.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -80,7 +80,7 @@ static int choose_point(struct plain *plain, struct bytes input, struct error *e
     }
     struct snapshot_search search = {options->target, snapshot_sample(input), options->timeout_ns,
                                      options->stop};
-    return file_route.find_point(&plain->point, &search, error);
+    return plain->route->find_point(&plain->point, &search, error);
 }
 
 /* Start the timeout when the target turns to its input. Returns whether the stop is dealt with. */
@@ -93,7 +93,7 @@ static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
         plain->has_input = plain->startup.reached;
     } else if (stop->tracee) {
         if (!had_input && stop->event == TRACEE_SYSCALL)
-            plain->has_input = file_route.takes_input(&plain->launch, false, stop);
+            plain->has_input = plain->route->takes_input(&plain->launch, false, stop);
         stop->tracee->syscalls = !plain->has_input;
     }
     if (plain->has_input && !had_input) {
@@ -109,6 +109,7 @@ int plain_start(struct plain *plain, const struct plain_options *options, struct
                 struct error *error)
 {
     *plain = (struct plain){.options = *options, .input = input, .pipe = -1, .own_status = -1};
+    plain->route = options->point ? options->point->route : route_of(options->target);
     int code = choose_point(plain, input, error);
     if (code)
         return code;
@@ -118,7 +119,7 @@ int plain_start(struct plain *plain, const struct plain_options *options, struct
     plain->pipe = ends[0];
     fcntl(plain->pipe, F_SETFL, O_NONBLOCK);
     AUTO_CLOSE int far_end = ends[1];
-    code = file_route.launch(&plain->launch, options->target, input, far_end, error);
+    code = plain->route->launch(&plain->launch, options->target, input, far_end, error);
     if (code)
         return code;
     pid_t pid = plain->launch.pid;
@@ -269,7 +270,11 @@ static bool take_end(struct plain *plain, int status)
 
 static bool take_event(struct plain *plain, const struct tracee_stop *stop)
 {
-    if (follow_start(plain, stop))
+    bool dealt_with = follow_start(plain, stop);
+    const struct plain_observer *observer = plain->options.observer;
+    if (stop->tracee && observer && observer->stops && observer->stops(observer->context, stop))
+        return conclude_crash(plain, &(struct ending){.before = {stop->tracee->tid}}, 0);
+    if (dealt_with)
         return false;
     switch (stop->event) {
     case TRACEE_EXEC:

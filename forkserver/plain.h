@@ -44,6 +44,9 @@ struct plain_observer {
     void (*breaks)(void *context, pid_t thread, const struct user_regs_struct *registers);
     /* A program ends in a way that is no crash in itself. Returns whether it is one. */
     bool (*ends)(void *context, const struct ending *ending);
+    /* NULL, or sees each stop of a thread, and may ask for its system calls. Returns whether the
+     * wait is to end there, as for a crash. */
+    bool (*stops)(void *context, const struct tracee_stop *stop);
 };
 
 struct plain_options {
@@ -78,6 +81,7 @@ struct plain {
     /* Private. */
     struct plain_options options;
     struct bytes input;
+    const struct route *route;
     struct launch launch;
     struct tracees tracees;
     struct snapshot_point point;

@@ -26,6 +26,7 @@ struct snapshot_point {
         PLACE_FORK,  /* or its first child, if that is earlier */
         PLACE_START, /* its first system call */
     } place;
+    size_t forks;    /* with PLACE_FORK: how many forks of that process go by before that child */
     bool piped;      /* it reads the input from a pipe, and is to get the file there instead */
     bool in_wrapper; /* that program only starts the one that reads the input */
     char last_words[LAST_WORDS_SIZE]; /* of the run in which the point was found */

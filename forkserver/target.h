@@ -18,6 +18,8 @@ enum snapshot_choice {
     SNAPSHOT_AT_START,      /* in that process, as it starts */
 };
 
+struct route; /* route.h */
+
 /* Borrows all that it points to. */
 struct target {
     const char *const *argv;        /* NULL-terminated, with any @@ still in place */
@@ -30,6 +32,8 @@ struct target {
     bool has_crash_exit_code;
     bool unconfined;  /* --no-sandbox */
     bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
+    bool lingers;     /* it goes on waiting after ordinary inputs, so that is the end of a run */
+    const struct route *route; /* NULL for a file or standard input; read it with route_of() */
     enum allocator allocator;
     enum snapshot_choice snapshot;
     bool perturbed;      /* gets other addresses and process ids than in any other launch */
