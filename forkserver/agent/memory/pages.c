@@ -2,12 +2,10 @@
 
 #include <sys/resource.h>
 
-#define PAGE_PRESENT   ((uint64_t)1 << 63)
-#define PAGE_SWAPPED   ((uint64_t)1 << 62)
-#define PAGE_FILE      ((uint64_t)1 << 61)
-#define PAGE_EXCLUSIVE ((uint64_t)1 << 56)
+#include "forkserver/agent/memory/originals.h"
+#include "forkserver/agent/memory/pagemap.h"
 
-/* Scanning more than this takes longer than a fork. Sanitizers reserve terabytes. */
+/* Where a scan cannot skip holes, more than this takes longer than a fork. */
 #define WRITABLE_LIMIT GIB
 #define SHARED_LIMIT   (256 * MIB)
 #define SPAN_LIMIT     4096
@@ -21,12 +19,10 @@ struct span {
     size_t size;
 };
 
-static const uint8_t *store; /* the areas that are kept, one after another */
 static struct span spans[SPAN_LIMIT] PLACED(large);
 static size_t span_count, dirty_size, first_dirty_size, waste;
 static struct range stack_growth;
 static long known_faults = -1;
-static int pagemap = -1;
 static bool has_shared;
 
 static bool is_shared(const struct area *area)
@@ -41,16 +37,17 @@ static bool is_private(const struct area *area)
            agent.replacement != REPLACE_LARGE;
 }
 
-static size_t kept_size(const struct area *area)
+static bool is_kept(const struct area *area)
 {
-    return is_shared(area) || is_private(area) ? area->end - area->start : 0;
+    return is_shared(area) || is_private(area);
 }
 
 #define each_area(area)                                                                            \
     for (const struct area *area = ORDERS->areas; area < ORDERS->areas + ORDERS->area_count; area++)
 
-static void add_span(uint64_t address, const uint8_t *from)
+static void add_span(uint64_t address)
 {
+    const uint8_t *from = originals_find(address);
     struct span *last = &spans[span_count ? span_count - 1 : 0];
     if (span_count && (uint64_t)last->to + last->size == address &&
         (from ? last->from && last->from + last->size == from : !last->from))
@@ -62,73 +59,31 @@ static void add_span(uint64_t address, const uint8_t *from)
     dirty_size += PAGE;
 }
 
-/* Call `visit` for each page of `range` that is in memory or swap, with its place in `copy`. With
- * `own`, only for those that no other process or file shares. */
-static void scan(struct range range, const uint8_t *copy, bool own,
-                 void (*visit)(uint64_t address, const uint8_t *copy))
+static void scan(struct range range, enum page_choice choice, void (*visit)(uint64_t page))
 {
-    uint64_t entries[512];
-    for (uint64_t address = range.start; address < range.end;) {
-        size_t wanted = MIN(sizeof entries, (range.end - address) / PAGE * sizeof *entries);
-        long got = sys(SYS_pread64, pagemap, entries, wanted, address / PAGE * sizeof *entries);
-        if (got <= 0) {
-            agent_replace_worker(REPLACE_MEMORY);
-            return;
-        }
-        for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, address += PAGE) {
-            uint64_t entry = entries[i]; /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
-            if (entry & PAGE_SWAPPED ||
-                (own ? (entry & (PAGE_EXCLUSIVE | PAGE_FILE)) == PAGE_EXCLUSIVE
-                     : entry & PAGE_PRESENT))
-                visit(address, copy ? copy + (address - range.start) : NULL);
-        }
-    }
-}
-
-static void open_pagemap(void)
-{
-    if (pagemap < 0)
-        pagemap = sys_hide(sys(SYS_open, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-}
-
-static void keep_page(uint64_t address, const uint8_t *copy)
-{
-    sys_copy((void *)copy, (void *)address, PAGE);
+    if (!pagemap_scan(range, choice, visit))
+        agent_replace_worker(REPLACE_MEMORY);
 }
 
 void pages_snapshot(void)
 {
     size_t size = 0;
     each_area (area)
-        size += is_private(area) ? kept_size(area) : 0;
-    if (size > WRITABLE_LIMIT || ORDERS->area_count == AREA_LIMIT || ORDERS->never_resets)
+        size += is_private(area) ? area->end - area->start : 0;
+    if ((size > WRITABLE_LIMIT && !pagemap_skips_holes()) || ORDERS->area_count == AREA_LIMIT ||
+        ORDERS->never_resets)
         agent.replacement = REPLACE_LARGE;
-    size = PAGE;
-    each_area (area)
-        size += kept_size(area);
-    long memory = sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory < 0) {
+    bool kept = originals_keep(is_kept);
+    if (!kept) {
         agent.replacement = REPLACE_LARGE;
-        return;
+        kept = originals_keep(is_shared);
     }
-
-    /* Anonymous pages that were never touched stay holes in the store, and read as zero. */
-    open_pagemap();
-    const uint8_t *copy = store = (uint8_t *)memory;
     each_area (area) {
-        has_shared |= is_shared(area);
+        has_shared |= kept && is_shared(area);
         if (area->kind == AREA_STACK)
             stack_growth = (struct range){area->start, area->start};
-        if (area->kind == AREA_FILE || area->kind == AREA_SHARED)
-            sys_copy((void *)copy, (void *)area->start, kept_size(area));
-        else if (is_private(area))
-            scan((struct range){area->start, area->end}, copy, false, keep_page);
-        copy += kept_size(area);
     }
-    sys(SYS_close, pagemap);
-    pagemap = -1;
-    sys(SYS_mprotect, memory, size, PROT_READ);
+    pagemap_close();
 }
 
 static struct rusage usage;
@@ -166,44 +121,35 @@ static void follow_stack(void)
 
 static void find_spans(const struct range *ranges, size_t count)
 {
-    open_pagemap();
     span_count = dirty_size = 0;
-    const uint8_t *copy = store;
-    each_area (area) {
+    each_area (area)
         if (is_private(area))
-            scan((struct range){area->start, area->end}, copy, true, add_span);
-        copy += kept_size(area);
-    }
+            scan((struct range){area->start, area->end}, PAGES_OWN, add_span);
     follow_stack();
-    scan(stack_growth, NULL, true, add_span);
+    scan(stack_growth, PAGES_OWN, add_span);
     for (size_t i = 0; i < count; i++)
-        scan(ranges[i], NULL, true, add_span);
+        scan(ranges[i], PAGES_OWN, add_span);
     if (!first_dirty_size)
         first_dirty_size = dirty_size;
 }
 
-static void zero_page(uint64_t address, const uint8_t *copy)
+static void zero_page(uint64_t address)
 {
-    (void)copy;
     memset((void *)address, 0, PAGE);
 }
 
 void pages_zero(struct range range)
 {
-    open_pagemap();
-    scan(range, NULL, false, zero_page);
+    scan(range, PAGES_IN_USE, zero_page);
 }
 
 void pages_restore_shared(void)
 {
     if (!has_shared)
         return;
-    const uint8_t *copy = store;
-    each_area (area) {
+    each_area (area)
         if (is_shared(area))
-            sys_copy((void *)area->start, copy, kept_size(area));
-        copy += kept_size(area);
-    }
+            sys_copy((void *)area->start, originals_find(area->start), area->end - area->start);
 }
 
 void pages_restore(const struct range *ranges, size_t count, bool changed)
