@@ -45,11 +45,11 @@ bool areas_overlap(struct range range, int protection)
     return false;
 }
 
-bool areas_are_plain(struct range range)
+bool areas_are_plain(struct range range, int protection)
 {
     const struct area *area = area_from(range.start);
     return area < areas_end() && range.start >= area->start && range.end <= area->end &&
-           area->kind == AREA_ANONYMOUS && area->protection == (PROT_READ | PROT_WRITE) &&
+           area->kind == AREA_ANONYMOUS && area->protection == protection &&
            !range_set_overlaps(&altered, range);
 }
 

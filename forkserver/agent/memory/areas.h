@@ -7,8 +7,8 @@ void areas_reset(void);
 
 /* Whether the snapshot has memory in `range` that allows all of `protection`. */
 bool areas_overlap(struct range range, int protection);
-/* Whether `range` is still plain, writable, anonymous memory of the snapshot. */
-bool areas_are_plain(struct range range);
+/* Whether `range` is still plain, anonymous memory of the snapshot, with just this protection. */
+bool areas_are_plain(struct range range, int protection);
 
 /* Note how to undo a new protection, or have the worker replaced. Returns whether it was noted. */
 bool areas_note_protection(struct range range, int protection);

@@ -10,6 +10,7 @@
 #include "forkserver/agent/memory/pages.h"
 #include "forkserver/agent/memory/placement.h"
 #include "forkserver/agent/memory/range_set.h"
+#include "forkserver/agent/memory/reserved.h"
 #include "forkserver/agent/memory/retained.h"
 
 #define POPULATE_SIZE (256 * KIB)
@@ -49,6 +50,7 @@ static void reveal(struct range range)
 static bool prepare(struct range range, int protection)
 {
     reveal(range);
+    reserved_disturb(range);
     if (agent.runtime)
         agent.runtime->unmapping(range, protection, areas_overlap(range, PROT_EXEC));
     for (struct range released; retained_release(range, &released);)
@@ -153,8 +155,31 @@ static long map_plain_memory(struct call call)
     return address;
 }
 
+/* Returns whether `range` is anonymous memory of the snapshot, and now reads as zero. */
+static bool zero_in_place(struct range range)
+{
+    if (!agent.retain || agent.replacement || !areas_are_plain(range, PROT_READ | PROT_WRITE))
+        return false;
+    pages_zero(range);
+    return !agent.replacement;
+}
+
+/* Sanitizers map fresh memory over their shadow, and into the space that they have reserved. */
+static bool map_in_place(const struct call *call)
+{
+    const long *argument = call->argument;
+    struct range range = range_of(argument[0], argument[1]);
+    if (!agent.retain || agent.replacement || range.start % PAGE || range.start >= range.end ||
+        argument[2] != (PROT_READ | PROT_WRITE) ||
+        ((int)argument[3] & ~MAP_NORESERVE) != (MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED))
+        return false;
+    return zero_in_place(range) || (areas_are_plain(range, PROT_NONE) && reserved_map(range));
+}
+
 static long map(const struct call *call)
 {
+    if (map_in_place(call))
+        return call->argument[0];
     if (maps_plain_memory(call))
         return map_plain_memory(*call);
     const struct descriptor *descriptor = descriptors_get((int)call->argument[4]);
@@ -214,11 +239,8 @@ static long advise(const struct call *call, struct range range)
     int advice = (int)call->argument[2];
     /* Dropping anonymous pages of the snapshot, as each thread does with its stack, only zeroes
      * them. */
-    if (advice == MADV_DONTNEED && agent.retain && !agent.replacement && areas_are_plain(range)) {
-        pages_zero(range);
-        if (!agent.replacement)
-            return 0;
-    }
+    if (advice == MADV_DONTNEED && zero_in_place(range))
+        return 0;
     bool harmless = advice <= MADV_WILLNEED || (advice >= MADV_HUGEPAGE && advice <= MADV_DODUMP);
     if (!harmless)
         prepare_to_destroy(range);
@@ -270,7 +292,9 @@ void mappings_reset(void)
     areas_reset();
     placement_reset();
     bool changed = heap_reset();
-    struct range ranges[1 + RETAINED_LIMIT] = {heap_growth()};
+    struct range ranges[1 + RETAINED_LIMIT + RESERVED_LIMIT];
+    ranges[0] = heap_growth();
     size_t count = 1 + retained_reset(ranges + 1, &changed);
+    count += reserved_reset(ranges + count, &changed);
     pages_restore(ranges, count, changed);
 }
