@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #include "forkserver/detour.h"
-#include "forkserver/file_route.h"
 #include "forkserver/inject.h"
+#include "forkserver/routes.h"
 #include "forkserver/startup.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -45,7 +45,7 @@ int snapshot_process_find_point(struct snapshot_process *process,
 {
     struct snapshot_search search = search_of(options, options->target);
     process->choice = options->target->snapshot;
-    return file_route.find_point(&process->point, &search, error);
+    return route_of(options->target)->find_point(&process->point, &search, error);
 }
 
 void snapshot_process_stop(struct snapshot_process *process)

@@ -2,6 +2,12 @@
 #pragma once
 #include "forkserver/agent/base/agent.h"
 
+enum idle_step {
+    IDLE_FED,   /* the target has been given something */
+    IDLE_ENDS,  /* the run is over, as if it had exited with 0 */
+    IDLE_WAITS, /* let time pass, up to the next deadline */
+};
+
 struct route {
     /* In the snapshot process, before its descriptors are noted. Returns 0 or -errno. */
     long (*snapshot)(void);
@@ -12,6 +18,10 @@ struct route {
     /* Whether the run is over at this call, and with which status. Any run is over when its
      * process dies. */
     bool (*ends_run)(const struct call *call, int *status);
+
+    /* In the worker of a program that lingers: every thread of every process waits. If this is
+     * NULL, the run ends once only periodic timers are left. */
+    enum idle_step (*idle)(void);
 };
 
 /* The one that the orders name. */

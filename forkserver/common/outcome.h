@@ -30,6 +30,7 @@ struct run_result {
     uint64_t ns;       /* the target's own time, less translation */
     uint64_t checksum; /* of its edges and their count classes */
     bool novel;        /* against executor_seen() for this outcome */
+    bool idle;         /* it was ended because it could only wait; see `lingers` in target.h */
     struct fault_site site;
     uint64_t output_hash; /* if it was asked for; see output_hash.h */
     uint64_t slept_ns;    /* besides `ns`, in waits that took no real time */
