@@ -20,7 +20,8 @@ struct visitor {
     struct time_account *account;
     struct stats *stats;
     size_t min_size, max_size; /* of a mutant */
-    bool no_trim;
+    bool no_trim, only_ascii;
+    const struct executor_options *opened_with;
 
     struct havoc *havoc;
     struct solver *solver; /* NULL if it is off */
