@@ -25,6 +25,8 @@ struct target {
     const char *const *argv;        /* NULL-terminated, with any @@ still in place */
     const char *input_file;         /* -f, or NULL */
     const char *extension;          /* -e, or NULL */
+    const char *entry;              /* --entry, or NULL */
+    const char *reach_with;         /* --reach-with, or NULL */
     const char *const *environment; /* NULL, or NAME=VALUE entries to add, NULL-terminated */
     const char *output_directory;   /* NULL, or a directory the target must not damage */
     uint64_t address_limit;         /* -m: RLIMIT_AS in bytes, or 0 */
@@ -34,6 +36,7 @@ struct target {
     bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
     bool lingers;     /* it goes on waiting after ordinary inputs, so that is the end of a run */
     const struct route *route; /* NULL for a file or standard input; read it with route_of() */
+    bool symbolizes;           /* a sanitizer is to take the time for its full report */
     enum allocator allocator;
     enum snapshot_choice snapshot;
     bool perturbed;      /* gets other addresses and process ids than in any other launch */

@@ -27,6 +27,7 @@ struct campaign_options {
 
     const char *const *dictionaries;
     uint64_t min_size, max_size;
+    bool only_ascii; /* in mutants */
     uint64_t random_seed;
     uint64_t chance; /* to start with, or CHANCE_REAL for a new one */
     struct sched_settings sched;

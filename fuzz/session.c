@@ -100,6 +100,8 @@ static void open_visitor(struct session *session, struct rng *rng)
         .min_size = options->min_size,
         .max_size = options->max_size,
         .no_trim = options->no_trim,
+        .only_ascii = options->only_ascii,
+        .opened_with = &engine->rig.options,
     };
     struct executor_options solving = engine->rig.options;
     solving.timeout_ns = engine->timeouts.limit_ns;
