@@ -16,9 +16,16 @@ uint64_t runner_chance(uint64_t chance)
 int runner_open(struct runner *runner, const struct target_options *options, struct bytes sample,
                 uint64_t chance, const struct notes *notes, struct error *error)
 {
+    return runner_open_in(runner, mode_usual(), options, sample, chance, notes, error);
+}
+
+int runner_open_in(struct runner *runner, const struct mode *mode,
+                   const struct target_options *options, struct bytes sample, uint64_t chance,
+                   const struct notes *notes, struct error *error)
+{
     *runner = (struct runner){
         .rig = {options->target, .modules = options->modules.items, .tracer = options->tracer,
-                .mode = mode_usual()},
+                .mode = mode},
         .cpu_claim = -1,
     };
     runner->rig.options = (struct executor_options){

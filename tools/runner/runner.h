@@ -17,6 +17,10 @@ uint64_t runner_chance(uint64_t chance);
  * failure. */
 int runner_open(struct runner *runner, const struct target_options *options, struct bytes sample,
                 uint64_t chance, const struct notes *notes, struct error *error);
+/* The same in another mode than the usual one. */
+int runner_open_in(struct runner *runner, const struct mode *mode,
+                   const struct target_options *options, struct bytes sample, uint64_t chance,
+                   const struct notes *notes, struct error *error);
 /* For a command that runs more than one input: compare some of `files`, or the sample, with their
  * plain runs, and open the executor anew if another mode matches better. If none does, say so. */
 int runner_choose_mode(struct runner *runner, const input_list *files, const struct notes *notes,

@@ -2,6 +2,8 @@
 
 #include "util/clock.h"
 
+static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+
 /* A signal handler has no other place to write to. */
 static volatile sig_atomic_t stop_signal;
 static uint64_t deaf_until_ns;
@@ -24,7 +26,6 @@ static void carry_on(int number)
 
 volatile sig_atomic_t *stop_on_signals(void)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         struct sigaction before;
         sigaction(signals[i], NULL, &before);
@@ -33,4 +34,16 @@ volatile sig_atomic_t *stop_on_signals(void)
     }
     signal(SIGXFSZ, carry_on); /* the write then fails, and its error is reported */
     return &stop_signal;
+}
+
+void stop_catching_signals(void)
+{
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction present;
+        sigaction(signals[i], NULL, &present);
+        if (present.sa_handler == on_signal)
+            signal(signals[i], SIG_DFL);
+    }
+    if (stop_signal)
+        raise(stop_signal);
 }

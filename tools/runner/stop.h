@@ -6,3 +6,6 @@
  * fail with EINTR. A signal that was ignored when we started, as under nohup, stays ignored unless
  * it is SIGINT, which shells ignore for every background job. */
 volatile sig_atomic_t *stop_on_signals(void);
+
+/* Let those signals end the process again, and one that has been caught do so now. */
+void stop_catching_signals(void);
