@@ -8,20 +8,23 @@ struct symbol {
     uint64_t start;
     uint64_t size; /* 0 if unknown */
     const char *name;
+    bool is_resolver; /* an IFUNC: it returns the address of the real function */
 };
 typedef ARRAY(struct symbol) symbol_list;
 
 struct symbols {
     symbol_list functions;
     symbol_list separate; /* those of its debug file */
+    symbol_list runtimes; /* runtime_code.c's stretches of code */
     struct table slots;   /* by address: the index of a dynamic symbol, 0 for IRELATIVE */
     uint64_t dynamic_symbols, dynamic_names; /* addresses, set along with either index */
-    bool has_functions, has_separate, has_slots;
+    bool has_functions, has_separate, has_runtimes, has_slots;
 };
 
 static inline void symbol_index_free(struct symbols *symbols)
 {
     array_free(&symbols->functions);
     array_free(&symbols->separate);
+    array_free(&symbols->runtimes);
     table_free(&symbols->slots);
 }

@@ -57,18 +57,24 @@ static bool is_function(const Elf64_Sym *symbol)
            ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 }
 
-static void add_function(const struct module *module, symbol_list *list, const Elf64_Sym *symbol,
-                         const char *name)
+static void add_to_list(void *list, const struct symbol *symbol)
+{
+    array_push((symbol_list *)list, *symbol);
+}
+
+static void visit_function(const struct module *module, const Elf64_Sym *symbol, const char *name,
+                           symbol_visitor *visit, void *context)
 {
     const struct segment *segment = module_segment(module, symbol->st_value);
     if (!name || !*name || !is_function(symbol) || symbol->st_shndx == SHN_UNDEF || !segment ||
         !segment->executable)
         return;
     uint64_t size = MIN(symbol->st_size, segment->end - symbol->st_value);
-    array_push(list, (struct symbol){symbol->st_value, size, name});
+    bool is_resolver = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+    visit(context, &(struct symbol){symbol->st_value, size, name, is_resolver});
 }
 
-static void add_symbol_table(const struct module *module)
+static void visit_symbol_table(const struct module *module, symbol_visitor *visit, void *context)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
@@ -77,8 +83,8 @@ static void add_symbol_table(const struct module *module)
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-            add_function(module, &module->symbols->functions, &symbol,
-                         elf_strptr(module->elf, header.sh_link, symbol.st_name));
+            visit_function(module, &symbol, elf_strptr(module->elf, header.sh_link, symbol.st_name),
+                           visit, context);
         return;
     }
 }
@@ -110,18 +116,22 @@ static void sort_and_merge(symbol_list *list)
     list->count = kept;
 }
 
-static void index_functions(const struct module *module)
+void symbols_each(const struct module *module, symbol_visitor *visit, void *context)
 {
-    struct symbols *symbols = module->symbols;
-    symbols->has_functions = true;
     locate_dynamic_symbols(module);
-    add_symbol_table(module);
+    visit_symbol_table(module, visit, context);
     uint64_t count = count_dynamic_symbols(module);
     Elf64_Sym symbol;
     const char *name;
     for (uint64_t i = 1; i < count && (name = read_dynamic_symbol(module, i, &symbol)); i++)
-        add_function(module, &symbols->functions, &symbol, name);
-    sort_and_merge(&symbols->functions);
+        visit_function(module, &symbol, name, visit, context);
+}
+
+static void index_functions(const struct module *module)
+{
+    module->symbols->has_functions = true;
+    symbols_each(module, add_to_list, &module->symbols->functions);
+    sort_and_merge(&module->symbols->functions);
 }
 
 static void index_separate(const struct module *module)
@@ -134,7 +144,7 @@ static void index_separate(const struct module *module)
         GElf_Addr address = 0;
         const char *name = dwfl_module_getsym_info(file, i, &symbol, &address, NULL, NULL, NULL);
         symbol.st_value = address;
-        add_function(module, &module->symbols->separate, &symbol, name);
+        visit_function(module, &symbol, name, add_to_list, &module->symbols->separate);
     }
     sort_and_merge(&module->symbols->separate);
 }

@@ -7,6 +7,10 @@
 /* All of them, ascending, with one name for each address. */
 const struct symbol *symbols_list(const struct module *module, size_t *count);
 
+/* Call `visit` for every name that the module gives to a function, in no order. */
+typedef void symbol_visitor(void *context, const struct symbol *symbol);
+void symbols_each(const struct module *module, symbol_visitor *visit, void *context);
+
 /* The one that starts at or holds `address`, or NULL. */
 const struct symbol *symbols_find(const struct module *module, uint64_t address);
 
