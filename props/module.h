@@ -20,6 +20,7 @@ struct module {
     const char *content; /* where its bytes are read from: `path`, unless that is pinned */
     const char *name;    /* the base name of the file */
     bool traced;
+    uint64_t unpacked; /* 0, or the key of code that no file holds: nothing is at its `path` */
 
     struct Elf *elf;                /* libelf's handle; it holds no descriptor */
     ARRAY(struct segment) segments; /* ascending */
