@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bugs, coverage, minimizing, speed, stock
+from bench import bugs, coverage, minimizing, processes, speed, stock
 from bench.lab import Lab
 from bench.programs import Cache
 from bench.tables import Request
@@ -12,7 +12,7 @@ from bench.tables import Request
 # Each with its usual seconds for one campaign (0 if it runs none) and trials.
 MEASUREMENTS = {function.__name__: (function, seconds, trials) for function, seconds, trials in [
     (speed.speed, 20, 3), (speed.fork, 10, 3), (speed.overhead, 10, 2), (speed.jobs, 10, 3),
-    (speed.versus, 10, 4), (speed.screen, 10, 1),
+    (speed.versus, 10, 4), (speed.screen, 10, 1), (processes.processes, 5, 3),
     (stock.translation, 0, 3), (stock.reset, 0, 3),
     (minimizing.minimizing, 0, 3), (minimizing.scale, 0, 1),
     (stock.programs, 10, 1), (stock.memory, 600, 1),
@@ -29,7 +29,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seconds", type=int, help="the length of each campaign")
     parser.add_argument("--trials", type=int)
     parser.add_argument("--only", type=lambda text: text.split(","), default=[], metavar="A,B",
-                        help="programs, or the sets Tools, Parsers and Untuned")
+                        help="programs, or the sets Tools, Parsers and Untuned; for processes, "
+                             f"the rows {', '.join(processes.ROWS)}")
     parser.add_argument("--old-releases", type=Path, metavar="DIR", help=bugs.LAYOUT)
     parser.add_argument("--other-build", type=Path, metavar="DIR",
                         help="where the slime-pt of another commit is")

@@ -156,6 +156,11 @@ class Lab:
         """Neighbours of equal length start at once; the longest go first."""
         self.on_each_cpu(self.run_one, sorted(campaigns, key=lambda each: -each.seconds))
 
+    def run_pairs(self, pairs: Iterable[tuple[Campaign, Campaign]]) -> None:
+        """One pair at a time. The sides take turns on the CPUs."""
+        for trial, pair in enumerate(pairs):
+            self.run(reversed(pair) if trial % 2 else pair)
+
     def run_one(self, campaign: Campaign, *cpus: int) -> None:
         campaign.folder = self.folder()
         words = [*campaign.fuzzer, "-V", campaign.seconds, "-i", campaign.seeds,

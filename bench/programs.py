@@ -24,8 +24,8 @@ class Program:
     is_parser: bool = False
 
 
-def link_parser(stem: str, rest: str) -> str:
-    return f'$CC $CFLAGS -o "$OUT" "$PARSERS/main.c" "$PARSERS/{stem}.c" {rest}'
+def link_parser(stem: str, rest: str, main: str = "main") -> str:
+    return f'$CC $CFLAGS -o "$OUT" "$PARSERS/{main}.c" "$PARSERS/{stem}.c" {rest}'
 
 
 def parser(name: str, seed: str, sources: str, prepare: str = ":") -> Program:
@@ -35,6 +35,15 @@ def parser(name: str, seed: str, sources: str, prepare: str = ":") -> Program:
 def threaded(program: Program) -> Program:
     """The same parser, at work in a second thread."""
     return replace(program, name=f"{program.name}-threaded", make=f"{program.make} -DTHREADED")
+
+
+CJSON_SOURCES = "-I. cjson/cJSON.c -lm"
+
+
+def cjson_with(way: str) -> Program:
+    """`way` names a macro of parsers/processes.c, as exec-helper does EXEC_HELPER."""
+    flags = f"{CJSON_SOURCES} -pthread -D{way.upper().replace('-', '_')}"
+    return Program(f"cjson-{way}", "json", ("cjson",), link_parser("cjson", flags, "processes"))
 
 
 # Debian's patches touch the inputs of generated files that the builds do not need anew.
@@ -59,7 +68,7 @@ TOOLS = [
             + " ".join(f"-D{codec}=OFF" for codec in TIFF_CODECS)),
 ]
 PARSERS = [
-    parser("cjson", "json", "-I. cjson/cJSON.c -lm"),
+    parser("cjson", "json", CJSON_SOURCES),
     parser("expat", "xml", "-Iexpat/expat -Iexpat/expat/lib expat/expat/lib/xml{parse,role,tok}.c",
            "cd expat/expat; cmake -DEXPAT_BUILD_TESTS=OFF -DEXPAT_BUILD_DOCS=OFF .;"
            "sed -i 's/^#define XML_DTD$/& 1/' expat_config.h"),
@@ -76,6 +85,7 @@ SETS = {"Tools": TOOLS, "Parsers": PARSERS, "Untuned": UNTUNED}
 
 FEW_CASES = Program("few-cases", "txt", (), link_parser("cases", ""))
 MANY_CASES = Program("many-cases", "txt", (), link_parser("cases", "-DCASES=50000"))
+GO_PARSER = Program("go-json", "json", (), 'go build -o "$OUT" "$PARSERS/json.go"')
 
 BUILDS = {
     "plain": {"CC": "clang", "CFLAGS": "-O2"},

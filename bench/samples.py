@@ -1,5 +1,7 @@
 """Small valid files of common formats: the seeds of the benchmarks and the inputs of the tests."""
+import gzip
 import struct
+import tarfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -111,6 +113,15 @@ def pdf() -> bytes:
     return text + table + b"trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(text)
 
 
+def tgz() -> bytes:
+    """An archive of one short file."""
+    text = b"pear 3\n"
+    member = tarfile.TarInfo("fruit/list.txt")
+    member.size = len(text)
+    blocks = member.tobuf(tarfile.USTAR_FORMAT) + text.ljust(3 * tarfile.BLOCKSIZE, b"\0")
+    return gzip.compress(blocks, mtime=0)
+
+
 TEXTS = {
     "c": b"#include <stdio.h>\nstatic int twice(int x) { return 2 * x; }\n"
          b"int main(void)\n{\n    printf(\"%d\\n\", twice(21));\n    return 0;\n}\n",
@@ -125,7 +136,7 @@ TEXTS = {
 }
 MAKERS: dict[str, Callable[[], bytes]] = {
     "jpg": jpeg, "tiff": tiff, "png": png, "mp3": mp3, "wav": wav, "y4m": y4m, "elf": elf,
-    "pdf": pdf}
+    "pdf": pdf, "tgz": tgz}
 
 
 def content(kind: str) -> bytes:

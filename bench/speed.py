@@ -76,8 +76,7 @@ def versus(lab: Lab, request: Request) -> None:
     for title, program in request.programs("Tools", "Parsers", "Untuned"):
         ours = [lab.slime(program, request.seconds) for _ in range(request.trials)]
         theirs = [replace(each, fuzzer=[other, *each.fuzzer[1:]]) for each in ours]
-        for trial, pair in enumerate(zip(ours, theirs)):
-            lab.run(reversed(pair) if trial % 2 else pair)  # so that each gets both CPUs
+        lab.run_pairs(zip(ours, theirs))
         rows.append([program.name, title, *comparison(lab, program, ours, theirs)])
         middles.append(median(ratios(ours, theirs)))
     show(f"Against another build; {request.seconds} s, trials: {request.trials}.",

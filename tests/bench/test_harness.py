@@ -21,6 +21,14 @@ def test_a_stock_program_gets_its_row(stock, tmp_path):
     assert int(row["Edges"].replace(",", "")) > 100 and float(row["Peak MiB"]) > 1
 
 
+def test_edges_are_listed_by_module(stock, tmp_path):
+    stock("tar")
+    header, _, cells = bench(tmp_path, "processes", "--only", "tar")
+    row = dict(zip(header, cells, strict=True))
+    edges = dict(part.rsplit(" ", 1) for part in row["Edges by module"].split("; "))
+    assert int(edges["tar"].replace(",", "")) > 100
+
+
 @pytest.mark.wide
 def test_bugs_are_counted_by_replay(stock, tmp_path):
     stock("afl-fuzz")
