@@ -3,20 +3,30 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "props/counts.h"
 #include "props/module.h"
 #include "props/pins.h"
 #include "util/alloc.h"
+#include "util/file.h"
 #include "util/table.h"
 
 #define MODULE_LIMIT ((size_t)UINT16_MAX)
+/* Each takes a descriptor. */
+#define UNPACKED_LIMIT 64
 
 struct request {
     char *name;
     bool matched;
+};
+
+struct memory_file {
+    int fd;
+    char *path;
 };
 
 /* The tables hold an index plus one. */
@@ -24,7 +34,8 @@ struct program {
     struct pins *pins; /* or NULL */
     ARRAY(struct request) requests;
     ARRAY(struct module *) modules;
-    struct table files;  /* by a hash of device, inode and time of change */
+    ARRAY(struct memory_file) unpacked;
+    struct table files;  /* by a hash of device, inode and time of change, or an unpacked key */
     struct table mapped; /* by a hash of path and inode; 0 for what is no module */
     ARRAY(struct edge) edges;
     struct table edge_ids; /* by a hash of the edge; after a collision, by the next key */
@@ -67,6 +78,8 @@ static bool is_named(const struct module *module, const char *request)
     if (!strchr(request, '/'))
         return starts_name(request, module->name) || starts_name(request, module->soname);
     AUTO_FREE char *path = realpath(request, NULL);
+    if (path && module->unpacked) /* its path is the packed file's, with a suffix */
+        return starts_name(path, module->path);
     return path && !strcmp(path, module->path);
 }
 
@@ -95,6 +108,11 @@ void program_destroy(struct program *program)
         free(request->name);
     array_each (module, &program->modules)
         module_close(*module);
+    array_each (file, &program->unpacked) {
+        close(file->fd);
+        free(file->path);
+    }
+    array_free(&program->unpacked);
     array_free(&program->requests);
     array_free(&program->modules);
     array_free(&program->edges);
@@ -107,6 +125,13 @@ void program_destroy(struct program *program)
 void program_use_pins(struct program *program, struct pins *pins)
 {
     program->pins = pins;
+}
+
+static void add_module(struct program *program, struct module *module)
+{
+    module->index = (uint32_t)program->modules.count;
+    module->traced = should_trace(program, module);
+    array_push(&program->modules, module);
 }
 
 int program_open_module(struct program *program, const char *path, struct module **module,
@@ -131,9 +156,7 @@ int program_open_module(struct program *program, const char *path, struct module
     int status = module_open_moved(module, real, content, error);
     if (status)
         return status;
-    (*module)->index = (uint32_t)program->modules.count;
-    (*module)->traced = should_trace(program, *module);
-    array_push(&program->modules, *module);
+    add_module(program, *module);
     *known = program->modules.count;
     return 0;
 }
@@ -151,6 +174,33 @@ struct module *program_mapped_module(struct program *program, const char *path, 
         program_open_module(program, path, &module, &ignored);
         *table_slot(&program->mapped, key) = module ? module->index + 1 : 0;
     }
+    return module;
+}
+
+struct module *program_find_unpacked(const struct program *program, uint64_t key)
+{
+    uint64_t known = table_get(&program->files, key);
+    return known ? program->modules.items[known - 1] : NULL;
+}
+
+struct module *program_add_unpacked(struct program *program, uint64_t key, const char *path,
+                                    struct bytes content)
+{
+    if (program->unpacked.count == UNPACKED_LIMIT || program->modules.count == MODULE_LIMIT)
+        return NULL;
+    int fd = memfd_create("slime-unpacked", MFD_CLOEXEC);
+    struct memory_file file = {fd, alloc_format("/proc/%d/fd/%d", getpid(), fd)};
+    struct module *module;
+    if (file_write_all(fd, content) ||
+        module_open_moved(&module, path, file.path, &(struct error){0})) {
+        file_cleanup(&file.fd);
+        free(file.path);
+        return NULL;
+    }
+    array_push(&program->unpacked, file);
+    module->unpacked = key;
+    add_module(program, module);
+    *table_slot(&program->files, key) = program->modules.count;
     return module;
 }
 

@@ -46,6 +46,11 @@ int program_open_module(struct program *program, const char *path, struct module
  * call after the first sight, and keeps its answer when the file is later deleted or replaced. */
 struct module *program_mapped_module(struct program *program, const char *path, uint64_t inode,
                                      bool deleted);
+/* The module that props/unpacked.h has added under `key`, or NULL. */
+struct module *program_find_unpacked(const struct program *program, uint64_t key);
+/* Add one from a copy of the ELF file `content`. Gives NULL if that is damaged, or one too many. */
+struct module *program_add_unpacked(struct program *program, uint64_t key, const char *path,
+                                    struct bytes content);
 struct module *program_module(const struct program *program, uint32_t index);
 uint32_t program_module_count(const struct program *program);
 /* The first name given to program_create() that no module so far has, or NULL. */
