@@ -12,6 +12,7 @@
 #include "util/file.h"
 
 #define MAPS_LIMIT (256 * MIB)
+#define DELETED    " (deleted)"
 
 /* The kernel escapes newlines and nothing else. */
 static char *unescape(const char *path)
@@ -46,15 +47,19 @@ static const char *parse_line(const char *line, struct mapping *mapping)
     return line + length;
 }
 
+static bool is_deleted(const char *path)
+{
+    size_t length = strlen(path);
+    return length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED);
+}
+
 /* A file's name may really end in " (deleted)" or hold "\012", so those readings are tried too. */
 static struct module *open_module(struct program *program, const struct mapping *mapping,
                                   const char *written)
 {
-    static const char suffix[] = " (deleted)";
-    size_t length = strlen(mapping->path);
     struct module *module = NULL;
-    if (length >= sizeof suffix && !strcmp(mapping->path + length - strlen(suffix), suffix)) {
-        AUTO_FREE char *former = alloc_copy(mapping->path, length - strlen(suffix));
+    if (is_deleted(mapping->path)) {
+        AUTO_FREE char *former = alloc_copy(mapping->path, strlen(mapping->path) - strlen(DELETED));
         module = program_mapped_module(program, former, mapping->inode, true);
     }
     if (!module)
@@ -121,6 +126,13 @@ const struct mapping *layout_find(const struct layout *layout, uint64_t address)
     if (!rank || address >= layout->mappings.items[rank - 1].end)
         return NULL;
     return &layout->mappings.items[rank - 1];
+}
+
+bool mapping_has_no_file(const struct mapping *mapping)
+{
+    const char *path = mapping->path;
+    return !*path || is_deleted(path) || !strcmp(path, "[heap]") ||
+           !strncmp(path, "[anon:", strlen("[anon:"));
 }
 
 bool mapping_locate(const struct mapping *mapping, uint64_t address, location *place)

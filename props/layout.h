@@ -12,7 +12,7 @@ struct mapping {
     bool shared;
     /* Newlines are unescaped, and the kernel's " (deleted)" stays at the end. */
     char *path;            /* "" for anonymous memory, or a name such as "[stack]" */
-    struct module *module; /* set for executable mappings of ELF files that could be opened */
+    struct module *module; /* set for the code of ELF files that could be opened, or unpacked.h */
     uint64_t bias;         /* with a module: address in the process minus ELF virtual address */
 };
 
@@ -29,6 +29,10 @@ void layout_free(struct layout *layout);
 
 /* The mapping that holds `address`, or NULL. */
 const struct mapping *layout_find(const struct layout *layout, uint64_t address);
+
+/* Whether no file can be opened for `mapping`, though it is the program's memory: it is anonymous,
+ * a memfd, or a file that has been deleted. */
+bool mapping_has_no_file(const struct mapping *mapping);
 
 /* Whether `address`, inside `mapping` (which may be NULL), lies in an executable segment of a
  * traced module; if so, `*place` says where. */
