@@ -97,13 +97,12 @@ int target_check_coverage(const struct program *program, uint64_t edges, const c
     if (unmatched)
         notes_say(notes, "the target has not loaded a module named %s so far", unmatched);
     if (!edges)
-        return error_set(
-            error, -ENOENT,
-            "the seeds take no edge in %s or its libraries, so fuzzing would be "
-            "blind. If the program is packed, unpack it (upx -d). If it detaches, give "
-            "it its option to stay in the foreground. If the work is done in a "
-            "language runtime such as libc, name that with --module",
-            image);
+        return error_set(error, -ENOENT,
+                         "the seeds take no edge in %s or its libraries, so fuzzing would be "
+                         "blind. If the program detaches, give "
+                         "it its option to stay in the foreground. If the work is done in a "
+                         "language runtime such as libc, name that with --module",
+                         image);
     if (is_wrapper(argv[0], image))
         notes_say(notes, "covering %s, the program that reads the input", image);
     return 0;

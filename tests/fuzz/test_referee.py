@@ -77,7 +77,7 @@ def test_no_mode_matches(slime, contrary, tracer):
 
 def test_no_edge_is_covered(slime, contrary):
     done = slime(*start_with(slime, b"a"), "-E", 1, "--", contrary, "branchless", "@@", check=1)
-    assert "take no edge" in done.stderr and "packed" in done.stderr
+    assert "take no edge" in done.stderr and "--module" in done.stderr
 
 
 def test_one_input_that_differs_is_kept_and_stops_nothing(slime, contrary, out):
