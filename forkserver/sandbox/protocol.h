@@ -18,6 +18,7 @@
 enum {
     SANDBOX_REQUEST_FD = 3,
     SANDBOX_SOCKET_FD,
+    SANDBOX_HOST_FD, /* if open: the program that the request names, which is in no file system */
     SANDBOX_PROGRAM_FD,
 };
 
