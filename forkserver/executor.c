@@ -172,6 +172,16 @@ static bool is_outdated(const struct launch *launch)
     return launch->pins && pins_check_quickly(launch->pins) != launch->changes;
 }
 
+/* An input that a harness rejects is no news, and takes the place of no other. */
+static void heed_rejection(const struct executor *executor, struct run_result *result)
+{
+    if (executor->process.point.route->kind != ROUTE_FUNCTION || result->outcome != OUTCOME_EXIT ||
+        result->status != STATUS_REJECTED)
+        return;
+    result->novel = false;
+    result->checksum = ~result->checksum;
+}
+
 /* Give the agent the jobs from `*next` to `end`, and fill `results`, which go by job, for those
  * that it has done. Returns what watchdog_run() does. */
 static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, bool digest,
@@ -211,6 +221,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
         };
         if (result->outcome == OUTCOME_LIMIT)
             result->status = MIN(result->status, LIMIT_PROCESSES);
+        heed_rejection(executor, result);
     }
     if (state != WATCH_DONE && state != WATCH_REPEAT)
         discard_process(executor);
@@ -242,6 +253,7 @@ static void take_counts(struct executor *executor, struct run_result *result, st
         counts_take(&channel->reports.counts, limit, channel->orders.seen[result->outcome]);
     result->checksum = digest.checksum;
     result->novel = digest.novel;
+    heed_rejection(executor, result);
 }
 
 /* Run one job by itself, as often as the tracer asks. */

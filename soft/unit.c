@@ -192,12 +192,24 @@ static uint64_t translate_plain(struct lane *lane, const struct instruction *ins
     }
 }
 
+/* Such a call can be left out. A harness's coverage hooks are made so. */
+static bool calls_empty_function(struct unit *unit, const struct flow *flow)
+{
+    if (flow->kind != FLOW_CALL || flow->target == flow->next ||
+        unit->region->kind != REGION_FIXED || unit->translator->mode == TRANSLATE_BRANCHES)
+        return false;
+    struct bytes code = regions_code(&unit->translator->regions, unit->region, flow->target);
+    return code.size && code.data[0] == 0xc3; /* ret */
+}
+
 /* Returns the address of the instruction to translate next, or STOP. */
 static uint64_t translate_one(struct unit *unit, const struct instruction *instruction,
                               const uint8_t *code, int budget)
 {
     const struct flow *flow = &instruction->flow;
     const struct mapping *mapping = &unit->region->mapping;
+    if (calls_empty_function(unit, flow))
+        return flow->next;
     if (unit->translator->mode == TRANSLATE_COMPARISONS)
         compare_emit(unit, instruction);
     unit->flags_known &= flow->kind == FLOW_CONDITIONAL || flow->kind == FLOW_JUMP;

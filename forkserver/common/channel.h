@@ -53,6 +53,8 @@ enum replacement {
 /* How inputs reach the target. */
 enum route_kind {
     ROUTE_FILE,
+    ROUTE_FUNCTION,
+    ROUTE_MUTATOR, /* runs call a harness's own mutator */
 };
 
 /* The other processes of the target that are alive at the snapshot point. */

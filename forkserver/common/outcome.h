@@ -12,6 +12,9 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
+/* The exit code of a call in which a harness has asked that its input not be kept. */
+#define STATUS_REJECTED 249
+
 enum limit {
     LIMIT_MEMORY,
     LIMIT_DISK,
