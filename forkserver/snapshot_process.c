@@ -19,6 +19,7 @@
 #include "forkserver/inject.h"
 #include "forkserver/routes.h"
 #include "forkserver/startup.h"
+#include "props/module.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -66,6 +67,7 @@ void snapshot_process_close(struct snapshot_process *process)
     file_cleanup(&process->channel_file);
     file_cleanup(&process->memory);
     layout_free(&process->layout);
+    unpacked_free(&process->unpacked);
 }
 
 bool snapshot_process_has_died(const struct snapshot_process *process)
@@ -255,9 +257,17 @@ static int take_snapshot(struct snapshot_process *process, pid_t pid,
     int code = layout_read(&process->layout, options->program, pid, error);
     if (code)
         return code;
+    unpacked_attach(&process->layout, options->program, pid, AGENT_BASE);
+    unpacked_free(&process->unpacked);
+    process->unpacked = (struct unpacked){options->program, &process->layout, pid};
+    array_each (mapping, &process->layout.mappings)
+        if (mapping->module && mapping->module->unpacked)
+            process->channel->orders.crash_exit[RUST_PANIC_EXIT] |=
+                target_is_rust(mapping->module->content);
     list_areas(process);
     struct tracer *tracer = options->tracer;
-    struct snapshot snapshot = {pid, process->memory, &process->layout, process->channel};
+    struct snapshot snapshot = {pid, process->memory, &process->layout, process->channel,
+                                &process->unpacked};
     if (tracer && tracer->attach && (code = tracer->attach(tracer, &snapshot, error)) < 0)
         return code;
     snapshot_process_give_ticket(process);

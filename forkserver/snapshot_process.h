@@ -11,6 +11,7 @@ struct snapshot_process {
     struct snapshot_point point;
     enum snapshot_choice choice; /* for which that was found */
     struct layout layout;
+    struct unpacked unpacked;
     int memory;
 
     bool alive;

@@ -86,9 +86,10 @@ void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance,
     Elf64_auxv_t entry;
     for (uint64_t address = auxiliary_vector(tid);
          tracee_read(tid, address, &entry, sizeof entry) && entry.a_type; address += sizeof entry) {
-        /* Without the vDSO, every runtime makes system calls. */
+        /* Without the vDSO, every runtime makes system calls. UPX takes AT_IGNORE for a free slot,
+         * and the loader then finds the stub's entries after the program's. */
         if (entry.a_type == AT_SYSINFO_EHDR)
-            tracee_write(tid, address, &(Elf64_auxv_t){AT_IGNORE}, sizeof entry);
+            tracee_write(tid, address, &(Elf64_auxv_t){AT_NOTELF}, sizeof entry);
         if (entry.a_type == AT_BASE)
             traced->loader = entry.a_un.a_val;
         if (entry.a_type == AT_RANDOM)

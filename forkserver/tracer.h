@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "props/counts.h"
-#include "props/layout.h"
+#include "props/unpacked.h"
 
 struct channel; /* forkserver/common/channel.h: the memory shared with the target */
 
@@ -15,6 +15,7 @@ struct snapshot {
     int memory;                  /* /proc/PID/mem, open until the next attach */
     const struct layout *layout; /* the agent's own code included; valid as long as `memory` */
     struct channel *channel;
+    struct unpacked *unpacked; /* finds the unpacked code of its descendants */
 };
 
 /* Besides 0 and a negative errno, serve and collect may return this. */

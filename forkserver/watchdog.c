@@ -73,6 +73,7 @@ static int report_mappings(const struct watchdog *watchdog, struct error *error)
     AUTO_FREE char *text = alloc_copy(reports->maps, strnlen(reports->maps, sizeof reports->maps));
     struct layout layout = {0};
     layout_parse(&layout, watchdog->options->program, text);
+    unpacked_follow(&watchdog->process->unpacked, &layout);
     int code = tracer->mapped(tracer, &layout, error);
     layout_free(&layout);
     return code;

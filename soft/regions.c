@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "props/module.h"
 #include "util/alloc.h"
 
 #define CHUNK (4 * KIB)
@@ -39,7 +40,9 @@ static void destroy_all(struct regions *regions)
 
 static bool can_change(const struct mapping *mapping)
 {
-    return mapping->protection & PROT_WRITE || mapping->shared;
+    /* An unpacker shares its memfd with no one. */
+    bool unpacked = mapping->module && mapping->module->unpacked;
+    return mapping->protection & PROT_WRITE || (mapping->shared && !unpacked);
 }
 
 void regions_reset(struct regions *regions, struct cache *cache)

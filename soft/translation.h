@@ -38,6 +38,7 @@ struct translator {
     enum translation_mode mode;
     struct program *program;
     struct channel *channel;
+    struct unpacked *unpacked;
     struct cache cache;
     struct regions regions;
     struct chains chains;

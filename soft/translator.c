@@ -32,6 +32,7 @@ static int flush(struct translator *translator)
 void translator_attach(struct translator *translator, const struct snapshot *snapshot)
 {
     translator->channel = snapshot->channel;
+    translator->unpacked = snapshot->unpacked;
     translator->regions.snapshot = snapshot->layout;
     translator->regions.memory = snapshot->memory;
     struct soft_orders *orders = orders_of(translator);
@@ -114,6 +115,7 @@ static int find_other_region(struct translator *translator, const struct soft_re
     AUTO_FREE char *text =
         alloc_copy(maps, strnlen(maps, sizeof translator->channel->reports.maps));
     layout_parse(&translator->layout, translator->program, text);
+    unpacked_follow(translator->unpacked, &translator->layout);
     const struct mapping *mapping = layout_find(&translator->layout, address);
 
     if (!mapping || !(mapping->protection & PROT_EXEC) || mapping->start == AGENT_BASE ||
