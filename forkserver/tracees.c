@@ -172,7 +172,9 @@ static void resume_stopped(struct tracees *tracees)
 static bool sleep_a_tick(const struct tracees *tracees)
 {
     struct pollfd events[] = {{tracees->wakeups, POLLIN}, {tracees->watched, POLLIN}};
-    poll(events, COUNT_OF(events), TICK / NS_PER_MS);
+    uint64_t left = tracees->deadline - MIN(tracees->deadline, clock_ns());
+    struct timespec limit = clock_timespec(MIN(left, TICK));
+    ppoll(events, COUNT_OF(events), &limit, NULL);
     struct signalfd_siginfo signal;
     if (events[0].revents)
         (void)!read(tracees->wakeups, &signal, sizeof signal);

@@ -19,9 +19,10 @@ struct route {
      * process dies. */
     bool (*ends_run)(const struct call *call, int *status);
 
-    /* In the worker of a program that lingers: every thread of every process waits. If this is
-     * NULL, the run ends once only periodic timers are left. */
-    enum idle_step (*idle)(void);
+    /* In the worker of a program that lingers: every thread of every process waits, for at most
+     * `wait_ns` or with UINT64_MAX for ever. If this is NULL, the run ends once only periodic
+     * timers are left. */
+    enum idle_step (*idle)(uint64_t wait_ns);
 };
 
 /* The one that the orders name. */

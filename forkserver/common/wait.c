@@ -89,6 +89,23 @@ static bool read_time(struct wait *wait, const struct world_host *host, long arg
     return (uint64_t)time->tv_nsec < NS_PER_SECOND && (time->tv_sec || time->tv_nsec);
 }
 
+static int clock_of(struct timespec point)
+{
+    return point.tv_sec >= LEAST_DATE ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+}
+
+bool wait_real_limit(const struct world_host *host, const struct call *call, uint64_t *ns)
+{
+    struct timeout_argument timeout = syscall_row(call->number)->timeout;
+    struct wait wait = {.form = timeout.form};
+    if (!timeout.place || !read_time(&wait, host, syscall_argument(call, timeout.place, 0)))
+        return false;
+    *ns = clock_to_ns(wait.timer.it_value);
+    if (is_absolute(call))
+        *ns -= MIN(*ns, host->real_ns(host, clock_of(wait.timer.it_value)));
+    return true;
+}
+
 bool wait_find(struct wait *wait, struct world *world, const struct world_host *host,
                const struct call *call)
 {
@@ -106,7 +123,7 @@ bool wait_find(struct wait *wait, struct world *world, const struct world_host *
     world->has_timers |= wait->sets_timer;
     wait->ns = clock_to_ns(wait->timer.it_value);
     if (is_absolute(call)) {
-        wait->clock = wait->timer.it_value.tv_sec >= LEAST_DATE ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+        wait->clock = clock_of(wait->timer.it_value);
         world->read_date |= wait->clock == CLOCK_REALTIME;
         wait->ns -= MIN(wait->ns, world_now(world, wait->clock));
     }

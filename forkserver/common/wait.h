@@ -6,6 +6,9 @@
 
 #include "forkserver/common/world.h"
 
+/* A timer that has run out so often in one run is taken to be periodic. */
+#define PERIODIC_EXPIRIES 32
+
 struct wait {
     uint64_t ns;      /* from now on */
     uint64_t since;   /* the world's elapsed time now */
@@ -24,6 +27,9 @@ bool wait_may_block(const struct call *call);
 /* Whether `call` is given a time other than "now" or "never". */
 bool wait_find(struct wait *wait, struct world *world, const struct world_host *host,
                const struct call *call);
+
+/* The same for a call that a program makes on the real clock. `*ns` gets the time from now on. */
+bool wait_real_limit(const struct world_host *host, const struct call *call, uint64_t *ns);
 
 /* The call to make for real: with `skip`, one that does not wait. `scratch` is an address in the
  * host with room for WAIT_SCRATCH_SIZE bytes. */
