@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tools/text/say.h"
 #include "util/alloc.h"
@@ -181,6 +182,12 @@ static bool dashes_follow(char **argv)
     return *argv != NULL;
 }
 
+static bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 /* Hand what getopt_long() has just returned to its flag. */
 static void apply(const struct parser *parser, int found, char **argv)
 {
@@ -228,6 +235,10 @@ struct operands options_parse(const struct usage *usage, int argc, char **argv)
     for (int found; (found = getopt_long(argc, argv, parser.letters, parser.names, NULL)) != -1;) {
         if (found != 1) {
             apply(&parser, found, argv);
+        } else if (usage->all_operands &&
+                   (!count || dashes_follow(argv + optind) || is_directory(optarg))) {
+            word_list_add(usage->all_operands, optarg);
+            count++;
         } else if (count < most) {
             operands.words[count++] = optarg;
         } else {
@@ -240,7 +251,7 @@ struct operands options_parse(const struct usage *usage, int argc, char **argv)
 
     if (count < usage->operand_count)
         options_fail(usage, "something is missing: expected %s", usage->synopsis);
-    if (usage->takes_target && optind == argc)
+    if (usage->takes_target && !usage->all_operands && optind == argc)
         options_fail(usage, "no target given: end the command with '-- ./target @@'");
     if (!usage->takes_target && optind < argc)
         options_fail(usage, "unexpected argument '%s'", argv[optind]);

@@ -76,6 +76,9 @@ struct usage {
     size_t operand_count; /* the words, other than the target's, that must be given */
     size_t optional_operands;
     bool takes_target; /* a command must follow, after "--" or from the first surplus word on */
+    /* NULL, or gets all operands, of which there may then be any number, and the target may be left
+     * out. Unless "--" follows, those after the first are directories. */
+    word_list *all_operands;
     void (*print_more)(FILE *out); /* NULL, or prints the end of the help */
 };
 
