@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 
 # libstdc++ demangles the names in crash reports.
-LDLIBS := -lZydis -lipt -ldw -lelf -lxxhash -ljansson -lncursesw -lseccomp -lm -l:libstdc++.so.6
+LDLIBS := -lZydis -lipt -ldw -lelf -lxxhash -ljansson -lncursesw -lseccomp -lzip -lm -l:libstdc++.so.6
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wimplicit-fallthrough -Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -26,8 +26,8 @@ QUIET := $(if $(filter 1,$(V)),,@)
 step = $(QUIET)$(if $(QUIET),$(if $(SILENT),,printf '  %-4s %s\n' $1 $@ && ))mkdir -p $(@D) &&
 
 # The library is everything below tools/, but for the code that runs outside slime-pt's process.
-LIBRARY_SOURCES := $(filter-out forkserver/agent/% forkserver/heap/% forkserver/sandbox/main.c \
-	soft/runtime/%,$(call under,util props sched forkserver pt soft fuzz,*.c))
+LIBRARY_SOURCES := $(filter-out forkserver/agent/% forkserver/caller/% forkserver/heap/% \
+	forkserver/sandbox/main.c soft/runtime/%,$(call under,util props sched forkserver pt soft fuzz,*.c))
 TOOL_SOURCES := $(call under,tools,*.c)
 
 .PHONY: all clean

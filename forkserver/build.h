@@ -2,8 +2,15 @@
 #pragma once
 #include "props/pins.h"
 
+enum program_kind {
+    PROGRAM_ORDINARY,
+    PROGRAM_LIBFUZZER,  /* a harness with libFuzzer's main() */
+    PROGRAM_AFL_DRIVER, /* or with that of AFL++ */
+    PROGRAM_LIBRARY,
+};
+
 struct build {
     struct pins pins;
-    char *program;   /* NULL until the command's program has been found and checked */
-    bool is_harness; /* that is a libFuzzer harness */
+    char *program; /* NULL until the command's program has been found and checked */
+    enum program_kind kind;
 };

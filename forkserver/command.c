@@ -7,8 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "forkserver/harness.h"
+#include "forkserver/libraries.h"
 #include "forkserver/requirements.h"
-#include "props/module.h"
+#include "forkserver/sandbox/protocol.h"
+#include "forkserver/sanitizer_options.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -35,14 +38,15 @@ char *command_search_path(const char *name)
     }
 }
 
-static int find_program(struct command *command, const char *name, struct error *error)
+static int find_program(char **program, const char *name, struct error *error)
 {
-    command->program = strchr(name, '/') ? alloc_format("%s", name) : command_search_path(name);
-    if (!command->program && access(name, F_OK) == 0)
+    *program = strchr(name, '/') ? alloc_format("%s", name)
+                                 : command_search_path(name) ?: libraries_search(name);
+    if (!*program && access(name, F_OK) == 0)
         return error_set(error, -ENOENT,
                          "the target %s is not found on PATH: write ./%s for the one here", name,
                          name);
-    bool missing = !command->program || access(command->program, F_OK);
+    bool missing = !*program || access(*program, F_OK);
     if (missing && strstr(name, " @@"))
         return error_set(error, -ENOENT,
                          "no program is named '%s': leave out the quotes around the target and its "
@@ -52,11 +56,11 @@ static int find_program(struct command *command, const char *name, struct error 
         return error_set(error, -ENOENT,
                          "the target %s is no program: to set a variable, write 'env' before it",
                          name);
-    if (!command->program)
+    if (!*program)
         return error_set(error, -ENOENT,
                          "the target %s is not found on PATH: install it, or give its path", name);
     struct stat status;
-    if (stat(command->program, &status)) {
+    if (stat(*program, &status)) {
         if (errno != ENOENT)
             return error_system(error, "cannot reach the target %s", name);
         return error_set(error, -ENOENT, "the target %s does not exist: check the path after --",
@@ -65,44 +69,16 @@ static int find_program(struct command *command, const char *name, struct error 
     if (!S_ISREG(status.st_mode))
         return error_set(error, -EACCES, "the target %s is %s: name a program after --", name,
                          S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
-    if (access(command->program, X_OK))
-        return error_set(error, -EACCES,
-                         "the target %s is not executable: chmod +x it, or move it off a noexec "
-                         "file system",
-                         name);
     return 0;
-}
-
-static bool holds_text(struct bytes bytes, const char *text)
-{
-    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
-}
-
-static bool has_dynamic_name(const struct module *module, const char *part)
-{
-    struct bytes names = module_bytes(module, module_dynamic(module, DT_STRTAB));
-    names.size = MIN(names.size, module_dynamic(module, DT_STRSZ));
-    return holds_text(names, part);
 }
 
 static bool has_shadow_memory(const struct module *module)
 {
-    return has_dynamic_name(module, "__asan_init") || has_dynamic_name(module, "__msan_init") ||
-           has_dynamic_name(module, "__tsan_init");
+    return harness_mentions(module, "__asan_init") || harness_mentions(module, "__msan_init") ||
+           harness_mentions(module, "__tsan_init");
 }
 
-/* The whole file is searched only if it exports a sanitizer runtime, as every harness does. */
-static bool is_libfuzzer_harness(const struct module *module)
-{
-    if (!has_dynamic_name(module, "__sanitizer_") && !has_dynamic_name(module, "LLVMFuzzer"))
-        return false;
-    array_each (segment, &module->segments)
-        if (!segment->writable && holds_text(segment->bytes, "libFuzzer: deadly signal"))
-            return true;
-    return false;
-}
-
-static int check_elf(const char *path, bool *harness, struct error *error)
+static int check_elf(const char *path, bool is_called, enum program_kind *kind, struct error *error)
 {
     struct module *module;
     int code = module_open(&module, path, error);
@@ -113,24 +89,22 @@ static int check_elf(const char *path, bool *harness, struct error *error)
                          "%s needs the loader %s, which is missing: install the C library that it "
                          "was built for",
                          path, module->interpreter);
-    else if (!module->entry)
-        code = error_set(error, -ENOEXEC,
-                         "%s is a library, not a program: name a program that uses it", path);
     else
         code = requirements_check(has_shadow_memory(module), error);
-    *harness = is_libfuzzer_harness(module);
+    *kind = harness_kind(module, is_called);
     module_close(module);
     return code;
 }
 
-static int check_format(const char *path, int depth, bool *harness, struct error *error)
+static int check_format(const char *path, int depth, bool is_called, enum program_kind *kind,
+                        struct error *error)
 {
     char head[256] = "";
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || read(fd, head, sizeof head - 1) < 0)
         return error_system(error, "cannot read the target %s", path);
     if (memcmp(head, ELFMAG, SELFMAG) == 0)
-        return check_elf(path, harness, error);
+        return check_elf(path, is_called, kind, error);
     if (memcmp(head, "#!", 2) != 0 || depth == SCRIPT_DEPTH_LIMIT)
         return error_set(error, -ENOEXEC,
                          "%s is neither an x86-64 Linux (ELF) program nor a script that starts "
@@ -143,27 +117,42 @@ static int check_format(const char *path, int depth, bool *harness, struct error
                          interpreter,
                          strchr(interpreter, '\r') ? "remove the script's CRLF line endings"
                                                    : "install it, or correct the #! line");
-    return check_format(interpreter, depth + 1, harness, error);
+    return check_format(interpreter, depth + 1, false, &(enum program_kind){0}, error);
 }
 
-static void add_arguments(struct command *command, const struct target *target, bool harness)
+/* libFuzzer would turn crashes into an exit code, and start a timer and a thread. */
+static const char *const libfuzzer_flags[] = {
+    "-handle_segv=0", "-handle_bus=0", "-handle_abrt=0",  "-handle_ill=0",   "-handle_fpe=0",
+    "-handle_xfsz=0", "-timeout=0",    "-rss_limit_mb=0", "-detect_leaks=0",
+};
+
+static bool undoes_libfuzzer_flag(const char *word)
 {
-    /* libFuzzer would turn crashes into an exit code, and start a timer and a thread. */
-    static const char *const harness_flags[] = {
-        "-handle_segv=0", "-handle_bus=0", "-handle_abrt=0",  "-handle_ill=0",   "-handle_fpe=0",
-        "-handle_xfsz=0", "-timeout=0",    "-rss_limit_mb=0", "-detect_leaks=0",
-    };
+    for (size_t i = 0; i < COUNT_OF(libfuzzer_flags); i++)
+        if (strncmp(word, libfuzzer_flags[i], strcspn(libfuzzer_flags[i], "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+static void add_arguments(struct command *command, const struct target *target,
+                          enum program_kind kind)
+{
+    bool is_libfuzzer = kind == PROGRAM_LIBFUZZER;
+    const char *name = kind == PROGRAM_LIBRARY ? command->program : target->argv[0];
+    array_push(&command->arguments, alloc_format("%s", name));
+    for (size_t i = 0; is_libfuzzer && i < COUNT_OF(libfuzzer_flags); i++)
+        array_push(&command->arguments, alloc_format("%s", libfuzzer_flags[i]));
     bool names_input = target->input_file != NULL;
-    for (const char *const *word = target->argv; *word; word++) {
-        array_push(&command->arguments, alloc_format("%s", *word));
-        names_input |= word != target->argv && strstr(*word, "@@");
-        for (size_t i = 0; harness && word == target->argv && i < COUNT_OF(harness_flags); i++)
-            array_push(&command->arguments, alloc_format("%s", harness_flags[i]));
+    for (const char *const *word = target->argv + 1; *word; word++) {
+        if (!is_libfuzzer || !undoes_libfuzzer_flag(*word))
+            array_push(&command->arguments, alloc_format("%s", *word));
+        names_input |= strstr(*word, "@@") != NULL;
     }
     /* Without a file, a harness would start fuzzing by itself. */
-    if (harness && !names_input)
+    bool needs_file = is_libfuzzer || kind == PROGRAM_AFL_DRIVER;
+    if (needs_file && !names_input)
         array_push(&command->arguments, alloc_format("@@"));
-    command->reads_stdin = !harness && !names_input;
+    command->reads_stdin = !needs_file && !names_input;
 }
 
 static char **find_variable(const string_list *environment, const char *name)
@@ -187,24 +176,18 @@ static void set_variable(string_list *environment, char *entry)
     }
 }
 
-/* The last mention of an option wins, so the user can change the defaults but not what it takes
- * for a report to end in a signal. LeakSanitizer cannot run under ptrace. */
-static void set_sanitizer_options(string_list *environment)
+static void set_sanitizer_options(string_list *environment, bool symbolizes)
 {
-    static const char *const names[] = {"ASAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS",
-                                        "LSAN_OPTIONS", "TSAN_OPTIONS"};
-    static const char defaults[] =
-        "allocator_may_return_null=1:detect_odr_violation=0:detect_stack_use_after_return=0:"
-        "malloc_context_size=0:verify_asan_link_order=0:halt_on_error=1:symbolize=0:"
-        "handle_segv=0:handle_sigbus=0:handle_abort=0:handle_sigfpe=0:handle_sigill=0:"
-        "print_stacktrace=1";
-    static const char required[] = "abort_on_error=1:detect_leaks=0:print_summary=1:"
-                                   "report_error_type=1:log_path=stderr:color=never";
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        char **own = find_variable(environment, names[i]);
-        set_variable(environment, alloc_format("%s=%s:%s:%s", names[i], defaults,
-                                               own ? strchr(*own, '=') + 1 : "", required));
+    const char *own[SANITIZER_VARIABLES];
+    char *entries[SANITIZER_VARIABLES];
+    for (size_t i = 0; i < SANITIZER_VARIABLES; i++) {
+        char **entry = find_variable(environment, sanitizer_variables[i]);
+        own[i] = entry ? strchr(*entry, '=') + 1 : "";
     }
+    for (size_t i = 0; i < SANITIZER_VARIABLES; i++)
+        entries[i] = sanitizer_options_entry(i, own, symbolizes);
+    for (size_t i = 0; i < SANITIZER_VARIABLES; i++)
+        set_variable(environment, entries[i]);
 }
 
 static void add_environment(string_list *environment, const struct target *target)
@@ -218,41 +201,67 @@ static void add_environment(string_list *environment, const struct target *targe
     set_variable(environment, alloc_format("GOTRACEBACK=crash"));
     for (const char *const *entry = target->environment; entry && *entry; entry++)
         set_variable(environment, alloc_format("%s", *entry));
-    set_sanitizer_options(environment);
+    set_sanitizer_options(environment, target->symbolizes);
     /* Symbols bound before the snapshot are not bound again in every run. */
     if (!find_variable(environment, "LD_BIND_LAZY"))
         set_variable(environment, alloc_format("LD_BIND_NOW=1"));
 }
 
+/* Run the library at `command->program` in the host. */
+static void use_host(struct command *command, const struct pins *pins)
+{
+    const struct pin *pin = pins ? pins_find(pins, command->program) : NULL;
+    struct module *library = NULL;
+    module_open(&library, pin ? pin->content : command->program, &(struct error){0});
+    AUTO_FREE char *sanitizer = library ? libraries_sanitizer(library) : NULL;
+    module_close(library);
+    char **others = find_variable(&command->environment, "LD_PRELOAD");
+    if (sanitizer && !(others && strstr(*others, "san")))
+        set_variable(&command->environment, alloc_format("LD_PRELOAD=%s:%s", sanitizer,
+                                                         others ? strchr(*others, '=') + 1 : ""));
+    free(command->program);
+    command->program = alloc_format("/proc/self/fd/%d", SANDBOX_HOST_FD);
+    command->is_hosted = true;
+}
+
 /* A build is examined only once, since its files may be anything later. */
-static int examine(struct command *command, const struct target *target, bool *harness,
-                   struct error *error)
+int command_examine(const struct target *target, char **program, enum program_kind *kind,
+                    struct error *error)
 {
     struct build *build = target->build;
+    *kind = PROGRAM_ORDINARY;
     if (build && build->program) {
-        command->program = alloc_format("%s", build->program);
-        *harness = build->is_harness;
+        *program = alloc_format("%s", build->program);
+        *kind = build->kind;
         return 0;
     }
-    int code = find_program(command, target->argv[0], error);
-    if (code || (code = check_format(command->program, 0, harness, error)))
+    int code = find_program(program, target->argv[0], error);
+    if (code)
         return code;
-    if (build && pins_keep(&build->pins, command->program)) {
-        build->program = alloc_format("%s", command->program);
-        build->is_harness = *harness;
+    code = check_format(*program, 0, target->entry != NULL, kind, error);
+    if (*kind != PROGRAM_LIBRARY && access(*program, X_OK))
+        return error_set(error, -EACCES,
+                         "the target %s is not executable: chmod +x it, or move it off a noexec "
+                         "file system",
+                         target->argv[0]);
+    if (!code && build && pins_keep(&build->pins, *program)) {
+        build->program = alloc_format("%s", *program);
+        build->kind = *kind;
     }
-    return 0;
+    return code;
 }
 
 int command_prepare(struct command *command, const struct target *target, struct error *error)
 {
     *command = (struct command){0};
-    bool harness = false;
-    int code = examine(command, target, &harness, error);
+    enum program_kind kind;
+    int code = command_examine(target, &command->program, &kind, error);
     if (code)
         return code;
-    add_arguments(command, target, harness);
+    add_arguments(command, target, kind);
     add_environment(&command->environment, target);
+    if (kind == PROGRAM_LIBRARY)
+        use_host(command, target_pins(target));
     return 0;
 }
 

@@ -12,11 +12,17 @@ struct command {
     string_list arguments; /* with any @@ still in place */
     string_list environment;
     bool reads_stdin; /* the input is descriptor 0 */
+    bool is_hosted;   /* the target is a library, and the program is its host (caller/host.c) */
 };
 
 /* The program of this name on PATH, or NULL. The caller frees it. */
 char *command_search_path(const char *name);
 
-/* Find the program and check that it can run here. `command` is to be freed even on failure. */
+/* Find the command's program or library, and check that it can run here. `*program` is to be freed
+ * even on failure. */
+int command_examine(const struct target *target, char **program, enum program_kind *kind,
+                    struct error *error);
+
+/* The same, with all that it takes to start it. `command` is to be freed even on failure. */
 int command_prepare(struct command *command, const struct target *target, struct error *error);
 void command_free(struct command *command);

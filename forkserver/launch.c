@@ -14,7 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/caller/table.h"
 #include "forkserver/command.h"
+#include "forkserver/diversion.h"
 #include "forkserver/sandbox/descriptor.h"
 #include "forkserver/sandbox/protocol.h"
 #include "forkserver/sandbox/tree.h"
@@ -25,6 +27,7 @@
 #include "util/file.h"
 
 EMBED(sandbox_program, "forkserver/sandbox/slime-sandbox")
+EMBED(host_program, "forkserver/caller/slime-host")
 EMBED(checking_library, "forkserver/heap/checking.so")
 EMBED(tight_library, "forkserver/heap/tight.so")
 
@@ -128,7 +131,7 @@ static int write_request(const struct target *target, const struct command *comm
 }
 
 /* Returns 0 or an errno. */
-static int spawn_sandbox(pid_t *pid, int program, int request, int socket, int errors)
+static int spawn_sandbox(pid_t *pid, int program, int request, int socket, int errors, int host)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -137,6 +140,10 @@ static int spawn_sandbox(pid_t *pid, int program, int request, int socket, int e
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, request, SANDBOX_REQUEST_FD);
     posix_spawn_file_actions_adddup2(&actions, socket, SANDBOX_SOCKET_FD);
+    if (host >= 0)
+        posix_spawn_file_actions_adddup2(&actions, host, SANDBOX_HOST_FD);
+    else
+        posix_spawn_file_actions_addclose(&actions, SANDBOX_HOST_FD);
     posix_spawn_file_actions_adddup2(&actions, program, SANDBOX_PROGRAM_FD);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
@@ -160,6 +167,7 @@ static int start_sandbox(struct sandbox *sandbox, const struct target *target, s
     struct command command;
     int code = command_prepare(&command, target, error);
     AUTO_CLOSE int request = code ? -1 : write_request(target, &command, input, errors >= 0);
+    bool is_hosted = command.is_hosted;
     command_free(&command);
     if (code)
         return code;
@@ -167,13 +175,16 @@ static int start_sandbox(struct sandbox *sandbox, const struct target *target, s
         pins_note_launch(&target->build->pins);
     struct bytes image = sandbox_program();
     AUTO_CLOSE int program = memory_file("slime-sandbox", &image, 1);
+    image = host_program();
+    AUTO_CLOSE int host = is_hosted ? memory_file(HOST_NAME, &image, 1) : -1;
     int ends[2];
-    if (request < 0 || program < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+    if (request < 0 || program < 0 || (is_hosted && host < 0) ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         return error_system(error, "cannot prepare to start the target");
     sandbox->socket = ends[0];
     AUTO_CLOSE int far_end = lift(ends[1]);
     setsockopt(sandbox->socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
-    errno = spawn_sandbox(&sandbox->pid, program, request, far_end, errors);
+    errno = spawn_sandbox(&sandbox->pid, program, request, far_end, errors, host);
     return errno ? error_system(error, "cannot start a program from memory") : 0;
 }
 
@@ -309,6 +320,7 @@ void launch_stop(struct launch *launch)
         file_cleanup(&sandbox->input_lock);
     }
     free(sandbox);
+    diversion_destroy(launch->diversion);
     *launch = (struct launch){0};
 }
 

@@ -19,6 +19,7 @@ struct launch {
     unsigned changes;             /* target_changes() when it began */
     const char *stand_in_root;    /* what goes before the path of a pin that stands in */
     uint64_t began;               /* by the clock that stamps files */
+    struct diversion *diversion;  /* NULL, or whoever follows the launch shows it every stop */
     struct sandbox *sandbox;
 };
 

@@ -1,5 +1,6 @@
 #include "fuzz/visit.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -28,6 +29,16 @@ static struct origin origin_here(const struct visitor *visitor, const char *oper
     struct origin origin = odometer_origin(visitor->odometer, operation, visitor->queue->visited);
     origin.depth = depth;
     return origin;
+}
+
+/* Add the input that has been written to the batch's `buffer`. */
+static void add_to_batch(const struct visitor *visitor, uint8_t *buffer, size_t size)
+{
+    for (size_t i = 0; visitor->only_ascii && i < size; i++) {
+        int letter = toascii(buffer[i]);
+        buffer[i] = (uint8_t)(isprint(letter) || isspace(letter) ? letter : ' ');
+    }
+    executor_batch_add(visitor->executor, size);
 }
 
 static int run_batch(struct visitor *visitor, struct run_result *results, struct error *error)
@@ -87,15 +98,17 @@ static int run_inputs(struct visitor *visitor, const char *operation, const stru
              i < count && (buffer = executor_batch_buffer(visitor->executor, inputs[i].size));
              i++) {
             memcpy(buffer, inputs[i].data, inputs[i].size);
-            executor_batch_add(visitor->executor, inputs[i].size);
+            add_to_batch(visitor, buffer, inputs[i].size);
         }
         int ran = run_batch(visitor, results + done, error);
         if (ran < 0)
             return ran;
         sched_charge(visitor->queue->sched, (uint64_t)ran);
         const struct run_result *batch = results + done;
+        done += (size_t)ran;
         for (int i = 0; i < ran; i++) {
-            int found = take_result(visitor, inputs[done++], &batch[i], operation, 0, error);
+            struct bytes input = executor_batch_input(visitor->executor, (size_t)i);
+            int found = take_result(visitor, input, &batch[i], operation, 0, error);
             if (found == -EINTR)
                 return set_rest_aside(visitor, operation, batch, i + 1, ran, error);
             if (found < 0)
@@ -199,8 +212,9 @@ static int take_mutant(struct visitor *visitor, size_t index, const struct run_r
     uint32_t old = sched_observe(visitor->queue->sched, &mutant);
     if (old != SEED_NONE && !result->novel)
         return try_replacing(visitor, old, input, result, mutation.depth, error);
-    int found = take_result(visitor, input, result, "havoc", mutation.depth, error);
-    if (found > 0)
+    const char *operation = mutation.depth ? "havoc" : "custom";
+    int found = take_result(visitor, input, result, operation, mutation.depth, error);
+    if (found > 0 && mutation.depth)
         mopt_credit(visitor->mopt, mutation);
     return MIN(found, 0);
 }
@@ -219,11 +233,32 @@ static int audit(struct visitor *visitor, size_t index, const struct run_result 
     return MIN(code, 0);
 }
 
-static int run_mutants(struct visitor *visitor, size_t capacity, struct error *error)
+/* Fill the batch with up to `count` mutants. Those of a harness's own mutator have no depth. */
+static int make_mutants(struct visitor *visitor, struct bytes seed, const struct visit *visit,
+                        size_t capacity, struct mutation *mutations, uint32_t count,
+                        struct error *error)
 {
+    executor_batch_clear(visitor->executor);
+    int made = visitor->own_mutator
+                   ? own_mutator_fill(visitor->own_mutator, seed, visit, count, error)
+                   : 0;
+    if (made) {
+        memset(mutations, 0, EXECUTOR_BATCH_LIMIT * sizeof *mutations);
+        return MIN(made, 0);
+    }
+    uint8_t *buffer;
+    for (uint32_t i = 0; i < count && (buffer = executor_batch_buffer(visitor->executor, capacity));
+         i++)
+        add_to_batch(visitor, buffer, havoc_mutate(visitor->havoc, buffer, &mutations[i]));
+    return 0;
+}
+
+static int run_mutants(struct visitor *visitor, struct bytes seed, const struct visit *visit,
+                       struct error *error)
+{
+    size_t capacity = havoc_begin(visitor->havoc, seed, visited_entry(visitor)->focus, visit);
     struct mutation mutations[EXECUTOR_BATCH_LIMIT] = {0};
     struct run_result results[EXECUTOR_BATCH_LIMIT];
-    struct executor *executor = visitor->executor;
     uint64_t each_ns = visited_entry(visitor)->ns;
     for (;;) {
         uint64_t started = clock_ns(), left = monitor_executions_left(visitor->monitor);
@@ -232,12 +267,11 @@ static int run_mutants(struct visitor *visitor, size_t capacity, struct error *e
             sched_grant(visitor->queue->sched, started, (uint32_t)MAX(MIN(fit, left), 1));
         if (!count)
             return 0;
-        executor_batch_clear(executor);
-        uint8_t *buffer;
-        for (uint32_t i = 0; i < count && (buffer = executor_batch_buffer(executor, capacity)); i++)
-            executor_batch_add(executor, havoc_mutate(visitor->havoc, buffer, &mutations[i]));
+        int code = make_mutants(visitor, seed, visit, capacity, mutations, count, error);
+        if (code)
+            return code;
         visit_chance_next_batch(&visitor->chance);
-        int ran = run_batch(visitor, results, error), code = 0;
+        int ran = run_batch(visitor, results, error);
         if (ran <= 0)
             return ran;
         uint64_t now = clock_ns();
@@ -272,9 +306,8 @@ int visit_next(struct visitor *visitor, struct error *error)
         code = solver_visit(visitor->solver, &visit, seed, visitor->chance.own, error);
         visitor->odometer->solver_runs = solver_logged_runs(visitor->solver);
     }
-    size_t focus = visited_entry(visitor)->focus;
     if (!code)
-        code = run_mutants(visitor, havoc_begin(visitor->havoc, seed, focus, &visit), error);
+        code = run_mutants(visitor, seed, &visit, error);
     visitor->queue->visited = SEED_NONE;
     return code;
 }
@@ -284,7 +317,7 @@ void visitor_open(struct visitor *visitor, const struct executor_options *solvin
 {
     visitor->audits = (struct budget){.percent = 1, .advance_ns = 20 * NS_PER_MS};
     visitor->replacements = (struct budget){.percent = 2, .advance_ns = 20 * NS_PER_MS};
-    visitor->havoc = havoc_create(&(struct havoc_options){
+    struct havoc_options havoc = {
         .min_size = visitor->min_size,
         .max_size = visitor->max_size,
         .random_seed = rng_next(rng),
@@ -292,7 +325,10 @@ void visitor_open(struct visitor *visitor, const struct executor_options *solvin
         .mopt = visitor->mopt,
         .donor = pick_donor,
         .context = visitor,
-    });
+    };
+    visitor->havoc = havoc_create(&havoc);
+    visitor->own_mutator = own_mutator_create(
+        &(struct own_mutator_options){visitor->executor, visitor->opened_with, havoc, notes});
     visitor->chance = visit_chance_make(visitor->executor, rng_next(rng));
     if (!solving)
         return;
@@ -313,6 +349,7 @@ void visitor_close(struct visitor *visitor)
 {
     if (visitor->solver)
         solver_destroy(visitor->solver);
+    own_mutator_destroy(visitor->own_mutator);
     if (visitor->havoc)
         havoc_destroy(visitor->havoc);
 }

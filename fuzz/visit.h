@@ -2,6 +2,7 @@
 #pragma once
 #include "fuzz/intake/intake.h"
 #include "fuzz/monitor/monitor.h"
+#include "fuzz/mutate/own_mutator.h"
 #include "fuzz/run/budget.h"
 #include "fuzz/solve/solver.h"
 #include "fuzz/visit_chance.h"
@@ -24,7 +25,8 @@ struct visitor {
     const struct executor_options *opened_with;
 
     struct havoc *havoc;
-    struct solver *solver; /* NULL if it is off */
+    struct own_mutator *own_mutator; /* NULL if the target has none */
+    struct solver *solver;           /* NULL if it is off */
     struct visit_chance chance;
     struct budget audits, replacements;
 };

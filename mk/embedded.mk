@@ -40,7 +40,26 @@ $(HEAP_LIBRARIES): $(call under,forkserver/heap,*.[ch])
 	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
 		-U_FORTIFY_SOURCE $(HEAP_FLAGS) -shared -nostdlib -Wl,-z,now -s $(filter %.c,$^) -o $@
 
+# The code that calls a harness's function, and the program in which a bare library runs.
+CALLER := $(BUILD)/forkserver/caller/caller.bin
+HOST := $(BUILD)/forkserver/caller/slime-host
+
+$(BUILD)/agent/forkserver/caller/caller.c.o: AGENT_FLAGS += -fno-omit-frame-pointer \
+	-fasynchronous-unwind-tables
+
+$(BUILD)/agent/caller.ld: forkserver/caller/caller.ld forkserver/caller/table.h
+	$(call step,CPP) $(CC) -E -P -x c -I. $< -o $@
+
+$(BUILD)/agent/caller.elf: $(BUILD)/agent/caller.ld $(BUILD)/agent/forkserver/caller/caller.c.o
+	$(call step,LINK) $(LD) -static -z noexecstack -T $^ -o $@
+
+$(CALLER): $(BUILD)/agent/caller.elf
+	$(call step,COPY) objcopy -O binary $< $@
+
+$(HOST): $(call plain,forkserver/caller/host.c)
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -s -rdynamic $^ -o $@
+
 # The compiler's lists of dependencies leave out what the assembler includes.
-EMBEDDED := $(AGENT) $(SANDBOX) $(HEAP_LIBRARIES) $(call under,tools,*.css)
+EMBEDDED := $(AGENT) $(SANDBOX) $(HEAP_LIBRARIES) $(CALLER) $(HOST) $(call under,tools,*.css)
 EMBEDDING := $(shell grep -l '^EMBED' $(LIBRARY_SOURCES) $(TOOL_SOURCES))
 $(call plain,$(EMBEDDING)) $(EMBEDDING:%.c=$(BUILD)/sanitized/%.o): $(EMBEDDED)

@@ -1,5 +1,6 @@
 #include "forkserver/agent/route.h"
 
+#include "forkserver/agent/calls.h"
 #include "forkserver/agent/files/files.h"
 
 static long file_snapshot(void)
@@ -27,6 +28,8 @@ const struct route *route_in_use(void)
 {
     static const struct route routes[] = {
         [ROUTE_FILE] = {file_snapshot, file_begin_run, ends_at_exit},
+        [ROUTE_FUNCTION] = {calls_snapshot, calls_begin_run, ends_at_exit},
+        [ROUTE_MUTATOR] = {calls_snapshot, calls_begin_mutation, ends_at_exit},
     };
     return &routes[ORDERS->route];
 }

@@ -224,7 +224,8 @@ size_t malloc_usable_size(void *memory)
 }
 
 /* Blocks that are never freed have their canaries checked too. */
-__attribute__((destructor)) static void check_at_exit(void)
+void check_at_exit(void) __asm__(ARENA_CHECK_FUNCTION);
+__attribute__((destructor)) void check_at_exit(void)
 {
     uint64_t pages = arena ? MIN(arena->pages_used, ARENA_PAGES) : 0;
     for (struct arena_block *block = pages ? arena->blocks : NULL; pages--; block++)

@@ -9,6 +9,8 @@
 #include "util/base.h"
 
 #define ARENA_LIBRARY "libslime-heap.so"
+/* Its function that checks all blocks, for a process that ends without exit(). */
+#define ARENA_CHECK_FUNCTION "slime_check_heap"
 
 /* Fixed, so that a block has the same address when a run is repeated. */
 #define ARENA_ADDRESS   ((uint64_t)0x4800 << 32)

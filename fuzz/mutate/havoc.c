@@ -73,6 +73,15 @@ static void pad(struct editor *editor, size_t size)
         editor->data[editor->size++] = (uint8_t)rng_next(&editor->rng);
 }
 
+static void copy_seed(struct editor *editor, uint8_t *buffer)
+{
+    editor->data = buffer;
+    editor->size = editor->seed.size;
+    if (editor->size)
+        memcpy(buffer, editor->seed.data, editor->size);
+    pad(editor, 1);
+}
+
 /* The bytes that made the seed new are where its new code reads. And changes that lie together
  * break less of the rest than scattered ones. */
 static void aim(struct editor *editor, size_t focus)
@@ -88,11 +97,7 @@ size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutat
     struct mopt *mopt = havoc->options.mopt;
     if (havoc->splice && havoc->mutants++ % DONOR_MUTANTS == 0)
         editor->donor = havoc->options.donor(havoc->options.context);
-    editor->data = buffer;
-    editor->size = editor->seed.size;
-    if (editor->size)
-        memcpy(buffer, editor->seed.data, editor->size);
-    pad(editor, 1);
+    copy_seed(editor, buffer);
 
     /* Some formats are text only in part, or only by chance. */
     bool text = editor->text;
@@ -111,5 +116,18 @@ size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutat
     }
     editor->text = text;
     pad(editor, havoc->options.min_size);
+    return editor->size;
+}
+
+size_t havoc_change(struct havoc *havoc, struct bytes input, const struct visit *visit,
+                    uint8_t *buffer, size_t capacity)
+{
+    struct editor *editor = &havoc->editor;
+    havoc_begin(havoc, input, 0, visit);
+    editor->capacity = capacity;
+    editor->reach = 0;
+    copy_seed(editor, buffer);
+    while (!operators[mopt_pick(havoc->options.mopt, rng_next(&editor->rng))](editor))
+        continue;
     return editor->size;
 }

@@ -32,3 +32,8 @@ size_t havoc_begin(struct havoc *havoc, struct bytes seed, size_t focus, const s
 
 /* Write a mutant to `buffer` and return its size. */
 size_t havoc_mutate(struct havoc *havoc, uint8_t *buffer, struct mutation *mutation);
+
+/* Write `input` with one change to `buffer`, and return its size. `capacity` is at least 1, and no
+ * less than the input's size. It takes the place of havoc_begin(). */
+size_t havoc_change(struct havoc *havoc, struct bytes input, const struct visit *visit,
+                    uint8_t *buffer, size_t capacity);

@@ -174,6 +174,32 @@ static void plan_jobs(struct fuzz_options *options, const struct choices *choice
     }
 }
 
+static const char *root_of(const struct campaign_options *campaign)
+{
+    return campaign->root ? campaign->root : DEFAULT_OUTPUT;
+}
+
+/* What the user has said counts for more. */
+static void follow_harness(struct fuzz_options *options)
+{
+    struct campaign_options *campaign = &options->campaign;
+    const struct harness_settings *settings = &options->target.harness;
+    struct harness_inputs *inputs = &options->harness_inputs;
+    if (!settings->program)
+        return;
+    if (campaign->max_size == UNSET && settings->max_size)
+        campaign->max_size =
+            MAX(settings->max_size, campaign->min_size == UNSET ? 1 : campaign->min_size);
+    if (!campaign->hang_ns && !options->target.timeout_given)
+        campaign->hang_ns = settings->timeout_seconds * NS_PER_SECOND;
+    campaign->only_ascii = settings->only_ascii;
+    harness_inputs_find(inputs, settings, campaign->must_resume ? NULL : root_of(campaign));
+    if (inputs->dictionary)
+        word_list_add(&options->dictionaries, inputs->dictionary);
+    if (inputs->seeds)
+        word_list_add(&options->seeds, inputs->seeds);
+}
+
 static int finish(struct fuzz_options *options, const struct usage *usage,
                   const struct choices *choices, struct error *error)
 {
@@ -186,10 +212,11 @@ static int finish(struct fuzz_options *options, const struct usage *usage,
     int code = read_variables(campaign, error);
     if (code)
         return code;
+    follow_harness(options);
     settle_sizes(usage, campaign);
     campaign->seeds = options->seeds.items;
     campaign->any_program = campaign->root || campaign->must_resume;
-    campaign->root = campaign->root ? campaign->root : DEFAULT_OUTPUT;
+    campaign->root = root_of(campaign);
     campaign->target = &options->target.target;
     campaign->modules = options->target.modules.items;
     campaign->tracer = options->target.tracer;
@@ -292,6 +319,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
         .print_more = print_commands,
     };
     struct operands operands = options_parse(&usage, argc, argv);
+    options->target.entry = (struct entry_state){options->seeds.items, root_of(campaign)};
     int code = target_options_finish(&options->target, operands.target, error);
     return code ? code : finish(options, &usage, &choices, error);
 }
@@ -299,6 +327,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
 void fuzz_options_free(struct fuzz_options *options)
 {
     target_options_free(&options->target);
+    harness_inputs_free(&options->harness_inputs);
     array_free(&options->seeds);
     array_free(&options->dictionaries);
     array_free(&options->foreign);

@@ -1,5 +1,6 @@
 /* fuzz_options.h: the fuzz command's flags and variables, and the jobs that they ask for. */
 #pragma once
+#include "tools/jobs/harness_inputs.h"
 #include "tools/jobs/jobs.h"
 #include "tools/options/target_options.h"
 
@@ -8,6 +9,7 @@ struct fuzz_options {
     struct target_options target;
     struct campaign_options campaign; /* what the jobs have in common */
     word_list seeds, dictionaries, foreign;
+    struct harness_inputs harness_inputs;
     char *command_line;
     bool fail_on_bug;
     ARRAY(struct job) jobs;

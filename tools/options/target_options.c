@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "forkserver/command.h"
+#include "forkserver/sanitizer_options.h"
 #include "fuzz/store/stored_chance.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
@@ -71,6 +73,10 @@ struct flag_group target_options_group(struct target_options *options)
              &options->reset},
             {0, "module", "NAME", "trace only this module; may be repeated", flag_list,
              &options->modules},
+            {0, "entry", "NAME|0xADDRESS", "call this function with each input and its size",
+             flag_text, &target->entry},
+            {0, "reach-with", "FILE|none", "the input with which the program comes to --entry",
+             flag_text, &target->reach_with},
             {0, "chance", "HEX", "the value behind the clock and the random bytes", parse_chance,
              &options->chance},
             {0, "no-sandbox", NULL, "let the target change real files", flag_switch,
@@ -127,12 +133,43 @@ static void note_unused_variables(void)
         {"AFL_QEMU_PERSISTENT_ADDR", "the target is reset in place by default"},
         {"AFL_QEMU_INST_RANGES", "use --module to trace only some modules"},
         {"AFL_KILL_SIGNAL", "a run that times out is always killed"},
-        {"AFL_CUSTOM_MUTATOR_LIBRARY", "there are no custom mutators"},
-        {"AFL_PYTHON_MODULE", "there are no custom mutators"},
+        {"AFL_CUSTOM_MUTATOR_LIBRARY", "only a harness's own mutator is used"},
+        {"AFL_PYTHON_MODULE", "only a harness's own mutator is used"},
     };
     for (size_t i = 0; i < COUNT_OF(unused); i++)
         if (options_variable_on(unused[i][0]))
             say_note("%s has no effect: %s", unused[i][0], unused[i][1]);
+}
+
+static void read_harness_settings(struct target_options *options)
+{
+    AUTO_FREE char *program = NULL;
+    enum program_kind kind;
+    if (!command_examine(&options->target, &program, &kind, &(struct error){0}) &&
+        (kind != PROGRAM_ORDINARY || options->target.entry))
+        harness_settings_read(&options->harness, program, options->target.argv);
+}
+
+/* The value that the target would get for the variable `name`, or NULL. */
+static const char *value_of(const word_list *environment, const char *name)
+{
+    const char *value = getenv(name);
+    array_each (entry, environment)
+        if (strncmp(*entry, name, strlen(name)) == 0 && (*entry)[strlen(name)] == '=')
+            value = *entry + strlen(name) + 1;
+    return value;
+}
+
+/* Add an entry of NAME.options. What the user has set counts for more. */
+static void add_harness_variable(word_list *environment, const char *entry)
+{
+    AUTO_FREE char *name = alloc_copy(entry, strcspn(entry, "="));
+    const char *value = value_of(environment, name);
+    if (!value)
+        word_list_add(environment, alloc_format("%s", entry));
+    for (size_t i = 0; value && i < SANITIZER_VARIABLES; i++)
+        if (strcmp(name, sanitizer_variables[i]) == 0)
+            word_list_add(environment, alloc_format("%s:%s", entry, value));
 }
 
 int target_options_finish(struct target_options *options, const char *const *argv,
@@ -148,10 +185,15 @@ int target_options_finish(struct target_options *options, const char *const *arg
         word_list_add(&options->environment, alloc_format("LD_PRELOAD=%s", preload));
 
     options->target.argv = argv;
+    read_harness_settings(options);
+    array_each (entry, &options->harness.environment)
+        add_harness_variable(&options->environment, *entry);
     options->target.notes = say_notes();
     options->target.environment = options->environment.items;
     options->target.show_output = options_variable_on("AFL_DEBUG_CHILD");
-    return read_crash_exit_code(&options->target, error);
+    code = read_crash_exit_code(&options->target, error);
+    return code ? code
+                : entry_state_choose(&options->entry, &options->target, options->timeout_ns, error);
 }
 
 uint64_t target_options_chance(const struct target_options *options, const char *path)
@@ -171,4 +213,6 @@ void target_options_free(struct target_options *options)
         free((void *)*entry);
     array_free(&options->environment);
     array_free(&options->modules);
+    harness_settings_free(&options->harness);
+    free(options->entry.file);
 }

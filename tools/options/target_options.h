@@ -2,7 +2,8 @@
 #pragma once
 #include "fuzz/run/tracing.h"
 #include "fuzz/store/listing.h"
-#include "tools/options/options.h"
+#include "tools/options/entry_state.h"
+#include "tools/options/harness_settings.h"
 #include "util/clock.h"
 
 /* For one run, in commands other than fuzzing, when -t is not given. */
@@ -15,11 +16,13 @@ struct target_options {
     enum reset_mode reset;
     uint64_t timeout_ns; /* -t, or DEFAULT_TIMEOUT_NS */
     bool timeout_given;
-    uint64_t chance;   /* --chance, or CHANCE_REAL */
-    word_list modules; /* --module; `items` suits program_create() */
+    uint64_t chance;          /* --chance, or CHANCE_REAL */
+    word_list modules;        /* --module; `items` suits program_create() */
+    struct entry_state entry; /* a command may set its first two fields before it finishes */
+    struct harness_settings harness;
 
     word_list environment; /* owns its strings */
-    struct flag flags[16];
+    struct flag flags[20];
 };
 
 /* Give `options` their defaults, and return the group of flags that changes them. */

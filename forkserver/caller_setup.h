@@ -1,0 +1,19 @@
+/* caller_setup.h: puts the caller (caller/table.h) into a tracee. */
+#pragma once
+#include "forkserver/caller/table.h"
+#include "forkserver/loaded.h"
+
+struct caller_setup {
+    const loaded_list *files;
+    uint64_t function;
+    bool is_resolver;
+    bool is_harness;
+    bool shows_output;
+    struct bytes input;
+};
+
+/* `tid` is stopped at the entry of a function, and will go on in the caller instead. */
+int caller_setup_enter(pid_t tid, const struct caller_setup *setup, struct error *error);
+
+/* Write to a tracee's memory, even where it holds code. Returns whether that worked. */
+bool caller_setup_patch(pid_t tid, uint64_t address, const void *bytes, size_t size);
