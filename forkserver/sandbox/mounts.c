@@ -49,6 +49,17 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+/* Where daemons keep their pid files, sockets, logs and data. */
+static void add_daemons_places(path_list *directories)
+{
+    static const char *const places[] = {"/run",       "/var/log",   "/var/lib",
+                                         "/var/cache", "/var/spool", "/var/www",
+                                         "/srv",       "/opt",       "/usr/local"};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (access(places[i], F_OK) == 0)
+            add_named(directories, places[i]);
+}
+
 path_list mounts_find_writable(const struct plan *plan)
 {
     path_list wanted = plan_usual_directories(plan), chosen = {0};
@@ -57,6 +68,8 @@ path_list mounts_find_writable(const struct plan *plan)
         if (path)
             add_named(&wanted, path);
     }
+    if (plan->request.serves)
+        add_daemons_places(&wanted);
     array_each (file, &plan->stand_ins)
         add_named(&wanted, path_parent(file->path));
     array_each (link, &plan->stand_in_links)

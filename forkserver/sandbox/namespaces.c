@@ -65,9 +65,18 @@ static void raise_loopback(void)
     ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP});
 }
 
+/* This holds only in our network namespace, and must come before /proc is read-only. */
+static void free_low_ports(void)
+{
+    AUTO_CLOSE int fd = open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY);
+    file_write_all(fd, (struct bytes){(const uint8_t *)"0", 1});
+}
+
 static int start_target(struct plan *plan, const path_list *writable, int *listener,
                         struct error *error)
 {
+    if (plan->request.serves)
+        free_low_ports();
     struct view view;
     int code = mounts_build(plan, writable, &view, error);
     if (code)

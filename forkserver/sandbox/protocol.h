@@ -37,6 +37,8 @@ struct request {
     uint32_t argument_count, variable_count, stand_in_count, link_count;
     int landlock_abi; /* not positive if there is no Landlock */
     bool unconfined, reads_stdin, perturbed;
+    bool serves;       /* it may be a server, and keeps the socket as DOOR_FD (common/guest.h) */
+    bool silent_stdin; /* nothing ever comes there, not even the end */
     bool keep_stdout, keep_stderr; /* else they are /dev/null */
 };
 

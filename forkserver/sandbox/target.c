@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/common/guest.h"
 #include "forkserver/heap/arena.h"
 #include "forkserver/sandbox/descriptor.h"
 #include "forkserver/sandbox/stand_ins.h"
@@ -72,9 +73,21 @@ static int place_library(struct plan *plan, struct error *error)
     return write_in_place(path, plan->library, error);
 }
 
+static int open_stdin(const struct plan *plan)
+{
+    if (!plan->request.silent_stdin)
+        return open(plan->request.reads_stdin ? plan->reply.input_path : "/dev/null", O_RDONLY);
+    /* A pipe does not end while its reader could write to it. */
+    int ends[2];
+    if (pipe(ends))
+        return -1;
+    AUTO_FREE char *path = alloc_format("/proc/self/fd/%d", ends[0]);
+    return open(path, O_RDWR);
+}
+
 static int open_streams(const struct plan *plan, struct error *error)
 {
-    int input = open(plan->request.reads_stdin ? plan->reply.input_path : "/dev/null", O_RDONLY);
+    int input = open_stdin(plan);
     int null = open("/dev/null", O_WRONLY);
     if (input < 0 || null < 0 || dup2(input, STDIN_FILENO) < 0 ||
         (!plan->request.keep_stdout && dup2(null, STDOUT_FILENO) < 0) ||
@@ -148,6 +161,8 @@ static int run(struct plan *plan, struct error *error)
         read(SANDBOX_SOCKET_FD, &seized, 1) != 1)
         _exit(1);
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    if (plan->request.serves && dup2(SANDBOX_SOCKET_FD, DOOR_FD) < 0)
+        return error_system(error, "cannot start the target (is 'ulimit -n' at least 512?)");
     umask(plan->umask);
     set_limits(plan);
     sigset_t none;
