@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,27 +16,6 @@
 /* Debug register 7: register 0 is on, for one byte. */
 #define WATCH_WRITES 0x10001
 #define WATCH_ALL    0x30001
-
-static bool is_fault_signal(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-           signal == SIGTRAP;
-}
-
-bool signal_is_error(int signal)
-{
-    return is_fault_signal(signal) || signal == SIGABRT;
-}
-
-bool moment_is_fault(const struct moment *moment)
-{
-    return is_fault_signal(moment->signal.si_signo) && moment->signal.si_code > 0;
-}
-
-bool moment_is_watched_access(const struct moment *moment)
-{
-    return moment->signal.si_signo == SIGTRAP && moment->signal.si_code == TRAP_HWBKPT;
-}
 
 static size_t debug_register(int number)
 {
@@ -87,6 +65,8 @@ static int choose_point(struct plain *plain, struct bytes input, struct error *e
 static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
 {
     bool had_input = plain->has_input;
+    if (stop->event == TRACEE_EXEC)
+        array_push(&plain->programs, stop->tracee->tid);
     bool dealt_with = stop->event == TRACEE_SYSCALL;
     if (plain->startup.point) {
         dealt_with |= startup_follow(&plain->startup, &plain->tracees, stop);
@@ -99,6 +79,7 @@ static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
     if (plain->has_input && !had_input) {
         plain->started_ns = clock_ns();
         plain->tracees.deadline = plain->started_ns + plain->options.timeout_ns;
+        plain->stillness = (struct stillness){plain->options.timeout_ns};
     } else if (!had_input && stop->event == TRACEE_EXEC) {
         plain->tracees.deadline = startup_deadline(plain->options.timeout_ns);
     }
@@ -109,6 +90,7 @@ int plain_start(struct plain *plain, const struct plain_options *options, struct
                 struct error *error)
 {
     *plain = (struct plain){.options = *options, .input = input, .pipe = -1, .own_status = -1};
+    plain->stillness.timeout_ns = options->timeout_ns + START_SECONDS * NS_PER_SECOND;
     plain->route = options->point ? options->point->route : route_of(options->target);
     int code = choose_point(plain, input, error);
     if (code)
@@ -167,26 +149,6 @@ static bool conclude_crash(struct plain *plain, const struct ending *ending, int
     return conclude(plain, OUTCOME_CRASH, signal);
 }
 
-/* Take a thread's history off the list. */
-static struct signal_history recall(struct plain *plain, pid_t thread)
-{
-    array_each (history, &plain->signalled)
-        if (history->thread == thread) {
-            struct signal_history found = *history;
-            *history = plain->signalled.items[--plain->signalled.count];
-            return found;
-        }
-    return (struct signal_history){thread};
-}
-
-static void remember(struct plain *plain, struct signal_history *history, const struct moment *now)
-{
-    if (history->count == SIGNALS_KEPT)
-        memmove(history->moments, history->moments + 1, --history->count * sizeof *now);
-    history->moments[history->count++] = *now;
-    array_push(&plain->signalled, *history);
-}
-
 static bool take_signal(struct plain *plain, pid_t thread, int signal)
 {
     const struct plain_options *options = &plain->options;
@@ -202,12 +164,12 @@ static bool take_signal(struct plain *plain, pid_t thread, int signal)
         return false;
     }
     plain->broke_pipe |= signal == SIGPIPE;
-    struct ending ending = {now, signal, recall(plain, thread)};
+    struct ending ending = {now, signal, signal_history_take(&plain->signalled, thread)};
     /* No handler of the target's may hide an access to a guard page. */
     if (signal == SIGSEGV && options->target->allocator && moment_is_fault(&now) &&
         arena_holds((uint64_t)now.signal.si_addr))
         return conclude_crash(plain, &ending, signal);
-    remember(plain, &ending.before, &now);
+    signal_history_put(&plain->signalled, &ending.before, &now);
     return false;
 }
 
@@ -219,37 +181,19 @@ static bool is_in_program(const struct plain *plain, pid_t thread)
     return false;
 }
 
-/* Every thread of a dying process stops on its way out. Returns whether this one is the cause, and
- * if so fills in the moment. */
-static bool find_own_end(struct ending *ending)
-{
-    struct signal_history *before = &ending->before;
-    int signal = WIFSIGNALED(ending->wait_status) ? WTERMSIG(ending->wait_status) : 0;
-    if (signal && signal != SIGKILL) {
-        if (before->count)
-            ending->moment = before->moments[--before->count];
-        return ending->moment.signal.si_signo == signal;
-    }
-    ptrace(PTRACE_GETREGS, before->thread, 0, &ending->moment.registers);
-    unsigned long long call = ending->moment.registers.orig_rax;
-    if (signal)
-        return call == SYS_kill || call == SYS_tkill || call == SYS_tgkill;
-    return call == SYS_exit_group;
-}
-
 static bool take_exit(struct plain *plain, pid_t thread, int status)
 {
-    struct ending ending = {.wait_status = status, .before = recall(plain, thread)};
+    struct ending ending = {.wait_status = status,
+                            .before = signal_history_take(&plain->signalled, thread)};
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (thread == plain->startup.pid)
         plain->own_status = status;
     if (signal == SIGXFSZ)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_DISK);
-    bool first = tracee_is_thread_of(plain->launch.pid, thread);
-    if (!(first || is_in_program(plain, thread)) || !find_own_end(&ending))
+    if (!(plain->has_input || is_in_program(plain, thread)) || !ending_find_moment(&ending))
         return false;
     bool crashed = signal_is_error(signal);
-    if (first)
+    if (tracee_is_thread_of(plain->launch.pid, thread))
         crashed = signal || target_exit_is_crash(plain->options.target, WEXITSTATUS(status));
     const struct plain_observer *observer = plain->options.observer;
     if (!crashed && observer)
@@ -260,7 +204,7 @@ static bool take_exit(struct plain *plain, pid_t thread, int status)
 static bool take_end(struct plain *plain, int status)
 {
     if (WIFEXITED(status))
-        return conclude(plain, OUTCOME_EXIT, WEXITSTATUS(status));
+        return !plain->tracees.all.count && conclude(plain, OUTCOME_EXIT, WEXITSTATUS(status));
     /* It did not kill itself, so the kernel did, for want of memory. */
     if (WTERMSIG(status) == SIGKILL)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_MEMORY);
@@ -278,8 +222,6 @@ static bool take_event(struct plain *plain, const struct tracee_stop *stop)
         return false;
     switch (stop->event) {
     case TRACEE_EXEC:
-        array_push(&plain->programs, stop->tracee->tid);
-        __attribute__((fallthrough));
     case TRACEE_START:
         begin_thread(plain, stop->tracee->tid, stop->event == TRACEE_EXEC);
         return false;
@@ -312,18 +254,36 @@ static bool is_comparable(const struct plain *plain)
 {
     int status = plain->own_status;
     bool wrapped = plain->startup.pid != plain->launch.pid;
-    bool cut_short = plain->broke_pipe || status < 0 ||
-                     (WIFSIGNALED(status) && !signal_is_error(WTERMSIG(status)));
+    bool killed = status >= 0 && WIFSIGNALED(status) && !signal_is_error(WTERMSIG(status));
+    bool cut_short = plain->broke_pipe || killed || (status < 0 && !plain->options.target->lingers);
     return plain->has_input && !(wrapped && plain->result.outcome == OUTCOME_EXIT && cut_short);
+}
+
+static int next_event(struct plain *plain, struct tracee_stop *stop)
+{
+    bool may_rest =
+        plain->tracees.status >= 0 || (plain->options.target->lingers && plain->has_input);
+    return may_rest ? stillness_next(&plain->stillness, &plain->tracees, stop)
+                    : tracees_next(&plain->tracees, stop);
+}
+
+/* All that are left can only wait, if there are any. */
+static void take_rest(struct plain *plain)
+{
+    int status = plain->tracees.status;
+    conclude(plain, OUTCOME_EXIT, status < 0 ? 0 : WEXITSTATUS(status));
+    plain->result.idle = status < 0;
 }
 
 static int await_result(struct plain *plain, struct error *error)
 {
     struct tracee_stop stop;
     int code;
-    while (!(code = tracees_next(&plain->tracees, &stop)) && !take_event(plain, &stop))
+    while (!(code = next_event(plain, &stop)) && !take_event(plain, &stop))
         continue;
-    if (code == -EINTR || code == -ECHILD)
+    if (code == -EAGAIN || (code == -ECHILD && plain->tracees.status >= 0))
+        take_rest(plain);
+    else if (code == -EINTR || code == -ECHILD)
         return error_set(error, code, code == -EINTR ? "interrupted" : "lost track of the target");
     if (code == -ETIMEDOUT)
         conclude(plain, OUTCOME_TIMEOUT, 0);
@@ -332,7 +292,8 @@ static int await_result(struct plain *plain, struct error *error)
         conclude(plain, OUTCOME_LIMIT, (int)plain->tracees.limit);
     plain->expected = expected_of(plain);
     plain->comparable = is_comparable(plain);
-    plain->whole_output = !plain->tracees.all.count;
+    plain->whole_output =
+        !plain->tracees.all.count || (code == -EAGAIN && plain->stillness.is_final);
     /* Enough to empty the pipe; other threads may go on writing for ever. */
     for (int i = 0; i < 4 && read_errors(plain); i++)
         continue;

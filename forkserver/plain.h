@@ -2,38 +2,19 @@
  * held to the limits, and ptrace stops it where it crashes.
  *
  * A crash is the death of the first process by a signal or by the crash exit code, or the death by
- * a fault or abort() of any program that it starts: a wrapper script does not hide one. An
- * observer may find a crash in other ends as well. */
+ * a fault or abort() of any other: a parent that lives on does not hide one. An observer may find a
+ * crash in other ends as well. Until the input is touched forks do not count, since some try out
+ * the processor.
+ *
+ * The run goes on until the first process has ended, and all others have too or can only wait. For
+ * a target that lingers, it is enough that all can only wait. */
 #pragma once
-#include <signal.h>
-#include <sys/user.h>
-
+#include "forkserver/ending.h"
 #include "forkserver/sandbox/tree.h"
 #include "forkserver/startup.h"
+#include "forkserver/stillness.h"
 
 #define PLAIN_ERRORS_KEPT (32 * KIB)
-
-/* One thread at one moment. */
-struct moment {
-    siginfo_t signal; /* zero if there was none */
-    struct user_regs_struct registers;
-};
-
-#define SIGNALS_KEPT 16
-
-/* The last signals that one thread was given, oldest first. */
-struct signal_history {
-    pid_t thread;
-    size_t count;
-    struct moment moments[SIGNALS_KEPT];
-};
-
-/* A thread that is ending its process, by an exit or by a signal. */
-struct ending {
-    struct moment moment;
-    int wait_status;
-    struct signal_history before; /* which thread, and the signals that it outlived */
-};
 
 /* Is shown threads while they are stopped. */
 struct plain_observer {
@@ -73,7 +54,9 @@ struct plain {
      * output hash. That is how this program ended, unless the run as a whole did not exit. */
     struct run_result expected;
     bool comparable;   /* it came to its input, and no other program of the command cut it short */
-    bool whole_output; /* no process was still at work when the run ended */
+    bool whole_output; /* no process would have written more */
+
+    pid_list programs; /* the processes that have called execve(), once for each call */
 
     /* For a crash. The thread stays stopped, with its memory in place. */
     struct ending ending;
@@ -86,11 +69,11 @@ struct plain {
     struct tracees tracees;
     struct snapshot_point point;
     struct startup startup;
-    bool has_input;    /* it has turned to its input */
-    bool broke_pipe;   /* some process has had a SIGPIPE */
-    int own_status;    /* the wait status of the followed program, or -1 */
-    pid_list programs; /* the processes that have called execve(), and so are no mere forks */
-    ARRAY(struct signal_history) signalled; /* the living threads that have had a signal */
+    bool has_input;  /* it has turned to its input */
+    bool broke_pipe; /* some process has had a SIGPIPE */
+    int own_status;  /* the wait status of the followed program, or -1 */
+    signal_histories signalled;
+    struct stillness stillness;
     int pipe;
     size_t errors_size;
     uint64_t started_ns;
@@ -109,10 +92,3 @@ void plain_stop(struct plain *plain);
  * own slots, and a new one starts with none in use. Not for a run with a watched byte. Returns
  * whether the machine can do it. */
 bool plain_set_breakpoint(pid_t thread, int slot, uint64_t address);
-
-/* Whether a program gets this signal for an error of its own: a fault or abort(). */
-bool signal_is_error(int signal);
-/* Whether the processor raised this signal at an instruction. */
-bool moment_is_fault(const struct moment *moment);
-/* Whether it did so for the watched byte. */
-bool moment_is_watched_access(const struct moment *moment);

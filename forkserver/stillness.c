@@ -1,0 +1,94 @@
+#include "forkserver/stillness.h"
+
+#include <errno.h>
+
+#include "forkserver/sleeper.h"
+#include "util/clock.h"
+
+#define LOOK_NS   (5 * NS_PER_MS)
+#define SETTLE_NS (NS_PER_MS / 5)
+/* One look may catch a timer's short work. */
+#define BUSY_LOOKS 2
+/* Timers count as periodic after so many wakings, and no less time. */
+#define PERIODIC_WAKINGS 3
+#define PERIODIC_NS      (500 * NS_PER_MS)
+/* Enough for alarm(1). */
+#define HIDDEN_TIMER_NS (1200 * NS_PER_MS)
+
+typedef ARRAY(struct sleeper) sleeper_list;
+
+static bool has_deadlock(const sleeper_list *sleepers)
+{
+    array_each (waiter, sleepers)
+        array_each (owner, sleepers)
+            if (waiter->lock_owner && waiter->lock_owner == owner->id && owner->needs_thread)
+                return true;
+    return false;
+}
+
+/* All threads as one: asleep if all are and none is stuck, and with the shortest wait. */
+static struct sleeper read_all(const struct tracees *tracees)
+{
+    struct sleeper all = {true, .limit_ns = SLEEPS_FOR_EVER};
+    sleeper_list sleepers = {0};
+    for (size_t i = 0; all.asleep && i < tracees->all.count; i++) {
+        pid_t tid = tracees->all.items[i].tid;
+        struct sleeper one = sleeper_read(tid);
+        array_push(&sleepers, one);
+        all.asleep = one.asleep;
+        all.switches += one.switches + (uint64_t)tid;
+        all.has_hidden_timer |= one.has_hidden_timer;
+        all.limit_ns = MIN(all.limit_ns, one.limit_ns);
+    }
+    all.asleep = all.asleep && !has_deadlock(&sleepers);
+    array_free(&sleepers);
+    return all;
+}
+
+/* Returns whether they can only wait. */
+static bool look(struct stillness *stillness, const struct tracees *tracees)
+{
+    struct sleeper all = read_all(tracees);
+    uint64_t now = clock_ns();
+    stillness->next_look_ns = now + LOOK_NS;
+    if (!all.asleep) {
+        if (++stillness->busy_looks >= BUSY_LOOKS)
+            stillness->since_ns = stillness->wakings = 0;
+        return false;
+    }
+    stillness->busy_looks = 0;
+    if (!stillness->since_ns || all.switches != stillness->switches) {
+        stillness->wakings += stillness->since_ns != 0;
+        stillness->since_ns = stillness->since_ns ?: now;
+        stillness->woken_ns = now;
+        stillness->switches = all.switches;
+    }
+    if (stillness->wakings >= PERIODIC_WAKINGS && now - stillness->since_ns >= PERIODIC_NS)
+        return true;
+    if (all.limit_ns < stillness->timeout_ns ||
+        (all.has_hidden_timer && now - stillness->woken_ns < HIDDEN_TIMER_NS))
+        return false;
+    /* One may have woken another while they were read. */
+    struct sleeper again = read_all(tracees);
+    bool still = again.asleep && again.switches == all.switches;
+    stillness->is_final = still && all.limit_ns == SLEEPS_FOR_EVER;
+    return still;
+}
+
+int stillness_next(struct stillness *stillness, struct tracees *tracees, struct tracee_stop *stop)
+{
+    const uint64_t deadline = tracees->deadline;
+    for (;;) {
+        /* A tracee that is stopped now would be taken for busy. */
+        uint64_t soonest = clock_ns() + SETTLE_NS;
+        tracees->deadline = MIN(deadline, MAX(stillness->next_look_ns, soonest));
+        int code = tracees_next(tracees, stop);
+        tracees->deadline = deadline;
+        if (code != -ETIMEDOUT)
+            return code;
+        if (look(stillness, tracees))
+            return -EAGAIN;
+        if (clock_ns() >= deadline)
+            return stillness->since_ns ? -EAGAIN : code;
+    }
+}
