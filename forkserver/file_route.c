@@ -10,9 +10,10 @@
 #include "util/alloc.h"
 #include "util/clock.h"
 
-static struct stat input_of(const struct launch *launch)
+/* As the thread `tid` sees it; the first process may be gone. */
+static struct stat input_of(const struct launch *launch, pid_t tid)
 {
-    AUTO_FREE char *path = alloc_format("/proc/%d/root%s", launch->pid, launch->input_path);
+    AUTO_FREE char *path = alloc_format("/proc/%d/root%s", tid, launch->input_path);
     struct stat status = {0};
     stat(path, &status);
     return status;
@@ -83,7 +84,7 @@ static int search_once(struct snapshot_point *point, const struct snapshot_searc
         return code;
     struct tracees tracees;
     struct tracee_stop first;
-    struct readers readers = {search->target->argv, search->sample, input_of(&launch)};
+    struct readers readers = {search->target->argv, search->sample, input_of(&launch, launch.pid)};
     struct last_words words = {0};
     tracees_begin(&tracees, &launch, search->stop, &first);
     int ending = watch(&tracees, first, &readers, &words, search->timeout_ns);
@@ -115,8 +116,8 @@ static bool takes_input(const struct launch *launch, bool piped, const struct tr
 {
     if (!readers_names_file(&stop->call))
         return false;
-    struct stat input =
-        piped ? tracee_descriptor(stop->tracee->tid, STDIN_FILENO) : input_of(launch);
+    struct stat input = piped ? tracee_descriptor(stop->tracee->tid, STDIN_FILENO)
+                              : input_of(launch, stop->tracee->tid);
     return readers_touches(&input, stop);
 }
 
