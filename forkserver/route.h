@@ -27,6 +27,7 @@ struct snapshot_point {
         PLACE_START, /* its first system call */
     } place;
     size_t forks;    /* with PLACE_FORK: how many forks of that process go by before that child */
+    bool any_fork;   /* the point may be in any fork of that program */
     bool piped;      /* it reads the input from a pipe, and is to get the file there instead */
     bool in_wrapper; /* that program only starts the one that reads the input */
     char last_words[LAST_WORDS_SIZE]; /* of the run in which the point was found */
@@ -60,4 +61,11 @@ struct route {
     /* Whether a program turns to its input with the call that it is about to make. With `piped`,
      * that is its standard input. */
     bool (*takes_input)(const struct launch *launch, bool piped, const struct tracee_stop *stop);
+
+    /* NULL, or tells the agent what it has to know of the start-up. `thread` is at the point. */
+    void (*instruct)(const struct launch *launch, pid_t thread, struct orders *orders);
+
+    /* NULL, or puts the `size` bytes at `input` in the form that a run takes. Returns their new
+     * size, which is at most `room`. */
+    size_t (*adapt)(const struct target *target, uint8_t *input, size_t size, size_t room);
 };

@@ -27,6 +27,7 @@ struct target {
     const char *extension;          /* -e, or NULL */
     const char *entry;              /* --entry, or NULL */
     const char *reach_with;         /* --reach-with, or NULL */
+    const char *port;               /* --port, or NULL; for a server, what was chosen */
     const char *const *environment; /* NULL, or NAME=VALUE entries to add, NULL-terminated */
     const char *output_directory;   /* NULL, or a directory the target must not damage */
     uint64_t address_limit;         /* -m: RLIMIT_AS in bytes, or 0 */
@@ -35,6 +36,7 @@ struct target {
     bool unconfined;  /* --no-sandbox */
     bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
     bool lingers;     /* it goes on waiting after ordinary inputs, so that is the end of a run */
+    bool serves;      /* it is launched as a server (sandbox/protocol.h) */
     const struct route *route; /* NULL for a file or standard input; read it with route_of() */
     bool symbolizes;           /* a sanitizer is to take the time for its full report */
     enum allocator allocator;
