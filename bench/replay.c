@@ -3,7 +3,8 @@
  *     replay native|soft|comparisons auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM [ARGUMENT]...
  *
  * Prints a line of JSON for each run. `wall_ns` includes the reset, and `ns` does not. The
- * variable CHANCE may hold a chance value, in hex. */
+ * variable CHANCE may hold a chance value, in hex, and LINGERS, if it is not empty, says that the
+ * program never exits. */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -57,9 +58,11 @@ int main(int argc, char **argv)
         inputs[i] = read_input(argv[FIRST_INPUT + i]);
 
     const char *chance = getenv("CHANCE");
+    const char *lingers = getenv("LINGERS");
     struct program *program = program_create(NULL);
     struct executor_options options = {
-        .target = &(struct target){.argv = (const char *const *)argv + end + 1},
+        .target = &(struct target){.argv = (const char *const *)argv + end + 1,
+                                   .lingers = lingers && *lingers},
         .program = program,
         .tracer = strcmp(argv[1], "soft") == 0          ? soft_edge_tracer(program)
                   : strcmp(argv[1], "comparisons") == 0 ? soft_comparison_tracer(program)

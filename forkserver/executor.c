@@ -110,12 +110,11 @@ void executor_set_reset(struct executor *executor, enum reset_mode reset)
 static void find_fork_reason(struct executor *executor)
 {
     static const char *const reasons[REPLACE_COUNT] = {
-        [REPLACE_SPAWNED] = "the target starts processes, or ends in a second thread",
+        [REPLACE_SPAWNED] = "the target turns into another program, or leaves processes behind",
         [REPLACE_SYSCALL] = "the target makes a system call that cannot be undone: ",
         [REPLACE_MEMORY] = "the target rearranges its memory",
         [REPLACE_LARGE] = "the target has too much writable memory",
         [REPLACE_DESCRIPTORS] = "the target uses too many descriptors",
-        [REPLACE_SIGNALS] = "the target leaves signals pending",
     };
     const struct reports *reports = &executor->process.channel->reports;
     executor->fork_reason[0] = '\0';
@@ -195,6 +194,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
     channel->orders.fork = snapshot_process_always_forks(&executor->options);
     channel->orders.fresh = executor->needs_new_worker;
     channel->orders.digest = digest;
+    channel->orders.lingers = executor->options.target->lingers;
     channel->orders.chance = executor->options.chance;
     channel->orders.sleep_limit_ns = MAX(executor->sleep_limit_ns, executor->options.timeout_ns);
     executor->needs_new_worker = false;
@@ -215,6 +215,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
             .ns = (uint64_t)((double)MAX((int64_t)told->ns, 1) * executor->ticks.ns_per_tick),
             .checksum = told->checksum,
             .novel = *(const uint8_t *)&told->novel != 0,
+            .idle = *(const uint8_t *)&told->idle != 0,
             .site = told->site,
             .output_hash = told->output_hash,
             .slept_ns = MIN(told->slept_ns, channel->orders.sleep_limit_ns),

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/tracee.h"
 #include "util/alloc.h"
 #include "util/embed.h"
 
@@ -65,27 +66,57 @@ static long load_agent(pid_t pid, int memory, struct user_regs_struct at)
                 (uint64_t[4]){empty_name, MFD_CLOEXEC | MFD_ALLOW_SEALING});
 }
 
-int inject_agent(pid_t pid, int memory, struct registers *registers, struct error *error)
+int inject_agent(const held_threads *threads, int memory, int *theirs, struct error *error)
 {
-    struct user_regs_struct r = {0};
-    ptrace(PTRACE_GETREGS, pid, 0, &r);
-    uint64_t number = r.orig_rax;
-    r.orig_rax = NO_SYSCALL;
-    finish_syscall(pid, r);
-    r.rip -= SYSCALL_SIZE;
-    *registers =
-        (struct registers){r.r8,  r.r9,  r.r10, r.r11, r.r12,  r.r13, r.r14, r.r15, r.rdi,
-                           r.rsi, r.rbp, r.rbx, r.rdx, number, r.rcx, r.rsp, r.rip, r.eflags};
+    const struct held_thread *point = threads->items;
+    while (!point->is_point)
+        point++;
+    struct user_regs_struct registers = tracee_registers(point->tid);
+    registers.orig_rax = NO_SYSCALL;
+    finish_syscall(point->tid, registers);
+    registers.rip -= SYSCALL_SIZE;
 
-    long theirs = load_agent(pid, memory, r);
-    if (theirs < 0)
-        return error_set(error, (int)theirs, "cannot put the agent into the target at %#x: %s%s",
-                         AGENT_BASE, strerror((int)-theirs),
-                         theirs == -ENOMEM ? ". Raise the limit of -m" : "");
-    r.rip = AGENT_BASE;
-    r.rdi = (uint64_t)theirs;
-    ptrace(PTRACE_SETREGS, pid, 0, &r);
-    AUTO_FREE char *path = alloc_format("/proc/%d/fd/%ld", pid, theirs);
+    *theirs = (int)load_agent(point->tid, memory, registers);
+    if (*theirs < 0)
+        return error_set(error, *theirs, "cannot put the agent into the target at %#x: %s%s",
+                         AGENT_BASE, strerror(-*theirs),
+                         *theirs == -ENOMEM ? ". Raise the limit of -m" : "");
+    AUTO_FREE char *path = alloc_format("/proc/%d/fd/%d", point->tid, *theirs);
     int ours = open(path, O_RDWR | O_CLOEXEC);
     return ours < 0 ? error_system(error, "cannot share memory with the target") : ours;
+}
+
+/* Give a thread the arguments of server_main(). */
+static void lead_to_agent(pid_t tid, int fd, size_t index)
+{
+    uint64_t mask = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &(uint64_t){UINT64_MAX});
+    struct user_regs_struct registers = tracee_registers(tid);
+    registers.orig_rax = NO_SYSCALL;
+    registers.rip = AGENT_BASE;
+    registers.rdi = (uint64_t)fd;
+    registers.rsi = index;
+    registers.rdx = mask;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+}
+
+static void run_to_end(pid_t tid)
+{
+    int status;
+    while (!ptrace(PTRACE_CONT, tid, 0, 0) && TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL)) > 0)
+        continue;
+}
+
+/* They share the agent's first stack, so they go one by one. */
+void inject_start(const held_threads *threads, int theirs)
+{
+    for (size_t index = threads->count; index--;) {
+        pid_t tid = threads->items[index].tid;
+        lead_to_agent(tid, theirs, index);
+        if (index)
+            run_to_end(tid);
+        else
+            ptrace(PTRACE_DETACH, tid, 0, 0);
+    }
 }

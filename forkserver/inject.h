@@ -1,11 +1,12 @@
 /* inject.h: puts the agent into a stopped process. */
 #pragma once
-#include <sys/types.h>
-
-#include "forkserver/common/channel.h"
+#include "forkserver/held_threads.h"
 #include "util/error.h"
 
-/* `pid` is our tracee at the entry of a system call, and `memory` its /proc/PID/mem. Leaves it
- * stopped at the agent's entry point, with `*registers` as they were just before that call.
- * Returns our own descriptor of an empty memory file that the agent will map as its channel. */
-int inject_agent(pid_t pid, int memory, struct registers *registers, struct error *error);
+/* Load the agent into the process of `threads`, whose /proc/PID/mem is `memory`. Returns our own
+ * descriptor of an empty memory file that the agent will map as its channel, and sets `*theirs` to
+ * the process's. */
+int inject_agent(const held_threads *threads, int memory, int *theirs, struct error *error);
+
+/* Once the channel has its orders: have the agent take over each thread, and let go of them. */
+void inject_start(const held_threads *threads, int theirs);

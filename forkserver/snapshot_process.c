@@ -1,6 +1,7 @@
 #include "forkserver/snapshot_process.h"
 
 #include <asm/hwcap2.h>
+#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -166,6 +166,23 @@ static int adopt_channel(struct snapshot_process *process, int file, struct erro
     return code;
 }
 
+static bool has_xsave(void)
+{
+    unsigned a, b, c = 0, d;
+    __get_cpuid(1, &a, &b, &c, &d);
+    return c & bit_OSXSAVE;
+}
+
+static void list_threads(struct orders *orders, const held_threads *threads)
+{
+    orders->thread_count = 0;
+    array_each (thread, threads) {
+        if (thread->is_point)
+            orders->point_thread = orders->thread_count;
+        orders->threads[orders->thread_count++] = thread->registers;
+    }
+}
+
 static void write_orders(struct snapshot_process *process, const struct executor_options *options)
 {
     struct orders *orders = &process->channel->orders;
@@ -174,6 +191,7 @@ static void write_orders(struct snapshot_process *process, const struct executor
     orders->translated = options->tracer && options->tracer->translates;
     orders->reports_mappings = options->tracer && options->tracer->mapped;
     orders->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
+    orders->has_xsave = has_xsave();
     orders->never_resets = snapshot_process_always_forks(options);
     orders->at_start = process->point.place == PLACE_START;
     orders->world = process->world;
@@ -229,9 +247,10 @@ static int await_agent(const struct snapshot_process *process, uint32_t count, s
                      process->point.image, strerror(reports->failure));
 }
 
-static int inject(struct snapshot_process *process, pid_t pid,
+static int inject(struct snapshot_process *process, const held_threads *threads,
                   const struct executor_options *options, struct error *error)
 {
+    pid_t pid = threads->items[0].tid;
     AUTO_FREE char *path = alloc_format("/proc/%d/mem", pid);
     file_cleanup(&process->memory);
     process->memory = open(path, O_RDWR | O_CLOEXEC);
@@ -240,14 +259,14 @@ static int inject(struct snapshot_process *process, pid_t pid,
     if (process->memory < 0 || process->pidfd < 0)
         return error_system(error, "cannot reach into %s (is it readable, and not set-user-ID?)",
                             process->point.image);
-    struct registers registers;
-    int file = inject_agent(pid, process->memory, &registers, error);
+    int theirs;
+    int file = inject_agent(threads, process->memory, &theirs, error);
     int code = file < 0 ? file : adopt_channel(process, file, error);
     if (code)
         return code;
-    process->channel->orders.registers = registers;
+    list_threads(&process->channel->orders, threads);
     write_orders(process, options);
-    ptrace(PTRACE_DETACH, pid, 0, 0);
+    inject_start(threads, theirs);
     return await_agent(process, 1, error);
 }
 
@@ -284,13 +303,15 @@ static int start_once(struct snapshot_process *process, const struct executor_op
         target.address_limit += sizeof(struct channel) + AGENT_SIZE;
     struct snapshot_search search = search_of(options, &target);
     struct startup startup = {&process->point, options->chance};
-    int code = startup_reach(&startup, &process->launch, &search, error);
+    held_threads threads = {0};
+    int code = startup_reach(&startup, &threads, &process->launch, &search, error);
     process->world = startup.traced.world;
     process->startup_drew = startup.traced.drew;
     process->company = startup.company;
-    if (code || (code = inject(process, startup.pid, options, error)) ||
+    if (code || (code = inject(process, &threads, options, error)) ||
         (code = take_snapshot(process, startup.pid, options, error)))
         snapshot_process_stop(process);
+    array_free(&threads);
     process->alive = !code;
     return code;
 }

@@ -1,27 +1,26 @@
 #include "forkserver/startup.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 
 #include "forkserver/tracee.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
-/* Whether the call makes a task that the snapshot must come before. */
-static bool spawns(const struct tracee_stop *stop, bool any)
+static bool starts_process(const struct tracee_stop *stop)
 {
-    const struct call *call = &stop->call;
-    uint64_t flags = call->number == SYS_clone ? (uint64_t)call->argument[0] : 0;
-    if (call->number == SYS_clone3)
-        tracee_read(stop->tracee->tid, (uint64_t)call->argument[0], &flags, sizeof flags);
-    else if (call->number != SYS_clone && call->number != SYS_fork && call->number != SYS_vfork)
-        return false;
-    return any || flags & CLONE_THREAD;
+    long number = stop->call.number;
+    return (number == SYS_clone || number == SYS_clone3 || number == SYS_fork ||
+            number == SYS_vfork) &&
+           !tracee_starts_thread(stop->tracee->tid, &stop->call);
 }
 
 static void follow_exec(struct startup *startup, const struct launch *launch, struct tracee *tracee)
 {
+    if (startup->reached && tracee->syscalls) {
+        traced_world_begin_program(&startup->traced, tracee->tid);
+        return;
+    }
     AUTO_FREE char *program = tracee_program(tracee->tid);
     tracee->syscalls = false;
     if (strcmp(program, startup->point->image) != 0 ||
@@ -29,29 +28,50 @@ static void follow_exec(struct startup *startup, const struct launch *launch, st
         return;
     tracee->syscalls = true;
     startup->pid = tracee->tid;
+    startup->ancestors = tracee->depth;
     traced_world_begin(&startup->traced, tracee->tid, startup->chance, launch->began);
 }
 
-static enum company company_of(const struct tracee *tracee, const struct tracees *tracees)
+static bool is_in_process(const struct startup *startup, const struct tracee *tracee)
 {
-    if (tracees->all.count == 1)
+    return tracee->tid == startup->pid ||
+           (startup->traced.world.had_threads && tracee_is_thread_of(startup->pid, tracee->tid));
+}
+
+static enum company company_of(const struct startup *startup, const struct tracees *tracees)
+{
+    size_t others = 0;
+    array_each (tracee, &tracees->all)
+        others += !is_in_process(startup, tracee);
+    if (!others)
         return COMPANY_NONE;
-    return tracees->all.count > tracee->depth + 1 ? COMPANY_HELPERS : COMPANY_ANCESTORS;
+    return others > startup->ancestors ? COMPANY_HELPERS : COMPANY_ANCESTORS;
+}
+
+/* Whether a thread of the point's process is about to make a call that belongs to a run. */
+static bool is_at_point(struct startup *startup, const struct launch *launch,
+                        const struct tracee_stop *stop)
+{
+    const struct snapshot_point *point = startup->point;
+    /* A process without its first thread could not be looked into. */
+    bool first_ends = stop->call.number == SYS_exit && stop->tracee->tid == startup->pid;
+    return point->place == PLACE_START || first_ends ||
+           (point->place == PLACE_FORK && starts_process(stop) &&
+            startup->forks++ >= point->forks) ||
+           point->route->takes_input(launch, point->piped, stop);
 }
 
 /* Returns whether this stop is the snapshot point. */
 static bool arrives(struct startup *startup, const struct tracees *tracees,
                     const struct tracee_stop *stop)
 {
-    const struct snapshot_point *point = startup->point;
     if (stop->event == TRACEE_EXEC)
         follow_exec(startup, tracees->launch, stop->tracee);
-    if (startup->reached || stop->event != TRACEE_SYSCALL || stop->tracee->tid != startup->pid)
+    if (startup->reached || stop->event != TRACEE_SYSCALL || !is_in_process(startup, stop->tracee))
         return false;
-    startup->company = company_of(stop->tracee, tracees);
+    startup->company = company_of(startup, tracees);
     startup->traced.skips_sleeps = startup->company != COMPANY_HELPERS;
-    startup->reached = point->place == PLACE_START || spawns(stop, point->place == PLACE_FORK) ||
-                       point->route->takes_input(tracees->launch, point->piped, stop);
+    startup->reached = is_at_point(startup, tracees->launch, stop);
     return startup->reached;
 }
 
@@ -81,7 +101,29 @@ void startup_end(struct startup *startup)
     traced_world_end(&startup->traced);
 }
 
-int startup_reach(struct startup *startup, struct launch *launch,
+struct settling {
+    struct startup *startup;
+    struct tracees *tracees;
+};
+
+/* The other threads go on for a moment, but do nothing that belongs to a run. */
+static bool follow_settling(void *context, const struct tracee_stop *stop)
+{
+    const struct settling *settling = context;
+    struct startup *startup = settling->startup;
+    if (stop->event == TRACEE_EXEC)
+        stop->tracee->syscalls = false;
+    if (stop->event == TRACEE_SYSCALL && is_in_process(startup, stop->tracee)) {
+        long number = stop->call.number;
+        if (number == SYS_exit_group || number == SYS_execve || starts_process(stop) ||
+            is_at_point(startup, settling->tracees->launch, stop))
+            return true;
+    }
+    answer(startup, settling->tracees, stop);
+    return false;
+}
+
+int startup_reach(struct startup *startup, held_threads *threads, struct launch *launch,
                   const struct snapshot_search *search, struct error *error)
 {
     int code = startup->point->route->launch(launch, search->target, search->sample, -1, error);
@@ -97,11 +139,17 @@ int startup_reach(struct startup *startup, struct launch *launch,
         answer(startup, &tracees, &stop);
     }
     if (!code)
+        code = held_threads_collect(threads, &tracees, startup->pid, &stop, follow_settling,
+                                    &(struct settling){startup, &tracees});
+    if (!code)
         tracees_release_others(&tracees);
     tracees_end(&tracees);
     startup_end(startup);
     if (code == -EINTR)
         return error_set(error, code, "interrupted");
+    if (code == -E2BIG)
+        return error_set(error, code, "%s starts more than %d threads. Have it use fewer",
+                         startup->point->image, THREAD_LIMIT);
     return code ? error_set(error, -ENODATA,
                             "%s read its input in one run and not in the next. Give a command "
                             "that starts the same way every time",

@@ -2,6 +2,7 @@
  * turns to its input, or earlier as the point says. From its start on, that program lives in the
  * world of a chance value. */
 #pragma once
+#include "forkserver/held_threads.h"
 #include "forkserver/route.h"
 #include "forkserver/traced_world.h"
 
@@ -15,11 +16,13 @@ struct startup {
     enum company company; /* from then on */
     struct traced_world traced;
     size_t occurrences; /* of that program so far */
+    size_t ancestors;   /* that it has in the launch */
+    size_t forks;       /* that it has made */
 };
 
-/* Launch the target and stop it at the point: `pid` is then our only tracee, at the entry of a
- * system call. The caller stops the launch, even on failure. */
-int startup_reach(struct startup *startup, struct launch *launch,
+/* Launch the target and stop it at the point. The threads of `pid`, which are added to `threads`,
+ * are then our only tracees. The caller stops the launch, even on failure. */
+int startup_reach(struct startup *startup, held_threads *threads, struct launch *launch,
                   const struct snapshot_search *search, struct error *error);
 
 /* For a run that goes on past the point, in the world that a worker's run would have: take note of

@@ -57,57 +57,41 @@ static uint64_t real_ns(const struct world_host *host, int clock)
     return clock_to_ns(now);
 }
 
-static uint64_t word_at(pid_t tid, uint64_t address)
-{
-    uint64_t word = 0;
-    tracee_read(tid, address, &word, sizeof word);
-    return word;
-}
-
-/* A new program's stack has a count, that many arguments, a zero, the environment and a zero. */
-static uint64_t auxiliary_vector(pid_t tid)
-{
-    uint64_t address = tracee_registers(tid).rsp;
-    address += (word_at(tid, address) + 2) * sizeof address;
-    while (word_at(tid, address))
-        address += sizeof address;
-    return address + sizeof address;
-}
-
 void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance, uint64_t launched)
 {
-    *traced = (struct traced_world){{read_memory, write_memory, real_ns, true},
-                                    .tid = tid,
-                                    .wants_trap = chance != CHANCE_REAL};
+    *traced = (struct traced_world){{read_memory, write_memory, real_ns, true}};
     world_begin(&traced->world, chance, launched);
-    if (chance == CHANCE_REAL)
+    traced_world_begin_program(traced, tid);
+}
+
+void traced_world_begin_program(struct traced_world *traced, pid_t tid)
+{
+    traced->tid = tid;
+    if (traced->world.chance == CHANCE_REAL)
         return;
-    const uint64_t bytes[] = {world_random(&traced->world), world_random(&traced->world)};
-    Elf64_auxv_t entry;
-    for (uint64_t address = auxiliary_vector(tid);
-         tracee_read(tid, address, &entry, sizeof entry) && entry.a_type; address += sizeof entry) {
-        /* Without the vDSO, every runtime makes system calls. UPX takes AT_IGNORE for a free slot,
-         * and the loader then finds the stub's entries after the program's. */
-        if (entry.a_type == AT_SYSINFO_EHDR)
-            tracee_write(tid, address, &(Elf64_auxv_t){AT_NOTELF}, sizeof entry);
+    array_push(&traced->newcomers, tid);
+    long address =
+        world_begin_program(&traced->world, &traced->host, (long)tracee_registers(tid).rsp);
+    for (Elf64_auxv_t entry;
+         read_memory(&traced->host, address, &entry, sizeof entry) && entry.a_type;
+         address += sizeof entry)
         if (entry.a_type == AT_BASE)
             traced->loader = entry.a_un.a_val;
-        if (entry.a_type == AT_RANDOM)
-            tracee_write(tid, entry.a_un.a_val, bytes, sizeof bytes);
-    }
 }
 
 void traced_world_begin_run(struct traced_world *traced)
 {
     world_begin_run(&traced->world, traced->world.chance);
     traced->skips_sleeps = false;
-    traced->host.alone = true;
+    traced->host.alone = !traced->world.had_threads;
     traced->hashes_output = true;
 }
 
 void traced_world_end(struct traced_world *traced)
 {
     array_free(&traced->pending);
+    array_free(&traced->newcomers);
+    array_free(&traced->leavers);
 }
 
 static void await_return(struct traced_world *traced, struct tracee *tracee,
@@ -124,8 +108,8 @@ static void trap_ticks(struct traced_world *traced, struct tracee *tracee, bool 
     await_return(traced, tracee, (struct pending_call){.kind = CALL_PUT_OFF});
     tracee_replace_call(
         tracee->tid, &(struct call){SYS_prctl, {PR_SET_TSC, on ? PR_TSC_SIGSEGV : PR_TSC_ENABLE}});
-    traced->wants_trap = false;
-    traced->untrapped = on ? 0 : tracee->tid;
+    if (!on)
+        array_push(&traced->leavers, tracee->tid);
 }
 
 static bool is_in_loader(const struct traced_world *traced)
@@ -169,17 +153,28 @@ static void begin_wait(struct traced_world *traced, struct tracee *tracee, const
     tracee_replace_call(tracee->tid, &real);
 }
 
+/* Returns whether it was on the list. */
+static bool strike(pid_list *list, pid_t tid)
+{
+    array_each (listed, list)
+        if (*listed == tid) {
+            *listed = list->items[--list->count];
+            return true;
+        }
+    return false;
+}
+
 /* Returns whether the call was put off. */
 static bool take_call(struct traced_world *traced, struct tracee *tracee, const struct call *call)
 {
     bool starts_program = call->number == SYS_execve || call->number == SYS_execveat;
     bool real = traced->world.chance == CHANCE_REAL;
-    if (!real && (starts_program ? traced->untrapped != tracee->tid : traced->wants_trap)) {
+    bool is_new = strike(&traced->newcomers, tracee->tid);
+    if (!real && (starts_program ? !strike(&traced->leavers, tracee->tid) : is_new)) {
         trap_ticks(traced, tracee, !starts_program);
         return true;
     }
-    if (traced->untrapped == tracee->tid)
-        traced->untrapped = 0;
+    traced->world.had_threads |= tracee_starts_thread(tracee->tid, call);
     enum effect effect = syscall_effect(call);
     traced->has_alarm |= effect == EFFECT_TIMERS;
     traced->host.alone &= effect != EFFECT_TASKS;

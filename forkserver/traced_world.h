@@ -1,7 +1,8 @@
 /* traced_world.h: gives a program under ptrace its made-up clock and random bytes (common/world.h).
- * Its threads and forks share them. A program that one of them starts has the real ones. */
+ * Its threads and forks share them, and so do the programs that it starts in a run. */
 #pragma once
 #include "forkserver/common/world.h"
+#include "forkserver/sandbox/tree.h"
 #include "forkserver/tracees.h"
 
 struct traced_world {
@@ -17,13 +18,15 @@ struct traced_world {
     uint64_t loader; /* where it is mapped, or 0 */
     bool has_allocator_key;
     bool has_alarm;
-    bool wants_trap;
-    pid_t untrapped; /* has just had the trap on rdtsc lifted */
+    pid_list newcomers; /* have just started a program, and have no trap on rdtsc yet */
+    pid_list leavers;   /* have had it lifted, to start one */
     ARRAY(struct pending_call) pending;
 };
 
 /* `tid` has just started the program. Its system calls and signals must stop from here on. */
 void traced_world_begin(struct traced_world *traced, pid_t tid, uint64_t chance, uint64_t launched);
+/* `tid` has just started another program, which is to share the world. */
+void traced_world_begin_program(struct traced_world *traced, pid_t tid);
 /* It has come to the snapshot point, and goes on. */
 void traced_world_begin_run(struct traced_world *traced);
 /* Does nothing to one that is zeroed. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -101,4 +102,12 @@ char *tracee_program(pid_t tid)
 bool tracee_is_thread_of(pid_t process, pid_t tid)
 {
     return tgkill(process, tid, 0) == 0;
+}
+
+bool tracee_starts_thread(pid_t tid, const struct call *call)
+{
+    uint64_t flags = call->number == SYS_clone ? (uint64_t)call->argument[0] : 0;
+    if (call->number == SYS_clone3)
+        tracee_read(tid, (uint64_t)call->argument[0], &flags, sizeof flags);
+    return flags & CLONE_THREAD;
 }

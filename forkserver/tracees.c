@@ -108,6 +108,7 @@ static bool handle_call(const struct tracees *tracees, struct tracee_stop *stop)
     struct tracee *tracee = stop->tracee;
     if (tracee->detour == DETOUR_BEGUN)
         tracee->detour = DETOUR_ENDED;
+    tracee->in_call = false;
     if (tracee->returns) {
         tracee->returns = false;
         stop->event = TRACEE_RETURN;
@@ -115,7 +116,9 @@ static bool handle_call(const struct tracees *tracees, struct tracee_stop *stop)
     }
     if (!enters_syscall(tracee->tid, stop))
         return false;
-    tracee->call = stop->call;
+    tracee->in_call = true;
+    if (stop->call.number != SYS_restart_syscall)
+        tracee->call = stop->call;
     if (detour_call(tracees->launch, tracee->tid, &stop->call))
         tracee->detour = DETOUR_BEGUN;
     return tracee->syscalls;
@@ -206,12 +209,20 @@ int tracees_next(struct tracees *tracees, struct tracee_stop *stop)
     return -ETIMEDOUT;
 }
 
+void tracees_hold(struct tracees *tracees)
+{
+    find(tracees, tracees->stopped)->held = true;
+    tracees->stopped = tracees->signal = 0;
+}
+
 void tracees_release_others(struct tracees *tracees)
 {
-    forget(tracees, tracees->stopped);
+    resume_stopped(tracees);
     while (tracees->all.count) {
         struct tracee tracee = tracees->all.items[--tracees->all.count];
         int status = 0;
+        if (tracee.held)
+            continue;
         if (!tracee.early && (ptrace(PTRACE_INTERRUPT, tracee.tid, 0, 0) ||
                               TEMP_FAILURE_RETRY(waitpid(tracee.tid, &status, __WALL)) < 0))
             continue;

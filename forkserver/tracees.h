@@ -12,6 +12,9 @@ struct tracee {
     bool syscalls; /* stop at its system calls; children inherit it */
     bool returns;  /* set at a system call to get its TRACEE_RETURN */
     size_t depth;  /* how many ancestors it has in the launch */
+    bool in_call;  /* `call` has been entered, and has not returned */
+    struct call call;
+    bool held; /* by tracees_hold() */
 
     /* Private. */
     bool early; /* it has stopped before its parent told of it */
@@ -20,7 +23,6 @@ struct tracee {
         DETOUR_BEGUN, /* it is in `call`, with an argument of ours */
         DETOUR_ENDED, /* and is to get its own back before it goes on */
     } detour;
-    struct call call;
 };
 
 struct tracees {
@@ -65,7 +67,9 @@ void tracees_begin(struct tracees *tracees, const struct launch *launch,
  * ended, -ETIMEDOUT at the deadline, -ENOMEM past a limit of the launch, and -EINTR. */
 int tracees_next(struct tracees *tracees, struct tracee_stop *stop);
 
-/* Detach from all but the tracee of the last event, which stays stopped. */
+/* The tracee of the last event stays stopped for good. */
+void tracees_hold(struct tracees *tracees);
+/* Detach from all but those. */
 void tracees_release_others(struct tracees *tracees);
 
 void tracees_end(struct tracees *tracees);

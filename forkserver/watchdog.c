@@ -66,6 +66,15 @@ static bool stop_if_over_limit(struct watchdog *watchdog)
     return over;
 }
 
+/* Returns whether the run is being stopped. */
+static bool stop_as_asked(struct watchdog *watchdog)
+{
+    const struct reports *reports = &watchdog->process->channel->reports;
+    if (watchdog->running && !watchdog->stopped)
+        stop_run(watchdog, reports->outcome % OUTCOME_COUNT, reports->status);
+    return watchdog->running;
+}
+
 static int report_mappings(const struct watchdog *watchdog, struct error *error)
 {
     const struct reports *reports = &watchdog->process->channel->reports;
@@ -88,6 +97,8 @@ static int serve(struct watchdog *watchdog, uint32_t request, struct error *erro
     bool dropped = false;
     if (request == REQUEST_LIMITS)
         dropped = watchdog->running && (watchdog->stopped || stop_if_over_limit(watchdog));
+    else if (request == REQUEST_STOP)
+        dropped = stop_as_asked(watchdog);
     else if (request == REQUEST_MAPPED && tracer && tracer->mapped)
         code = report_mappings(watchdog, error);
     else if (request == REQUEST_TRACER && tracer && tracer->serve)

@@ -168,6 +168,23 @@ void emit_count(struct lane *lane, uint32_t id, bool flags_dead)
     emit_load_slot(lane, REGISTER_R11, SLOT_SPILL);
 }
 
+void emit_loop_count(struct lane *lane, struct lane *cold, struct gate gate, bool flags_dead)
+{
+    if (flags_dead) {
+        emit_slot(lane, 0xff, 1, SLOT_LOOPS); /* decq */
+        emit_jump(lane, CONDITION_EQUAL, lane_here(cold));
+        emit_gate(cold, gate);
+        return;
+    }
+    emit_store_slot(lane, SLOT_SPILL, REGISTER_RCX);
+    emit_load_slot(lane, REGISTER_RCX, SLOT_LOOPS);
+    emit(lane, 0xe2, JUMP_SIZE); /* loop */
+    emit_jump(lane, ALWAYS, lane_here(cold));
+    emit_gate_spilled(cold, &gate, sizeof gate);
+    emit_store_slot(lane, SLOT_LOOPS, REGISTER_RCX);
+    emit_load_slot(lane, REGISTER_RCX, SLOT_SPILL);
+}
+
 void emit_gate_spilled(struct lane *lane, const struct gate *gate, size_t size)
 {
     emit(lane, REX_W, 0x8d, 0x0d, 8, 0, 0, 0); /* lea gate(%rip), %rcx */

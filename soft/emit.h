@@ -14,6 +14,7 @@ enum {
 
 #define JUMP_SIZE           5
 #define ALWAYS              (-1) /* in place of a condition code */
+#define CONDITION_EQUAL     4
 #define CONDITION_NOT_EQUAL 5
 
 void emit_bytes(struct lane *lane, const void *bytes, size_t size);
@@ -48,6 +49,10 @@ void emit_expect(struct lane *lane, uint64_t value, uint64_t otherwise);
 
 /* Count edge `id`. With `flags_dead`, faster and changing the flags. */
 void emit_count(struct lane *lane, uint32_t id, bool flags_dead);
+
+/* Count one round of a loop, and enter the runtime with `gate` if the turn has no more. That goes
+ * to `cold`. With `flags_dead`, faster and changing the flags. */
+void emit_loop_count(struct lane *lane, struct lane *cold, struct gate gate, bool flags_dead);
 
 /* With rcx spilled: enter the runtime with the `size` bytes that start at `gate`. */
 void emit_gate_spilled(struct lane *lane, const struct gate *gate, size_t size);

@@ -35,6 +35,7 @@ struct soft_orders {
     uint32_t chunks_used[ZONE_COUNT][CHUNK_COUNT];     /* in bytes */
     uint32_t chunk_counts[ZONE_COUNT];
     bool logs_branches;
+    bool counts_loops; /* the target has threads, which have to give up their turns */
 };
 
 enum gate_kind {
@@ -46,9 +47,11 @@ enum gate_kind {
     GATE_RANDOM,      /* rdrand or rdseed, to `to` bytes of register number `index` */
     GATE_BRANCH,      /* log a branch of kind `index` */
     GATE_COMPARE,     /* log comparison site `index`, at location `from` */
+    GATE_YIELD,       /* the thread has had its share, and is to go on at `to` */
     /* Requests that come from no gate: */
     GATE_LOCATE,   /* which instruction is at this address of the cache? */
     GATE_UNMAPPED, /* code of the snapshot is going away */
+    GATE_THREADS,  /* loops have to be counted */
     GATE_DRAIN,    /* empty the branch log */
 };
 
@@ -88,7 +91,7 @@ struct soft_request {
     uint32_t kind, index; /* for a jump miss, the index is the site */
     uint64_t address, end;
     uint64_t flags;
-    uint8_t alone;       /* no other thread can be running translated code */
+    uint8_t alone;       /* no other process can be running translated code */
     uint8_t has_maps;    /* see `maps` in the reports */
     uint8_t reprotected; /* this run may have written the code there */
     uint32_t region;     /* if not 0, this one is live at `address` */
@@ -111,8 +114,17 @@ struct logged_branch {
     int tid;
 };
 
+/* Code that some process has been told the region of. */
+struct known_code {
+    uint64_t start, end;
+    uint64_t content; /* tells files and offsets apart */
+    uint32_t region;
+};
+
 struct soft_reports {
     struct soft_request request;
+    uint32_t known_count;
+    struct known_code known[REGION_LIMIT];
     uint32_t logged;
     uint8_t passes_left[COMPARISON_SITE_LIMIT];
     union {

@@ -64,3 +64,8 @@ static inline struct soft_reports *translator_reports(const struct translator *t
 {
     return (struct soft_reports *)translator->channel->reports.tracer;
 }
+
+static inline struct soft_orders *translator_orders(const struct translator *translator)
+{
+    return (struct soft_orders *)translator->channel->orders.tracer;
+}

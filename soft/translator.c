@@ -11,18 +11,15 @@
 
 #define SITE_ROOM 1024 /* more than one request adds */
 
-static struct soft_orders *orders_of(const struct translator *translator)
-{
-    return (struct soft_orders *)translator->channel->orders.tracer;
-}
-
 /* Forget every translation. The worker that is running them must not go on. */
 static int flush(struct translator *translator)
 {
-    cache_reset(&translator->cache, translator->channel->code, orders_of(translator)->zones);
+    cache_reset(&translator->cache, translator->channel->code,
+                translator_orders(translator)->zones);
     regions_reset(&translator->regions, &translator->cache);
-    chains_reset(&translator->chains, orders_of(translator), &translator->cache.zones[0]);
+    chains_reset(&translator->chains, translator_orders(translator), &translator->cache.zones[0]);
     translator->links.count = translator->sites.count = translator->comparison_sites = 0;
+    translator_reports(translator)->known_count = 0;
     table_free(&translator->site_numbers);
     array_push(&translator->sites, (struct site){.is_call = false});
     array_push(&translator->sites, (struct site){.is_call = true});
@@ -35,11 +32,13 @@ void translator_attach(struct translator *translator, const struct snapshot *sna
     translator->unpacked = snapshot->unpacked;
     translator->regions.snapshot = snapshot->layout;
     translator->regions.memory = snapshot->memory;
-    struct soft_orders *orders = orders_of(translator);
+    struct soft_orders *orders = translator_orders(translator);
     orders->logs_branches = translator->mode == TRANSLATE_BRANCHES;
+    orders->counts_loops |= snapshot->channel->orders.thread_count > 1;
     cache_place(snapshot->layout, orders->zones);
 
-    uint64_t checksum = XXH3_64bits(orders->zones, sizeof orders->zones);
+    uint64_t checksum =
+        XXH3_64bits_withSeed(orders->zones, sizeof orders->zones, orders->counts_loops);
     array_each (mapping, &snapshot->layout->mappings) {
         const uint64_t facts[] = {mapping->start, mapping->end, (uintptr_t)mapping->module};
         if (mapping->protection & PROT_EXEC)
@@ -188,6 +187,9 @@ static int serve(struct translator *translator, const struct soft_request *reque
     case GATE_LOCATE:
         serve_locate(translator, request->address, answer);
         return 0;
+    case GATE_THREADS:
+        translator_orders(translator)->counts_loops = true;
+        return flush(translator);
     case GATE_UNMAPPED:
         return regions_touch(&translator->regions, request->address, request->end)
                    ? flush(translator)
@@ -201,6 +203,6 @@ int translator_serve(struct translator *translator, const struct soft_request *r
                      struct soft_answer *answer)
 {
     int code = serve(translator, request, answer);
-    cache_publish(&translator->cache, orders_of(translator));
+    cache_publish(&translator->cache, translator_orders(translator));
     return code;
 }

@@ -4,6 +4,7 @@
 
 #include "soft/compare.h"
 #include "soft/emit.h"
+#include "soft/liveness.h"
 #include "soft/transfer.h"
 
 #define INSTRUCTION_LIMIT   256
@@ -46,11 +47,26 @@ static bool can_link(const struct unit *unit, uint64_t address)
     return unit->region->kind != REGION_WRITTEN && region_holds(unit->region, address);
 }
 
-static bool is_noted(const struct unit *unit, uint64_t branch)
+/* Every loop has a branch that goes back, or an indirect jump. */
+static bool counts_loop(const struct unit *unit, uint64_t from, uint64_t to)
+{
+    return to <= from && translator_orders(unit->translator)->counts_loops;
+}
+
+/* The thread is about to go on at `to`. */
+static void note_loop(struct unit *unit, uint64_t from, uint64_t to)
+{
+    if (counts_loop(unit, from, to))
+        emit_loop_count(
+            unit->lane, &unit->region->zone->cold, (struct gate){GATE_YIELD, .to = to},
+            liveness_flags_dead(&unit->translator->regions, unit->region, to, FLAGS_OF_INC));
+}
+
+static bool is_noted(const struct unit *unit, uint64_t branch, uint64_t to)
 {
     location place;
     enum translation_mode mode = unit->translator->mode;
-    return mode == TRANSLATE_BRANCHES ||
+    return mode == TRANSLATE_BRANCHES || counts_loop(unit, branch, to) ||
            (mode == TRANSLATE_EDGES && mapping_locate(&unit->region->mapping, branch, &place));
 }
 
@@ -60,6 +76,7 @@ static void note_side(struct unit *unit, bool taken, uint64_t from, uint64_t to)
     transfer_log(unit, taken ? BRANCH_TAKEN : BRANCH_NOT_TAKEN, from, to);
     if (mapping_locate(&unit->region->mapping, from, &place))
         transfer_count(unit, place, to);
+    note_loop(unit, from, to);
 }
 
 static bool condition_holds(int condition, uint64_t flags)
@@ -92,8 +109,9 @@ static uint64_t translate_conditional(struct unit *unit, const struct instructio
     } else {
         taken = unit->flags_known && condition_holds(condition, unit->flags);
         uint64_t other = taken ? flow->next : flow->target;
-        uint64_t host =
-            is_noted(unit, instruction->address) ? 0 : table_get(&unit->region->blocks, other);
+        uint64_t host = is_noted(unit, instruction->address, other)
+                            ? 0
+                            : table_get(&unit->region->blocks, other);
         if (host)
             emit_jump(unit->lane, condition ^ taken, host);
         else
@@ -218,6 +236,7 @@ static uint64_t translate_one(struct unit *unit, const struct instruction *instr
         return translate_conditional(unit, instruction, code);
     case FLOW_JUMP:
         transfer_log(unit, BRANCH_JUMP, instruction->address, flow->target);
+        note_loop(unit, instruction->address, flow->target);
         return flow->target;
     case FLOW_CALL:
         return translate_call(unit, instruction, budget);
@@ -228,6 +247,8 @@ static uint64_t translate_one(struct unit *unit, const struct instruction *instr
         bool plt = flow_is_plt_jump(flow, mapping->module, mapping->bias);
         if (plt)
             guess_plt_target(unit, instruction);
+        else
+            note_loop(unit, instruction->address, instruction->address);
         transfer_indirect(unit, instruction, code, !plt);
         return STOP;
     }
@@ -302,7 +323,7 @@ uint64_t unit_resolve(struct unit *unit, const struct link *link, bool alone)
     bool side = link->kind == LINK_TAKEN || link->kind == LINK_NOT_TAKEN;
     uint64_t host =
         table_get(link->kind == LINK_CALL ? &region->callees : &region->blocks, link->to);
-    if (side && is_noted(unit, link->from))
+    if (side && is_noted(unit, link->from, link->to))
         host = 0;
     if (!host && link->kind == LINK_TAIL && alone && link->end == lane_here(link->lane) &&
         lane_has_room(link->lane)) {

@@ -4,9 +4,9 @@
 ENTRY(agent_entry)
 SECTIONS {
     . = AGENT_BASE;
-    .text : { KEEP(*(.text.entry)) *(.text*) *(.rodata*) }
+    .text : { KEEP(*(.text.entry)) *(.text*) *(.rodata*) agent_code_end = .; }
     . = AGENT_BASE + AGENT_CODE_SIZE;
-    .data : { *(.data*) }
+    .data : { *(.data*) agent_data_end = .; }
     /* Each page that a new worker writes costs a fault, so what all of them write lies together. */
     .bss : { *(.bss.[a-zA-Z]*) *(.bss..thread) *(.bss..hot) *(.bss..large) *(.bss) *(COMMON) }
     ASSERT(. <= AGENT_SPARE_PAGE, "the agent has outgrown AGENT_SIZE")

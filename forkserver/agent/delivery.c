@@ -18,11 +18,6 @@ struct frame {
     siginfo_t info;
 };
 
-static bool in_agent(uint64_t address)
-{
-    return address - AGENT_BASE < AGENT_CODE_SIZE;
-}
-
 static bool between(uint64_t address, const uint8_t *first, const uint8_t *last)
 {
     return address >= (uint64_t)first && address <= (uint64_t)last;
@@ -39,14 +34,14 @@ static void put_back(int number, const siginfo_t *info)
 {
     struct thread *self = thread_self();
     if (FAULT_SIGNALS & SIGNAL_BIT(number))
-        self->held |= SIGNAL_BIT(number);
-    else if (sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), self->tid, number, info) < 0)
-        sys(SYS_tkill, self->tid, number);
+        turn_self()->held |= SIGNAL_BIT(number);
+    else if (sys(SYS_rt_tgsigqueueinfo, self->pid, self->pid, number, info) < 0)
+        sys(SYS_tkill, self->pid, number);
 }
 
 static bool pending_is_blocked(const struct thread *self)
 {
-    return self->mask & SIGNAL_BIT(self->pending) && !self->pending_unmasked;
+    return turn_self()->mask & SIGNAL_BIT(self->pending) && !self->pending_unmasked;
 }
 
 void delivery_check_fatal(void)
@@ -69,7 +64,7 @@ static bool is_on(stack_t stack, uint64_t rsp)
  * above its frame, and is unlikely to come back below it with the frame still whole. */
 static bool is_in_fault_handler(uint64_t rsp)
 {
-    const struct handled_fault *fault = &thread_self()->fault;
+    const struct handled_fault *fault = &turn_self()->fault;
     const struct frame *frame = (const struct frame *)fault->frame;
     struct registers saved;
     return fault->signal && rsp <= fault->frame &&
@@ -90,21 +85,28 @@ static bool jumps_out(const struct call *call)
     return call->number == SYS_rt_sigprocmask && (int)call->argument[0] == SIG_SETMASK &&
            call->argument[1] && !call->argument[2] &&
            !sys_copy(&end, (void *)address, sizeof end) && end.mask_was_saved == 1 &&
-           end.mask == thread_self()->fault.mask;
+           end.mask == turn_self()->fault.mask;
 }
 
 void delivery_follow_handler(const struct call *call, uint64_t rsp)
 {
     if (!is_in_fault_handler(rsp) || jumps_out(call))
-        thread_self()->fault.signal = 0;
+        turn_self()->fault.signal = 0;
+}
+
+/* Of several processes, the first that crashes counts. */
+static _Noreturn void die_at(struct fault_site site, int number)
+{
+    if (!REPORTS->child_signal)
+        REPORTS->site = site;
+    worker_killed(number);
 }
 
 void delivery_check_exit(uint64_t rsp)
 {
     if (!is_in_fault_handler(rsp))
         return;
-    REPORTS->site = thread_self()->fault.site;
-    worker_killed(thread_self()->fault.signal);
+    die_at(turn_self()->fault.site, turn_self()->fault.signal);
 }
 
 /* Remember a fault or abort() that goes to a handler, unless that of an earlier one caused it. */
@@ -117,7 +119,7 @@ static void note_handled(const struct frame *frame, const struct frame *placed,
     if ((!site.instruction && !aborts) || is_in_fault_handler(context->registers.rsp))
         return;
     stack_t stack = is_on(context->stack, (uint64_t)placed) ? context->stack : (stack_t){0};
-    thread_self()->fault = (struct handled_fault){
+    turn_self()->fault = (struct handled_fault){
         .signal = info->si_signo,
         .frame = (uint64_t)placed,
         .stack = stack,
@@ -137,15 +139,15 @@ static _Noreturn void enter_handler(int number, const siginfo_t *info,
     struct registers registers = context->registers;
     struct frame frame = {action.restorer, *context, *info};
     frame.context.stack = signals_altstack(registers.rsp);
-    frame.context.mask = self->mask;
+    frame.context.mask = turn_self()->mask;
     if (info->si_code <= 0 && info->si_pid == agent.worker)
         frame.info.si_pid = (int)identity_shown(agent.worker);
 
     uint64_t top = registers.rsp - RED_ZONE;
     if (action.flags & SA_ONSTACK && !(frame.context.stack.ss_flags & (SS_DISABLE | SS_ONSTACK)))
-        top = (uint64_t)self->altstack.ss_sp + self->altstack.ss_size;
-    if (self->altstack.ss_flags & ALTSTACK_AUTODISARM)
-        self->altstack = (stack_t){.ss_flags = SS_DISABLE};
+        top = (uint64_t)turn_self()->altstack.ss_sp + turn_self()->altstack.ss_size;
+    if (turn_self()->altstack.ss_flags & ALTSTACK_AUTODISARM)
+        turn_self()->altstack = (stack_t){.ss_flags = SS_DISABLE};
     size_t vectors_size = vectors_frame_size(context->vectors);
     top = (top - vectors_size) & ~(uint64_t)63;
     frame.context.vectors = (void *)top;
@@ -162,7 +164,7 @@ static _Noreturn void enter_handler(int number, const siginfo_t *info,
     registers.rsp = (uint64_t)placed;
     registers.rip = action.handler;
     registers.flags &= ~(uint64_t)(FLAG_TRAP | FLAG_DIRECTION);
-    self->mask |= action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(number));
+    turn_self()->mask |= action.mask | (action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(number));
     if (action.flags & SA_RESETHAND) {
         action.handler = (uint64_t)SIG_DFL;
         signals_set_action(number, action);
@@ -173,18 +175,17 @@ static _Noreturn void enter_handler(int number, const siginfo_t *info,
 
 void delivery_return(struct registers *registers)
 {
-    struct thread *self = thread_self();
     struct context context;
     if (sys_copy(&context, (void *)registers->rsp, sizeof context))
         worker_killed(SIGSEGV);
-    if (registers->rsp - offsetof(struct frame, context) == self->fault.frame)
-        self->fault.signal = 0;
+    if (registers->rsp - offsetof(struct frame, context) == turn_self()->fault.frame)
+        turn_self()->fault.signal = 0;
     *registers = context.registers;
     if (context.vectors)
         vectors_load_frame(context.vectors);
-    self->altstack = context.stack;
-    self->altstack.ss_flags &= ~SS_ONSTACK;
-    self->mask = context.mask;
+    turn_self()->altstack = context.stack;
+    turn_self()->altstack.ss_flags &= ~SS_ONSTACK;
+    turn_self()->mask = context.mask;
     signals_apply_mask();
 }
 
@@ -194,7 +195,7 @@ static void step(struct context *context)
     struct thread *self = thread_self();
     struct registers *registers = &context->registers;
     registers->flags &= ~(uint64_t)FLAG_TRAP;
-    if (in_agent(registers->rip)) {
+    if (agent_holds_code(registers->rip)) {
         if (between(registers->rip, agent_resume_tail, agent_resume_jump))
             registers->flags |= FLAG_TRAP;
         return;
@@ -243,10 +244,9 @@ static _Noreturn void catch_fault(int number, siginfo_t *info, struct context *c
         registers->rip = self->resume;
     bool bad_jump = rip == (uint64_t)info->si_addr && number == SIGSEGV;
     struct fault_site site = {bad_jump ? 1 : rip, registers->rsp};
-    if (!has_handler(number) || self->mask & SIGNAL_BIT(number) || in_agent(registers->rip)) {
-        REPORTS->site = is_in_fault_handler(registers->rsp) ? self->fault.site : site;
-        worker_killed(number);
-    }
+    if (!has_handler(number) || turn_self()->mask & SIGNAL_BIT(number) ||
+        agent_holds_code(registers->rip))
+        die_at(is_in_fault_handler(registers->rsp) ? turn_self()->fault.site : site, number);
     if (agent.runtime)
         agent.runtime->locate(registers, true);
     if (self->pending)

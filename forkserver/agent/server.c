@@ -1,23 +1,26 @@
 /* server.c: the snapshot process. It takes the snapshot, then only forks and buries workers. */
 #include <linux/prctl.h>
-#include <linux/sched.h>
 #include <sys/wait.h>
 
 #include "forkserver/agent/base/link.h"
-#include "forkserver/agent/base/vectors.h"
+#include "forkserver/agent/files/descriptors.h"
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/memory/pages.h"
+#include "forkserver/agent/programs/stub.h"
 #include "forkserver/agent/route.h"
 #include "forkserver/agent/syscalls.h"
+#include "forkserver/agent/tasks/children.h"
 #include "forkserver/agent/tasks/signals.h"
-#include "forkserver/agent/tasks/threads.h"
 #include "forkserver/agent/tasks/timers.h"
+#include "forkserver/agent/tasks/turns.h"
 #include "forkserver/agent/traps.h"
 #include "forkserver/agent/worker.h"
 
-/* `fd` is the channel's. `runtime` is used if the orders say that the target is translated. */
-_Noreturn void server_main(int fd, const struct runtime *runtime);
+/* Each of the target's threads comes here in its turn, and the first, whose `index` is 0, last.
+ * `mask` holds the signals that it had blocked; now all are. `fd` is the channel's. `runtime` is
+ * used if the orders say that the target is translated. */
+_Noreturn void server_main(int fd, size_t index, uint64_t mask, const struct runtime *runtime);
 
 /* Gives back `result` unless it is an error, which ends the snapshot process. */
 static long require(long result)
@@ -27,20 +30,6 @@ static long require(long result)
     REPORTS->failure = (int)-result;
     link_notify();
     return sys(SYS_exit_group, 1);
-}
-
-static void map_channel(int fd)
-{
-    const int writable = PROT_READ | PROT_WRITE;
-    const int fixed = MAP_SHARED | MAP_FIXED_NOREPLACE;
-    const struct channel *channel = NULL;
-    require(sys(SYS_mmap, REPORTS, sizeof *REPORTS, writable, fixed, fd,
-                offsetof(struct channel, reports)));
-    require(sys_map_inherited((uint64_t)ORDERS, sizeof *ORDERS, PROT_READ, fd, 0));
-    agent.journal = (uint8_t *)require(sys(SYS_mmap, 0, sizeof channel->journal, writable,
-                                           MAP_SHARED, fd, offsetof(struct channel, journal)));
-    agent.inputs = (uint8_t *)require(sys(SYS_mmap, 0, sizeof channel->inputs, PROT_READ,
-                                          MAP_SHARED, fd, offsetof(struct channel, inputs)));
 }
 
 /* Orphans come to us, so killing our children until none is left kills every descendant. */
@@ -60,6 +49,18 @@ static void kill_descendants(void)
     }
 }
 
+/* Reap whatever has ended, orphans too. Returns whether the worker has. */
+static bool reap(long worker, int *status)
+{
+    for (long pid; (pid = sys(SYS_wait4, -1, status, WNOHANG | __WALL, 0)) > 0;) {
+        if (pid == worker)
+            return true;
+        if (WIFSIGNALED(*status))
+            children_note_signal(WTERMSIG(*status));
+    }
+    return false;
+}
+
 /* Wait for the worker to die, and kill it if the fuzzer says so. Returns whether we did. */
 static bool await_worker(long worker, int *status)
 {
@@ -71,7 +72,7 @@ static bool await_worker(long worker, int *status)
             stopped = true;
             sys(SYS_kill, worker, SIGKILL);
         }
-    } while (sys(SYS_wait4, worker, status, WNOHANG, 0) == 0);
+    } while (!reap(worker, status));
     return stopped;
 }
 
@@ -89,23 +90,29 @@ static void bury(long worker)
         link_finish(ORDERS->stop_outcome, ORDERS->stop_status);
     else if (!link_claim(LOAD(REPORTS->running)))
         return;
+    else if (REPORTS->has_ending)
+        link_finish(REPORTS->outcome % OUTCOME_COUNT, REPORTS->status);
     else if (WIFSIGNALED(status))
         link_finish(OUTCOME_CRASH, WTERMSIG(status));
-    else if (REPORTS->child_signal)
-        link_finish(OUTCOME_CRASH, REPORTS->child_signal);
     else
         link_finish(OUTCOME_EXIT, WEXITSTATUS(status));
     REPORTS->replacements[stopped ? REPLACE_DIED : REPLACE_SPAWNED]++;
 }
 
-void server_main(int fd, const struct runtime *runtime)
+void server_main(int fd, size_t index, uint64_t mask, const struct runtime *runtime)
 {
-    vectors_snapshot();
+    if (!agent.journal)
+        require(link_map(fd));
+    require(turns_capture(index, mask));
+    if (index)
+        sys(SYS_exit, 0);
+
     sys(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE); /* which the start-up had trapped */
-    threads_snapshot();
+    thread_first.actions = &thread_first.own_actions;
+    thread_install(&thread_first);
+    turns_snapshot();
     signals_snapshot(traps_catch);
     timers_snapshot();
-    map_channel(fd);
     link_notify();
     link_await_ticket(0);
 
@@ -115,17 +122,15 @@ void server_main(int fd, const struct runtime *runtime)
     agent.runtime = ORDERS->translated ? runtime : NULL;
     if (agent.runtime)
         require(agent.runtime->start(fd));
-    sys(SYS_close, fd);
+    descriptors_find_high();
+    require(stub_snapshot(fd));
     sys(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
     sys(SYS_prctl, PR_SET_THP_DISABLE, 1); /* one touch would dirty 512 pages */
     require(route_in_use()->snapshot());
     require(files_snapshot());
     mappings_snapshot();
     pages_snapshot();
-    worker_snapshot();
     syscalls_snapshot();
-    long tid_address = 0;
-    sys(SYS_prctl, PR_GET_TID_ADDRESS, &tid_address);
     STORE(REPORTS->done, ORDERS->ticket);
     link_notify();
 
@@ -134,9 +139,9 @@ void server_main(int fd, const struct runtime *runtime)
         REPORTS->workers++;
         if (agent.runtime)
             agent.runtime->before_fork();
-        long worker = require(sys(SYS_clone, SIGCHLD | CLONE_CHILD_CLEARTID, 0, 0, tid_address));
+        long worker = require(sys(SYS_clone, SIGCHLD, 0));
         if (worker == 0) {
-            require(threads_adopt());
+            require(thread_adopt());
             thread_switch(worker_main);
         }
         bury(worker);

@@ -1,5 +1,6 @@
 #include "forkserver/agent/syscalls.h"
 
+#include <linux/sched.h>
 #include <sys/sysinfo.h>
 
 #include "forkserver/agent/base/chance.h"
@@ -8,12 +9,19 @@
 #include "forkserver/agent/detour.h"
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/memory/mappings.h"
+#include "forkserver/agent/programs/exec.h"
 #include "forkserver/agent/route.h"
+#include "forkserver/agent/scheduler.h"
+#include "forkserver/agent/tasks/children.h"
+#include "forkserver/agent/tasks/family.h"
+#include "forkserver/agent/tasks/futexes.h"
+#include "forkserver/agent/tasks/mail.h"
 #include "forkserver/agent/tasks/settings.h"
 #include "forkserver/agent/tasks/signals.h"
-#include "forkserver/agent/tasks/threads.h"
+#include "forkserver/agent/tasks/ticker.h"
 #include "forkserver/agent/tasks/timers.h"
-#include "forkserver/agent/waits.h"
+#include "forkserver/agent/tasks/turns.h"
+#include "forkserver/agent/waits/waits.h"
 #include "forkserver/agent/worker.h"
 #include "forkserver/common/file_times.h"
 #include "forkserver/common/output_hash.h"
@@ -35,13 +43,19 @@ static long ask(const struct call *call)
         return sys(call->number, identity_real_clock((int)call->argument[0]), call->argument[1]);
     case SYS_wait4:
     case SYS_waitid:
-        return threads_await_child(call);
+        return children_await(call);
     case SYS_kill:
     case SYS_rt_sigqueueinfo:
-        return signals_send(call);
+        return mail_send(call);
+    case SYS_futex:
+        return wait_may_block(call) ? agent_forward(call) : futexes_wake(call);
+    case SYS_sched_yield:
+        return thread_turns()->alive > 1 ? SYSCALL_ENDS_TURN : sys_call(call);
     case SYS_getppid:
         return identity_parent();
     case SYS_sysinfo:
+        if (!machine.totalram)
+            syscalls_snapshot();
         return sys_give(call->argument[0], &machine, sizeof machine);
     default:
         return agent_forward(call);
@@ -50,23 +64,57 @@ static long ask(const struct call *call)
 
 static long forward_change(const struct call *call)
 {
-    if (syscall_row(call->number)->timeout.place)
+    switch (call->number) {
+    case SYS_execve:
+    case SYS_execveat:
+        return exec_program(call, files_forward);
+    case SYS_timer_create:
+        return timers_create(call);
+    case SYS_timer_settime:
+    case SYS_timerfd_settime:
+        return timers_set(call, files_forward);
+    default:
         return waits_make(call, files_forward);
-    if (call->number != SYS_execve && call->number != SYS_execveat)
-        return files_forward(call);
-    chance_trap_ticks(false);
-    long result = files_forward(call);
-    chance_trap_ticks(true);
-    return result;
+    }
+}
+
+/* The run goes on for as long as any of its processes has work to do. */
+static _Noreturn void exit_process(int status, const struct registers *registers)
+{
+    delivery_check_exit(registers->rsp);
+    if (agent.spawned && thread_is_worker()) {
+        children_reap();
+        if (!family_is_gone())
+            scheduler_outlive(status);
+    }
+    worker_exited(status);
+}
+
+static long change_tasks(const struct call *call, struct registers *registers)
+{
+    if (call->number == SYS_clone3) /* every C library then uses clone */
+        return -ENOSYS;
+    if (thread_turns()->alive == THREAD_LIMIT)
+        worker_stop(OUTCOME_LIMIT, LIMIT_PROCESSES);
+    if (call->number == SYS_clone && call->argument[0] & CLONE_THREAD)
+        return turns_create(call, registers);
+    if (call->number != SYS_exit && call->number != SYS_exit_group)
+        return children_start(call, registers);
+    if (call->number == SYS_exit_group || thread_turns()->alive == 1)
+        exit_process((int)call->argument[0], registers);
+    signals_block();
+    if (thread_self()->pending)
+        return SYSCALL_RESTART;
+    turns_end_current();
+    return SYSCALL_ENDS_TURN;
 }
 
 static long dispatch(const struct call *call, struct registers *registers)
 {
     int status;
-    if (route_in_use()->ends_run(call, &status)) {
-        delivery_check_exit(registers->rsp);
-        worker_exited(status);
-    }
+    bool ends_thread = call->number == SYS_exit && thread_turns()->alive > 1;
+    if (!ends_thread && route_in_use()->ends_run(call, &status))
+        exit_process(status, registers);
     switch (syscall_effect(call)) {
     case EFFECT_CHANCE: {
         long result = world_answer(WORLD, chance_host(), call);
@@ -81,7 +129,7 @@ static long dispatch(const struct call *call, struct registers *registers)
     case EFFECT_SIGNALS:
         return signals_change(call, registers->rsp);
     case EFFECT_TASKS:
-        return threads_change(call, registers);
+        return change_tasks(call, registers);
     case EFFECT_SETTINGS:
     case EFFECT_USER:
         return settings_change(call);
@@ -94,43 +142,91 @@ static long dispatch(const struct call *call, struct registers *registers)
     }
 }
 
-/* For a call that the agent cannot answer at once. */
-static long carry_out(struct call *call, const struct syscall_row *row, struct registers *registers)
+static long dispatch_with_real_ids(struct call *call, const struct syscall_row *row,
+                                   struct registers *registers)
 {
     for (size_t i = 0; i < COUNT_OF(row->ids) && row->ids[i]; i++)
         call->argument[row->ids[i] - 1] = identity_real(call->argument[row->ids[i] - 1]);
-    if (row->traits & TRAIT_SENDS_SIGNAL)
-        signals_note_sent();
     long result = dispatch(call, registers);
-    delivery_check_fatal();
     return row->traits & TRAIT_ID_RESULT ? identity_shown(result) : result;
 }
 
-void syscalls_handle(struct registers *registers)
+/* For a call that the agent cannot answer at once. */
+static long carry_out(struct call *call, const struct syscall_row *row, struct registers *registers)
+{
+    if (row->traits & TRAIT_SENDS_SIGNAL)
+        signals_note_sent();
+    long result = turns_answer(call);
+    if (result == NO_ANSWER)
+        result = mail_answer(call);
+    if (result == NO_ANSWER)
+        result = dispatch_with_real_ids(call, row, registers);
+    delivery_check_fatal();
+    return result;
+}
+
+static long answer(struct call *call, struct registers *registers)
+{
+    /* Another thread may have closed the descriptor on which this one waits. */
+    if (turn_self()->waiting.active)
+        return carry_out(call, syscall_row(call->number), registers);
+    if (turn_self()->fault.signal)
+        delivery_follow_handler(call, registers->rsp);
+    if (ORDERS->hashes_output)
+        __atomic_add_fetch(&REPORTS->output_hash, output_hash_of(chance_host(), call),
+                           __ATOMIC_RELAXED);
+    const struct syscall_row *row = syscall_row(call->number);
+    detour_apply(call);
+    long result = files_answer(call, row);
+    if (result == NO_ANSWER)
+        result = carry_out(call, row, registers);
+    if (file_times_are_asked(call, row) && result == 0)
+        file_times_mend(WORLD, chance_host(), call);
+    return result;
+}
+
+/* Returns whether the thread keeps the turn. */
+static bool make_call(struct registers *registers)
 {
     struct call call = {(int)registers->rax,
                         {(long)registers->rdi, (long)registers->rsi, (long)registers->rdx,
                          (long)registers->r10, (long)registers->r8, (long)registers->r9}};
     if (call.number == SYS_rt_sigreturn) {
         delivery_return(registers);
-        return;
+        return true;
     }
     registers->rcx = registers->rip;
     registers->r11 = registers->flags;
-    if (thread_self()->fault.signal)
-        delivery_follow_handler(&call, registers->rsp);
-    if (ORDERS->hashes_output)
-        __atomic_add_fetch(&REPORTS->output_hash, output_hash_of(chance_host(), &call),
-                           __ATOMIC_RELAXED);
-    const struct syscall_row *row = syscall_row(call.number);
-    detour_apply(&call);
-    long result = files_answer(&call, row);
-    if (result == NO_ANSWER)
-        result = carry_out(&call, row, registers);
-    if (file_times_are_asked(&call, row) && result == 0)
-        file_times_mend(WORLD, chance_host(), &call);
-    if (result == SYSCALL_RESTART)
+    long result = answer(&call, registers);
+    if (result == SYSCALL_RESTART || result == SYSCALL_RESTARTS_LATER)
         registers->rip -= SYSCALL_SIZE;
-    else
-        registers->rax = (uint64_t)result;
+    else if (result != SYSCALL_WAITS)
+        registers->rax = result == SYSCALL_ENDS_TURN ? 0 : (uint64_t)result;
+    return result != SYSCALL_WAITS && result != SYSCALL_ENDS_TURN &&
+           result != SYSCALL_RESTARTS_LATER;
+}
+
+static void pass_turn(struct registers *registers)
+{
+    do
+        scheduler_switch(registers);
+    while (turn_self()->waiting.active && !make_call(registers));
+    mappings_resume();
+}
+
+void syscalls_handle(struct registers *registers)
+{
+    if (!make_call(registers))
+        pass_turn(registers);
+    else if (agent.spawned)
+        mappings_resume();
+}
+
+void syscalls_yield(struct registers *registers, uint64_t ns)
+{
+    ticker_begin_turn();
+    if (thread_turns()->alive == 1)
+        return;
+    world_work(WORLD, ns);
+    pass_turn(registers);
 }

@@ -6,7 +6,7 @@
 #include "forkserver/agent/base/vectors.h"
 #include "forkserver/agent/delivery.h"
 #include "forkserver/agent/syscalls.h"
-#include "forkserver/agent/tasks/threads.h"
+#include "forkserver/agent/tasks/ticker.h"
 
 #define CODE_USER_DISPATCH 2
 
@@ -26,7 +26,7 @@ static _Noreturn void catch_syscall(const siginfo_t *info, struct context *conte
 }
 
 /* Returns whether the fault came from the trap on rdtsc. */
-static bool catch_ticks(struct registers *registers)
+static bool catch_rdtsc(struct registers *registers)
 {
     size_t size = world_tick_instruction(chance_host(), (long)registers->rip);
     if (size)
@@ -35,13 +35,28 @@ static bool catch_ticks(struct registers *registers)
     return size;
 }
 
+static void catch_tick(struct context *context)
+{
+    struct registers *registers = &context->registers;
+    if (!ticker_ends_turn() || agent_holds_code(registers->rip) || thread_self()->pending ||
+        thread_turns()->alive == 1)
+        return;
+    vectors_load_frame(context->vectors);
+    thread_self()->real_mask = UINT64_MAX;
+    syscalls_yield(registers, TICK_NS);
+    agent_continue(registers);
+}
+
 void traps_catch(int number, siginfo_t *info, void *context)
 {
-    threads_end_if_asked();
+    if (ticker_is_tick(info)) {
+        catch_tick(context);
+        return;
+    }
     if (number == SIGSYS && info->si_code == CODE_USER_DISPATCH)
         catch_syscall(info, context);
     if (number == SIGSEGV && info->si_code == SI_KERNEL &&
-        catch_ticks(&((struct context *)context)->registers))
+        catch_rdtsc(&((struct context *)context)->registers))
         return;
     delivery_catch(number, info, context);
 }

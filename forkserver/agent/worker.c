@@ -1,29 +1,24 @@
 #include "forkserver/agent/worker.h"
 
-#include <asm/prctl.h>
 #include <linux/prctl.h>
 
 #include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/link.h"
-#include "forkserver/agent/base/vectors.h"
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/memory/pages.h"
 #include "forkserver/agent/route.h"
+#include "forkserver/agent/tasks/children.h"
+#include "forkserver/agent/tasks/family.h"
 #include "forkserver/agent/tasks/settings.h"
 #include "forkserver/agent/tasks/signals.h"
-#include "forkserver/agent/tasks/threads.h"
+#include "forkserver/agent/tasks/ticker.h"
 #include "forkserver/agent/tasks/timers.h"
+#include "forkserver/agent/tasks/turns.h"
 
-static uint64_t fs_base;
 static uint32_t serial; /* of this worker's last run */
 static enum outcome outcome;
 static int status;
-
-void worker_snapshot(void)
-{
-    sys(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
-}
 
 /* Leave if this worker can run nothing more. The snapshot process forks the next. */
 static void retire_if_due(void)
@@ -43,8 +38,7 @@ static void reset(void)
     settings_reset();
     files_reset();
     mappings_reset();
-    if (ORDERS->has_fsgsbase)
-        __asm__ volatile("wrfsbase %0" ::"r"(fs_base));
+    agent.spawned = false;
     retire_if_due();
 }
 
@@ -55,7 +49,9 @@ static _Noreturn void run_next(void)
         reset();
     agent.retain = !ORDERS->fresh && !ORDERS->fork;
     struct job job = ORDERS->jobs[REPORTS->next % JOB_LIMIT];
-    struct registers registers = ORDERS->registers;
+    struct registers registers;
+    turns_reset(&registers);
+    family_begin_run();
     route_in_use()->begin_run((struct bytes){agent.inputs + job.offset, job.size}, &registers);
     if (agent.runtime)
         agent.runtime->begin_run();
@@ -63,6 +59,7 @@ static _Noreturn void run_next(void)
     serial = REPORTS->serial + 1 ? REPORTS->serial + 1 : 1;
     REPORTS->serial = serial;
     REPORTS->child_signal = 0;
+    REPORTS->rested = REPORTS->has_ending = false;
     REPORTS->slept_ns = REPORTS->output_hash = 0;
     REPORTS->site = (struct fault_site){0};
     REPORTS->cpu_before = pages_cpu_ns();
@@ -70,13 +67,16 @@ static _Noreturn void run_next(void)
     STORE(REPORTS->running, serial);
     chance_begin_run();
     timers_begin_run();
-    vectors_reset();
+    if (ORDERS->thread_count > 1)
+        ticker_share_processor();
+    ticker_begin_turn();
+    signals_apply_mask();
     agent_continue(&registers);
 }
 
 void worker_main(void)
 {
-    agent.worker = thread_self()->tid;
+    agent.worker = thread_self()->pid;
     sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     files_begin_worker();
     timers_begin_worker();
@@ -99,34 +99,64 @@ static _Noreturn void finish(void)
     run_next();
 }
 
-/* With children about, or from a later thread, the process really ends, and the snapshot process
+/* With other processes about, or in another program, the worker really ends. The snapshot process
  * reports the run once all of them are gone. */
+static _Noreturn void end_run(enum outcome how, int code)
+{
+    outcome = how;
+    status = code;
+    if (agent.spawned) {
+        signals_block();
+        children_reap();
+    }
+    if (!agent.program && (!agent.spawned || (!FAMILY->strangers && family_is_gone())))
+        thread_switch(finish);
+    REPORTS->outcome = outcome;
+    REPORTS->status = status;
+    REPORTS->has_ending = true;
+    for (;;)
+        sys(SYS_exit_group, 0);
+}
 
 void worker_exited(int code)
 {
-    if (agent.spawned && !threads_end_others())
+    if (thread_is_worker()) {
+        /* A program that lingers is let sleep for longer, to see whether it wakes again. */
+        bool overslept = REPORTS->slept_ns > ORDERS->sleep_limit_ns;
+        end_run(overslept ? OUTCOME_TIMEOUT : OUTCOME_EXIT, overslept ? 0 : code & 0xff);
+    }
+    family_note_blocking();
+    for (;;)
         sys(SYS_exit_group, code);
-    outcome = OUTCOME_EXIT;
-    status = code & 0xff;
-    thread_switch(finish);
 }
 
 void worker_killed(int signal)
 {
-    if (agent.child && ERROR_SIGNALS & SIGNAL_BIT(signal))
-        REPORTS->child_signal = signal;
-    if (LOAD(REPORTS->running) != serial || (agent.spawned && !threads_end_others()))
-        signals_die(signal);
-    outcome = OUTCOME_CRASH;
-    status = signal;
-    thread_switch(finish);
+    if (thread_is_worker() && LOAD(REPORTS->running) && !FAMILY->first_has_exited &&
+        (agent.program || REPORTS->running == serial))
+        end_run(OUTCOME_CRASH, signal);
+    if (!thread_is_worker()) {
+        children_note_signal(signal);
+        family_note_blocking();
+    }
+    signals_die(signal);
 }
 
-void worker_timed_out(void)
+void worker_stop(enum outcome how, int code)
 {
-    if (agent.spawned && !threads_end_others())
-        agent_replace_worker(REPLACE_SPAWNED);
-    outcome = OUTCOME_TIMEOUT;
-    status = 0;
-    thread_switch(finish);
+    while (!thread_is_worker()) {
+        link_lock();
+        REPORTS->outcome = how;
+        REPORTS->status = code;
+        link_request(REQUEST_STOP);
+        link_unlock();
+    }
+    end_run(how, code);
+}
+
+void worker_rested(void)
+{
+    REPORTS->rested = ORDERS->lingers;
+    REPORTS->slept_ns = 0;
+    end_run(OUTCOME_EXIT, FAMILY->first_status & 0xff);
 }

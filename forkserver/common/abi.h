@@ -2,9 +2,9 @@
 #pragma once
 
 /* Below 2 GiB, so that a 32-bit displacement reaches them, and far above any heap down there. */
-#define AGENT_BASE      0x7e000000 /* also the entry point */
-#define AGENT_CODE_SIZE 0x20000
-#define AGENT_SIZE      0x100000
+#define AGENT_BASE      0x7df00000 /* also the entry point */
+#define AGENT_CODE_SIZE 0x40000
+#define AGENT_SIZE      0x200000
 /* Private, for the tracer's runtime. */
 #define AGENT_SPARE_PAGE (AGENT_BASE + AGENT_SIZE - 0x1000)
 #define CHANNEL_BASE     0x7e100000
@@ -15,9 +15,14 @@
 #define THREAD_RSP     16
 #define THREAD_RESUME  24
 #define THREAD_PENDING 32
-#define THREAD_RUNTIME 40 /* four words for the tracer's runtime */
+#define THREAD_RUNTIME 40 /* five words for the tracer's runtime */
 
-#define FLAG_TRAP       0x100
-#define FLAG_ALIGNMENT  0x40000
-#define SYSCALL_SIZE    2      /* of the instruction */
-#define SYSCALL_RESTART (-512) /* in place of a result: make the call again after the signal */
+#define FLAG_TRAP      0x100
+#define FLAG_ALIGNMENT 0x40000
+#define SYSCALL_SIZE   2 /* of the instruction */
+
+/* In place of a call's result. The kernel keeps these numbers to itself. */
+#define SYSCALL_RESTART        (-512) /* make it again after the signal */
+#define SYSCALL_RESTARTS_LATER (-513) /* or after other threads have had a turn */
+#define SYSCALL_WAITS          (-514) /* the thread waits in it */
+#define SYSCALL_ENDS_TURN      (-516) /* the result is 0, and other threads come first */

@@ -4,6 +4,7 @@
  * one that ends the last sets `reports.done` to that ticket. */
 #pragma once
 #include "forkserver/common/abi.h"
+#include "forkserver/common/family.h"
 #include "forkserver/common/outcome.h"
 #include "forkserver/common/world.h"
 #include "props/counts.h"
@@ -12,7 +13,8 @@
 #define PAGE_ALIGNED __attribute__((aligned(4096)))
 
 #define AREA_LIMIT     8192
-#define JOB_LIMIT      257 /* a batch, and a single run beside it */
+#define THREAD_LIMIT   4096 /* in one process */
+#define JOB_LIMIT      257  /* a batch, and a single run beside it */
 #define PATH_LIMIT     4096
 #define CHANNEL_GUARD  0x5d1c3e7a90b4f682
 #define CHANNEL_SIGNAL 10 /* SIGUSR1: tells the snapshot process to look at `stop_run` */
@@ -45,7 +47,6 @@ enum replacement {
     REPLACE_MEMORY,
     REPLACE_LARGE,
     REPLACE_DESCRIPTORS,
-    REPLACE_SIGNALS,
     REPLACE_DIED,
     REPLACE_COUNT,
 };
@@ -69,6 +70,7 @@ enum request {
     REQUEST_MAPPED,  /* code was mapped; `maps` describes the process */
     REQUEST_TRACER,  /* see the tracer's own part of the reports */
     REQUEST_LIMITS,  /* check now whether the run has passed a limit */
+    REQUEST_STOP,    /* end the run, with the `outcome` and `status` of the reports */
     REQUEST_DROPPED, /* in place of an answer: the worker is to be killed */
 };
 
@@ -87,11 +89,12 @@ struct orders {
     int stop_status;
     uint64_t chance;
     uint64_t sleep_limit_ns; /* a run that sleeps longer has timed out */
+    bool lingers;            /* a run that can only wait has ended normally */
     bool reads_ticks;        /* some run has used rdtsc */
 
     bool translated;
     bool reports_mappings;
-    bool has_fsgsbase;
+    bool has_fsgsbase, has_xsave;
     bool never_resets;
     bool at_start; /* the snapshot is from before the program could learn its process id */
     enum route_kind route;
@@ -102,7 +105,8 @@ struct orders {
     enum company company;
     struct world world; /* as the start-up has left it */
     bool crash_exit[256];
-    struct registers registers; /* at the snapshot point, about to make its system call */
+    uint32_t thread_count;
+    uint32_t point_thread; /* is about to make the system call of the snapshot point */
 
     struct job {
         uint32_t offset, size; /* in `inputs` */
@@ -111,6 +115,7 @@ struct orders {
     char detours[64 * KIB]; /* as detour_list() writes them */
     uint32_t area_count;
     struct area areas[AREA_LIMIT]; /* ascending */
+    struct registers threads[THREAD_LIMIT];
 
     PAGE_ALIGNED uint8_t tracer[MIB + 2 * PAGE];
     uint8_t seen[OUTCOME_COUNT][EDGE_LIMIT];
@@ -131,6 +136,10 @@ struct reports {
     int failure;         /* the errno for which the agent could not start */
     int child_signal;    /* a child of this run died of this fault */
     struct fault_site site;
+    uint8_t rested;     /* the run has ended because it could only wait */
+    uint8_t has_ending; /* the worker is exiting, and leaves this result to be written */
+    uint32_t outcome;
+    int status;
     uint8_t files_suspect; /* a run may have changed files in a way that the agent cannot undo */
     uint8_t input_spoiled; /* the input file must be created anew */
     uint32_t input_version;
@@ -142,6 +151,7 @@ struct reports {
     uint64_t output_hash;
     uint8_t reads_ticks;
 
+    struct family family;
     struct run_result results[JOB_LIMIT]; /* with time stamp ticks in place of ns */
     PAGE_ALIGNED struct counts counts;
     char maps[MIB];

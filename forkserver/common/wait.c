@@ -94,6 +94,15 @@ static int clock_of(struct timespec point)
     return point.tv_sec >= LEAST_DATE ? CLOCK_REALTIME : CLOCK_MONOTONIC;
 }
 
+bool wait_is_endless(const struct call *call)
+{
+    struct timeout_argument timeout = syscall_row(call->number)->timeout;
+    long time = syscall_argument(call, timeout.place, 0);
+    if (timeout.place && timeout.form == TIMEOUT_MILLISECONDS)
+        return (int)time < 0;
+    return !time && call->number != SYS_nanosleep && call->number != SYS_clock_nanosleep;
+}
+
 bool wait_real_limit(const struct world_host *host, const struct call *call, uint64_t *ns)
 {
     struct timeout_argument timeout = syscall_row(call->number)->timeout;
@@ -110,7 +119,7 @@ bool wait_find(struct wait *wait, struct world *world, const struct world_host *
                const struct call *call)
 {
     struct timeout_argument timeout = syscall_row(call->number)->timeout;
-    if (!timeout.place || !wait_may_block(call) || world->chance == CHANCE_REAL)
+    if (!timeout.place || !wait_may_block(call))
         return false;
     *wait = (struct wait){.since = world->elapsed,
                           .only_sleeps = only_sleeps(call),
@@ -125,7 +134,9 @@ bool wait_find(struct wait *wait, struct world *world, const struct world_host *
     if (is_absolute(call)) {
         wait->clock = clock_of(wait->timer.it_value);
         world->read_date |= wait->clock == CLOCK_REALTIME;
-        wait->ns -= MIN(wait->ns, world_now(world, wait->clock));
+        uint64_t now = world->chance == CHANCE_REAL ? host->real_ns(host, wait->clock)
+                                                    : world_now(world, wait->clock);
+        wait->ns -= MIN(wait->ns, now);
     }
     return true;
 }
@@ -148,17 +159,17 @@ struct call wait_real_call(const struct wait *wait, const struct world_host *hos
 }
 
 void wait_cut_short(const struct wait *wait, const struct world_host *host, const struct call *call,
-                    uint64_t after_ns)
+                    uint64_t left_ns)
 {
-    struct timespec left = clock_timespec(wait->ns - after_ns);
-    struct timeval left_for_select = clock_timeval(wait->ns - after_ns);
+    struct timespec left = clock_timespec(left_ns);
+    struct timeval left_for_select = clock_timeval(left_ns);
     const long *argument = call->argument;
     if (call->number == SYS_nanosleep && argument[1])
         host->write(host, argument[1], &left, sizeof left);
     else if (call->number == SYS_clock_nanosleep && argument[3] && wait->clock == RELATIVE)
         host->write(host, argument[3], &left, sizeof left);
-    else if (call->number == SYS_pselect6)
-        host->write(host, argument[4], &left, sizeof left);
+    else if (call->number == SYS_pselect6 || call->number == SYS_ppoll)
+        host->write(host, argument[wait->place - 1], &left, sizeof left);
     else if (call->number == SYS_select)
         host->write(host, argument[4], &left_for_select, sizeof left_for_select);
 }

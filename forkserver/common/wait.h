@@ -31,15 +31,18 @@ bool wait_find(struct wait *wait, struct world *world, const struct world_host *
 /* The same for a call that a program makes on the real clock. `*ns` gets the time from now on. */
 bool wait_real_limit(const struct world_host *host, const struct call *call, uint64_t *ns);
 
+/* Whether its time is "never", or it takes none. */
+bool wait_is_endless(const struct call *call);
+
 /* The call to make for real: with `skip`, one that does not wait. `scratch` is an address in the
  * host with room for WAIT_SCRATCH_SIZE bytes. */
 struct call wait_real_call(const struct wait *wait, const struct world_host *host,
                            const struct call *call, bool skip, long scratch);
 #define WAIT_SCRATCH_SIZE sizeof(struct itimerspec)
 
-/* A signal has ended a call that only sleeps. Tell the program how much time was left. */
+/* The call ends before its time. Tell the program how much time was left. */
 void wait_cut_short(const struct wait *wait, const struct world_host *host, const struct call *call,
-                    uint64_t after_ns);
+                    uint64_t left_ns);
 
 /* If `result` says that the time has run out, move the clock and return true. */
 bool wait_finish(const struct wait *wait, struct world *world, const struct world_host *host,

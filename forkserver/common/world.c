@@ -1,5 +1,6 @@
 #include "forkserver/common/world.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -66,6 +67,11 @@ static uint64_t move_to(struct world *world, uint64_t elapsed)
                                         __ATOMIC_RELAXED))
             return elapsed - now;
     return 0;
+}
+
+void world_work(struct world *world, uint64_t ns)
+{
+    add(&world->elapsed, ns);
 }
 
 void world_pass(struct world *world, uint64_t since, uint64_t ns)
@@ -172,6 +178,42 @@ uint64_t world_random(struct world *world)
     return mix(world->random_seed + mix(add(&world->random_words, 1)));
 }
 
+static long word_at(const struct world_host *host, long address)
+{
+    long word = 0;
+    host->read(host, address, &word, sizeof word);
+    return word;
+}
+
+/* A new program's stack has a count, that many arguments, a zero, the environment and a zero. */
+static long auxiliary_vector(const struct world_host *host, long stack)
+{
+    const long word = sizeof stack;
+    long address = stack + (word_at(host, stack) + 2) * word;
+    while (word_at(host, address))
+        address += word;
+    return address + word;
+}
+
+long world_begin_program(struct world *world, const struct world_host *host, long stack)
+{
+    long vector = auxiliary_vector(host, stack);
+    if (world->chance == CHANCE_REAL)
+        return vector;
+    const uint64_t bytes[] = {world_random(world), world_random(world)};
+    Elf64_auxv_t entry;
+    for (long address = vector; host->read(host, address, &entry, sizeof entry) && entry.a_type;
+         address += sizeof entry) {
+        /* Without the vDSO, every runtime makes system calls. UPX takes AT_IGNORE for a free slot,
+         * and the loader then finds the stub's entries after the program's. */
+        if (entry.a_type == AT_SYSINFO_EHDR)
+            host->write(host, address, &(Elf64_auxv_t){AT_NOTELF}, sizeof entry);
+        if (entry.a_type == AT_RANDOM)
+            host->write(host, (long)entry.a_un.a_val, bytes, sizeof bytes);
+    }
+    return vector;
+}
+
 static long give_random(struct world *world, const struct world_host *host, long address,
                         long wanted)
 {
@@ -211,7 +253,7 @@ long world_answer(struct world *world, const struct world_host *host, const stru
         return give(host, argument[0], &times, sizeof times) ? -EFAULT : jiffies;
     }
     case SYS_getrusage: {
-        if ((int)argument[0] != RUSAGE_SELF && (int)argument[0] != RUSAGE_THREAD)
+        if ((int)argument[0] < RUSAGE_CHILDREN || (int)argument[0] > RUSAGE_THREAD)
             return NO_ANSWER;
         struct rusage usage = {.ru_utime = clock_timeval(read_cpu_time(world, host)),
                                .ru_maxrss = RESIDENT_KIB};

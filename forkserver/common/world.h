@@ -19,8 +19,9 @@ struct world {
     uint64_t stepped, step_limit; /* how far readings have moved it, and may; a second at first */
     uint64_t cpu_mark, elapsed_mark; /* when the two were first compared */
     uint64_t random_seed, random_words;
-    bool read_date;  /* the target has seen what the top bits of the chance decide */
-    bool has_timers; /* it has set a POSIX timer or a timerfd, which go by the real clock */
+    bool read_date;   /* the target has seen what the top bits of the chance decide */
+    bool had_threads; /* it has started one */
+    bool has_timers;  /* it has set a POSIX timer or a timerfd, which go by the real clock */
 };
 
 /* The process that lives in the world. */
@@ -37,6 +38,9 @@ struct world_host {
 void world_begin(struct world *world, uint64_t chance, uint64_t launched);
 /* It goes on from the snapshot point. */
 void world_begin_run(struct world *world, uint64_t chance);
+/* A program is about to start on `stack`: hide the vDSO from it, and choose the random bytes that
+ * it finds there. Returns the address of its auxiliary vector. */
+long world_begin_program(struct world *world, const struct world_host *host, long stack);
 /* Whether a start-up that has left `world` so would have been the same under `chance`. */
 bool world_start_fits(const struct world *world, uint64_t chance);
 
@@ -56,6 +60,8 @@ size_t world_tick_instruction(const struct world_host *host, long address);
 /* CLOCK_REALTIME or CLOCK_MONOTONIC, without moving them. */
 uint64_t world_now(const struct world *world, int clock);
 
+/* A thread has computed for about so long, while others may be waiting for a time. */
+void world_work(struct world *world, uint64_t ns);
 /* A wait that began when `elapsed` was `since` has lasted `ns`. */
 void world_pass(struct world *world, uint64_t since, uint64_t ns);
 /* The same for a call that really took so long, while a timer, a thread or a child was at work.

@@ -1,6 +1,6 @@
 #include "soft/runtime/live.h"
 
-#include "soft/protocol.h"
+#include "soft/runtime/log.h"
 
 #define LIVE          ((uint8_t *)LIVE_REGIONS)
 #define LIST_LIMIT    512
@@ -12,15 +12,19 @@ struct code {
     uint32_t region;
 };
 
-static struct code storage[3][LIST_LIMIT] PLACED(large);
+static struct code storage[2][LIST_LIMIT] PLACED(large);
 static struct list {
     struct code *items;
     size_t count;
-} live = {storage[0]}, mapped = {storage[1]}, remembered = {storage[2]};
+} live = {storage[0]}, mapped = {storage[1]};
 static struct range changed; /* spans all the code that this run has made */
 
 #define each_code(code, list)                                                                      \
     for (struct code *code = (list).items + (list).count; code-- > (list).items;)
+
+#define each_known(known)                                                                          \
+    for (const struct known_code *known = SOFT_REPORTS->known;                                     \
+         known < SOFT_REPORTS->known + MIN(SOFT_REPORTS->known_count, REGION_LIMIT); known++)
 
 static void add(struct list *list, struct code code)
 {
@@ -45,14 +49,21 @@ static void mark(struct code code)
     LIVE[code.region] = 1;
 }
 
+static void mark_known(const struct known_code *known)
+{
+    mark((struct code){{known->start, known->end}, known->content, known->region % REGION_LIMIT});
+}
+
 void live_begin_run(void)
 {
     drop_live(RANGE_ALL);
     mapped.count = 0;
-    changed = (struct range){UINT64_MAX, 0};
-    each_code (code, remembered)
-        if (code->content == FROM_SNAPSHOT)
-            mark(*code);
+    changed = agent.program ? RANGE_ALL : (struct range){UINT64_MAX, 0};
+    if (agent.program)
+        return;
+    each_known (known)
+        if (known->content == FROM_SNAPSHOT)
+            mark_known(known);
 }
 
 void live_forget(struct range range)
@@ -69,10 +80,9 @@ void live_note_mapping(struct range range, uint64_t content)
     if (!content)
         return;
     add(&mapped, (struct code){range, content});
-    each_code (code, remembered)
-        if (code->content == content && code->range.start == range.start &&
-            code->range.end <= range.end)
-            mark(*code);
+    each_known (known)
+        if (known->content == content && known->start == range.start && known->end <= range.end)
+            mark_known(known);
 }
 
 void live_learn(struct range range, uint32_t region)
@@ -83,8 +93,12 @@ void live_learn(struct range range, uint32_t region)
         if (code->range.start == range.start && code->range.end >= range.end)
             learned.content = code->content;
     mark(learned);
-    if (learned.content)
-        add(&remembered, learned);
+    uint32_t count = SOFT_REPORTS->known_count;
+    if (!learned.content || count >= REGION_LIMIT)
+        return;
+    SOFT_REPORTS->known[count] =
+        (struct known_code){range.start, range.end, learned.content, learned.region};
+    SOFT_REPORTS->known_count = count + 1;
 }
 
 uint32_t live_region_at(uint64_t address)

@@ -1,7 +1,7 @@
 /* live.h: which regions outside the snapshot's fixed code this process may enter now.
  *
- * The fuzzer tells a region from the process's mappings, which are slow to read. So a worker
- * remembers the answers, and applies them when a later run has the same code in the same place.
+ * The fuzzer tells a region from the process's mappings, which are slow to read. So the answers
+ * are remembered, and applied when any later process has the same code in the same place.
  * Callers hold the link's lock. */
 #pragma once
 #include "forkserver/agent/base/agent.h"

@@ -38,7 +38,7 @@ void log_branch(enum branch_kind kind, uint64_t from, uint64_t to)
     if (SOFT_REPORTS->logged >= BRANCH_LOG_LIMIT)
         drain_locked();
     uint32_t index = SOFT_REPORTS->logged % BRANCH_LOG_LIMIT;
-    SOFT_REPORTS->branches[index] = (struct logged_branch){from, to, kind, thread_self()->tid};
+    SOFT_REPORTS->branches[index] = (struct logged_branch){from, to, kind, thread_self()->pid};
     STORE(SOFT_REPORTS->logged, index + 1);
     link_unlock();
 }

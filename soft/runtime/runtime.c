@@ -10,6 +10,9 @@
 #define FLAG_CARRY       0x1
 #define ARITHMETIC_FLAGS 0x8d5
 
+/* A turn lasts for so many rounds of loops, which stand for a nanosecond each. */
+#define TURN_LOOPS 65536
+
 #define SLOT(name) (thread_self()->runtime[((name)-THREAD_RUNTIME) / 8])
 
 void runtime_gate(void);
@@ -21,7 +24,8 @@ static struct range reprotected;
 static int runtime_start(int fd)
 {
     SLOT(SLOT_GATE) = (uint64_t)runtime_gate;
-    sys_touch((uint64_t)SOFT_ORDERS, (uint64_t)(SOFT_ORDERS + 1));
+    if (!agent.program)
+        sys_touch((uint64_t)SOFT_ORDERS, (uint64_t)(SOFT_ORDERS + 1));
     for (size_t i = 0; i < ZONE_COUNT; i++) {
         long result = sys_map_inherited(SOFT_ORDERS->zones[i], ZONE_SIZE, PROT_READ | PROT_EXEC, fd,
                                         offsetof(struct channel, code) + i * ZONE_SIZE);
@@ -80,6 +84,24 @@ static struct soft_answer ask(enum gate_kind kind, uint32_t index, struct range 
         live_learn((struct range){answer.live_start, answer.live_end}, answer.region);
     link_unlock();
     return answer;
+}
+
+static void runtime_count_loops(void)
+{
+    if (!SOFT_ORDERS->counts_loops)
+        ask(GATE_THREADS, 0, (struct range){0}, 0);
+}
+
+static void runtime_begin_turn(void)
+{
+    SLOT(SLOT_LOOPS) = TURN_LOOPS;
+}
+
+/* Whoever reads the log must have these branches before hearing of new code. */
+static void runtime_before_report(void)
+{
+    if (SOFT_ORDERS->logs_branches)
+        log_drain();
 }
 
 static void runtime_unmapping(struct range range, int protection, bool snapshot_code)
@@ -155,13 +177,7 @@ static uint64_t translate(struct registers *registers, enum gate_kind kind, uint
 
 static uint64_t system_call(struct registers *registers, const struct gate *gate)
 {
-    if (SOFT_ORDERS->logs_branches) {
-        log_branch(BRANCH_SYSCALL, gate->from, 0);
-        /* Whoever reads the log must have these branches before hearing of new code. */
-        if ((registers->rax == SYS_mmap || registers->rax == SYS_mprotect) &&
-            registers->rdx & PROT_EXEC)
-            log_drain();
-    }
+    log_branch(BRANCH_SYSCALL, gate->from, 0);
     registers->rip = gate->to;
     syscalls_handle(registers);
     if (registers->rip != gate->to)
@@ -196,6 +212,11 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
     switch (gate->kind) {
     case GATE_SYSCALL:
         return system_call(registers, gate);
+    case GATE_YIELD:
+        registers->rip = gate->to;
+        log_branch(BRANCH_INTERRUPT, gate->to, 0);
+        syscalls_yield(registers, TURN_LOOPS);
+        return runtime_address(registers);
     case GATE_TICKS:
         chance_read_ticks(registers, gate->index);
         return (uint64_t)(gate + 1);
@@ -221,6 +242,9 @@ const struct runtime soft_runtime = {
     .start = runtime_start,
     .before_fork = runtime_before_fork,
     .begin_run = runtime_begin_run,
+    .count_loops = runtime_count_loops,
+    .begin_turn = runtime_begin_turn,
+    .before_report = runtime_before_report,
     .address = runtime_address,
     .locate = runtime_locate,
     .unmapping = runtime_unmapping,

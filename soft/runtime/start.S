@@ -1,12 +1,22 @@
-/* start.S: the first instructions of the image that is put into the target. The fuzzer starts the
- * snapshot process here, with the channel's descriptor in %edi. The target's stack stays untouched. */
+/* start.S: the first instructions of the image that is put into the target. Neither entry touches
+ * the target's stack. */
+
+/* The fuzzer starts each thread of the snapshot here, with the first arguments of server_main(). */
     .section .text.entry, "ax"
     .globl agent_entry
 agent_entry:
     lea first_stack_end(%rip), %rsp
-    lea soft_runtime(%rip), %rsi
+    lea soft_runtime(%rip), %rcx
     cld
     call server_main
+
+/* The kernel starts the stub here. */
+    .globl agent_program_entry
+agent_program_entry:
+    mov %rsp, %rdi
+    lea first_stack_end(%rip), %rsp
+    lea soft_runtime(%rip), %rsi
+    call program_main
 
     .bss
     .balign 16

@@ -4,6 +4,8 @@ struct agent agent;
 
 void agent_note_lasting(const struct call *call)
 {
+    if (agent.is_borrowed)
+        return;
     if (!agent.replacement)
         REPORTS->lasting_call = (int)call->number;
     agent_replace_worker(REPLACE_SYSCALL);
@@ -22,11 +24,9 @@ static bool changed_nothing(const struct call *call, long result)
 
 long agent_forward_lasting(const struct call *call)
 {
-    __atomic_add_fetch(&agent.lasting_calls, 1, __ATOMIC_SEQ_CST);
     long result = agent_forward(call);
     if (!changed_nothing(call, result))
         agent_note_lasting(call);
-    __atomic_sub_fetch(&agent.lasting_calls, 1, __ATOMIC_SEQ_CST);
     return result;
 }
 

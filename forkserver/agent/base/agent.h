@@ -13,16 +13,19 @@
 
 #define ORDERS  ((const struct orders *)CHANNEL_ADDRESS(orders))
 #define REPORTS ((struct reports *)CHANNEL_ADDRESS(reports))
+#define FAMILY  (&REPORTS->family)
 
 struct agent {
     int shown_pid; /* the snapshot process's, which the target goes on seeing */
     int worker;    /* the pid that it has */
     int parent;    /* of the snapshot process */
     enum replacement replacement;
-    unsigned lasting_calls;        /* that threads are in the middle of */
-    bool spawned;                  /* this run has started a thread or a process */
-    bool had_threads;              /* some run of this worker has */
+    bool spawned;      /* this run has more processes than the worker, or has had */
+    bool lends_memory; /* to a child that runs beside this process */
+    bool is_borrowed;  /* by a child of vfork, whose calls do not last for us */
+    bool had_threads;
     bool child;                    /* this process was forked by the target */
+    int program;                   /* 0, or if this process has called execve: its file, open */
     bool retain;                   /* memory that the run gives back may stay mapped */
     const struct runtime *runtime; /* NULL if the target runs its own code */
     const uint8_t *inputs;
@@ -30,6 +33,11 @@ struct agent {
     uint64_t guard; /* CHANNEL_GUARD */
 };
 extern struct agent agent;
+
+static inline bool agent_holds_code(uint64_t address)
+{
+    return address - AGENT_BASE < AGENT_CODE_SIZE;
+}
 
 /* The current run still ends correctly, but this worker will run no other. */
 static inline void agent_replace_worker(enum replacement why)

@@ -32,7 +32,17 @@ const struct world_host *chance_host(void)
 {
     static const struct world_host alone = {read_memory, write_memory, real_ns, true};
     static const struct world_host in_company = {read_memory, write_memory, real_ns, false};
-    return agent.spawned ? &in_company : &alone;
+    return agent.spawned || WORLD->had_threads ? &in_company : &alone;
+}
+
+uint64_t chance_real_ns(void)
+{
+    return real_ns(NULL, CLOCK_MONOTONIC);
+}
+
+uint64_t chance_now(void)
+{
+    return ORDERS->chance == CHANCE_REAL ? chance_real_ns() : LOAD(WORLD->elapsed);
 }
 
 void chance_trap_ticks(bool on)
@@ -46,6 +56,11 @@ void chance_begin_run(void)
     *WORLD = ORDERS->world;
     world_begin_run(WORLD, ORDERS->chance);
     WORLD->step_limit = ORDERS->sleep_limit_ns;
+    chance_begin_program();
+}
+
+void chance_begin_program(void)
+{
     /* The trap is slow to set, and few programs need it. The first runs find out, and so does the
      * fresh run that anything new gets. */
     bool may_read = ORDERS->reads_ticks || !agent.retain || REPORTS->serial <= FIRST_RUNS;

@@ -7,7 +7,13 @@
 
 const struct world_host *chance_host(void);
 
+/* The nanoseconds by which the run's deadlines go, and those that really pass. */
+uint64_t chance_now(void);
+uint64_t chance_real_ns(void);
+
 void chance_begin_run(void);
+/* In a program that the run has started. */
+void chance_begin_program(void);
 void chance_end_run(void);
 
 /* Have the calling thread's rdtsc instructions fault or work, if this run needs to see them. The

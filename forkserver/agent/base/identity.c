@@ -2,6 +2,14 @@
 
 #define PREFIX "/proc/"
 
+static bool names_own_program(const char *rest)
+{
+    const char *end = sys_after(rest, "self");
+    if (!end && identity_real((long)sys_parse_number(&rest, 10)) == thread_self()->pid)
+        end = rest;
+    return end && !memcmp(end, "/exe", sizeof "/exe");
+}
+
 bool identity_real_path(long *address, char path[IDENTITY_PATH_SIZE])
 {
     char given[IDENTITY_PATH_SIZE / 8] = "";
@@ -9,6 +17,11 @@ bool identity_real_path(long *address, char path[IDENTITY_PATH_SIZE])
     const char *rest = sys_after(given, PREFIX);
     if (!rest)
         return false;
+    if (agent.program && names_own_program(rest)) {
+        sys_descriptor_path(path, agent.program);
+        *address = (long)path;
+        return true;
+    }
 
     /* The ids are in /proc/PID and /proc/PID/task/TID, where PID may be "self". */
     memcpy(path, PREFIX, sizeof PREFIX);

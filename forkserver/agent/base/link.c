@@ -3,11 +3,27 @@
 #include <linux/futex.h>
 #include <signal.h>
 
-enum {
-    UNLOCKED,
-    LOCKED,
-    CONTENDED
-};
+#include "forkserver/agent/base/thread.h"
+#include "util/clock.h"
+
+/* The lock holds the pid of its owner, and this if others wait for it. */
+#define CONTENDED 0x80000000
+
+long link_map(int fd)
+{
+    const int writable = PROT_READ | PROT_WRITE;
+    const struct channel *channel = NULL;
+    long reports = sys(SYS_mmap, REPORTS, sizeof *REPORTS, writable,
+                       MAP_SHARED | MAP_FIXED_NOREPLACE, fd, offsetof(struct channel, reports));
+    long orders = sys_map_inherited((uint64_t)ORDERS, sizeof *ORDERS, PROT_READ, fd, 0);
+    long journal = sys(SYS_mmap, 0, sizeof channel->journal, writable, MAP_SHARED, fd,
+                       offsetof(struct channel, journal));
+    long inputs = sys(SYS_mmap, 0, sizeof channel->inputs, PROT_READ, MAP_SHARED, fd,
+                      offsetof(struct channel, inputs));
+    agent.journal = (uint8_t *)journal;
+    agent.inputs = (uint8_t *)inputs;
+    return MIN(MIN(reports, orders), MIN(MIN(journal, inputs), 0));
+}
 
 void link_notify(void)
 {
@@ -21,18 +37,42 @@ void link_await_ticket(uint32_t ticket)
         sys(SYS_futex, &ORDERS->ticket, FUTEX_WAIT, ticket, 0);
 }
 
+static void await_answer(void)
+{
+    for (uint32_t state; (state = LOAD(REPORTS->request));)
+        sys(SYS_futex, &REPORTS->request, FUTEX_WAIT, state, 0);
+}
+
+/* The target may kill one of its processes while that has the lock. */
+static bool take_from_dead(uint32_t held, uint32_t own)
+{
+    if (sys_process_state((int)(held & ~CONTENDED)) != SYS_PROCESS_ENDED ||
+        !__sync_bool_compare_and_swap(&REPORTS->lock, held, own))
+        return false;
+    link_notify();
+    await_answer();
+    return true;
+}
+
 void link_lock(void)
 {
-    if (!agent.spawned || __sync_bool_compare_and_swap(&REPORTS->lock, UNLOCKED, LOCKED))
+    if (!agent.spawned)
         return;
-    while (__atomic_exchange_n(&REPORTS->lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
-        sys(SYS_futex, &REPORTS->lock, FUTEX_WAIT, CONTENDED, 0);
+    const struct timespec patience = clock_timespec(NS_PER_MS);
+    uint32_t own = (uint32_t)thread_self()->pid;
+    for (uint32_t held; (held = __sync_val_compare_and_swap(&REPORTS->lock, 0, own));) {
+        own |= CONTENDED;
+        __sync_bool_compare_and_swap(&REPORTS->lock, held, held | CONTENDED);
+        held |= CONTENDED;
+        if (sys(SYS_futex, &REPORTS->lock, FUTEX_WAIT, held, &patience) == -ETIMEDOUT &&
+            take_from_dead(held, own))
+            return;
+    }
 }
 
 void link_unlock(void)
 {
-    if (agent.spawned &&
-        __atomic_exchange_n(&REPORTS->lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
+    if (agent.spawned && __atomic_exchange_n(&REPORTS->lock, 0, __ATOMIC_RELEASE) & CONTENDED)
         sys(SYS_futex, &REPORTS->lock, FUTEX_WAKE, 1);
 }
 
@@ -45,8 +85,7 @@ void link_request(enum request request)
 {
     STORE(REPORTS->request, request);
     link_notify();
-    for (uint32_t state; (state = LOAD(REPORTS->request));)
-        sys(SYS_futex, &REPORTS->request, FUTEX_WAIT, state, 0);
+    await_answer();
 }
 
 void link_settle(void)
@@ -65,7 +104,12 @@ bool link_claim(uint32_t serial)
 
 void link_finish(enum outcome outcome, int status)
 {
+    if (REPORTS->child_signal && outcome != OUTCOME_LIMIT) {
+        outcome = OUTCOME_CRASH;
+        status = REPORTS->child_signal;
+    }
     struct run_result result = {outcome, status, __builtin_ia32_rdtsc() - REPORTS->started};
+    result.idle = REPORTS->rested && outcome == OUTCOME_EXIT;
     result.site = REPORTS->site;
     result.output_hash = REPORTS->output_hash;
     result.slept_ns = REPORTS->slept_ns;

@@ -2,13 +2,16 @@
 #pragma once
 #include "forkserver/agent/base/agent.h"
 
+/* Map the channel, whose descriptor is `fd`. Returns 0 or -errno. */
+long link_map(int fd);
+
 /* Wake the fuzzer. */
 void link_notify(void);
 
 /* Sleep until the fuzzer gives a ticket other than `ticket`. */
 void link_await_ticket(uint32_t ticket);
 
-/* One thread of one process at a time may fill in a request or write the journal. */
+/* One process at a time may fill in a request or write the journal. */
 void link_lock(void);
 void link_unlock(void);
 

@@ -3,14 +3,21 @@
 #include "forkserver/agent/base/range.h"
 
 struct runtime {
-    /* In the snapshot process: map the code part of the channel, whose descriptor is `fd`. Returns
-     * 0 or -errno. */
+    /* Map the code part of the channel, whose descriptor is `fd`. Returns 0 or -errno. */
     int (*start)(int fd);
 
     /* In the snapshot process, before it forks a worker. */
     void (*before_fork)(void);
 
+    /* In the worker, and in each program that the run starts. */
     void (*begin_run)(void);
+
+    /* From now on, a thread that has looped so often since `begin_turn` yields. */
+    void (*count_loops)(void);
+    void (*begin_turn)(void);
+
+    /* The fuzzer is about to be told of this process's mappings. */
+    void (*before_report)(void);
 
     /* The address to jump to, with `registers` loaded, to run the target's code at their rip. */
     uint64_t (*address)(const struct registers *registers);

@@ -119,6 +119,21 @@ void sys_descriptor_path(char *path, int fd)
     sys_format_number(path + sizeof prefix - 1, (unsigned)fd);
 }
 
+char sys_process_state(int pid)
+{
+    char path[32] = "/proc/";
+    memcpy(sys_format_number(path + strlen(path), (unsigned)pid), "/stat", sizeof "/stat");
+    char text[64];
+    sys_read_text(path, text, sizeof text);
+    /* It follows the name, which is in brackets and may hold more of them. */
+    const char *end = text + strlen(text);
+    while (end > text && *--end != ')') {
+    }
+    if (*end == ')')
+        return end[2] == 'X' ? SYS_PROCESS_ENDED : end[2];
+    return sys(SYS_sched_getscheduler, pid) == -ESRCH ? SYS_PROCESS_ENDED : 'R';
+}
+
 /* The kernel copies the page tables of a private mapping once it has been written. A page that is
  * then dropped, like one that was never written, shows the file as it changes. */
 long sys_map_inherited(uint64_t address, size_t size, int protection, int fd, size_t offset)

@@ -52,6 +52,10 @@ void sys_read_text(const char *path, char *text, size_t capacity);
 /* Write "/proc/self/fd/N" to `path`, which has room for 32 bytes. */
 void sys_descriptor_path(char *path, int fd);
 
+/* The letter by which /proc gives the state of a process; or this one, if there is none. */
+#define SYS_PROCESS_ENDED 'Z'
+char sys_process_state(int pid);
+
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
 const char *sys_after(const char *text, const char *prefix);
 

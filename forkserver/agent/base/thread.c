@@ -1,27 +1,32 @@
 #include "forkserver/agent/base/thread.h"
 
+#include <asm/prctl.h>
+#include <linux/prctl.h>
+
 struct thread thread_first PLACED(thread);
-static bool locked_now;
 
-bool thread_lock(void)
+void thread_install(struct thread *thread)
 {
-    if (!agent.spawned)
-        return false;
-    while (!LOAD(agent.replacement)) {
-        if (!__atomic_exchange_n(&locked_now, true, __ATOMIC_ACQUIRE))
-            return true;
-        sys(SYS_sched_yield);
-    }
-    return false;
+    thread->self = thread;
+    thread->stack = (uint64_t)thread->agent_stack + sizeof thread->agent_stack;
+    sys(SYS_arch_prctl, ARCH_SET_GS, thread);
+    stack_t stack = {.ss_sp = thread->signal_stack, .ss_size = sizeof thread->signal_stack};
+    sys(SYS_sigaltstack, &stack, 0);
 }
 
-void thread_unlock(bool locked)
+long thread_adopt(void)
 {
-    if (locked)
-        STORE(locked_now, false);
+    thread_self()->pid = (int)sys(SYS_getpid);
+    if (agent.runtime)
+        return 0;
+    return sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, AGENT_BASE,
+               AGENT_CODE_SIZE, 0);
 }
 
-bool thread_is_later(void)
+struct turn *thread_find_turn(int tid)
 {
-    return thread_self() != &thread_first;
+    each_turn (turn, thread_turns())
+        if (tid && turn->tid == tid)
+            return turn;
+    return NULL;
 }

@@ -1,8 +1,9 @@
-/* thread.h: the agent's state for each thread. */
+/* thread.h: the agent's state for a kernel thread. A process has one, on which all the threads of
+ * the target take turns. Only a child that shares its parent's memory, as after vfork, brings a
+ * second one into the same address space. */
 #pragma once
-#include <signal.h>
-
 #include "forkserver/agent/base/agent.h"
+#include "forkserver/agent/base/turn.h"
 
 #define SIGNAL_COUNT 64
 
@@ -21,32 +22,17 @@ struct thread {
     uint64_t stack; /* the top of the agent's stack */
     uint64_t rsp, resume;
     int pending; /* a signal that was caught and not yet delivered */
-    int tid;
-    uint64_t runtime[4];
+    int pid;
+    uint64_t runtime[5];
 
-    /* The target's view of its signals. */
+    struct turns turns;
+    struct member *member; /* its process, among the run's */
     struct actions *actions;
-    uint64_t mask;
-    stack_t altstack;
     uint64_t real_mask;
-    uint64_t held;         /* signals that the target blocks, but the agent cannot */
     bool pending_unmasked; /* it came while sigsuspend or the like had lifted the mask */
     siginfo_t pending_info;
 
-    /* The fault, or abort(), whose handler the thread may still be in. */
-    struct handled_fault {
-        int signal;     /* 0 if there is none */
-        uint64_t frame; /* the address of its signal frame */
-        stack_t stack;  /* the alternate stack, if the frame is on that */
-        uint64_t mask;  /* of signals, before the handler */
-        struct registers registers;
-        struct fault_site site;
-    } fault;
-
-    struct thread *next;
-    bool in_use;
     bool own_descriptors; /* it shares the worker's memory, but not its descriptors */
-    struct registers start;
     struct actions own_actions;
     /* The agent's stack, with the stack of its signal handlers below it. */
     _Alignas(64) uint8_t signal_stack[96 * KIB], agent_stack[32 * KIB];
@@ -61,16 +47,39 @@ static inline struct thread *thread_self(void)
     return self;
 }
 
-/* The worker's first thread, which heads the list of all. */
+static inline struct turns *thread_turns(void)
+{
+    return &thread_self()->turns;
+}
+
+/* The target's thread that has the turn. */
+static inline struct turn *turn_self(void)
+{
+    return thread_turns()->current;
+}
+
+/* The one that owns this address space. */
 extern struct thread thread_first;
 
-/* One thread at a time may change what the reset has to undo of mappings and threads. Returns
- * whether the lock was needed, for thread_unlock(). */
-bool thread_lock(void);
-void thread_unlock(bool locked);
+/* Make `thread` the caller's. */
+void thread_install(struct thread *thread);
 
-/* Whether the caller is a thread that the run has started. Its own state ends with it. */
-bool thread_is_later(void);
+/* In a new process. Returns 0, or -errno if its calls cannot trap. */
+long thread_adopt(void);
+
+/* Whether the caller only borrows this address space from its parent. */
+static inline bool thread_borrows_memory(void)
+{
+    return thread_self() != &thread_first;
+}
+
+static inline bool thread_is_worker(void)
+{
+    return !agent.child && !thread_borrows_memory();
+}
+
+/* The living thread of this process, other than the first, that has the id `tid`; or NULL. */
+struct turn *thread_find_turn(int tid);
 
 /* Leave whatever the agent is doing and call `function`, which never returns. */
 _Noreturn void thread_switch(void (*function)(void));

@@ -1,8 +1,6 @@
 #include "forkserver/agent/base/vectors.h"
 
-#include <cpuid.h>
-
-#include "forkserver/agent/base/sys.h"
+#include "forkserver/agent/base/agent.h"
 
 /* x87, SSE, AVX, MPX, AVX-512, PKRU and APX. AMX has to be asked for, which costs the worker. */
 #define RESET_FEATURES 0x802ffU
@@ -16,9 +14,6 @@ struct frame_note {
 #define FRAME_NOTE_OFFSET 464
 #define FRAME_NOTE_MAGIC  0x46505853U
 
-static bool has_xsave;
-static _Alignas(64) uint8_t saved[4 * KIB] PLACED(large);
-
 static void load(const void *state, bool extended, uint64_t features)
 {
     if (extended)
@@ -28,20 +23,17 @@ static void load(const void *state, bool extended, uint64_t features)
         __asm__ volatile("fxrstor64 (%0)" ::"r"(state) : "memory");
 }
 
-void vectors_snapshot(void)
+void vectors_save(struct vectors *vectors)
 {
-    unsigned a, b, c, d;
-    __cpuid(1, a, b, c, d);
-    has_xsave = c & bit_OSXSAVE;
-    if (has_xsave)
-        __asm__ volatile("xsave64 %0" : "+m"(saved) : "a"(RESET_FEATURES), "d"(0));
+    if (ORDERS->has_xsave)
+        __asm__ volatile("xsave64 %0" : "+m"(*vectors) : "a"(RESET_FEATURES), "d"(0));
     else
-        __asm__ volatile("fxsave64 %0" : "+m"(saved));
+        __asm__ volatile("fxsave64 %0" : "+m"(*vectors));
 }
 
-void vectors_reset(void)
+void vectors_load(const struct vectors *vectors)
 {
-    load(saved, has_xsave, RESET_FEATURES);
+    load(vectors, ORDERS->has_xsave, RESET_FEATURES);
 }
 
 static const struct frame_note *note_of(const void *state)

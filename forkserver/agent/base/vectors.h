@@ -2,10 +2,13 @@
 #pragma once
 #include "util/base.h"
 
-/* Remember their present values. */
-void vectors_snapshot(void);
-/* Go back to those. */
-void vectors_reset(void);
+/* It has to be zero before it is first saved to. */
+struct vectors {
+    _Alignas(64) uint8_t state[4 * KIB];
+};
+
+void vectors_save(struct vectors *vectors);
+void vectors_load(const struct vectors *vectors);
 
 /* The size of the state that the kernel put at `state` in a signal frame. */
 size_t vectors_frame_size(const void *state);

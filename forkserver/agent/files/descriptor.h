@@ -14,8 +14,10 @@ struct descriptor {
     long offset;
 };
 
-/* Any of these may be NULL. */
+/* Any of the functions may be NULL. */
 struct descriptor_kind {
+    bool may_block; /* it is no file, and has to be polled */
+
     /* The result of a call on the descriptor, or NO_ANSWER. */
     long (*answer)(struct descriptor *descriptor, const struct call *call);
 

@@ -129,6 +129,17 @@ void descriptors_clean_up(void)
     restore_shared();
 }
 
+void descriptors_share(void)
+{
+    descriptors_make_real();
+    flags_changed = true;
+}
+
+void descriptors_begin_program(void)
+{
+    real = true;
+}
+
 void descriptors_distrust(void)
 {
     distrusted = flags_changed = true;

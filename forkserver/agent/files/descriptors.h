@@ -11,8 +11,12 @@ void descriptors_find_high(void);
 void descriptors_snapshot(void);
 void descriptors_begin_run(void);
 void descriptors_reset(void);
-/* The table may miss some descriptors, as when threads were ended in the middle of a call. */
+/* The table may miss some descriptors. */
 void descriptors_distrust(void);
+/* A child is about to get them, and may change what they stand for. */
+void descriptors_share(void);
+/* In a program that the run has started: all are real, and the table has only those to come. */
+void descriptors_begin_program(void);
 /* In the snapshot process: put back what it shares with a worker that has died. */
 void descriptors_clean_up(void);
 /* Whether the snapshot has the input open. */

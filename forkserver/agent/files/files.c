@@ -15,7 +15,6 @@
 
 long files_snapshot(void)
 {
-    descriptors_find_high();
     long result = input_snapshot();
     if (result < 0)
         return result;
@@ -25,6 +24,13 @@ long files_snapshot(void)
     descriptors_snapshot();
     journal_snapshot();
     return 0;
+}
+
+void files_begin_program(void)
+{
+    input_look();
+    memfiles_find_devices();
+    descriptors_begin_program();
 }
 
 void files_begin_worker(void)
@@ -165,8 +171,9 @@ static struct descriptor opened_file(const struct call *call, const struct sysca
     struct stat status = {0};
     sys(SYS_fstat, fd, &status);
     struct memfile *device = memfiles_identify(&status);
+    bool is_file = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
     if (!device || device->kind != MEMFILE_RANDOM)
-        return (struct descriptor){&real_file_kind, .own_object = true};
+        return (struct descriptor){is_file ? &real_file_kind : &stream_kind, .own_object = true};
     return (struct descriptor){virtual_io_kind(device),
                                .flags = (int)syscall_argument(call, row->open_flags, O_RDONLY),
                                .file = device};
@@ -180,7 +187,7 @@ static struct descriptor new_descriptor(const struct call *call, const struct sy
     if (!duplicates(call))
         return (struct descriptor){&stream_kind, .own_object = true};
     const struct descriptor *source = descriptors_get(descriptor_of(call, row));
-    return source ? *source : (struct descriptor){&real_file_kind};
+    return source ? *source : (struct descriptor){&stream_kind};
 }
 
 static void add_pair(long address)
@@ -207,14 +214,19 @@ static long note_descriptors(const struct call *call, const struct syscall_row *
 }
 
 /* Put real ids in a path under /proc. Returns whether the call opens a file there for writing,
- * which may change anything about the process. */
+ * which may change anything about the process. The names that threads give each other are dropped.
+ */
 static bool translate_path(struct call *call, const struct syscall_row *row,
                            char path[IDENTITY_PATH_SIZE])
 {
     uint8_t place = row->files[0].path;
     if (!place || !identity_real_path(&call->argument[place - 1], path))
         return false;
-    return row->traits & TRAIT_NEW_DESCRIPTOR && !opens_to_read(call, row) &&
+    size_t length = strlen(path);
+    bool names_thread = sys_after(path + length - strlen("/comm"), "/comm");
+    if (names_thread && !opens_to_read(call, row))
+        memcpy(path, "/dev/null", sizeof "/dev/null");
+    return row->traits & TRAIT_NEW_DESCRIPTOR && !opens_to_read(call, row) && !names_thread &&
            !sys_after(path, "/proc/self/fd/");
 }
 

@@ -4,6 +4,8 @@
 
 /* Returns 0 or -errno. */
 long files_snapshot(void);
+/* In a program that the run has started. */
+void files_begin_program(void);
 void files_begin_worker(void);
 /* The run finds `content` in the input file. */
 void files_begin_run(struct bytes content);

@@ -15,6 +15,11 @@ long input_snapshot(void)
     return open_file();
 }
 
+void input_look(void)
+{
+    sys(SYS_stat, ORDERS->input_path, &file);
+}
+
 const struct stat *input_status(void)
 {
     return &file;

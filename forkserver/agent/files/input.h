@@ -4,6 +4,8 @@
 
 /* Returns 0 or -errno. */
 long input_snapshot(void);
+/* In a program that the run has started: only learn enough for input_is(). */
+void input_look(void);
 
 /* What the file was like when it was created. */
 const struct stat *input_status(void);

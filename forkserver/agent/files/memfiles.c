@@ -51,6 +51,13 @@ static void add_device(struct memfile *file, const char *path, enum memfile_kind
         file->kind = kind;
 }
 
+void memfiles_find_devices(void)
+{
+    add_device(&files[NULL_DEVICE], "/dev/null", MEMFILE_NULL);
+    add_device(&files[RANDOM_DEVICE], "/dev/random", MEMFILE_RANDOM);
+    add_device(&files[URANDOM_DEVICE], "/dev/urandom", MEMFILE_RANDOM);
+}
+
 void memfiles_snapshot(void)
 {
     long memory = sys(SYS_mmap, 0, 2 * POOL_SIZE, PROT_READ | PROT_WRITE,
@@ -59,9 +66,7 @@ void memfiles_snapshot(void)
     written = (struct pool){learned.memory + POOL_SIZE, learned.used};
     files[INPUT] = named(ORDERS->input_path);
     files[INPUT].kind = MEMFILE_WRITABLE;
-    add_device(&files[NULL_DEVICE], "/dev/null", MEMFILE_NULL);
-    add_device(&files[RANDOM_DEVICE], "/dev/random", MEMFILE_RANDOM);
-    add_device(&files[URANDOM_DEVICE], "/dev/urandom", MEMFILE_RANDOM);
+    memfiles_find_devices();
     file_count = FIRST_LEARNED;
 }
 

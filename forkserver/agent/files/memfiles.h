@@ -31,6 +31,8 @@ struct memfile {
 };
 
 void memfiles_snapshot(void);
+/* The part of that which memfiles_identify() needs for devices. */
+void memfiles_find_devices(void);
 void memfiles_begin_run(struct bytes input);
 
 struct memfile *memfiles_input(void);

@@ -11,4 +11,4 @@ static bool stream_stands_alone(enum effect effect)
 }
 
 const struct descriptor_kind real_file_kind = {.stands_alone = file_stands_alone};
-const struct descriptor_kind stream_kind = {.stands_alone = stream_stands_alone};
+const struct descriptor_kind stream_kind = {.may_block = true, .stands_alone = stream_stands_alone};

@@ -3,6 +3,7 @@
 #include "forkserver/agent/memory/retained.h"
 
 #define GROWTH_LIMIT (64 * MIB)
+#define PROGRAM_HEAP 0x555560000000 /* about where the kernel would put it */
 
 static uint64_t start; /* the break of the snapshot */
 static uint64_t shown; /* as the target knows it */
@@ -22,10 +23,28 @@ void heap_snapshot(void)
     start = shown = highest = real = (uint64_t)sys(SYS_brk, 0);
 }
 
+void heap_begin_program(void)
+{
+    start = shown = highest = real = PROGRAM_HEAP;
+}
+
+/* The kernel's break lies behind the stub, where there is no room. */
+static uint64_t imitate_break(uint64_t wanted)
+{
+    uint64_t end = page_up(real), wanted_end = page_up(wanted);
+    long result = wanted < start ? -ENOMEM : 0;
+    if (!result && wanted_end > end)
+        result = sys(SYS_mmap, end, wanted_end - end, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    else if (!result && wanted_end < end)
+        result = sys(SYS_munmap, wanted_end, end - wanted_end);
+    return result < 0 ? real : wanted;
+}
+
 static void move_real_break(uint64_t wanted)
 {
     uint64_t before = real;
-    real = (uint64_t)sys(SYS_brk, wanted);
+    real = agent.program ? imitate_break(wanted) : (uint64_t)sys(SYS_brk, wanted);
     changed |= real != before;
 }
 

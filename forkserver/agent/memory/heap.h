@@ -3,6 +3,8 @@
 #include "forkserver/agent/base/agent.h"
 
 void heap_snapshot(void);
+/* In a program that the run has started. */
+void heap_begin_program(void);
 /* Returns whether heap_growth() has changed since the last reset. */
 bool heap_reset(void);
 

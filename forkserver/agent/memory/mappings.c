@@ -1,7 +1,6 @@
 #include "forkserver/agent/memory/mappings.h"
 
 #include "forkserver/agent/base/link.h"
-#include "forkserver/agent/base/thread.h"
 #include "forkserver/agent/files/descriptors.h"
 #include "forkserver/agent/files/input.h"
 #include "forkserver/agent/files/input_mmap.h"
@@ -17,6 +16,13 @@
 
 /* Exactly what the run has mapped and is not retained. The reset unmaps it. */
 static struct range_set temporary PLACED(large);
+
+static uint64_t program_key; /* 0 for that of the snapshot */
+
+void mappings_begin_program(uint64_t key)
+{
+    program_key = key;
+}
 
 void mappings_snapshot(void)
 {
@@ -51,8 +57,9 @@ static bool prepare(struct range range, int protection)
 {
     reveal(range);
     reserved_disturb(range);
+    bool hides_code = (!agent.program || protection & PROT_EXEC) && areas_overlap(range, PROT_EXEC);
     if (agent.runtime)
-        agent.runtime->unmapping(range, protection, areas_overlap(range, PROT_EXEC));
+        agent.runtime->unmapping(range, protection, hides_code);
     for (struct range released; retained_release(range, &released);)
         add_temporary(released);
     return areas_overlap(range, PROT_NONE) || range_overlaps(range, heap_growth());
@@ -65,14 +72,27 @@ static void prepare_to_destroy(struct range range)
         agent_replace_worker(REPLACE_MEMORY);
 }
 
-static void report_code(long result, long protection)
+static void report_layout(void)
 {
-    if (result < 0 || !(protection & PROT_EXEC) || !ORDERS->reports_mappings)
-        return;
+    if (agent.runtime)
+        agent.runtime->before_report();
     link_lock();
+    FAMILY->reported_program = program_key;
     link_describe_maps();
     link_request(REQUEST_MAPPED);
     link_unlock();
+}
+
+static void report_code(long result, long protection)
+{
+    if (result >= 0 && protection & PROT_EXEC && ORDERS->reports_mappings)
+        report_layout();
+}
+
+void mappings_resume(void)
+{
+    if (ORDERS->reports_mappings && FAMILY->reported_program != program_key)
+        report_layout();
 }
 
 /* Map a small file for reading. Its faults are taken at once, so that they cause no new scan. */
@@ -108,6 +128,8 @@ static long map_temporary(struct call call)
     bool file = !(argument[3] & MAP_ANONYMOUS);
     if (file)
         call.argument[4] = real_descriptor(&call);
+    if (agent.program && !argument[0] && argument[3] & MAP_DENYWRITE) /* as ld.so asks */
+        call.argument[0] = (long)placement_for_module((size_t)argument[1]);
     struct range wanted = range_of(argument[0], argument[1]);
     if (argument[3] & MAP_FIXED)
         prepare_to_destroy(wanted);
@@ -124,6 +146,9 @@ static long map_temporary(struct call call)
     struct range range = range_of(address, argument[1]);
     add_temporary(range);
     if (argument[2] & PROT_EXEC && agent.runtime) {
+        if (agent.program &&
+            areas_overlap(range, PROT_EXEC)) /* the snapshot has other code there */
+            agent.runtime->unmapping(range, PROT_NONE, true);
         bool fixed = file && !(argument[2] & PROT_WRITE) && !(argument[3] & MAP_SHARED);
         agent.runtime->mapped(range, fixed ? (int)argument[4] : -1, (uint64_t)argument[5]);
     }
@@ -249,7 +274,7 @@ static long advise(const struct call *call, struct range range)
     return agent_forward(call);
 }
 
-static long change(const struct call *call)
+long mappings_change(const struct call *call)
 {
     if (call->number == SYS_brk)
         return heap_move_break((uint64_t)call->argument[0]);
@@ -274,14 +299,6 @@ static long change(const struct call *call)
     }
 }
 
-long mappings_change(const struct call *call)
-{
-    bool locked = thread_lock();
-    long result = change(call);
-    thread_unlock(locked);
-    return result;
-}
-
 void mappings_reset(void)
 {
     while (temporary.count) {
@@ -291,7 +308,8 @@ void mappings_reset(void)
     input_mmap_reset();
     areas_reset();
     placement_reset();
-    bool changed = heap_reset();
+    /* A child of vfork writes our pages, but its faults are its own. */
+    bool changed = heap_reset() || agent.spawned;
     struct range ranges[1 + RETAINED_LIMIT + RESERVED_LIMIT];
     ranges[0] = heap_growth();
     size_t count = 1 + retained_reset(ranges + 1, &changed);

@@ -8,16 +8,23 @@
 #define SLOT_SIZE  (2 * PLACEMENT_SIZE_LIMIT + 3 * PAGE) /* odd, so that slots share no TLB set */
 #define RUN_LIMIT  64
 
+/* Below the snapshot's libraries and the translated code, and within a branch's reach of that. */
+#define PROGRAMS_START 0x7fff58000000
+#define PROGRAM_SLOTS  23
+#define PROGRAM_SIZE   (56 * MIB + 5 * PAGE)
+
+static uint64_t next_module;
 static bool taken[SLOT_COUNT];
 static unsigned taken_count;
 
 uint64_t placement_choose(size_t size)
 {
-    if (__atomic_fetch_add(&taken_count, 1, __ATOMIC_RELAXED) >= RUN_LIMIT)
+    if (taken_count++ >= RUN_LIMIT)
         return 0;
     size_t slot = rng_below(&(struct rng){size}, SLOT_COUNT);
-    while (__atomic_exchange_n(&taken[slot], true, __ATOMIC_RELAXED))
+    while (taken[slot])
         slot = (slot + 1) % SLOT_COUNT;
+    taken[slot] = true;
     return ZONE_START + slot * SLOT_SIZE;
 }
 
@@ -26,4 +33,16 @@ void placement_reset(void)
     if (taken_count)
         memset(taken, 0, sizeof taken);
     taken_count = 0;
+}
+
+void placement_begin_program(uint64_t key)
+{
+    next_module = PROGRAMS_START + rng_below(&(struct rng){key}, PROGRAM_SLOTS) * PROGRAM_SIZE;
+}
+
+uint64_t placement_for_module(size_t size)
+{
+    uint64_t address = next_module;
+    next_module += ROUND_UP(size, PAGE);
+    return address;
 }

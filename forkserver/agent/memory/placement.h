@@ -11,3 +11,8 @@
 /* An address that this run has not been given yet, or 0 once it has had many. */
 uint64_t placement_choose(size_t size);
 void placement_reset(void);
+
+/* A program that the run starts has its modules at the same addresses in every run, away from the
+ * snapshot's code and mostly from that of other programs. `key` tells it from those. */
+void placement_begin_program(uint64_t key);
+uint64_t placement_for_module(size_t size);

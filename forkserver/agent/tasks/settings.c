@@ -73,25 +73,12 @@ static bool is_repeated(const struct undo *undo)
     return false;
 }
 
-/* Whether the setting is the calling thread's own. */
-static bool is_for_thread(const struct call *call)
-{
-    int first = (int)call->argument[0];
-    if (call->number == SYS_prctl)
-        return first != PR_SET_DUMPABLE;
-    return call->number == SYS_set_robust_list || call->number == SYS_rseq;
-}
-
 static long change_undoably(const struct call *call)
 {
-    bool locked = thread_lock();
-    /* The first thread undoes these, so it can only put back what it shares or has changed. */
-    bool can_undo = !agent.replacement && undo_count < UNDO_LIMIT &&
-                    !(thread_is_later() && call->number == SYS_sched_setaffinity) &&
-                    prepare_undo(&undos[undo_count], call);
+    bool can_undo =
+        !agent.replacement && undo_count < UNDO_LIMIT && prepare_undo(&undos[undo_count], call);
     if (can_undo && !is_repeated(&undos[undo_count]))
         undo_count++;
-    thread_unlock(locked);
     return can_undo ? agent_forward(call) : agent_forward_lasting(call);
 }
 
@@ -126,7 +113,7 @@ long settings_change(const struct call *call)
         return -EPERM;
     if (call->number == SYS_sched_setaffinity && !agent.runtime) /* Intel PT traces one CPU */
         return 0;
-    if (is_for_thread(call) && thread_is_later())
+    if (thread_borrows_memory())
         return agent_forward(call);
     if (call->number == SYS_prctl && (int)call->argument[0] == PR_SET_NO_NEW_PRIVS &&
         sys(SYS_prctl, PR_GET_NO_NEW_PRIVS))

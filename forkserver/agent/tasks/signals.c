@@ -2,17 +2,15 @@
 
 #include <linux/prctl.h>
 
+#include "forkserver/agent/tasks/ticker.h"
+
 #define RESTORER_FLAG  0x04000000
 #define UNBLOCKABLE    (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 #define LEAST_ALTSTACK 2048
 
 void signals_restorer(void);
 
-static struct {
-    struct actions actions;
-    uint64_t mask;
-    stack_t altstack;
-} snapshot PLACED(large);
+static struct actions snapshot PLACED(large);
 static uint64_t changed_actions;
 static signal_catcher *catch_signal;
 static bool sent;
@@ -31,6 +29,8 @@ static struct action real_action(int number, const struct action *action)
     bool caught = action->handler == (uint64_t)SIG_DFL ? signals_kill_by_default(number)
                                                        : action->handler != (uint64_t)SIG_IGN;
     uint64_t kept = action->flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT);
+    if (number == TICKER_SIGNAL) /* which is there to interrupt */
+        kept = 0;
     if (!caught && !(FAULT_SIGNALS & SIGNAL_BIT(number)))
         return (struct action){.handler = action->handler, .flags = kept};
     return (struct action){
@@ -53,7 +53,7 @@ void signals_set_action(int number, struct action action)
     struct action *current = &thread_self()->actions->of[number];
     struct action before = real_action(number, current);
     struct action after = real_action(number, &action);
-    __atomic_or_fetch(&changed_actions, SIGNAL_BIT(number), __ATOMIC_SEQ_CST);
+    changed_actions |= SIGNAL_BIT(number);
     *current = action;
     if (before.handler != after.handler || before.flags != after.flags)
         install(number, &action);
@@ -73,14 +73,26 @@ void signals_block(void)
     set_real_mask(~FAULT_SIGNALS);
 }
 
+void signals_release(uint64_t due)
+{
+    struct turn *turn = turn_self();
+    int pid = thread_self()->pid;
+    for (; due &= turn->held; due &= due - 1) {
+        int number = __builtin_ctzll(due) + 1;
+        turn->held &= ~SIGNAL_BIT(number);
+        if (turn->held_info.si_signo != number)
+            sys(SYS_tgkill, pid, pid, number);
+        else if (!sys(SYS_rt_tgsigqueueinfo, pid, pid, number, &turn->held_info))
+            turn->held_info.si_signo = 0;
+    }
+}
+
 void signals_apply_mask(void)
 {
-    struct thread *self = thread_self();
-    set_real_mask((self->pending ? UINT64_MAX : self->mask) & ~FAULT_SIGNALS);
-    for (uint64_t due; (due = self->held & ~self->mask);) {
-        self->held &= ~(due & -due);
-        sys(SYS_tkill, self->tid, __builtin_ctzll(due) + 1);
-    }
+    const struct turn *turn = turn_self();
+    uint64_t mask = thread_self()->pending ? UINT64_MAX : turn->mask | signals_for_others(turn);
+    set_real_mask(mask & ~FAULT_SIGNALS);
+    signals_release(~turn->mask);
 }
 
 void signals_snapshot(signal_catcher *catcher)
@@ -88,75 +100,71 @@ void signals_snapshot(signal_catcher *catcher)
     catch_signal = catcher;
     struct thread *self = thread_self();
     self->real_mask = UINT64_MAX;
-    sys(SYS_rt_sigprocmask, SIG_SETMASK, &self->real_mask, &self->mask, sizeof self->mask);
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
         struct action *action = &self->actions->of[number];
         sys(SYS_rt_sigaction, number, 0, action, sizeof action->mask);
         /* The snapshot process must hear of its workers' deaths, whatever the target asked for. */
         install(number, number == SIGCHLD ? &(struct action){0} : action);
     }
-    snapshot.actions = *self->actions;
-    snapshot.mask = self->mask;
-    snapshot.altstack = self->altstack;
+    snapshot = *self->actions;
 }
 
 void signals_begin_worker(void)
 {
-    const struct action *action = &snapshot.actions.of[SIGCHLD];
+    const struct action *action = &snapshot.of[SIGCHLD];
     if (action->handler || action->flags)
         install(SIGCHLD, action);
-    signals_apply_mask();
+}
+
+uint64_t signals_ignored(void)
+{
+    uint64_t ignored = 0;
+    for (int number = 1; number <= SIGNAL_COUNT; number++)
+        if (thread_self()->actions->of[number].handler == (uint64_t)SIG_IGN)
+            ignored |= SIGNAL_BIT(number);
+    return ignored;
+}
+
+void signals_begin_program(signal_catcher *catcher, uint64_t mask, uint64_t ignored)
+{
+    catch_signal = catcher;
+    sent = true;
+    struct thread *self = thread_self();
+    self->real_mask = ~FAULT_SIGNALS;
+    turn_self()->mask = mask;
+    for (int number = 1; number <= SIGNAL_COUNT; number++) {
+        struct action *action = &self->actions->of[number];
+        action->handler = (uint64_t)(ignored & SIGNAL_BIT(number) ? SIG_IGN : SIG_DFL);
+        if (FAULT_SIGNALS & SIGNAL_BIT(number) || signals_kill_by_default(number))
+            install(number, action);
+    }
 }
 
 void signals_reset(void)
 {
-    struct thread *self = thread_self();
-    uint64_t waiting = 0;
-    if (sent)
-        sys(SYS_rt_sigpending, &waiting, sizeof waiting);
-    if (waiting || self->pending || self->held) {
-        agent_replace_worker(REPLACE_SIGNALS);
-        return;
+    if (sent || thread_self()->pending) {
+        const uint64_t all = ~FAULT_SIGNALS;
+        signals_block();
+        while (sys(SYS_rt_sigtimedwait, &all, 0, &(struct timespec){0}, sizeof all) > 0) {
+        }
+        thread_self()->pending = 0;
     }
     for (uint64_t rest = changed_actions; rest; rest &= rest - 1) {
         int number = __builtin_ctzll(rest) + 1;
-        signals_set_action(number, snapshot.actions.of[number]);
+        signals_set_action(number, snapshot.of[number]);
     }
     changed_actions = 0;
-    self->fault.signal = 0;
     sent = false;
-    self->mask = snapshot.mask;
-    self->altstack = snapshot.altstack;
-    signals_apply_mask();
-}
-
-bool signals_would_end_wait(int number, uint64_t mask)
-{
-    const struct thread *self = thread_self();
-    uint64_t waiting = 0;
-    sys(SYS_rt_sigpending, &waiting, sizeof waiting);
-    bool has_come = self->pending || (waiting | self->held) & ~mask;
-    return !has_come && !(mask & SIGNAL_BIT(number)) &&
-           self->actions->of[number].handler != (uint64_t)SIG_IGN;
-}
-
-/* A sandbox that goes by fixed rules does not know a worker's pid. It lets threads be signalled. */
-long signals_send(const struct call *call)
-{
-    long result = agent_forward(call);
-    int process = (int)call->argument[0];
-    if (result != -EPERM || process != sys(SYS_getpid))
-        return result;
-    siginfo_t plain = {.si_code = SI_USER};
-    plain.si_pid = process;
-    plain.si_uid = (uid_t)sys(SYS_getuid);
-    long info = call->number == SYS_kill ? (long)&plain : call->argument[2];
-    return sys(SYS_rt_tgsigqueueinfo, process, thread_self()->tid, call->argument[1], info);
 }
 
 void signals_note_sent(void)
 {
     sent = true;
+}
+
+bool signals_may_come(void)
+{
+    return sent || ORDERS->company != COMPANY_NONE;
 }
 
 void signals_die(int number)
@@ -165,7 +173,7 @@ void signals_die(int number)
     sys(SYS_rt_sigaction, number, &(struct action){0}, 0, sizeof(uint64_t));
     set_real_mask(~SIGNAL_BIT(number));
     for (;;)
-        sys(SYS_tkill, thread_self()->tid, number);
+        sys(SYS_tkill, thread_self()->pid, number);
 }
 
 /* Store a call's optional result. */
@@ -194,8 +202,7 @@ static long change_action(const struct call *call)
 
 static long change_mask(const struct call *call)
 {
-    struct thread *self = thread_self();
-    uint64_t old = self->mask;
+    uint64_t old = turn_self()->mask;
     if (call->argument[3] != sizeof old)
         return -EINVAL;
     if (call->argument[1]) {
@@ -206,8 +213,8 @@ static long change_mask(const struct call *call)
         if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
             return -EINVAL;
         set = how == SIG_BLOCK ? old | set : how == SIG_UNBLOCK ? old & ~set : set;
-        self->mask = set & ~UNBLOCKABLE;
-        sent |= self->mask != snapshot.mask; /* the kernel may send one too, such as SIGPIPE */
+        turn_self()->mask = set & ~UNBLOCKABLE;
+        sent |= turn_self()->mask != old; /* the kernel may send one too, such as SIGPIPE */
         signals_apply_mask();
     }
     return give(call->argument[2], &old, sizeof old);
@@ -215,7 +222,7 @@ static long change_mask(const struct call *call)
 
 stack_t signals_altstack(uint64_t rsp)
 {
-    stack_t stack = thread_self()->altstack;
+    stack_t stack = turn_self()->altstack;
     if (rsp - (uint64_t)stack.ss_sp - 1 < stack.ss_size && !(stack.ss_flags & ALTSTACK_AUTODISARM))
         stack.ss_flags |= SS_ONSTACK;
     return stack;
@@ -238,7 +245,7 @@ static long change_altstack(const struct call *call, uint64_t rsp)
         else if (stack.ss_size < LEAST_ALTSTACK)
             return -ENOMEM;
         stack.ss_flags &= ~SS_ONSTACK;
-        thread_self()->altstack = stack;
+        turn_self()->altstack = stack;
     }
     return give(call->argument[1], &old, sizeof old);
 }

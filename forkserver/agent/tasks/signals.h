@@ -22,12 +22,22 @@ void signals_snapshot(signal_catcher *catcher);
 void signals_begin_worker(void);
 void signals_reset(void);
 
+/* Those that stay ignored in a new program; and there, what signals_snapshot() does. */
+uint64_t signals_ignored(void);
+void signals_begin_program(signal_catcher *catcher, uint64_t mask, uint64_t ignored);
+
 /* Really block all that can be, until signals_apply_mask() goes back to the target's mask. */
 void signals_block(void);
 void signals_apply_mask(void);
 
-/* Whether a wait under `mask` would be ended by this signal, and by none that has already come. */
-bool signals_would_end_wait(int number, uint64_t mask);
+/* Give the kernel those of `due` that the current thread holds. */
+void signals_release(uint64_t due);
+
+/* Those that timers send to other threads than `turn`. */
+static inline uint64_t signals_for_others(const struct turn *turn)
+{
+    return thread_turns()->addressed & ~turn->addressed;
+}
 
 /* Whether the default action of a signal ends the process. */
 bool signals_kill_by_default(int number);
@@ -37,10 +47,10 @@ _Noreturn void signals_die(int number);
 
 /* rt_sigaction, rt_sigprocmask or sigaltstack, called with this stack pointer. */
 long signals_change(const struct call *call, uint64_t rsp);
-/* kill or rt_sigqueueinfo. */
-call_maker signals_send;
-/* The target has sent a signal, perhaps to itself. */
+
+/* The run has done something that may bring it a signal. */
 void signals_note_sent(void);
+bool signals_may_come(void);
 
 /* The alternate stack as sigaltstack would report it to code whose stack pointer is `rsp`. */
 stack_t signals_altstack(uint64_t rsp);

@@ -5,6 +5,9 @@
 #include <time.h>
 
 #include "forkserver/agent/base/chance.h"
+#include "forkserver/agent/base/identity.h"
+#include "forkserver/agent/tasks/alarms.h"
+#include "forkserver/agent/tasks/mail.h"
 #include "forkserver/agent/tasks/signals.h"
 #include "util/clock.h"
 
@@ -14,13 +17,39 @@ static struct itimerval intervals[ITIMER_PROF + 1];
 static struct timer {
     bool exists;
     int clock;
+    int tid; /* that it signals, with SIGEV_THREAD_ID */
     struct sigevent event;
     struct itimerspec left;
 } timers[ID_LIMIT] PLACED(large); /* of timer_create(), by id */
 static int id_end;
-static bool any_running;   /* at the snapshot */
-static bool changed;       /* by this run */
-static uint64_t alarm_due; /* the world's elapsed time at which the run's own alarm first rings */
+static bool any_running;     /* at the snapshot */
+static bool changed;         /* by this run */
+static uint64_t on_cpu_time; /* the ids of the timers that go by that */
+
+static struct {
+    int fd;
+    struct itimerspec left;
+} descriptors[ID_LIMIT] PLACED(large);
+static size_t descriptor_count;
+
+static void note_clock(int id, int clock)
+{
+    uint64_t bit = (unsigned)id < 64 ? (uint64_t)1 << id : 0;
+    bool on_cpu =
+        clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
+    on_cpu_time = on_cpu ? on_cpu_time | bit : on_cpu_time & ~bit;
+}
+
+static void note_timer(int id, uint64_t ns)
+{
+    if ((unsigned)id >= 64 || !(on_cpu_time >> id & 1))
+        alarms_note(ALARM_POSIX, id, ns);
+}
+
+static uint64_t ns_of(struct timeval time)
+{
+    return clock_to_ns((struct timespec){time.tv_sec, time.tv_usec * 1000});
+}
 
 static bool is_running(const struct timer *timer)
 {
@@ -40,10 +69,11 @@ static void read_timer(const char *text)
     timer->event.sigev_notify = sys_after(text, "\nnotify: none")         ? SIGEV_NONE
                                 : sys_after(text, "\nnotify: signal/tid") ? SIGEV_THREAD_ID
                                                                           : SIGEV_SIGNAL;
-    sys_parse_field(&text, '.', 10);
+    timer->tid = (int)sys_parse_field(&text, '.', 10);
     timer->clock = (int)sys_parse_field(&text, ':', 10);
+    note_clock((int)id, timer->clock);
     sys(SYS_timer_settime, id, 0, &(struct itimerspec){0}, &timer->left);
-    any_running |= is_running(timer);
+    any_running |= is_running(timer) || timer->event.sigev_notify == SIGEV_THREAD_ID;
     id_end = MAX(id_end, (int)id + 1);
 }
 
@@ -53,6 +83,11 @@ void timers_snapshot(void)
         sys(SYS_setitimer, i, &(struct itimerval){0}, &intervals[i]);
         any_running |= timerisset(&intervals[i].it_value);
     }
+    for (int fd = 0; fd < SYS_FIRST_HIDDEN && descriptor_count < ID_LIMIT; fd++) {
+        descriptors[descriptor_count].fd = fd;
+        descriptor_count += !sys(SYS_timerfd_gettime, fd, &descriptors[descriptor_count].left);
+    }
+    any_running |= descriptor_count > 0;
     char listing[PAGE];
     sys_read_text("/proc/self/timers", listing, sizeof listing);
     for (const char *text = listing; *text; text++)
@@ -72,21 +107,38 @@ void timers_begin_worker(void)
     }
 }
 
+static void restart_timer(int id)
+{
+    const struct timer *timer = &timers[id];
+    if (timer->event.sigev_notify == SIGEV_THREAD_ID)
+        mail_address(timer->event.sigev_signo, timer->tid);
+    if (!is_running(timer))
+        return;
+    sys(SYS_timer_settime, id, 0, &timer->left, 0);
+    note_timer(id, clock_to_ns(timer->left.it_value));
+}
+
 void timers_begin_run(void)
 {
     if (!any_running)
         return;
+    signals_note_sent();
     for (size_t i = 0; i < COUNT_OF(intervals); i++)
         if (timerisset(&intervals[i].it_value))
             sys(SYS_setitimer, i, &intervals[i], 0);
+    alarms_note(ALARM_INTERVAL, 0, ns_of(intervals[ITIMER_REAL].it_value));
     for (int id = 0; id < id_end; id++)
-        if (is_running(&timers[id]))
-            sys(SYS_timer_settime, id, 0, &timers[id].left, 0);
+        restart_timer(id);
+    for (size_t i = 0; i < descriptor_count; i++) {
+        sys(SYS_timerfd_settime, descriptors[i].fd, 0, &descriptors[i].left, 0);
+        alarms_note(ALARM_DESCRIPTOR, descriptors[i].fd, clock_to_ns(descriptors[i].left.it_value));
+    }
 }
 
 void timers_end_run(void)
 {
-    if (!timers_may_run())
+    alarms_forget();
+    if (!any_running && !changed)
         return;
     for (size_t i = 0; i < COUNT_OF(intervals); i++)
         if (changed || timerisset(&intervals[i].it_value))
@@ -95,56 +147,53 @@ void timers_end_run(void)
         if (is_running(&timers[id]))
             sys(SYS_timer_settime, id, 0, &(struct itimerspec){0}, 0);
     changed = false;
-    alarm_due = 0;
-    signals_note_sent();
-}
-
-static uint64_t ns_of(struct timeval time)
-{
-    return clock_to_ns((struct timespec){time.tv_sec, time.tv_usec * 1000});
 }
 
 long timers_change(const struct call *call)
 {
-    struct itimerval wanted = {0};
+    struct itimerval wanted = {.it_value.tv_sec = (unsigned)call->argument[0]};
+    bool is_alarm =
+        call->number == SYS_alarm || ((int)call->argument[0] == ITIMER_REAL && call->argument[1] &&
+                                      !sys_copy(&wanted, (void *)call->argument[1], sizeof wanted));
     changed = true;
-    if (call->number == SYS_alarm)
-        alarm_due = WORLD->elapsed + (unsigned)call->argument[0] * NS_PER_SECOND;
-    else if ((int)call->argument[0] == ITIMER_REAL && call->argument[1] &&
-             !sys_copy(&wanted, (void *)call->argument[1], sizeof wanted))
-        alarm_due = WORLD->elapsed + ns_of(wanted.it_value);
-    return agent_forward(call);
+    signals_note_sent();
+    long result = agent_forward(call);
+    if (is_alarm && result >= 0)
+        alarms_note(ALARM_INTERVAL, 0, ns_of(wanted.it_value));
+    return result;
 }
 
-bool timers_may_run(void)
+long timers_create(const struct call *given)
 {
-    return any_running || changed;
+    struct call call = *given;
+    struct sigevent event = {0};
+    if (call.argument[1] && !sys_copy(&event, (void *)call.argument[1], sizeof event) &&
+        event.sigev_notify == SIGEV_THREAD_ID) {
+        mail_address(event.sigev_signo, event._sigev_un._tid);
+        event._sigev_un._tid = (int)identity_real(event._sigev_un._tid);
+        call.argument[1] = (long)&event;
+    }
+    long result = agent_forward_lasting(&call);
+    int id;
+    if (result == 0 && !sys_copy(&id, (void *)call.argument[2], sizeof id))
+        note_clock(id, (int)call.argument[0]);
+    return result;
 }
 
-/* The time until the alarm, or 0 if there is none. */
-static uint64_t alarm_ns(struct itimerval *alarm)
+long timers_set(const struct call *call, call_maker *make)
 {
-    *alarm = (struct itimerval){0};
-    if (timers_may_run())
-        sys(SYS_getitimer, ITIMER_REAL, alarm);
-    return ns_of(alarm->it_value);
-}
-
-/* The real timer has lost the time that the run took, which the world's clock may not have seen. */
-uint64_t timers_until_alarm(void)
-{
-    struct itimerval alarm;
-    uint64_t left = alarm_ns(&alarm);
-    return left ? MAX(left, alarm_due - MIN(alarm_due, WORLD->elapsed)) : 0;
-}
-
-void timers_hasten(uint64_t ns)
-{
-    const uint64_t least = 1000; /* less would stop it */
-    struct itimerval alarm;
-    uint64_t left = alarm_ns(&alarm);
-    if (!left)
-        return;
-    alarm.it_value = clock_timeval(MAX(left - MIN(left, ns), least));
-    sys(SYS_setitimer, ITIMER_REAL, &alarm, 0);
+    struct wait wait = {0};
+    struct call real = *call;
+    _Alignas(long) uint8_t scratch[WAIT_SCRATCH_SIZE];
+    bool runs = wait_find(&wait, WORLD, chance_host(), call);
+    if (runs)
+        real = wait_real_call(&wait, chance_host(), call, false, (long)scratch);
+    signals_note_sent();
+    long result = make(&real);
+    uint64_t ns = runs ? MAX(wait.ns, 1) : 0;
+    if (result == 0 && call->number == SYS_timer_settime)
+        note_timer((int)call->argument[0], ns);
+    else if (result == 0)
+        alarms_note(ALARM_DESCRIPTOR, (int)call->argument[0], ns);
+    return result;
 }

@@ -11,10 +11,7 @@ void timers_end_run(void);
 
 /* alarm or setitimer. */
 call_maker timers_change;
-
-/* Whether the snapshot or the run has started any of these timers. */
-bool timers_may_run(void);
-/* The nanoseconds until the alarm rings, or 0 if there is none. */
-uint64_t timers_until_alarm(void);
-/* Bring the alarm so much nearer. */
-void timers_hasten(uint64_t ns);
+/* timer_create. */
+call_maker timers_create;
+/* Have `make` carry out timer_settime or timerfd_settime. */
+long timers_set(const struct call *call, call_maker *make);

@@ -1,0 +1,79 @@
+/* turn.h: the target's threads. They take turns on their process's one kernel thread, and each is
+ * only what this struct holds while another has the turn. */
+#pragma once
+#include <signal.h>
+
+#include "forkserver/agent/base/vectors.h"
+#include "forkserver/common/channel.h"
+#include "forkserver/common/wait.h"
+
+#define NEVER UINT64_MAX /* in place of a deadline */
+
+enum awaited {
+    AWAITS_NOTHING,
+    AWAITS_SIGNAL, /* or just the time */
+    AWAITS_FUTEX,
+    AWAITS_CHILD,
+    /* The rest may depend on the world outside the run. */
+    AWAITS_INPUT,  /* on the descriptor that it names */
+    AWAITS_OUTPUT, /* room there */
+    AWAITS_SET,    /* any of several descriptors */
+    AWAITS_UNSEEN, /* what cannot be asked about, such as a file lock */
+};
+
+/* A call that cannot go on yet. It is made again whenever it may. */
+struct waiting {
+    bool active;
+    bool woken; /* by a futex call */
+    enum awaited awaited;
+    uint64_t deadline; /* by chance_now() */
+    uint64_t mask;     /* the signals that do not end it */
+    size_t written;    /* so far, by a write that is made in parts */
+    struct call call;
+    struct wait time; /* if there is a deadline */
+};
+
+/* The fault, or abort(), whose handler a thread may still be in. */
+struct handled_fault {
+    int signal;     /* 0 if there is none */
+    uint64_t frame; /* the address of its signal frame */
+    stack_t stack;  /* the alternate stack, if the frame is on that */
+    uint64_t mask;  /* of signals, before the handler */
+    struct registers registers;
+    struct fault_site site;
+};
+
+struct turn {
+    bool alive;
+    int tid; /* as the target knows it; 0 for the first thread, which has the id of its process */
+    unsigned expiries; /* how many of its waits have run out in this run */
+    long tid_address, robust_list;
+    struct waiting waiting;
+
+    /* Its view of its signals. */
+    uint64_t mask;
+    uint64_t held;       /* have come for it, and the kernel does not have them yet */
+    siginfo_t held_info; /* of the last of those that was sent with any */
+    uint64_t addressed;  /* are sent by timers to it alone */
+    stack_t altstack;
+    struct handled_fault fault;
+
+    /* Saved while another has the turn. */
+    struct registers registers;
+    uint64_t fs_base;
+    const struct vectors *vectors; /* `own_vectors`, or the snapshot's */
+    struct vectors own_vectors;
+};
+
+/* The threads of one process, in the order in which they began. */
+struct turns {
+    struct turn *items;
+    size_t count, capacity;
+    size_t alive;
+    struct turn *current;
+    uint64_t addressed; /* the signals that any of them has as its own */
+};
+
+#define each_turn(name, turns)                                                                     \
+    for (struct turn *name = (turns)->items; name < (turns)->items + (turns)->count; name++)       \
+        if (name->alive)
