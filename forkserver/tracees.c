@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "forkserver/detour.h"
+#include "forkserver/diversion.h"
 #include "forkserver/tracee.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -148,6 +149,10 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
         resume(tracees, tracee, 0);
         *stop = (struct tracee_stop){TRACEE_START, adopt(tracees, *tracee, child)};
         return tracees->fates && stop->tracee;
+    }
+    if (tracees->launch->diversion && diversion_follow(tracees->launch->diversion, tid, status)) {
+        stop->tracee = tracee;
+        return false;
     }
     tracees->signal = signal_of(status);
     *stop = (struct tracee_stop){event == PTRACE_EVENT_EXEC   ? TRACEE_EXEC

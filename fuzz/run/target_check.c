@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "forkserver/caller/table.h"
 #include "forkserver/command.h"
 #include "fuzz/store/instances.h"
 #include "util/alloc.h"
@@ -103,7 +104,7 @@ int target_check_coverage(const struct program *program, uint64_t edges, const c
                          "it its option to stay in the foreground. If the work is done in a "
                          "language runtime such as libc, name that with --module",
                          image);
-    if (is_wrapper(argv[0], image))
+    if (is_wrapper(argv[0], image) && !strstr(image, ":" HOST_NAME))
         notes_say(notes, "covering %s, the program that reads the input", image);
     return 0;
 }
