@@ -92,6 +92,8 @@ BUILDS = {
     "fork": {"CC": "afl-clang-fast", "CFLAGS": "-O2"},
     "cmplog": {"CC": "afl-clang-fast", "CFLAGS": "-O2", "AFL_LLVM_CMPLOG": "1"},
     "persistent": {"CC": "afl-clang-fast", "CFLAGS": "-O2 -DPERSISTENT"},
+    "libfuzzer": {"CC": "clang", "CFLAGS": "-O2 -fsanitize=fuzzer -DHARNESS"},
+    "libfuzzer-asan": {"CC": "clang", "CFLAGS": "-O2 -fsanitize=fuzzer,address -DHARNESS"},
 }
 
 # The programs of the SLIME paper, as installed, with their seeds and command lines.

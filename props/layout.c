@@ -8,6 +8,7 @@
 #include <sys/user.h>
 
 #include "props/module.h"
+#include "props/runtime_code.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -138,7 +139,8 @@ bool mapping_has_no_file(const struct mapping *mapping)
 bool mapping_locate(const struct mapping *mapping, uint64_t address, location *place)
 {
     if (!mapping || !mapping->module || !mapping->module->traced ||
-        !module_is_code(mapping->module, address - mapping->bias))
+        !module_is_code(mapping->module, address - mapping->bias) ||
+        runtime_code_holds(mapping->module, address - mapping->bias))
         return false;
     *place = location_make(mapping->module->index, address - mapping->bias);
     return true;

@@ -16,9 +16,13 @@
 
 #define SEEN_LIMIT 65536
 
+/* slime-pt's own code in the target has names that start so. */
+#define OURS "/memfd:slime-"
+
 static bool is_unowned_code(const struct mapping *mapping)
 {
-    return mapping->protection & PROT_EXEC && !mapping->module && mapping_has_no_file(mapping);
+    return mapping->protection & PROT_EXEC && !mapping->module && mapping_has_no_file(mapping) &&
+           strncmp(mapping->path, OURS, strlen(OURS)) != 0;
 }
 
 /* The mapping of the program's file, or NULL. Where none is executable, the unpacker has left a

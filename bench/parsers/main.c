@@ -1,5 +1,5 @@
 /* Reads the named file and parses it; with -DTHREADED, in a second thread. With -DPERSISTENT it
- * is AFL++'s shared-memory loop instead. */
+ * is AFL++'s shared-memory loop instead, and with -DHARNESS a libFuzzer harness. */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -17,6 +17,12 @@ int main(void)
     const char *text = (const char *)__AFL_FUZZ_TESTCASE_BUF;
     while (__AFL_LOOP(100000))
         parse(text, __AFL_FUZZ_TESTCASE_LEN);
+    return 0;
+}
+#elif defined HARNESS
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    parse((const char *)data, size);
     return 0;
 }
 #else
