@@ -26,10 +26,17 @@ struct snapshot_point {
         PLACE_FORK,  /* or its first child, if that is earlier */
         PLACE_START, /* its first system call */
     } place;
-    size_t forks;    /* with PLACE_FORK: how many forks of that process go by before that child */
-    bool any_fork;   /* the point may be in any fork of that program */
-    bool piped;      /* it reads the input from a pipe, and is to get the file there instead */
-    bool in_wrapper; /* that program only starts the one that reads the input */
+    bool any_fork; /* the point may be in any fork of that program */
+    size_t forks;  /* with PLACE_FORK: how many forks of that process go by before that child */
+    bool piped;    /* it reads the input from a pipe, and is to get the file there instead */
+    bool in_wrapper;
+
+    /* What a route does not know of these stays zero. */
+    size_t depth;                     /* forks and execs from the command's start to the point */
+    struct wrapper_set wrappers;      /* the programs around it, which runs leave out */
+    bool is_wrapped;                  /* one of those is still there when it runs */
+    struct wrapper_set parsers;       /* wrappers by name that do more here, and are to be traced */
+    bool spares_image;                /* the program itself is traced only if it is no wrapper */
     char last_words[LAST_WORDS_SIZE]; /* of the run in which the point was found */
 };
 

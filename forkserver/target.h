@@ -1,6 +1,8 @@
 /* target.h: what to run and how, as the user described it. */
 #pragma once
 #include "forkserver/build.h"
+#include "forkserver/common/outcome.h"
+#include "props/wrappers.h"
 #include "util/error.h"
 
 /* Whose malloc() the target gets (heap/arena.h). */
@@ -12,9 +14,9 @@ enum allocator {
 
 /* Where the snapshot is taken. */
 enum snapshot_choice {
-    SNAPSHOT_LATE,          /* in the program that reads the input, just before it does */
+    SNAPSHOT_LATE,          /* above all processes that the input concerns, as late as can be */
     SNAPSHOT_READER_START,  /* in that program, as it starts */
-    SNAPSHOT_FIRST_PROCESS, /* in the command's first process, before it starts any other */
+    SNAPSHOT_FIRST_PROCESS, /* in the command's first process, as late as can be */
     SNAPSHOT_AT_START,      /* in that process, as it starts */
 };
 
@@ -37,8 +39,9 @@ struct target {
     bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
     bool lingers;     /* it goes on waiting after ordinary inputs, so that is the end of a run */
     bool serves;      /* it is launched as a server (sandbox/protocol.h) */
-    const struct route *route; /* NULL for a file or standard input; read it with route_of() */
-    bool symbolizes;           /* a sanitizer is to take the time for its full report */
+    const struct route *route;  /* NULL for a file or standard input; read it with route_of() */
+    bool symbolizes;            /* a sanitizer is to take the time for its full report */
+    struct wrapper_set parsers; /* to trace, besides those that the snapshot point names */
     enum allocator allocator;
     enum snapshot_choice snapshot;
     bool perturbed;      /* gets other addresses and process ids than in any other launch */
@@ -56,7 +59,6 @@ unsigned target_changes(const struct target *target);
 /* Whether exiting with `code` counts as a crash. */
 bool target_exit_is_crash(const struct target *target, int code);
 
-/* The exit code of a Rust program whose main thread panics. */
 #define RUST_PANIC_EXIT 101
 /* Rust's runtime holds this message, whatever its version and the flags. */
 #define RUST_MARK "thread panicked while processing panic"

@@ -33,6 +33,8 @@ struct memory_file {
 struct program {
     struct pins *pins; /* or NULL */
     ARRAY(struct request) requests;
+    bool spares_wrappers;
+    struct wrapper_set parsers;
     ARRAY(struct module *) modules;
     ARRAY(struct memory_file) unpacked;
     struct table files;  /* by a hash of device, inode and time of change, or an unpacked key */
@@ -83,13 +85,19 @@ static bool is_named(const struct module *module, const char *request)
     return path && !strcmp(path, module->path);
 }
 
+static bool is_spared(const struct program *program, const struct module *module)
+{
+    return program->spares_wrappers && wrapper_is_spared(module->path) &&
+           !wrapper_set_has(&program->parsers, module->path);
+}
+
 static bool should_trace(struct program *program, const struct module *module)
 {
     bool named = false;
     array_each (request, &program->requests)
         if (is_named(module, request->name))
             named = request->matched = true;
-    return program->requests.count ? named : !is_runtime(module);
+    return program->requests.count ? named : !is_runtime(module) && !is_spared(program, module);
 }
 
 struct program *program_create(const char *const *traced)
@@ -120,6 +128,14 @@ void program_destroy(struct program *program)
     table_free(&program->mapped);
     table_free(&program->edge_ids);
     free(program);
+}
+
+void program_spare_wrappers(struct program *program, const struct wrapper_set *parsers)
+{
+    program->spares_wrappers = true;
+    program->parsers = *parsers;
+    array_each (module, &program->modules)
+        (*module)->traced = should_trace(program, *module);
 }
 
 void program_use_pins(struct program *program, struct pins *pins)

@@ -1,5 +1,6 @@
 /* program.h: the modules of one target, and the dense numbering of its edges. */
 #pragma once
+#include "props/wrappers.h"
 #include "util/error.h"
 
 /* A place in the program that does not depend on where modules are loaded: the module's index
@@ -35,6 +36,10 @@ struct pins;   /* props/pins.h */
  * soname, and may stop short at a dot: "libz" and "libz.so.1" both name libz.so.1.2.13. */
 struct program *program_create(const char *const *traced);
 void program_destroy(struct program *program);
+
+/* Unless it was given names, leave the system's shells and utilities untraced too, but for
+ * `parsers`. For before any code is traced. */
+void program_spare_wrappers(struct program *program, const struct wrapper_set *parsers);
 
 /* From now on, take modules as `pins` has them. That is borrowed, and may be NULL. */
 void program_use_pins(struct program *program, struct pins *pins);
