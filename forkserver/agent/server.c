@@ -15,6 +15,7 @@
 #include "forkserver/agent/tasks/timers.h"
 #include "forkserver/agent/tasks/turns.h"
 #include "forkserver/agent/traps.h"
+#include "forkserver/agent/waits/waits.h"
 #include "forkserver/agent/worker.h"
 
 /* Each of the target's threads comes here in its turn, and the first, whose `index` is 0, last.
@@ -83,6 +84,8 @@ static void bury(long worker)
     bool stopped = await_worker(worker, &status);
     kill_descendants();
     link_settle();
+    if (FAMILY->strangers) /* which keep no journal */
+        REPORTS->files_suspect = REPORTS->input_spoiled = true;
     files_clean_up();
     pages_restore_shared();
 
@@ -110,7 +113,7 @@ void server_main(int fd, size_t index, uint64_t mask, const struct runtime *runt
     sys(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE); /* which the start-up had trapped */
     thread_first.actions = &thread_first.own_actions;
     thread_install(&thread_first);
-    turns_snapshot();
+    turns_snapshot(waits_snapshot);
     signals_snapshot(traps_catch);
     timers_snapshot();
     link_notify();

@@ -67,7 +67,7 @@ static long forward_change(const struct call *call)
     switch (call->number) {
     case SYS_execve:
     case SYS_execveat:
-        return exec_program(call, files_forward);
+        return exec_program(call);
     case SYS_timer_create:
         return timers_create(call);
     case SYS_timer_settime:
@@ -188,9 +188,7 @@ static long answer(struct call *call, struct registers *registers)
 /* Returns whether the thread keeps the turn. */
 static bool make_call(struct registers *registers)
 {
-    struct call call = {(int)registers->rax,
-                        {(long)registers->rdi, (long)registers->rsi, (long)registers->rdx,
-                         (long)registers->r10, (long)registers->r8, (long)registers->r9}};
+    struct call call = agent_call_of(registers);
     if (call.number == SYS_rt_sigreturn) {
         delivery_return(registers);
         return true;
@@ -206,11 +204,23 @@ static bool make_call(struct registers *registers)
            result != SYSCALL_RESTARTS_LATER;
 }
 
+/* Go on with the call that the current thread is in, if any. Returns whether it keeps the turn. */
+static bool resume_call(struct registers *registers)
+{
+    struct turn *turn = turn_self();
+    if (!turn->enters_call)
+        return !turn->waiting.active || make_call(registers);
+    turn->enters_call = false;
+    bool keeps_turn = make_call(registers);
+    signals_apply_mask();
+    return keeps_turn;
+}
+
 static void pass_turn(struct registers *registers)
 {
     do
         scheduler_switch(registers);
-    while (turn_self()->waiting.active && !make_call(registers));
+    while (!resume_call(registers));
     mappings_resume();
 }
 

@@ -26,7 +26,8 @@ def test_runs_end_as_the_program_does(program, tmp_path, mode, reader):
 @each_mode
 def test_a_run_ends_in_any_thread_at_no_cost(program, tmp_path, mode):
     texts = ["pool", "exit_in_early_thread", "crash_in_early_thread", "event_loop", "name_and_user",
-             "signals_for_early_thread", "write_larger_than_a_pipe", "fork_in_a_thread", "nothing"]
+             "signals_for_early_thread", "write_larger_than_a_pipe", "fork_in_a_thread",
+             "timer_with_a_thread", "nothing"]
     results = replay(mode, write_inputs(tmp_path / "inputs", texts), program, "@@", cwd=tmp_path)
     assert [result["workers"] for result in results] == [1] * len(texts)
 

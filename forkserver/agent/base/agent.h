@@ -39,6 +39,14 @@ static inline bool agent_holds_code(uint64_t address)
     return address - AGENT_BASE < AGENT_CODE_SIZE;
 }
 
+/* The system call that a thread with `registers` makes. */
+static inline struct call agent_call_of(const struct registers *registers)
+{
+    return (struct call){(int)registers->rax,
+                        {(long)registers->rdi, (long)registers->rsi, (long)registers->rdx,
+                         (long)registers->r10, (long)registers->r8, (long)registers->r9}};
+}
+
 /* The current run still ends correctly, but this worker will run no other. */
 static inline void agent_replace_worker(enum replacement why)
 {

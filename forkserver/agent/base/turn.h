@@ -48,6 +48,7 @@ struct turn {
     int tid; /* as the target knows it; 0 for the first thread, which has the id of its process */
     unsigned expiries; /* how many of its waits have run out in this run */
     long tid_address, robust_list;
+    bool enters_call; /* the snapshot has it in one, which it makes before it takes any signal */
     struct waiting waiting;
 
     /* Its view of its signals. */

@@ -131,7 +131,7 @@ static call_maker *maker_for(const struct call *call, const struct syscall_row *
     return effect == EFFECT_LOOKS || effect == EFFECT_FILES ? agent_forward : agent_forward_lasting;
 }
 
-/* The fuzzer has to be told beforehand, since execve does not return. */
+/* The fuzzer has to be told beforehand, since the run may be killed in the call. */
 static long make_unjournaled(const struct call *call, call_maker *make)
 {
     uint8_t suspect = REPORTS->files_suspect;

@@ -149,17 +149,17 @@ static long run_stub(const struct command *command, long name, long environment)
     return result == -E2BIG || result == SYSCALL_RESTART ? result : NO_ANSWER;
 }
 
-static long run_stranger(const struct call *call, call_maker *make)
+static long run_stranger(const struct call *call)
 {
     __atomic_add_fetch(&FAMILY->strangers, 1, __ATOMIC_SEQ_CST);
     chance_trap_ticks(false);
-    long result = make(call);
+    long result = agent_forward(call);
     chance_trap_ticks(true);
     __atomic_sub_fetch(&FAMILY->strangers, 1, __ATOMIC_SEQ_CST);
     return result;
 }
 
-long exec_program(const struct call *call, call_maker *make_natively)
+long exec_program(const struct call *call)
 {
     bool from_directory = call->number == SYS_execveat;
     const long *argument = call->argument + from_directory;
@@ -173,5 +173,5 @@ long exec_program(const struct call *call, call_maker *make_natively)
         result = run_stub(&command, argument[0], argument[2]);
     sys(SYS_close, command.program);
     sys(SYS_close, command.interpreter);
-    return result == NO_ANSWER ? run_stranger(call, make_natively) : result;
+    return result == NO_ANSWER ? run_stranger(call) : result;
 }

@@ -6,5 +6,5 @@
 #pragma once
 #include "forkserver/agent/base/agent.h"
 
-/* execve or execveat. `make_natively` makes the call for a stranger. */
-long exec_program(const struct call *call, call_maker *make_natively);
+/* execve or execveat. */
+call_maker exec_program;

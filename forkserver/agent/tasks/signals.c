@@ -92,7 +92,8 @@ void signals_apply_mask(void)
     const struct turn *turn = turn_self();
     uint64_t mask = thread_self()->pending ? UINT64_MAX : turn->mask | signals_for_others(turn);
     set_real_mask(mask & ~FAULT_SIGNALS);
-    signals_release(~turn->mask);
+    if (!turn->enters_call)
+        signals_release(~turn->mask);
 }
 
 void signals_snapshot(signal_catcher *catcher)

@@ -144,7 +144,7 @@ void timers_end_run(void)
         if (changed || timerisset(&intervals[i].it_value))
             sys(SYS_setitimer, i, &(struct itimerval){0}, 0);
     for (int id = 0; id < id_end; id++)
-        if (is_running(&timers[id]))
+        if (timers[id].exists)
             sys(SYS_timer_settime, id, 0, &(struct itimerspec){0}, 0);
     changed = false;
 }
@@ -189,11 +189,14 @@ long timers_set(const struct call *call, call_maker *make)
     if (runs)
         real = wait_real_call(&wait, chance_host(), call, false, (long)scratch);
     signals_note_sent();
-    long result = make(&real);
+    int id = (int)call->argument[0];
+    bool is_put_back = call->number == SYS_timer_settime && id >= 0 && id < id_end && timers[id].exists;
+    changed |= is_put_back;
+    long result = is_put_back ? agent_forward(&real) : make(&real);
     uint64_t ns = runs ? MAX(wait.ns, 1) : 0;
     if (result == 0 && call->number == SYS_timer_settime)
-        note_timer((int)call->argument[0], ns);
+        note_timer(id, ns);
     else if (result == 0)
-        alarms_note(ALARM_DESCRIPTOR, (int)call->argument[0], ns);
+        alarms_note(ALARM_DESCRIPTOR, id, ns);
     return result;
 }

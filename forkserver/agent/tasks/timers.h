@@ -1,5 +1,5 @@
 /* timers.h: the interval timers, and the other timers that the target had at the snapshot, none of
- * which a fork inherits. A run that creates or sets one of those others costs its worker. */
+ * which a fork inherits. A run that creates a POSIX timer costs its worker. */
 #pragma once
 #include "forkserver/agent/base/sys.h"
 

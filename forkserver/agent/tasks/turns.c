@@ -89,10 +89,19 @@ long turns_capture(size_t index, uint64_t mask)
     return 0;
 }
 
-void turns_snapshot(void)
+void turns_snapshot(void (*prepare)(struct turn *turn))
 {
-    for (size_t i = 0; i < ORDERS->thread_count; i++)
-        snapshot[i].registers = ORDERS->threads[i];
+    static const uint8_t instruction[SYSCALL_SIZE] = {0x0f, 0x05};
+    for (size_t i = 0; i < ORDERS->thread_count; i++) {
+        struct turn *turn = &snapshot[i];
+        turn->registers = ORDERS->threads[i];
+        if (i == ORDERS->point_thread ||
+            memcmp((void *)turn->registers.rip, instruction, sizeof instruction) != 0)
+            continue;
+        turn->registers.rip += SYSCALL_SIZE;
+        turn->enters_call = true;
+        prepare(turn);
+    }
     turns_reset(&(struct registers){0});
 }
 

@@ -5,8 +5,9 @@
 /* Each thread of the snapshot, while it is still a kernel thread: save what only it can see. It is
  * number `index` of the orders' threads, and has the signal mask `mask`. Returns 0 or -errno. */
 long turns_capture(size_t index, uint64_t mask);
-/* In the snapshot process, once all of them have. */
-void turns_snapshot(void);
+/* In the snapshot process, once all of them have. `prepare` is given each that is in a system call,
+ * other than the one at the snapshot point. */
+void turns_snapshot(void (*prepare)(struct turn *turn));
 
 /* Bring back the snapshot's threads, and load `registers` and the rest for the one that came to the
  * snapshot point. */

@@ -122,9 +122,10 @@ static long own_mask_of(const struct call *call)
     }
 }
 
-uint64_t readiness_mask(const struct call *call)
+uint64_t readiness_mask(const struct turn *turn)
 {
-    uint64_t mask = turn_self()->mask;
+    const struct call *call = &turn->waiting.call;
+    uint64_t mask = turn->mask;
     uint64_t wanted = 0;
     long own = own_mask_of(call);
     if (own)

@@ -4,8 +4,8 @@
 
 enum awaited readiness_awaited(const struct call *call);
 
-/* The signals that do not end the current thread's wait in `call`. */
-uint64_t readiness_mask(const struct call *call);
+/* The signals that do not end the wait of `turn`. */
+uint64_t readiness_mask(const struct turn *turn);
 
 /* Whether the call in which `turn` waits would now end without blocking, signals and time aside. */
 bool readiness_has_come(const struct turn *turn);

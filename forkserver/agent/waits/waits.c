@@ -198,6 +198,24 @@ long waits_make(const struct call *call, call_maker *make)
         return make_blocking(waiting, make);
     if (awaited == AWAITS_SET)
         descriptors_make_real();
-    waiting->mask = readiness_mask(call);
+    waiting->mask = readiness_mask(turn);
     return attempt(turn, make);
+}
+
+void waits_snapshot(struct turn *turn)
+{
+    struct waiting *waiting = &turn->waiting;
+    *waiting = (struct waiting){.deadline = NEVER, .call = agent_call_of(&turn->registers)};
+    const struct call *call = &waiting->call;
+    waiting->awaited = readiness_awaited(call);
+    if (waiting->awaited != AWAITS_FUTEX && waiting->awaited != AWAITS_SIGNAL)
+        return;
+    struct world world = ORDERS->world;
+    if (world.chance != CHANCE_REAL && wait_find(&waiting->time, &world, chance_host(), call))
+        waiting->deadline = world.elapsed + waiting->time.ns;
+    else if (!wait_is_endless(call))
+        return;
+    waiting->mask = readiness_mask(turn);
+    waiting->active = !readiness_has_come(turn);
+    turn->enters_call = !waiting->active;
 }

@@ -18,7 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, other_lock = PTHREAD_MU
 static pthread_cond_t work_came = PTHREAD_COND_INITIALIZER, work_done = PTHREAD_COND_INITIALIZER;
 static int waiting_jobs, done_jobs;
 static int wakeups, answers[2];
-static pthread_t signal_taker;
+static pthread_t signal_taker, sleepers[2];
 static sem_t rung;
 static timer_t early_timer;
 static atomic_int flag;
@@ -57,7 +57,7 @@ static void *serve_events(void *unused)
     int set = epoll_create1(0);
     struct epoll_event event = {EPOLLIN};
     CHECK(epoll_ctl(set, EPOLL_CTL_ADD, wakeups, &event) == 0);
-    for (eventfd_t count; epoll_wait(set, &event, 1, -1) == 1;) {
+    for (eventfd_t count; TEMP_FAILURE_RETRY(epoll_wait(set, &event, 1, -1)) == 1;) {
         CHECK(eventfd_read(wakeups, &count) == 0);
         if (count == 'x')
             exit(7);
@@ -73,6 +73,17 @@ static void *serve_signals(void *set)
 {
     for (int number; sigwait(set, &number) == 0;)
         sem_post(&rung);
+    return NULL;
+}
+
+static void ignore(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info, (void)context;
+}
+
+static void *await_interruption(void *polls)
+{
+    CHECK((polls ? poll(&(struct pollfd){answers[0]}, 1, -1) : pause()) < 0 && errno == EINTR);
     return NULL;
 }
 
@@ -118,6 +129,13 @@ SCENARIO(signals_for_early_thread)
 {
     CHECK(pthread_kill(signal_taker, SIGUSR1) == 0 && sem_wait(&rung) == 0);
     CHECK(kill(getpid(), SIGUSR1) == 0 && sem_wait(&rung) == 0);
+}
+
+SCENARIO(interrupts_early_threads)
+{
+    handle(SIGUSR2, ignore, 0);
+    for (size_t i = 0; i < LENGTH(sleepers); i++)
+        CHECK(pthread_kill(sleepers[i], SIGUSR2) == 0 && pthread_join(sleepers[i], NULL) == 0);
 }
 
 SCENARIO(timer_with_a_thread)
@@ -316,6 +334,9 @@ int main(int argc, char **argv)
     signal_taker = start(serve_signals, &awaited);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = ring};
     CHECK(timer_create(CLOCK_MONOTONIC, &event, &early_timer) == 0);
+    sleepers[0] = start(await_interruption, NULL);
+    sleepers[1] = start(await_interruption, answers);
+    usleep(30000); /* so that all are asleep */
     puts("prepared");
     fflush(stdout);
     if (argc > 2)
