@@ -23,7 +23,6 @@ struct agent {
     bool spawned;      /* this run has more processes than the worker, or has had */
     bool lends_memory; /* to a child that runs beside this process */
     bool is_borrowed;  /* by a child of vfork, whose calls do not last for us */
-    bool had_threads;
     bool child;                    /* this process was forked by the target */
     int program;                   /* 0, or if this process has called execve: its file, open */
     bool retain;                   /* memory that the run gives back may stay mapped */

@@ -259,12 +259,19 @@ static long remap(const struct call *call, struct range old)
     return address;
 }
 
+static struct range without_guard(struct range stack)
+{
+    struct range guard = {stack.start, stack.start + PAGE};
+    bool has_guard = guard.end < stack.end && areas_are_plain(guard, PROT_NONE);
+    return (struct range){has_guard ? guard.end : stack.start, stack.end};
+}
+
 static long advise(const struct call *call, struct range range)
 {
     int advice = (int)call->argument[2];
     /* Dropping anonymous pages of the snapshot, as each thread does with its stack, only zeroes
      * them. */
-    if (advice == MADV_DONTNEED && zero_in_place(range))
+    if (advice == MADV_DONTNEED && zero_in_place(without_guard(range)))
         return 0;
     bool harmless = advice <= MADV_WILLNEED || (advice >= MADV_HUGEPAGE && advice <= MADV_DODUMP);
     if (!harmless)

@@ -90,8 +90,7 @@ static struct rusage usage;
 
 long pages_faults(void)
 {
-    sys(SYS_getrusage, agent.had_threads ? RUSAGE_SELF : RUSAGE_THREAD /* which is faster */,
-        &usage);
+    sys(SYS_getrusage, RUSAGE_THREAD, &usage);
     return usage.ru_minflt + usage.ru_majflt;
 }
 
