@@ -17,6 +17,10 @@
 /* Exactly what the run has mapped and is not retained. The reset unmaps it. */
 static struct range_set temporary PLACED(large);
 
+/* Code becomes a module only once its data is there too. An unpacker then unmaps what it is done
+ * with, so the first munmap after new code is reported as well. */
+static bool may_be_unpacking;
+
 static uint64_t program_key; /* 0 for that of the snapshot */
 
 void mappings_begin_program(uint64_t key)
@@ -85,8 +89,10 @@ static void report_layout(void)
 
 static void report_code(long result, long protection)
 {
-    if (result >= 0 && protection & PROT_EXEC && ORDERS->reports_mappings)
+    if (result >= 0 && protection & PROT_EXEC && ORDERS->reports_mappings) {
         report_layout();
+        may_be_unpacking = true;
+    }
 }
 
 void mappings_resume(void)
@@ -214,6 +220,9 @@ static long map(const struct call *call)
 
 static long unmap(const struct call *call, struct range range)
 {
+    if (may_be_unpacking)
+        report_layout();
+    may_be_unpacking = false;
     if ((!agent.replacement && retained_hide(range)) || input_mmap_unmap(range))
         return 0;
     if (prepare(range, PROT_NONE)) {

@@ -56,7 +56,7 @@ static uint64_t address_limit(void)
 long stub_snapshot(int channel)
 {
     inherited.channel = keep_across_exec(channel);
-    inherited.stub = keep_across_exec(sys(SYS_memfd_create, "", MFD_ALLOW_SEALING));
+    inherited.stub = keep_across_exec(sys(SYS_memfd_create, "slime-agent", MFD_ALLOW_SEALING));
     inherited.address_limit = address_limit();
     const struct headers headers = {
         {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
