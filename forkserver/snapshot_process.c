@@ -46,7 +46,10 @@ int snapshot_process_find_point(struct snapshot_process *process,
 {
     struct snapshot_search search = search_of(options, options->target);
     process->choice = options->target->snapshot;
-    return route_of(options->target)->find_point(&process->point, &search, error);
+    int code = route_of(options->target)->find_point(&process->point, &search, error);
+    if (!code)
+        route_spare_wrappers(&process->point, options->target, options->program);
+    return code;
 }
 
 void snapshot_process_stop(struct snapshot_process *process)

@@ -27,7 +27,9 @@ struct snapshot_process {
 /* An early snapshot leaves too much to a run for any of it to be undone. */
 static inline bool snapshot_process_always_forks(const struct executor_options *options)
 {
-    return options->reset == RESET_FORK || options->target->snapshot != SNAPSHOT_LATE;
+    enum snapshot_choice choice = options->target->snapshot;
+    return options->reset == RESET_FORK || choice == SNAPSHOT_READER_START ||
+           choice == SNAPSHOT_AT_START;
 }
 
 /* Find the snapshot point. snapshot_process_close() is due even on failure. */

@@ -7,14 +7,6 @@
 #include "util/alloc.h"
 #include "util/clock.h"
 
-static bool starts_process(const struct tracee_stop *stop)
-{
-    long number = stop->call.number;
-    return (number == SYS_clone || number == SYS_clone3 || number == SYS_fork ||
-            number == SYS_vfork) &&
-           !tracee_starts_thread(stop->tracee->tid, &stop->call);
-}
-
 static void follow_exec(struct startup *startup, const struct launch *launch, struct tracee *tracee)
 {
     if (startup->reached && tracee->syscalls) {
@@ -56,9 +48,24 @@ static bool is_at_point(struct startup *startup, const struct launch *launch,
     /* A process without its first thread could not be looked into. */
     bool first_ends = stop->call.number == SYS_exit && stop->tracee->tid == startup->pid;
     return point->place == PLACE_START || first_ends ||
-           (point->place == PLACE_FORK && starts_process(stop) &&
+           (point->place == PLACE_FORK && tracee_starts_process(stop->tracee->tid, &stop->call) &&
             startup->forks++ >= point->forks) ||
            point->route->takes_input(launch, point->piped, stop);
+}
+
+/* Returns whether a fork of the point's program takes the input, and so is the point's process. */
+static bool fork_arrives(struct startup *startup, const struct tracees *tracees,
+                         const struct tracee_stop *stop)
+{
+    const struct snapshot_point *point = startup->point;
+    if (!point->any_fork || !stop->tracee->syscalls ||
+        !point->route->takes_input(tracees->launch, point->piped, stop))
+        return false;
+    startup->pid = tracee_process(stop->tracee->tid);
+    startup->ancestors = stop->tracee->depth;
+    startup->company = company_of(startup, tracees);
+    startup->reached = true;
+    return true;
 }
 
 /* Returns whether this stop is the snapshot point. */
@@ -67,8 +74,10 @@ static bool arrives(struct startup *startup, const struct tracees *tracees,
 {
     if (stop->event == TRACEE_EXEC)
         follow_exec(startup, tracees->launch, stop->tracee);
-    if (startup->reached || stop->event != TRACEE_SYSCALL || !is_in_process(startup, stop->tracee))
+    if (startup->reached || stop->event != TRACEE_SYSCALL)
         return false;
+    if (!is_in_process(startup, stop->tracee))
+        return fork_arrives(startup, tracees, stop);
     startup->company = company_of(startup, tracees);
     startup->traced.skips_sleeps = startup->company != COMPANY_HELPERS;
     startup->reached = is_at_point(startup, tracees->launch, stop);
@@ -115,7 +124,8 @@ static bool follow_settling(void *context, const struct tracee_stop *stop)
         stop->tracee->syscalls = false;
     if (stop->event == TRACEE_SYSCALL && is_in_process(startup, stop->tracee)) {
         long number = stop->call.number;
-        if (number == SYS_exit_group || number == SYS_execve || starts_process(stop) ||
+        if (number == SYS_exit_group || number == SYS_execve ||
+            tracee_starts_process(stop->tracee->tid, &stop->call) ||
             is_at_point(startup, settling->tracees->launch, stop))
             return true;
     }

@@ -4,11 +4,13 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "forkserver/procfs.h"
 #include "props/pins.h"
 #include "util/alloc.h"
 
@@ -104,10 +106,25 @@ bool tracee_is_thread_of(pid_t process, pid_t tid)
     return tgkill(process, tid, 0) == 0;
 }
 
+pid_t tracee_process(pid_t tid)
+{
+    AUTO_FREE char *status = procfs_read(tid, "status", NULL);
+    const char *line = strstr(status, "\nTgid:");
+    return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : tid;
+}
+
 bool tracee_starts_thread(pid_t tid, const struct call *call)
 {
     uint64_t flags = call->number == SYS_clone ? (uint64_t)call->argument[0] : 0;
     if (call->number == SYS_clone3)
         tracee_read(tid, (uint64_t)call->argument[0], &flags, sizeof flags);
     return flags & CLONE_THREAD;
+}
+
+bool tracee_starts_process(pid_t tid, const struct call *call)
+{
+    long number = call->number;
+    return (number == SYS_clone || number == SYS_clone3 || number == SYS_fork ||
+            number == SYS_vfork) &&
+           !tracee_starts_thread(tid, call);
 }

@@ -30,6 +30,8 @@ char *tracee_path(pid_t tid, int descriptor, uint64_t path);
 char *tracee_program(pid_t tid);
 
 bool tracee_is_thread_of(pid_t process, pid_t tid);
+pid_t tracee_process(pid_t tid);
 
-/* Whether `call`, which it is about to make, starts a thread. */
+/* Whether `call`, which it is about to make, starts a thread, or a process. */
 bool tracee_starts_thread(pid_t tid, const struct call *call);
+bool tracee_starts_process(pid_t tid, const struct call *call);

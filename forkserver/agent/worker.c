@@ -59,7 +59,7 @@ static _Noreturn void run_next(void)
     serial = REPORTS->serial + 1 ? REPORTS->serial + 1 : 1;
     REPORTS->serial = serial;
     REPORTS->child_signal = 0;
-    REPORTS->rested = REPORTS->has_ending = false;
+    REPORTS->rested = REPORTS->has_ending = REPORTS->has_crash_exit = false;
     REPORTS->slept_ns = REPORTS->output_hash = 0;
     REPORTS->site = (struct fault_site){0};
     REPORTS->cpu_before = pages_cpu_ns();
@@ -120,6 +120,10 @@ static _Noreturn void end_run(enum outcome how, int code)
 
 void worker_exited(int code)
 {
+    /* Whether a later program is written in Rust is for the plain run to find out. */
+    if ((ORDERS->crash_exit[code & 0xff] && !thread_is_worker()) ||
+        (agent.program && (code & 0xff) == RUST_PANIC_EXIT))
+        REPORTS->has_crash_exit = true;
     if (thread_is_worker()) {
         /* A program that lingers is let sleep for longer, to see whether it wakes again. */
         bool overslept = REPORTS->slept_ns > ORDERS->sleep_limit_ns;

@@ -134,6 +134,7 @@ struct reports {
     uint32_t lock;       /* a futex that guards requests and the journal */
     uint32_t request;    /* a futex: an enum request, zeroed by the answer */
     int failure;         /* the errno for which the agent could not start */
+    bool has_crash_exit; /* a child or a later program has exited as a crash does */
     int child_signal;    /* a child of this run died of this fault */
     struct fault_site site;
     uint8_t rested;     /* the run has ended because it could only wait */

@@ -4,6 +4,9 @@
 
 #define INPUT_LIMIT (64 * MIB)
 
+/* The exit code of a Rust program whose main thread panics. */
+#define RUST_PANIC_EXIT 101
+
 enum outcome {
     OUTCOME_EXIT,  /* the status is the exit code */
     OUTCOME_CRASH, /* the status is the signal, or 0 for an exit code that counts as a crash */

@@ -113,7 +113,7 @@ void link_finish(enum outcome outcome, int status)
     result.site = REPORTS->site;
     result.output_hash = REPORTS->output_hash;
     result.slept_ns = REPORTS->slept_ns;
-    if (outcome == OUTCOME_EXIT && ORDERS->crash_exit[status & 0xff]) {
+    if (outcome == OUTCOME_EXIT && (ORDERS->crash_exit[status & 0xff] || REPORTS->has_crash_exit)) {
         result.outcome = OUTCOME_CRASH;
         result.status = 0;
     } else if (outcome == OUTCOME_CRASH && status == SIGXFSZ) {
