@@ -8,7 +8,8 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 
 # libstdc++ demangles the names in crash reports.
-LDLIBS := -lZydis -lipt -ldw -lelf -lxxhash -ljansson -lncursesw -lseccomp -lzip -lm -l:libstdc++.so.6
+LDLIBS := -lZydis -lipt -ldw -lelf -lxxhash -ljansson -lncursesw -lseccomp -lzip -lpcap -lm \
+	-l:libstdc++.so.6
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wimplicit-fallthrough -Wno-missing-field-initializers $(if $(WERROR),-Werror)

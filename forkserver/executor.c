@@ -288,6 +288,13 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
     return 0;
 }
 
+static size_t adapt(const struct executor *executor, size_t offset, size_t size, size_t room)
+{
+    const struct route *route = executor->process.point.route;
+    uint8_t *input = executor->process.channel->inputs + offset;
+    return route->adapt ? route->adapt(executor->options.target, input, size, room) : size;
+}
+
 int executor_run(struct executor *executor, struct bytes input, unsigned flags,
                  struct run_result *result, struct hits *hits, struct error *error)
 {
@@ -296,6 +303,7 @@ int executor_run(struct executor *executor, struct bytes input, unsigned flags,
     struct channel *channel = executor->process.channel;
     if (input.size)
         memmove(channel->inputs + INPUT_LIMIT, input.data, input.size);
+    input.size = adapt(executor, INPUT_LIMIT, input.size, INPUT_LIMIT);
     channel->orders.jobs[SINGLE_JOB] = (struct job){INPUT_LIMIT, (uint32_t)input.size};
     executor->needs_new_worker |= flags & RUN_FRESH;
     executor->runs++;
@@ -320,6 +328,7 @@ uint8_t *executor_batch_buffer(struct executor *executor, size_t capacity)
 
 void executor_batch_add(struct executor *executor, size_t size)
 {
+    size = adapt(executor, executor->batch_size, size, INPUT_LIMIT - executor->batch_size);
     executor->process.channel->orders.jobs[executor->batch_count++] =
         (struct job){executor->batch_size, (uint32_t)size};
     executor->batch_size += (uint32_t)ROUND_UP(size, INPUT_ALIGNMENT);

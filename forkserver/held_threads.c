@@ -39,6 +39,9 @@ static bool was_interrupted(long result)
 static void hold(struct collection *collection, const struct tracee_stop *stop)
 {
     const struct tracee *tracee = stop->tracee;
+    struct escort *escort = collection->tracees->launch->escort;
+    if (escort && stop->event == TRACEE_RETURN) /* it may have a call to finish */
+        escort->resumes(escort, tracee->tid);
     struct registers registers = registers_of(tracee->tid);
     if (stop->event == TRACEE_SYSCALL ||
         (stop->event == TRACEE_RETURN && was_interrupted((long)registers.rax))) {

@@ -104,6 +104,8 @@ static int write_request(const struct target *target, const struct command *comm
         .unconfined = target->unconfined,
         .perturbed = target->perturbed,
         .reads_stdin = command->reads_stdin,
+        .serves = target->serves,
+        .silent_stdin = target->port,
         .keep_stdout = target->show_output,
         .keep_stderr = target->show_output || captures,
     };
@@ -243,6 +245,8 @@ static int start_once(struct launch *launch, const struct target *target, struct
     }
     launch->input_path = sandbox->reply.input_path;
     launch->stand_in_root = sandbox->reply.stand_in_root;
+    launch->confinement = sandbox->reply.confinement;
+    launch->door = sandbox->socket;
     return 0;
 }
 
@@ -321,6 +325,8 @@ void launch_stop(struct launch *launch)
     }
     free(sandbox);
     diversion_destroy(launch->diversion);
+    if (launch->escort)
+        launch->escort->destroy(launch->escort);
     *launch = (struct launch){0};
 }
 

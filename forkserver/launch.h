@@ -5,6 +5,8 @@
 #include <sys/types.h>
 
 #include "forkserver/common/outcome.h"
+#include "forkserver/escort.h"
+#include "forkserver/sandbox/sandbox.h"
 #include "forkserver/target.h"
 
 #define LAUNCH_TRACE_OPTIONS                                                                       \
@@ -20,6 +22,9 @@ struct launch {
     const char *stand_in_root;    /* what goes before the path of a pin that stands in */
     uint64_t began;               /* by the clock that stamps files */
     struct diversion *diversion;  /* NULL, or whoever follows the launch shows it every stop */
+    enum confinement confinement;
+    int door;              /* our end of a server's (common/guest.h) */
+    struct escort *escort; /* NULL, or set by the route and destroyed with the launch */
     struct sandbox *sandbox;
 };
 

@@ -269,6 +269,8 @@ static int inject(struct snapshot_process *process, const held_threads *threads,
         return code;
     list_threads(&process->channel->orders, threads);
     write_orders(process, options);
+    if (process->point.route->instruct)
+        process->point.route->instruct(&process->launch, pid, &process->channel->orders);
     inject_start(threads, theirs);
     return await_agent(process, 1, error);
 }

@@ -101,6 +101,14 @@ char *tracee_program(pid_t tid)
     return alloc_format("%s", pins_real_path(path));
 }
 
+char tracee_state(pid_t tid)
+{
+    AUTO_FREE char *name = alloc_format("task/%d/stat", tid);
+    AUTO_FREE char *text = procfs_read(tid, name, NULL);
+    const char *name_end = strrchr(text, ')');
+    return name_end ? name_end[2] : '\0';
+}
+
 bool tracee_is_thread_of(pid_t process, pid_t tid)
 {
     return tgkill(process, tid, 0) == 0;

@@ -29,6 +29,9 @@ char *tracee_path(pid_t tid, int descriptor, uint64_t path);
 /* The real path of the program that it runs. The caller frees it. */
 char *tracee_program(pid_t tid);
 
+/* The letter that ps shows for it, or 0 if it is gone. It need not be stopped. */
+char tracee_state(pid_t tid);
+
 bool tracee_is_thread_of(pid_t process, pid_t tid);
 pid_t tracee_process(pid_t tid);
 

@@ -61,11 +61,14 @@ static void forget(struct tracees *tracees, pid_t tid)
 
 static void resume(const struct tracees *tracees, struct tracee *tracee, int signal)
 {
+    struct escort *escort = tracees->launch->escort;
+    if (escort)
+        escort->resumes(escort, tracee->tid);
     if (tracee->detour == DETOUR_ENDED) {
         tracee_replace_call(tracee->tid, &tracee->call);
         tracee->detour = DETOUR_NONE;
     }
-    bool needs_calls = tracee->syscalls || tracees->launch->changes;
+    bool needs_calls = tracee->syscalls || tracees->launch->changes || escort;
     ptrace(needs_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, 0, signal);
 }
 
@@ -87,6 +90,9 @@ static pid_t child_of(pid_t tid, int status)
 /* Returns the child if it has already stopped. */
 static struct tracee *adopt(struct tracees *tracees, struct tracee parent, pid_t tid)
 {
+    struct escort *escort = tracees->launch->escort;
+    if (escort)
+        escort->adopts(escort, parent.tid, tid);
     bool early = find(tracees, tid);
     forget(tracees, tid);
     array_push(&tracees->all,
@@ -132,6 +138,8 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
     if (!WIFSTOPPED(status)) {
         tracees->status = tid == tracees->launch->pid ? status : tracees->status;
         forget(tracees, tid);
+        if (tracees->launch->escort)
+            tracees->launch->escort->forgets(tracees->launch->escort, tid);
         return tracees->fates && tid == tracees->launch->pid;
     }
     struct tracee *tracee = find(tracees, tid);
@@ -177,11 +185,11 @@ static void resume_stopped(struct tracees *tracees)
 }
 
 /* Returns whether the watched descriptor can be read. */
-static bool sleep_a_tick(const struct tracees *tracees)
+static bool sleep_a_tick(const struct tracees *tracees, uint64_t ns)
 {
     struct pollfd events[] = {{tracees->wakeups, POLLIN}, {tracees->watched, POLLIN}};
     uint64_t left = tracees->deadline - MIN(tracees->deadline, clock_ns());
-    struct timespec limit = clock_timespec(MIN(left, TICK));
+    struct timespec limit = clock_timespec(MIN(MIN(left, ns), TICK));
     ppoll(events, COUNT_OF(events), &limit, NULL);
     struct signalfd_siginfo signal;
     if (events[0].revents)
@@ -205,8 +213,13 @@ int tracees_next(struct tracees *tracees, struct tracee_stop *stop)
         pid_t tid = waitpid(-1, &status, WNOHANG | __WCLONE);
         if (tid < 0)
             return -ECHILD;
+        struct escort *escort = tid ? NULL : tracees->launch->escort;
+        struct escort_rest rest = escort ? escort->rests(escort) : (struct escort_rest){0, TICK};
+        if (rest.is_over)
+            return -EAGAIN;
+        tracees->deadline += MIN(rest.waited_ns, UINT64_MAX - tracees->deadline);
         *stop = (struct tracee_stop){TRACEE_READABLE};
-        bool wanted = tid ? handle(tracees, tid, status, stop) : sleep_a_tick(tracees);
+        bool wanted = tid ? handle(tracees, tid, status, stop) : sleep_a_tick(tracees, rest.nap_ns);
         tracees->stopped = stop->tracee ? stop->tracee->tid : 0;
         if (wanted)
             return 0;

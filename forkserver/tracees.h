@@ -64,7 +64,8 @@ void tracees_begin(struct tracees *tracees, const struct launch *launch,
                    const volatile sig_atomic_t *stop, struct tracee_stop *first);
 
 /* Let the tracee of the last event go on, and wait for the next. Gives -ECHILD when all have
- * ended, -ETIMEDOUT at the deadline, -ENOMEM past a limit of the launch, and -EINTR. */
+ * ended, -ETIMEDOUT at the deadline, -ENOMEM past a limit of the launch, -EAGAIN when its escort
+ * ends the run, and -EINTR. */
 int tracees_next(struct tracees *tracees, struct tracee_stop *stop);
 
 /* The tracee of the last event stays stopped for good. */

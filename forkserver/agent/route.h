@@ -23,6 +23,10 @@ struct route {
      * `wait_ns` or with UINT64_MAX for ever. If this is NULL, the run ends once only periodic
      * timers are left. */
     enum idle_step (*idle)(uint64_t wait_ns);
+
+    /* NULL, or takes each call in place of `usual`, which it may use. */
+    long (*answer)(struct call *call, struct registers *registers,
+                   long (*usual)(struct call *call, struct registers *registers));
 };
 
 /* The one that the orders name. */

@@ -111,6 +111,8 @@ static void skip_to(uint64_t deadline)
  * the other end of a descriptor. */
 static bool is_closed_off(struct outlook outlook)
 {
+    if (route_in_use()->idle) /* it stands in for all that is outside */
+        return true;
     if (ORDERS->company == COMPANY_HELPERS)
         return false;
     return !outlook.uses_descriptors ||

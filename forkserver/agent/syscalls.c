@@ -195,7 +195,9 @@ static bool make_call(struct registers *registers)
     }
     registers->rcx = registers->rip;
     registers->r11 = registers->flags;
-    long result = answer(&call, registers);
+    const struct route *route = route_in_use();
+    long result =
+        route->answer ? route->answer(&call, registers, answer) : answer(&call, registers);
     if (result == SYSCALL_RESTART || result == SYSCALL_RESTARTS_LATER)
         registers->rip -= SYSCALL_SIZE;
     else if (result != SYSCALL_WAITS)

@@ -56,6 +56,7 @@ enum route_kind {
     ROUTE_FILE,
     ROUTE_FUNCTION,
     ROUTE_MUTATOR, /* runs call a harness's own mutator */
+    ROUTE_SERVER,
 };
 
 /* The other processes of the target that are alive at the snapshot point. */
@@ -112,6 +113,7 @@ struct orders {
         uint32_t offset, size; /* in `inputs` */
     } jobs[JOB_LIMIT];
     char input_path[PATH_LIMIT];
+    uint64_t server[8 * KIB]; /* a struct started_server */
     char detours[64 * KIB]; /* as detour_list() writes them */
     uint32_t area_count;
     struct area areas[AREA_LIMIT]; /* ascending */
@@ -156,6 +158,7 @@ struct reports {
     struct run_result results[JOB_LIMIT]; /* with time stamp ticks in place of ns */
     PAGE_ALIGNED struct counts counts;
     char maps[MIB];
+    uint64_t sockets[8 * KIB]; /* a server's struct sockets */
     PAGE_ALIGNED uint8_t tracer[6 * MIB];
 };
 
