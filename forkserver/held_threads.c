@@ -1,12 +1,9 @@
 #include "forkserver/held_threads.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "forkserver/tracee.h"
-#include "util/alloc.h"
 #include "util/clock.h"
-#include "util/file.h"
 
 #define SETTLE_LIMIT (250 * NS_PER_MS)
 #define LOOK_NS      200000
@@ -62,18 +59,10 @@ static bool is_loose(const struct collection *collection, const struct tracee *t
     return tracee && !tracee->held && tracee_is_thread_of(collection->pid, tracee->tid);
 }
 
-static bool sleeps(const struct tracee *tracee)
-{
-    AUTO_FREE char *path = alloc_format("/proc/%d/status", tracee->tid);
-    AUTO_FREE char *status = NULL;
-    return tracee->in_call && !file_read(path, MIB, &status, NULL, &(struct error){0}) &&
-           strstr(status, "\nState:\tS");
-}
-
 static bool has_settled(const struct collection *collection)
 {
     array_each (tracee, &collection->tracees->all)
-        if (is_loose(collection, tracee) && !sleeps(tracee))
+        if (is_loose(collection, tracee) && !(tracee->in_call && tracee_state(tracee->tid) == 'S'))
             return false;
     return true;
 }

@@ -13,6 +13,8 @@
 #include "util/clock.h"
 
 #define LOADER_SIZE (192 * KIB) /* of its code, at most */
+/* A library that times the counter as it loads reads it so often that traps would take seconds. */
+#define TICK_BURST 512
 
 /* A call whose end we wait for. */
 struct pending_call {
@@ -23,6 +25,7 @@ struct pending_call {
         CALL_ASKS_TIMES, /* of a file */
         CALL_ANSWERED,   /* with `result` */
         CALL_PUT_OFF,    /* for one of ours, and to be made again */
+        CALL_SLIPPED_IN, /* ours, between two of its instructions */
     } kind;
     long result;
 
@@ -106,6 +109,7 @@ static void await_return(struct traced_world *traced, struct tracee *tracee,
 static void trap_ticks(struct traced_world *traced, struct tracee *tracee, bool on)
 {
     await_return(traced, tracee, (struct pending_call){.kind = CALL_PUT_OFF});
+    traced->call_site = tracee_registers(tracee->tid).rip - SYSCALL_SIZE;
     tracee_replace_call(
         tracee->tid, &(struct call){SYS_prctl, {PR_SET_TSC, on ? PR_TSC_SIGSEGV : PR_TSC_ENABLE}});
     if (!on)
@@ -167,6 +171,11 @@ static bool strike(pid_list *list, pid_t tid)
 /* Returns whether the call was put off. */
 static bool take_call(struct traced_world *traced, struct tracee *tracee, const struct call *call)
 {
+    traced->burst = 0;
+    if (traced->lifter == tracee->tid) {
+        traced->lifter = 0;
+        return tracee->returns = true;
+    }
     bool starts_program = call->number == SYS_execve || call->number == SYS_execveat;
     bool real = traced->world.chance == CHANCE_REAL;
     bool is_new = strike(&traced->newcomers, tracee->tid);
@@ -204,6 +213,8 @@ static void finish_call(struct traced_world *traced, struct pending_call pending
     if (pending.kind == CALL_PUT_OFF) {
         registers.rip -= SYSCALL_SIZE;
         registers.rax = registers.orig_rax;
+    } else if (pending.kind == CALL_SLIPPED_IN) {
+        array_push(&traced->newcomers, pending.tid);
     } else if (pending.kind == CALL_ANSWERED) {
         registers.rax = (unsigned long long)pending.result;
     } else {
@@ -229,6 +240,22 @@ static void take_return(struct traced_world *traced)
     }
 }
 
+/* Let a thread that is stopped at rdtsc read the real counter until its next system call. */
+static bool lift_trap(struct traced_world *traced, struct user_regs_struct registers)
+{
+    uint16_t instruction = 0;
+    tracee_read(traced->tid, traced->call_site, &instruction, sizeof instruction);
+    if (instruction != SYSCALL_INSTRUCTION)
+        return false;
+    traced->lifter = traced->tid;
+    array_push(&traced->pending, (struct pending_call){traced->tid, registers, CALL_SLIPPED_IN});
+    registers.rip = traced->call_site;
+    registers.rax = SYS_prctl;
+    registers.rdi = PR_SET_TSC;
+    registers.rsi = PR_TSC_ENABLE;
+    return !ptrace(PTRACE_SETREGS, traced->tid, 0, &registers);
+}
+
 /* Returns whether the signal came from the trap on rdtsc. */
 static bool take_fault(struct traced_world *traced)
 {
@@ -240,6 +267,9 @@ static bool take_fault(struct traced_world *traced)
     if (!size)
         return false;
     traced->drew |= !is_in_loader(traced);
+    bool is_starting = !traced->hashes_output;
+    if (++traced->burst > TICK_BURST && is_starting && lift_trap(traced, registers))
+        return true;
     uint64_t ticks = world_ticks(&traced->world, &traced->host);
     registers.rax = (uint32_t)ticks;
     registers.rdx = ticks >> 32;

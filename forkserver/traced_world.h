@@ -20,6 +20,9 @@ struct traced_world {
     bool has_alarm;
     pid_list newcomers; /* have just started a program, and have no trap on rdtsc yet */
     pid_list leavers;   /* have had it lifted, to start one */
+    unsigned burst;     /* of trapped rdtsc instructions, since the last system call */
+    uint64_t call_site; /* the address of a syscall instruction */
+    pid_t lifter;       /* is about to make a call of ours there */
     ARRAY(struct pending_call) pending;
 };
 

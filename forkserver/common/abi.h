@@ -17,9 +17,10 @@
 #define THREAD_PENDING 32
 #define THREAD_RUNTIME 40 /* five words for the tracer's runtime */
 
-#define FLAG_TRAP      0x100
-#define FLAG_ALIGNMENT 0x40000
-#define SYSCALL_SIZE   2 /* of the instruction */
+#define FLAG_TRAP           0x100
+#define FLAG_ALIGNMENT      0x40000
+#define SYSCALL_INSTRUCTION 0x050f
+#define SYSCALL_SIZE        2 /* of the instruction */
 
 /* In place of a call's result. The kernel keeps these numbers to itself. */
 #define SYSCALL_RESTART        (-512) /* make it again after the signal */

@@ -114,7 +114,7 @@ struct orders {
     } jobs[JOB_LIMIT];
     char input_path[PATH_LIMIT];
     uint64_t server[8 * KIB]; /* a struct started_server */
-    char detours[64 * KIB]; /* as detour_list() writes them */
+    char detours[64 * KIB];   /* as detour_list() writes them */
     uint32_t area_count;
     struct area areas[AREA_LIMIT]; /* ascending */
     struct registers threads[THREAD_LIMIT];

@@ -55,3 +55,10 @@ def test_a_program_is_covered_whose_helper_reads_the_input_too(slime, build, tmp
                  "@@", check=None)
     maps = {path.read_text() for path in (tmp_path / "maps").iterdir()}
     assert len(maps) == (3 if way == "after" else 2), done.stderr
+
+
+def test_a_start_up_that_times_the_counter_gets_to_its_input(build, tmp_path):
+    """With a trap for each reading it would not, in time. The run's counter is made up again."""
+    program = build(PROGRAMS / "calibrates.c", "-O1")
+    paths = write_inputs(tmp_path / "inputs", ["counter"])
+    assert outcomes(replay("soft", paths, program, "@@", timeout_ms=1000)) == [("exit", 3)]

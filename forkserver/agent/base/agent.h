@@ -20,9 +20,9 @@ struct agent {
     int worker;    /* the pid that it has */
     int parent;    /* of the snapshot process */
     enum replacement replacement;
-    bool spawned;      /* this run has more processes than the worker, or has had */
-    bool lends_memory; /* to a child that runs beside this process */
-    bool is_borrowed;  /* by a child of vfork, whose calls do not last for us */
+    bool spawned;                  /* this run has more processes than the worker, or has had */
+    bool lends_memory;             /* to a child that runs beside this process */
+    bool is_borrowed;              /* by a child of vfork, whose calls do not last for us */
     bool child;                    /* this process was forked by the target */
     int program;                   /* 0, or if this process has called execve: its file, open */
     bool retain;                   /* memory that the run gives back may stay mapped */
@@ -42,8 +42,8 @@ static inline bool agent_holds_code(uint64_t address)
 static inline struct call agent_call_of(const struct registers *registers)
 {
     return (struct call){(int)registers->rax,
-                        {(long)registers->rdi, (long)registers->rsi, (long)registers->rdx,
-                         (long)registers->r10, (long)registers->r8, (long)registers->r9}};
+                         {(long)registers->rdi, (long)registers->rsi, (long)registers->rdx,
+                          (long)registers->r10, (long)registers->r8, (long)registers->r9}};
 }
 
 /* The current run still ends correctly, but this worker will run no other. */

@@ -190,7 +190,8 @@ long timers_set(const struct call *call, call_maker *make)
         real = wait_real_call(&wait, chance_host(), call, false, (long)scratch);
     signals_note_sent();
     int id = (int)call->argument[0];
-    bool is_put_back = call->number == SYS_timer_settime && id >= 0 && id < id_end && timers[id].exists;
+    bool is_put_back =
+        call->number == SYS_timer_settime && id >= 0 && id < id_end && timers[id].exists;
     changed |= is_put_back;
     long result = is_put_back ? agent_forward(&real) : make(&real);
     uint64_t ns = runs ? MAX(wait.ns, 1) : 0;

@@ -91,12 +91,12 @@ long turns_capture(size_t index, uint64_t mask)
 
 void turns_snapshot(void (*prepare)(struct turn *turn))
 {
-    static const uint8_t instruction[SYSCALL_SIZE] = {0x0f, 0x05};
     for (size_t i = 0; i < ORDERS->thread_count; i++) {
         struct turn *turn = &snapshot[i];
         turn->registers = ORDERS->threads[i];
-        if (i == ORDERS->point_thread ||
-            memcmp((void *)turn->registers.rip, instruction, sizeof instruction) != 0)
+        uint16_t instruction = 0;
+        sys_copy(&instruction, (void *)turn->registers.rip, sizeof instruction);
+        if (i == ORDERS->point_thread || instruction != SYSCALL_INSTRUCTION)
             continue;
         turn->registers.rip += SYSCALL_SIZE;
         turn->enters_call = true;
