@@ -1,5 +1,6 @@
 #include "fuzz/crash/bug_trial.h"
 
+#include "fuzz/crash/hot_loop.h"
 #include "fuzz/run/chances.h"
 #include "fuzz/run/timeouts.h"
 #include "util/clock.h"
@@ -13,16 +14,47 @@ struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct cr
 
 static bool is_same(const struct bug_trial *trial, const struct crash *crash)
 {
-    return crash->result.outcome == OUTCOME_CRASH && crash->signature == trial->signature;
+    return crash_has_cause(crash) && crash->signature == trial->signature;
+}
+
+/* A run on its way to a limit is cut short like a hang. */
+static int run_quickly(const struct bug_trial *trial, struct bytes input, enum outcome *outcome,
+                       struct hits *hits, struct error *error)
+{
+    struct run_result result;
+    chances_replay(trial->executor, trial->setup.chance);
+    int code = executor_run(trial->executor, input, 0, &result, hits, error);
+    if (!code)
+        *outcome = result.outcome == OUTCOME_LIMIT ? OUTCOME_TIMEOUT : result.outcome;
+    return code;
+}
+
+int bug_trial_glimpse(struct bug_trial *trial, struct bytes input, struct error *error)
+{
+    struct hits hits;
+    int code = run_quickly(trial, input, &trial->glimpsed, &hits, error);
+    if (!code)
+        trial->hot_edge = hot_loop_edge(hits);
+    return code;
+}
+
+/* Returns 1 unless the executor rules the input out. */
+static int may_show(const struct bug_trial *trial, struct bytes input, struct error *error)
+{
+    bool is_runaway = trial->glimpsed != OUTCOME_EXIT;
+    enum outcome outcome;
+    struct hits hits = {0};
+    int code = run_quickly(trial, input, &outcome, is_runaway ? &hits : NULL, error);
+    if (code || !is_runaway)
+        return code ? code : outcome == OUTCOME_CRASH;
+    return outcome == trial->glimpsed &&
+           (trial->hot_edge == EDGE_NONE || hot_loop_takes(hits, trial->hot_edge));
 }
 
 int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct error *error)
 {
-    struct run_result quick = {OUTCOME_CRASH};
-    if (trial->executor)
-        chances_replay(trial->executor, trial->setup.chance);
-    int code = trial->executor ? executor_run(trial->executor, input, 0, &quick, NULL, error) : 0;
-    if (code || quick.outcome != OUTCOME_CRASH)
+    int code = trial->executor ? may_show(trial, input, error) : 1;
+    if (code <= 0)
         return code;
     if (trial->hasty && trial->executor)
         return 1;

@@ -9,10 +9,17 @@ struct bug_trial {
     bool check_heap;
     struct executor *executor; /* NULL, or one that quickly rules out inputs that do not crash */
     bool hasty; /* take any crash on the executor for the bug; the caller checks the last */
+
+    /* For a hang or a limit, the executor's runs are cut short. This is what the first one did. */
+    enum outcome glimpsed;
+    uint32_t hot_edge;
 };
 
 /* Prepare for the bug of `crash`. */
 struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct crash *crash);
+
+/* For a hang or a limit, which `setup.expected` says: see what its `input` does on the executor. */
+int bug_trial_glimpse(struct bug_trial *trial, struct bytes input, struct error *error);
 
 /* Returns 1 if `input` shows the bug, 0 if not, or a negative errno. */
 int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct error *error);

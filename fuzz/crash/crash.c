@@ -1,21 +1,30 @@
 #include "fuzz/crash/crash.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "fuzz/crash/inspection.h"
 #include "fuzz/crash/replay.h"
+#include "fuzz/crash/spin.h"
 #include "props/symbols.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
 /* How much longer a run may take under the checking allocator than it did without. */
 #define CHECKED_SLOWDOWN 200
+/* For a run on its way to a limit, whose system calls are traced. */
+#define GROWING_NS (10 * NS_PER_SECOND)
+/* The allocator's arena, and room for the target and the agent. */
+#define ADDRESS_SPACE_NEEDED (ARENA_HEAP - ARENA_ADDRESS + ARENA_PAGES * ARENA_PAGE + GIB)
+#define DATA_NEEDED          (512 * MIB)
 
 struct how {
     enum allocator allocator;
     uint64_t chance;
     uint64_t watch;          /* 0, or a byte at which to stop when it is written */
     uint64_t read_signature; /* or, if this is not 0, when it is read by that bug */
+    bool follows_growth;
+    uint64_t packed_entry; /* see struct rust_panics */
 };
 
 static bool is_heap_error(const struct crash *crash)
@@ -35,6 +44,14 @@ static bool is_innocent(const struct crash *crash, uint64_t signature)
     return innocent;
 }
 
+/* A limit is explained so only if following its growth has shown nothing. */
+static bool needs_probe(const struct crash *crash, const struct crash_setup *setup, struct how how)
+{
+    if (!setup->explains_runaways || how.allocator || crash_has_cause(crash))
+        return false;
+    return crash->result.outcome == (how.follows_growth ? OUTCOME_LIMIT : OUTCOME_TIMEOUT);
+}
+
 static int run(struct crash **crash, const struct crash_setup *setup, struct how how,
                struct bytes input, struct error *error)
 {
@@ -43,6 +60,7 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
     target.show_output &= !how.allocator;
     struct inspection inspection;
     inspection_start(&inspection, setup->program, !how.allocator);
+    inspection.panics.packed_entry = how.packed_entry;
     struct plain_options options = {.target = &target,
                                     .timeout_ns = setup->timeout_ns,
                                     .stop = setup->stop,
@@ -52,6 +70,10 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
                                     .watch_reads = how.read_signature != 0,
                                     .observer = &inspection.observer};
     AUTO_FREE struct plain *plain = alloc_resize(NULL, 1, sizeof *plain);
+    if (how.follows_growth) {
+        inspection_follow_growth(&inspection, plain);
+        options.timeout_ns = MAX(2 * options.timeout_ns, GROWING_NS);
+    }
     *crash = NULL;
     int code = plain_start(plain, &options, input, error);
     while (!code) {
@@ -65,20 +87,55 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
         if (!is_innocent(*crash, how.read_signature))
             break;
     }
+    if (!code && needs_probe(*crash, setup, how))
+        (*crash)->grows = spin_explain(*crash, plain, setup->program);
     plain_stop(plain);
     inspection_stop(&inspection);
-    return code;
+    if (code || how.packed_entry || !inspection.packed_entry)
+        return code;
+    crash_free(*crash);
+    how.packed_entry = inspection.packed_entry;
+    return run(crash, setup, how, input, error);
 }
 
 static int attempt_plain(struct crash **crash, const struct crash_setup *setup, uint64_t chance,
                          struct bytes input, struct error *error)
 {
-    return run(crash, setup, (struct how){ALLOCATOR_OWN, chance}, input, error);
+    struct how how = {ALLOCATOR_OWN, chance, .follows_growth = setup->expected == OUTCOME_LIMIT};
+    int code = run(crash, setup, how, input, error);
+    if (code || !setup->explains_runaways || how.follows_growth)
+        return code;
+    /* A leak is one cause, whether the timeout or the limit happens to come first. */
+    bool unexplained = (*crash)->result.outcome == OUTCOME_LIMIT && !crash_has_cause(*crash);
+    if (!unexplained && !(*crash)->grows)
+        return 0;
+    AUTO_CRASH struct crash *followed = NULL;
+    how.follows_growth = true;
+    code = run(&followed, setup, how, input, error);
+    if (!code && followed->result.outcome == OUTCOME_LIMIT)
+        crash_replace(crash, &followed);
+    return code;
+}
+
+/* A second run that does not end would only cost time. */
+static int run_runaway(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                       struct error *error)
+{
+    int code = attempt_plain(crash, setup, CHANCE_REAL, input, error);
+    if (code || (*crash)->result.outcome != OUTCOME_EXIT || setup->chance == CHANCE_REAL)
+        return code;
+    AUTO_CRASH struct crash *replayed = NULL;
+    code = attempt_plain(&replayed, setup, setup->chance, input, error);
+    if (!code && replayed->result.outcome == setup->expected)
+        crash_replace(crash, &replayed);
+    return code;
 }
 
 int crash_run_plain(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                     struct error *error)
 {
+    if (setup->expected == OUTCOME_TIMEOUT || setup->expected == OUTCOME_LIMIT)
+        return run_runaway(crash, setup, input, error);
     return replay_run(attempt_plain, crash, setup, input, error);
 }
 
@@ -209,4 +266,33 @@ bool crash_can_check_heap(const struct program *program)
             return false;
     }
     return true;
+}
+
+/* Where its memory is refused, the allocator serves blocks unchecked. */
+static char *limit_obstacle(int resource, char option, uint64_t needed)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) || limit.rlim_cur >= needed)
+        return NULL;
+    return alloc_format("'ulimit -%c' is %lu, and that needs at least %lu; raise or lift the limit",
+                        option, limit.rlim_cur / KIB, needed / KIB);
+}
+
+/* The file of a packed program is static, whatever is packed in it. */
+static bool has_libraries(const struct program *program)
+{
+    for (uint32_t i = 0; i < program_module_count(program); i++)
+        if (program_module(program, i)->soname)
+            return true;
+    return false;
+}
+
+char *crash_heap_check_obstacle(const struct program *program)
+{
+    if (!crash_can_check_heap(program))
+        return alloc_format("the target has an allocator of its own");
+    if (!has_libraries(program))
+        return alloc_format("the target is linked statically");
+    return limit_obstacle(RLIMIT_AS, 'v', ADDRESS_SPACE_NEEDED)
+               ?: limit_obstacle(RLIMIT_DATA, 'd', DATA_NEEDED);
 }

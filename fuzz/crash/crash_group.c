@@ -150,10 +150,15 @@ static struct frame find_victim(const struct crash *crash)
     return (struct frame){stack->frames.items[0].pc, true};
 }
 
-void crash_group(struct crash *crash)
+const char *crash_group_class(const char *kind)
 {
     /* One bad index can reach past a block, into a freed one or into no memory at all. */
-    const char *kind = strstr(crash->kind, "-read") ?: strstr(crash->kind, "-write") ?: crash->kind;
+    return strstr(kind, "-read") ?: strstr(kind, "-write") ?: kind;
+}
+
+void crash_group(struct crash *crash)
+{
+    const char *kind = crash_group_class(crash->kind);
     crash->signature = XXH3_64bits(kind, strlen(kind));
     if (crash->grouping == GROUP_BY_VICTIM) {
         crash->place = find_victim(crash);
@@ -162,6 +167,8 @@ void crash_group(struct crash *crash)
         mix(crash, &crash->place, crash->place.function);
     } else if (crash->grouping == GROUP_BY_ALLOCATION) {
         crash->place = stack_frame_at(&crash->stack, crash->block.allocated_by, false);
+        mix(crash, &crash->place, crash->place.address);
+    } else if (crash->grouping == GROUP_BY_PLACE) {
         mix(crash, &crash->place, crash->place.address);
     } else {
         group_by_frames(crash);

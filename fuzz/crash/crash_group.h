@@ -5,3 +5,6 @@
 
 /* Once the kind is known: fill in the signature and the place. */
 void crash_group(struct crash *crash);
+
+/* The part of `kind` that the crashes of one bug share. */
+const char *crash_group_class(const char *kind);

@@ -1,6 +1,17 @@
 #include "fuzz/crash/crash_record.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+
+void crash_name_runaway(struct crash *crash)
+{
+    static const char *const limits[] = {[LIMIT_MEMORY] = "out-of-memory",
+                                         [LIMIT_DISK] = "disk-limit",
+                                         [LIMIT_PROCESSES] = "process-limit"};
+    bool is_hang = crash->result.outcome == OUTCOME_TIMEOUT;
+    snprintf(crash->kind, sizeof crash->kind, "%s",
+             is_hang ? "hang" : limits[crash->result.status]);
+}
 
 void crash_free(struct crash *crash)
 {
@@ -10,7 +21,7 @@ void crash_free(struct crash *crash)
     free(crash->instruction);
     free(crash->stated_place);
     free(crash->followed_by);
-    array_free(&crash->last_frames);
+    array_free(&crash->loop);
     free(crash->errors);
     free(crash);
 }

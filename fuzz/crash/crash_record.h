@@ -11,9 +11,10 @@ enum grouping {
     GROUP_BY_RECURSION, /* the function by which the recursion is entered */
     GROUP_BY_VICTIM,    /* the function whose frame was overwritten; its callers are lost */
     GROUP_BY_ALLOCATION,
+    GROUP_BY_PLACE, /* that has been found already: the head of a loop */
 };
 
-/* How one run ended. All but the results is for OUTCOME_CRASH. */
+/* How one run ended. All from `kind` on is for one that crash_has_cause(). */
 struct crash {
     struct run_result result;
     struct run_result plain; /* under the target's own allocator */
@@ -21,6 +22,7 @@ struct crash {
     /* For OUTCOME_EXIT: the run did what a fuzzer's run can take for a crash, and it was none. It
      * survived a fault, or exited with the status of a panic. */
     bool false_alarm;
+    bool took_input;
     enum allocator allocator; /* that it takes to see the crash */
     uint64_t chance;          /* of this run; CHANCE_REAL if it ran as it is */
 
@@ -39,8 +41,27 @@ struct crash {
     char *instruction;                  /* or NULL */
     char *errors;                       /* the end of the target's standard error */
     struct stack stack;
-    frame_list last_frames; /* where the process ended, which may be long after what went wrong */
+
+    const char *activity; /* of a hang, in words; or NULL */
+    ARRAY(uint64_t)
+    loop;            /* the instructions that it goes through, ascending, in `place`'s module */
+    bool grows;      /* a hang whose memory is large and growing */
+    uint64_t growth; /* towards a limit: the bytes or tasks that came from `place`; or 0 */
 };
+
+/* Whether the run crashed, or is a hang or a limit that has been explained. */
+static inline bool crash_has_cause(const struct crash *crash)
+{
+    return crash->result.outcome != OUTCOME_EXIT && crash->kind[0];
+}
+
+static inline bool crash_is_explained_runaway(const struct crash *crash)
+{
+    return crash_has_cause(crash) && crash->result.outcome != OUTCOME_CRASH;
+}
+
+/* Give a hang or a limit its kind. */
+void crash_name_runaway(struct crash *crash);
 
 void crash_free(struct crash *crash);
 void crash_cleanup(struct crash **crash);

@@ -11,4 +11,7 @@ struct crash_setup {
     bool check_heap;                    /* crash_examine() may use the checking allocator */
     uint64_t chance;                    /* that the input was found under, or CHANCE_REAL */
     const struct snapshot_point *point; /* NULL, or saves a run under that value the search */
+    bool explains_runaways; /* find the cause of a hang or a limit too, which takes more time */
+    /* OUTCOME_TIMEOUT or OUTCOME_LIMIT if the input is known to end so, which saves runs. */
+    enum outcome expected;
 };

@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "fuzz/crash/crash.h"
 #include "fuzz/run/budget.h"
-#include "props/module.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -19,9 +17,6 @@
 #define SLOWDOWN         2 /* of the timeout */
 /* Each restart of the target may add a copy of the allocator to the executor's modules. */
 #define MODULE_LIMIT 1000
-/* The allocator's arena, and room for the target and the agent. */
-#define ADDRESS_SPACE_NEEDED (ARENA_HEAP - ARENA_ADDRESS + ARENA_PAGES * ARENA_PAGE + GIB)
-#define DATA_NEEDED          (512 * MIB)
 
 struct waiting {
     uint8_t *data;
@@ -146,26 +141,11 @@ static int give_up(struct heap_check *check, const char *reason)
     return 0;
 }
 
-/* Where its memory is refused, the allocator serves blocks unchecked. */
-static void check_limit(struct heap_check *check, int resource, char option, uint64_t needed)
-{
-    struct rlimit limit;
-    if (check->unable || getrlimit(resource, &limit) || limit.rlim_cur >= needed)
-        return;
-    AUTO_FREE char *reason =
-        alloc_format("'ulimit -%c' is %lu, and that needs at least %lu; raise or lift the limit",
-                     option, limit.rlim_cur / KIB, needed / KIB);
-    give_up(check, reason);
-}
-
 static int open_executor(struct heap_check *check, struct bytes sample, struct error *error)
 {
-    if (!crash_can_check_heap(check->program))
-        return give_up(check, "the target has an allocator of its own");
-    check_limit(check, RLIMIT_AS, 'v', ADDRESS_SPACE_NEEDED);
-    check_limit(check, RLIMIT_DATA, 'd', DATA_NEEDED);
-    if (check->unable)
-        return 0;
+    AUTO_FREE char *obstacle = crash_heap_check_obstacle(check->program);
+    if (obstacle)
+        return give_up(check, obstacle);
     check->options.sample = sample;
     check->options.program = program_create(NULL);
     int code = executor_open(&check->executor, &check->options, error);
@@ -175,10 +155,6 @@ static int open_executor(struct heap_check *check, struct bytes sample, struct e
     }
     if (code)
         return code == -EINTR ? code : give_up(check, error->message);
-    struct module *image;
-    const char *path = executor_status(check->executor).image;
-    if (!program_open_module(check->options.program, path, &image, error) && image->is_static)
-        return give_up(check, "the target is linked statically");
     triage_lend_checked(check->triage, check->executor);
     return 0;
 }

@@ -27,8 +27,12 @@ static bool ends(void *context, const struct ending *ending)
     enum rust_end rust = rust_panics_judge(&inspection->panics, ending).end;
     if (rust == RUST_PANIC)
         return true;
-    if (rust == RUST_NO_PANIC && ending->wait_status == W_EXITCODE(RUST_PANIC_EXIT, 0))
+    bool as_panic = ending->wait_status == W_EXITCODE(RUST_PANIC_EXIT, 0);
+    if (rust == RUST_NO_PANIC && as_panic)
         inspection->false_alarm = true;
+    if (rust == RUST_UNKNOWN && as_panic && inspection->follows_panics && !inspection->packed_entry)
+        inspection->packed_entry =
+            rust_panics_find_packed(&inspection->panics, ending->before.thread);
     if (!handled_fault_is_possible(ending))
         return false;
     struct stack stack;
@@ -40,6 +44,19 @@ static bool ends(void *context, const struct ending *ending)
     return in_handler;
 }
 
+static bool stops(void *context, const struct tracee_stop *stop)
+{
+    struct inspection *inspection = context;
+    growth_follow(&inspection->growth, stop);
+    return false;
+}
+
+void inspection_follow_growth(struct inspection *inspection, const struct plain *plain)
+{
+    inspection->growth = (struct growth){inspection->panics.program, plain};
+    inspection->observer.stops = stops;
+}
+
 void inspection_start(struct inspection *inspection, struct program *program, bool follows_panics)
 {
     *inspection =
@@ -49,6 +66,7 @@ void inspection_start(struct inspection *inspection, struct program *program, bo
 void inspection_stop(struct inspection *inspection)
 {
     rust_panics_free(&inspection->panics);
+    growth_free(&inspection->growth);
 }
 
 static void copy_frames(frame_list *to, const frame_list *from)
@@ -81,7 +99,6 @@ static void record_crash(struct inspection *inspection, const struct plain *plai
     crash->errors = copy_text(plain->errors);
     stack_open(&crash->stack, inspection->panics.program, ending->before.thread);
     stack_unwind(&crash->stack, &crash->moment.registers);
-    copy_frames(&crash->last_frames, &crash->stack.frames);
 
     const struct moment *handled = handled_fault_find(&crash->stack, ending);
     if (handled) {
@@ -95,6 +112,8 @@ static void record_crash(struct inspection *inspection, const struct plain *plai
         record_panic(crash, &rust);
     else
         crash_diagnose(crash, &plain->options);
+    if (crash->result.outcome == OUTCOME_LIMIT)
+        crash_name_runaway(crash);
     crash_group(crash);
 }
 
@@ -102,8 +121,11 @@ void inspection_record(struct inspection *inspection, const struct plain *plain,
                        struct crash *crash)
 {
     crash->result = plain->result;
+    crash->took_input = plain->has_input;
     crash->false_alarm = crash->result.outcome == OUTCOME_EXIT && inspection->false_alarm;
     if (crash->result.outcome == OUTCOME_CRASH)
         record_crash(inspection, plain, crash);
+    else if (crash->result.outcome == OUTCOME_LIMIT)
+        growth_record(&inspection->growth, plain, crash);
     crash->plain = crash->result;
 }

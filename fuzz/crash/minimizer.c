@@ -4,26 +4,42 @@
 
 #include "fuzz/crash/bug_trial.h"
 #include "fuzz/crash/crash.h"
+#include "fuzz/crash/invocation.h"
 #include "fuzz/crash/shrink.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
 /* Bugs take turns of this length at being minimized, so that a slow one holds up no other. */
 #define TURN_NS (250 * NS_PER_MS)
+/* Each turn ends with a whole run, which for a hang is long. */
+#define RUNAWAY_TURN_NS (2 * NS_PER_SECOND)
+/* A minimized bug that shows in so many runs in a row is steady. */
+#define STEADY_RUNS 5
 
 /* The minimizing of one bug. */
 struct task {
     size_t bug;
     struct shrink shrink; /* zero until it has begun */
     struct bug_trial trial;
-    bool careful;  /* haste has once led to another bug */
-    bool improved; /* the shrink's best input is not on disk yet */
+    bool careful;   /* haste has once led to another bug */
+    bool improved;  /* the shrink's best input is not on disk yet */
+    unsigned shown; /* by the minimized input */
     uint64_t spent_ns;
 };
 
-void minimizer_add(struct minimizer *minimizer, size_t bug)
+/* Only a crash is quick enough to be repeated for its steadiness. */
+static bool has_work(const struct bug *bug)
 {
-    array_push(&minimizer->tasks, (struct task){bug});
+    return !bug->minimized ||
+           (bug->outcome == OUTCOME_CRASH && bug->steadiness == STEADINESS_UNKNOWN);
+}
+
+void minimizer_add(struct minimizer *minimizer, const struct bug *bug)
+{
+    AUTO_INVOCATION struct invocation invocation;
+    if (invocation_parse(&invocation, bug->command) && has_work(bug) && !bug->fixed &&
+        !bug->unproven && invocation_matches(&invocation, minimizer->known->setup.target))
+        array_push(&minimizer->tasks, (struct task){(size_t)(bug - minimizer->known->list.items)});
 }
 
 void minimizer_free(struct minimizer *minimizer)
@@ -42,24 +58,59 @@ static int reproduce(const struct minimizer *minimizer, const struct bug *bug, s
     return code ? code : known_bugs_find(minimizer->known, *crash) == bug;
 }
 
-/* This and the next two return 1 while the task has more to do. */
-static int begin_task(struct minimizer *minimizer, struct task *task, struct error *error)
+static int mark_steadiness(struct bug *bug, enum steadiness steadiness, struct error *error)
+{
+    bug->steadiness = steadiness;
+    return bug_update(bug, error);
+}
+
+/* This and the next four return 1 while the task has more to do. */
+static int begin_runaway(struct minimizer *minimizer, struct task *task, struct executor *executor,
+                         struct bytes input, struct error *error)
+{
+    const struct bug *bug = &minimizer->known->list.items[task->bug];
+    task->trial =
+        (struct bug_trial){known_bugs_setup(minimizer->known, bug), bug->current_signature,
+                           .executor = executor, .hasty = !task->careful};
+    int code = bug_trial_glimpse(&task->trial, input, error);
+    if (code || task->trial.glimpsed == OUTCOME_EXIT)
+        return code;
+    shrink_start(&task->shrink, input);
+    return 1;
+}
+
+/* A bug that is minimized already only has its runs counted. */
+static int begin_crash(struct minimizer *minimizer, struct task *task, struct bytes input,
+                       struct error *error)
 {
     struct bug *bug = &minimizer->known->list.items[task->bug];
-    int code = known_bugs_learn_signature(minimizer->known, bug, error);
-    AUTO_FREE char *data = NULL;
-    struct bytes input;
-    if (code || !known_bugs_read_input(bug, &data, &input))
-        return code;
     AUTO_CRASH struct crash *crash = NULL;
     int same = reproduce(minimizer, bug, input, &crash, error);
-    if (same > 0) {
-        shrink_start(&task->shrink, input);
-        struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
-        task->trial = bug_trial_make(&setup, crash);
-        task->trial.hasty = !task->careful;
-    }
-    return same;
+    if (same < 0)
+        return same;
+    if (!same || (bug->minimized && crash->chance != CHANCE_REAL))
+        return mark_steadiness(bug, STEADINESS_FLAKY, error);
+    if (bug->minimized)
+        return ++task->shown < STEADY_RUNS ? 1 : mark_steadiness(bug, STEADINESS_STEADY, error);
+    shrink_start(&task->shrink, input);
+    struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
+    task->trial = bug_trial_make(&setup, crash);
+    task->trial.hasty = !task->careful;
+    return 1;
+}
+
+static int begin_task(struct minimizer *minimizer, struct task *task, struct executor *executor,
+                      struct error *error)
+{
+    const struct bug *bug = &minimizer->known->list.items[task->bug];
+    struct bytes input;
+    if (bug_read_input(bug, &input, &(struct error){0}))
+        return 0;
+    int more = bug->outcome == OUTCOME_CRASH
+                   ? begin_crash(minimizer, task, input, error)
+                   : begin_runaway(minimizer, task, executor, input, error);
+    free((void *)input.data);
+    return more;
 }
 
 /* The report is made anew, so that its addresses and registers are those of the saved input. */
@@ -77,16 +128,19 @@ static int save_best(struct minimizer *minimizer, struct task *task, bool done, 
     }
     task->improved = false;
     bug->minimized = done;
-    int code =
-        crash ? known_bugs_save(minimizer->known, bug, crash, best, error) : bug_update(bug, error);
-    return code ? code : !done;
+    struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
+    int code = crash ? known_bugs_save(minimizer->known, bug, crash, &setup, best, error)
+                     : bug_update(bug, error);
+    if (done)
+        shrink_free(&task->shrink);
+    return code ? code : has_work(bug);
 }
 
 static int try_next(struct minimizer *minimizer, struct task *task, struct executor *executor,
                     struct error *error)
 {
     if (!task->shrink.data)
-        return begin_task(minimizer, task, error);
+        return begin_task(minimizer, task, executor, error);
     struct bytes input;
     if (!shrink_next(&task->shrink, &input))
         return save_best(minimizer, task, true, error);
@@ -106,7 +160,8 @@ int minimizer_step(struct minimizer *minimizer, struct executor *executor, struc
     uint64_t started = clock_ns();
     int more = try_next(minimizer, tasks, executor, error);
     tasks->spent_ns += clock_ns() - started;
-    if (more < 0 || (more && tasks->spent_ns < TURN_NS))
+    bool is_crash = minimizer->known->list.items[tasks->bug].outcome == OUTCOME_CRASH;
+    if (more < 0 || (more && tasks->spent_ns < (is_crash ? TURN_NS : RUNAWAY_TURN_NS)))
         return MIN(more, 0);
     if (more && tasks->improved)
         more = save_best(minimizer, tasks, false, error);

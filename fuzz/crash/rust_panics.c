@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "fuzz/crash/references.h"
@@ -64,13 +65,28 @@ void rust_panics_begin(struct rust_panics *panics, pid_t thread, bool is_program
     if (process)
         process->pid = 0;
     AUTO_FREE char *image = alloc_format("/proc/%d/exe", thread);
-    if (!target_is_rust(image))
+    uint64_t entry = target_is_rust(image) ? read_entry(thread) : panics->packed_entry;
+    if (!entry)
         return;
     process = alloc_zeroed(1, sizeof *process);
-    *process = (struct rust_process){thread, read_entry(thread)};
+    *process = (struct rust_process){thread, entry};
     array_push(&panics->processes, process);
     /* The runtime may be a library, which is loaded by then. */
     plain_set_breakpoint(thread, SLOT_PANIC, process->entry);
+}
+
+uint64_t rust_panics_find_packed(const struct rust_panics *panics, pid_t thread)
+{
+    struct stack stack;
+    stack_open(&stack, panics->program, thread);
+    uint64_t entry = 0;
+    array_each (mapping, &stack.layout.mappings) {
+        const struct module *module = mapping->module;
+        if (module && module->unpacked && module->entry && target_is_rust(module->content))
+            entry = module->entry + mapping->bias;
+    }
+    stack_close(&stack);
+    return entry;
 }
 
 /* Where the runtime's function with this message starts, or 0. */
@@ -112,7 +128,7 @@ static char *read_location(const struct stack *stack, uint64_t address)
     const struct mapping *mapping = layout_find(&stack->layout, address);
     char file[PATH_MAX];
     /* It is a constant of the program, which the message and the input are not. */
-    if (!mapping || !mapping->inode ||
+    if (!mapping || (!mapping->inode && mapping->protection & PROT_WRITE) ||
         stack_read(stack, address, &source, sizeof source) != sizeof source ||
         source.length >= sizeof file || !source.line || !source.column ||
         stack_read(stack, source.file, file, source.length) != source.length)

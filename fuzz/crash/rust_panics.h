@@ -17,9 +17,10 @@ struct rust_panic {
     frame_list frames;
 };
 
-/* Start with all but `program` zero. */
+/* Start with `processes` empty. */
 struct rust_panics {
     struct program *program;
+    uint64_t packed_entry; /* 0, or what rust_panics_find_packed() gave in an earlier run */
     ARRAY(struct rust_process *) processes;
 };
 
@@ -40,6 +41,10 @@ struct rust_verdict {
 void rust_panics_begin(struct rust_panics *panics, pid_t thread, bool is_program);
 void rust_panics_break(struct rust_panics *panics, pid_t thread,
                        const struct user_regs_struct *registers);
+
+/* Where a Rust program starts that the process of `thread` has unpacked, or 0. Its file shows
+ * neither that it is in Rust nor where to stop, so only a second run can follow it. */
+uint64_t rust_panics_find_packed(const struct rust_panics *panics, pid_t thread);
 
 /* Whether it is a panic that ends a program. */
 struct rust_verdict rust_panics_judge(struct rust_panics *panics, const struct ending *ending);

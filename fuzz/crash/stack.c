@@ -6,10 +6,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "forkserver/common/abi.h"
 #include "forkserver/heap/arena.h"
+#include "props/frame_shape.h"
 #include "props/functions.h"
 #include "props/instruction.h"
 #include "props/symbols.h"
+#include "props/unpacked.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -127,6 +130,16 @@ static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf
                                     file, elf);
 }
 
+/* A debug file's tables could change the frames, and so a bug's ID. */
+static int find_no_debug_file(Dwfl_Module *module, void **context, const char *name,
+                              Dwarf_Addr base, const char *file, const char *link, GElf_Word crc,
+                              char **found)
+{
+    (void)module, (void)context, (void)name, (void)base, (void)file, (void)link, (void)crc;
+    *found = NULL;
+    return -1;
+}
+
 static int set_context(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
                        void *stack)
 {
@@ -148,12 +161,45 @@ static void read_layout(struct stack *stack, struct program *program)
         *(char *)rawmemchr(line, '/') = '.';
     }
     layout_parse(&stack->layout, program, text);
+    unpacked_attach(&stack->layout, program, stack->thread, AGENT_BASE);
+}
+
+static int keep_if_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+                        void *stack_pointer)
+{
+    (void)context;
+    const struct stack *stack = stack_pointer;
+    Dwarf_Addr end;
+    dwfl_module_info(module, NULL, NULL, &end, NULL, NULL, NULL, NULL);
+    array_each (mapping, &stack->layout.mappings)
+        if (mapping->module && mapping->module->unpacked && mapping->start < end &&
+            base < mapping->end)
+            return DWARF_CB_OK;
+    dwfl_report_module(stack->dwfl, name, base, end);
+    return DWARF_CB_OK;
+}
+
+/* libdw takes a memfd for a module, so a second round puts the unpacked ones in place of those. */
+static void report_modules(struct stack *stack)
+{
+    dwfl_linux_proc_report(stack->dwfl, stack->thread);
+    dwfl_report_end(stack->dwfl, NULL, NULL);
+    dwfl_report_begin(stack->dwfl);
+    dwfl_getmodules(stack->dwfl, keep_if_file, stack, 0);
+    const struct module *last = NULL;
+    array_each (mapping, &stack->layout.mappings) {
+        const struct module *module = mapping->module;
+        if (!module || !module->unpacked || module == last)
+            continue;
+        dwfl_report_elf(stack->dwfl, module->name, module->content, -1, mapping->bias, true);
+        last = module;
+    }
+    dwfl_report_end(stack->dwfl, NULL, NULL);
 }
 
 void stack_open(struct stack *stack, struct program *program, pid_t thread)
 {
-    /* By build id only: libdw's standard search would ask debuginfod servers. */
-    static const Dwfl_Callbacks files = {find_elf, dwfl_build_id_find_debuginfo};
+    static const Dwfl_Callbacks files = {find_elf, find_no_debug_file};
     static const Dwfl_Thread_Callbacks threads = {
         .next_thread = next_thread,
         .memory_read = read_word,
@@ -165,13 +211,12 @@ void stack_open(struct stack *stack, struct program *program, pid_t thread)
     read_layout(stack, program);
     stack->module_count = program_module_count(program);
     stack->functions = alloc_zeroed(stack->module_count, sizeof(struct functions *));
-    dwfl_linux_proc_report(stack->dwfl, thread);
-    dwfl_report_end(stack->dwfl, NULL, NULL);
+    report_modules(stack);
     dwfl_getmodules(stack->dwfl, set_context, stack, 0);
     dwfl_attach_state(stack->dwfl, NULL, thread, &threads, stack);
 }
 
-void stack_close(struct stack *stack)
+void stack_keep_frames(struct stack *stack)
 {
     if (!stack->thread)
         return;
@@ -182,8 +227,13 @@ void stack_close(struct stack *stack)
     dwfl_end(stack->dwfl);
     file_cleanup(&stack->memory);
     layout_free(&stack->layout);
-    array_free(&stack->frames);
     stack->thread = 0;
+}
+
+void stack_close(struct stack *stack)
+{
+    stack_keep_frames(stack);
+    array_free(&stack->frames);
 }
 
 /* Without unwinding tables libdw guesses, and a bad guess is no sign of damage. */
@@ -242,6 +292,46 @@ static void add_callers(struct stack *stack, struct user_regs_struct registers, 
     }
 }
 
+/* Make `registers`, which are those of `frame` or of one that it has called, those of its call. */
+static bool leave_frame(const struct stack *stack, const struct frame *frame,
+                        struct user_regs_struct *registers)
+{
+    struct frame_shape shape;
+    if (!frame_shape_at(frame->module, find_function(stack, frame), frame->address, &shape))
+        return false;
+    uint64_t top = registers->rsp;
+    if (registers->rip != frame->pc && registers->rip != inner_address(frame)) {
+        while (stack_word(stack, top) != frame->pc && top < registers->rsp + SCAN_BYTES)
+            top += sizeof top;
+        top += sizeof top;
+    }
+    uint64_t slot = top + (uint64_t)shape.size;
+    if (!stack_is_return_address(stack, stack_word(stack, slot)))
+        return false;
+    registers->rip = stack_word(stack, slot) - 1;
+    registers->rsp = slot + sizeof slot;
+    if (shape.saved_rbp)
+        registers->rbp = stack_word(stack, slot - (uint64_t)shape.saved_rbp);
+    return true;
+}
+
+/* Replace libdw's guesses at the callers of unpacked code that has no tables. */
+static void add_callers_of_unpacked(struct stack *stack, struct user_regs_struct registers)
+{
+    frame_list *frames = &stack->frames;
+    for (size_t i = 0; i < frames->count && i + 1 < STACK_FRAME_LIMIT; i++) {
+        const struct frame *frame = &frames->items[i];
+        if (!frame->module || !frame->module->unpacked || has_tables(stack, frame) ||
+            !leave_frame(stack, frame, &registers))
+            continue;
+        frames->count = i + 1;
+        stack->smashed = false;
+        add_frames(stack, &registers);
+        if (frames->count > i + 1)
+            frames->items[i + 1] = stack_frame_at(stack, registers.rip + 1, false);
+    }
+}
+
 void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
 {
     stack->frames.count = 0;
@@ -251,6 +341,7 @@ void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
         add_frames(stack, registers);
     if (!stack->frames.count)
         array_push(&stack->frames, stack_frame_at(stack, registers->rip, true));
+    add_callers_of_unpacked(stack, *registers);
     stack->guessed = false;
     array_each (frame, &stack->frames) {
         bool sure = has_tables(stack, frame);
@@ -261,18 +352,4 @@ void stack_unwind(struct stack *stack, const struct user_regs_struct *registers)
      * top of the stack. */
     if (lost)
         add_callers(stack, *registers, in_code ? SCAN_BYTES : sizeof(uint64_t));
-}
-
-/* Each unit is asked in turn: libdw's own look-up needs an index that Clang does not write. */
-const char *stack_source(const struct stack *stack, const struct frame *frame, int *line)
-{
-    Dwfl_Module *module = dwfl_addrmodule(stack->dwfl, inner_address(frame));
-    Dwarf_Addr bias;
-    for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(module, unit, &bias));) {
-        uint64_t address = inner_address(frame) - bias;
-        Dwarf_Line *found = dwarf_haspc(unit, address) > 0 ? dwarf_getsrc_die(unit, address) : NULL;
-        if (found && dwarf_lineno(found, line) == 0)
-            return dwarf_linesrc(found, NULL, NULL);
-    }
-    return NULL;
 }

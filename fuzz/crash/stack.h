@@ -40,6 +40,8 @@ struct stack {
 
 /* Look at the process of `thread`. `stack` must not move until it is closed. */
 void stack_open(struct stack *stack, struct program *program, pid_t thread);
+/* Let go of the process. Only the frames are left, and the stack may then move. */
+void stack_keep_frames(struct stack *stack);
 /* Does nothing to a zeroed stack. */
 void stack_close(struct stack *stack);
 
@@ -59,5 +61,3 @@ struct extent stack_function(const struct stack *stack, const struct frame *fram
 
 /* The frame that `pc` would have. */
 struct frame stack_frame_at(const struct stack *stack, uint64_t pc, bool interrupted);
-/* The source file of a frame and its line, if the module has debugging information; else NULL. */
-const char *stack_source(const struct stack *stack, const struct frame *frame, int *line);

@@ -18,7 +18,8 @@
 struct triage {
     struct known_bugs known;
     struct minimizer minimizer;
-    const char *directory;
+    struct runaways runaways;
+    struct build_stamp stamp;
     uint64_t saved_ns;
     struct budget confirming, minimizing, saving;
 };
@@ -26,28 +27,67 @@ struct triage {
 struct triage *triage_open(const struct triage_options *options)
 {
     struct triage *triage = alloc_zeroed(1, sizeof *triage);
+    struct crash_setup setup = {options->target, options->program,        FIRST_TIMEOUT_NS,
+                                options->stop,   !options->no_heap_check, CHANCE_REAL,
+                                options->point};
     *triage = (struct triage){
+        .known = {setup, &triage->stamp, options->directory, BUG_FOLDER},
         .minimizer = {&triage->known},
-        .known.setup = {options->target, options->program, FIRST_TIMEOUT_NS, options->stop,
-                        !options->no_heap_check, CHANCE_REAL, options->point},
-        .directory = options->directory,
+        .runaways.known = {setup, &triage->stamp, options->directory, RUNAWAY_FOLDER},
         .confirming = {.percent = 10, .advance_ns = NS_PER_SECOND},
         .minimizing = {.percent = 5, .advance_ns = 500 * NS_PER_MS},
         .saving = {.percent = 1, .advance_ns = 50 * NS_PER_MS},
     };
-    bug_list_load(&triage->known.list, options->directory, BUG_FOLDER);
-    for (size_t i = 0; i < triage->known.list.count; i++)
-        if (!triage->known.list.items[i].minimized)
-            minimizer_add(&triage->minimizer, i);
+    build_stamp_open(&triage->stamp, options->target);
+    runaways_open(&triage->runaways);
     return triage;
 }
 
 void triage_close(struct triage *triage)
 {
-    bug_list_free(&triage->known.list);
-    table_free(&triage->known.unsaved);
+    runaways_close(&triage->runaways);
     minimizer_free(&triage->minimizer);
+    known_bugs_close(&triage->known);
+    build_stamp_close(&triage->stamp);
     free(triage);
+}
+
+/* Returns 1 if the target has changed. */
+static int review_folder(const struct review *review, struct minimizer *minimizer,
+                         struct error *error)
+{
+    int changed = review_own(review, minimizer->known, error);
+    array_each (bug, &minimizer->known->list)
+        minimizer_add(minimizer, bug);
+    int code = changed < 0 ? changed : review_others(review, minimizer->known, error);
+    return code ? code : changed;
+}
+
+/* What the input of an old bug shows now is a bug of its own. */
+static int add_successor(struct triage *triage, const struct bug *bug, uint64_t timeout_ns,
+                         struct error *error)
+{
+    struct bytes input;
+    if (!bug->fails_otherwise || bug_read_input(bug, &input, &(struct error){0}))
+        return 0;
+    int code = triage_crash(triage, input, bug->chance, timeout_ns, &(struct verdict){0}, error);
+    free((void *)input.data);
+    return code;
+}
+
+int triage_review(struct triage *triage, const struct review *review, struct error *error)
+{
+    int bugs = review_folder(review, &triage->minimizer, error);
+    int causes = bugs < 0 ? bugs : review_folder(review, &triage->runaways.minimizer, error);
+    int code = MIN(causes, 0);
+    for (size_t i = 0; !code && i < triage->known.list.count; i++)
+        code = add_successor(triage, &triage->known.list.items[i], review->hang_ns, error);
+    return code ? code : bugs || causes;
+}
+
+struct runaways *triage_runaways(struct triage *triage)
+{
+    return &triage->runaways;
 }
 
 void triage_lend_checked(struct triage *triage, struct executor *executor)
@@ -64,40 +104,26 @@ static void locate(struct verdict *verdict, const struct crash *crash)
         }
 }
 
-static int record(struct triage *triage, const struct crash *crash, struct bytes input,
-                  struct verdict *verdict, struct error *error)
+static int record(struct triage *triage, const struct crash *crash, const struct crash_setup *setup,
+                  struct bytes input, struct verdict *verdict, struct error *error)
 {
     *verdict = (struct verdict){crash->result.outcome, crash->result.status, crash->false_alarm};
+    if (crash_is_explained_runaway(crash))
+        return runaways_record(&triage->runaways, crash, setup, input, error);
+    if (verdict->outcome == OUTCOME_LIMIT)
+        runaways_offer(&triage->runaways, input, setup->chance, OUTCOME_LIMIT, 0);
     if (verdict->outcome != OUTCOME_CRASH)
         return 0;
     if (crash->plain.outcome == OUTCOME_CRASH)
         verdict->status = crash->plain.status;
-    array_each (known, &triage->known.list) {
-        int code = known_bugs_find(&triage->known, crash)
-                       ? 0
-                       : known_bugs_learn_signature(&triage->known, known, error);
-        if (code)
-            return code;
-    }
-    struct bug *bug = known_bugs_find(&triage->known, crash);
-    verdict->new_bug = !bug;
-    verdict->signature = bug ? bug->signature : crash->signature;
+    struct bug *bug;
+    int added = known_bugs_add(&triage->known, crash, setup, input, &bug, error);
+    verdict->new_bug = added > 0;
+    verdict->signature = bug->signature;
     locate(verdict, crash);
-    if (bug) {
-        bug->crashes++;
-        *table_slot(&triage->known.unsaved, bug->signature) = 1;
-        return 0;
-    }
-    minimizer_add(&triage->minimizer, triage->known.list.count);
-    array_push(&triage->known.list,
-               (struct bug){.signature = crash->signature,
-                            .current_signature = crash->signature,
-                            .directory = bug_directory(triage->directory, crash->signature),
-                            .crashes = 1,
-                            .found = time(NULL),
-                            .chance = triage->known.setup.chance});
-    return known_bugs_save(&triage->known, &triage->known.list.items[triage->known.list.count - 1],
-                           crash, input, error);
+    if (verdict->new_bug)
+        minimizer_add(&triage->minimizer, bug);
+    return MIN(added, 0);
 }
 
 int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
@@ -111,22 +137,23 @@ int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uin
     if (!code && !known_bugs_find(&triage->known, crash))
         code = crash_find_cause(&crash, &triage->known.setup, input, error);
     if (!code)
-        code = record(triage, crash, input, verdict, error);
+        code = record(triage, crash, &triage->known.setup, input, verdict, error);
     budget_spend(&triage->confirming, started, clock_ns());
     return code;
 }
 
 int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
-               struct verdict *verdict, struct error *error)
+               bool explains_runaways, struct verdict *verdict, struct error *error)
 {
     struct crash_setup setup = triage->known.setup;
     setup.timeout_ns = timeout_ns;
-    setup.chance = triage->known.setup.chance = CHANCE_REAL;
+    setup.chance = CHANCE_REAL;
+    setup.explains_runaways = explains_runaways;
     AUTO_CRASH struct crash *crash = NULL;
     int code = crash_run_plain(&crash, &setup, input, error);
     if (!code && crash->result.outcome == OUTCOME_CRASH && !known_bugs_find(&triage->known, crash))
         code = crash_find_cause(&crash, &setup, input, error);
-    return code ? code : record(triage, crash, input, verdict, error);
+    return code ? code : record(triage, crash, &setup, input, verdict, error);
 }
 
 int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
@@ -143,7 +170,7 @@ int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance
         if (!code)
             crash_note_plain(crash, plain);
     }
-    return code ? code : record(triage, crash, input, verdict, error);
+    return code ? code : record(triage, crash, &triage->known.setup, input, verdict, error);
 }
 
 bool triage_has_time(const struct triage *triage)
@@ -189,5 +216,5 @@ int triage_finish(struct triage *triage, struct executor *executor, struct error
 
 size_t triage_bug_count(const struct triage *triage)
 {
-    return triage->known.list.count;
+    return known_bugs_count_open(&triage->known);
 }

@@ -1,13 +1,14 @@
 /* triage.h: confirms crashes on the plain binary, groups them into bugs, and keeps a report and a
  * minimized input for each (fuzz/crash/bug.h). */
 #pragma once
-#include "forkserver/executor.h"
+#include "fuzz/crash/review.h"
+#include "fuzz/crash/runaways.h"
 
 /* The triage borrows what these point to. */
 struct triage_options {
     const struct target *target;
     struct program *program;
-    const char *directory;             /* OUT/NAME; the bugs already there are known */
+    const char *directory;             /* OUT/NAME */
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
     bool no_heap_check; /* never use the checking allocator to find a crash's cause */
     const struct snapshot_point *point; /* of the campaign's executor, or NULL */
@@ -20,7 +21,7 @@ struct verdict {
      * had none. The executor could not know that, so the input is no unconfirmed crash. */
     bool false_alarm;
     /* The rest is for a confirmed crash. */
-    bool new_bug;
+    bool new_bug; /* or one that has come back */
     uint64_t signature;
     bool located;      /* some frame is in a traced module */
     location location; /* the innermost one: within the faulting instruction or the call */
@@ -31,13 +32,20 @@ struct triage;
 struct triage *triage_open(const struct triage_options *options);
 void triage_close(struct triage *triage);
 
+/* Before all else: read the stored bugs, hangs and limits, and review them. Returns 1 if the target
+ * has changed since any of them last ran. */
+int triage_review(struct triage *triage, const struct review *review, struct error *error);
+
+/* The part that reports on hangs and limits. */
+struct runaways *triage_runaways(struct triage *triage);
+
 /* Run `input`, which crashed under `chance` on an executor whose timeout is `timeout_ns`, on the
  * plain binary. A new bug is on disk on return. This takes some milliseconds. */
 int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
                  struct verdict *verdict, struct error *error);
 /* One run as it is, of at most `timeout_ns`, for an input that the fuzzer has not seen to crash. */
 int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
-               struct verdict *verdict, struct error *error);
+               bool explains_runaways, struct verdict *verdict, struct error *error);
 /* As triage_crash(), under the checking allocator. */
 int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
                       uint64_t timeout_ns, struct verdict *verdict, struct error *error);
@@ -57,5 +65,5 @@ int triage_minimize(struct triage *triage, struct executor *executor, struct err
 /* At the end of a campaign: spend up to a second on what is left, even if `stop` is set. */
 int triage_finish(struct triage *triage, struct executor *executor, struct error *error);
 
-/* How many bugs this instance has. */
+/* How many open bugs this instance has. */
 size_t triage_bug_count(const struct triage *triage);

@@ -1,5 +1,9 @@
 #include "fuzz/intake/chores.h"
 
+/* What hangs and limits get at the end. Each of their runs takes a second or more. */
+#define RUNAWAYS_NS (8 * NS_PER_SECOND)
+#define HURRIED_NS  NS_PER_SECOND
+
 static int check_heap(const struct chores *chores, struct error *error)
 {
     TIME_SCOPE(chores->account, ACTIVITY_HEAP_CHECK);
@@ -18,11 +22,20 @@ int chores_work(const struct chores *chores, struct error *error)
 {
     int code = chores->heap_check ? check_heap(chores, error) : 0;
     executor_set_timeout(chores->executor, chores->timeouts->limit_ns);
-    return code ? code : triage_minimize(chores->triage, chores->executor, error);
+    if (code || (code = triage_minimize(chores->triage, chores->executor, error)))
+        return code;
+    TIME_SCOPE(chores->account, ACTIVITY_TIMEOUTS);
+    return runaways_work(triage_runaways(chores->triage), chores->executor, chores->timeouts,
+                         error);
 }
 
-int chores_finish(const struct chores *chores, struct error *error)
+int chores_finish(const struct chores *chores, bool hurried, struct error *error)
 {
     executor_set_timeout(chores->executor, chores->timeouts->limit_ns);
-    return triage_finish(chores->triage, chores->executor, error);
+    int code = triage_finish(chores->triage, chores->executor, error);
+    if (code)
+        return code;
+    TIME_SCOPE(chores->account, ACTIVITY_TIMEOUTS);
+    return runaways_finish(triage_runaways(chores->triage), chores->executor, chores->timeouts,
+                           hurried ? HURRIED_NS : RUNAWAYS_NS, error);
 }

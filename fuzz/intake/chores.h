@@ -1,5 +1,5 @@
-/* chores.h: the work on bugs that is done between visits: looking for heap errors, and minimizing.
- * Each keeps to its own share of the time. */
+/* chores.h: the work on bugs that is done between visits: looking for heap errors, minimizing,
+ * and explaining hangs and limits. Each keeps to its own share of the time. */
 #pragma once
 #include "fuzz/crash/heap_check.h"
 #include "fuzz/intake/findings.h"
@@ -19,5 +19,5 @@ struct chores {
 
 /* Cheap when there is nothing to do. */
 int chores_work(const struct chores *chores, struct error *error);
-/* At the end: spend a little time on what is left. */
-int chores_finish(const struct chores *chores, struct error *error);
+/* At the end: spend a little time on what is left, and less if the user waits. */
+int chores_finish(const struct chores *chores, bool hurried, struct error *error);

@@ -109,7 +109,9 @@ int crashes_try_plain(struct crashes *crashes, struct bytes input, const struct 
     if (known_crashes_has_input(crashes->known, input))
         return 0;
     struct verdict verdict;
-    int code = triage_try(crashes->triage, input, timeout_ns, &verdict, error);
+    /* A campaign that cannot start leaves nothing but its crashes. */
+    bool has_started = crashes->findings->output->shelves[SHELF_QUEUE].count;
+    int code = triage_try(crashes->triage, input, timeout_ns, has_started, &verdict, error);
     if (code || verdict.outcome != OUTCOME_CRASH)
         return code;
     known_crashes_learn_input(crashes->known, input);

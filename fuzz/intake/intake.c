@@ -1,5 +1,6 @@
 #include "fuzz/intake/intake.h"
 
+#include "fuzz/crash/hot_loop.h"
 #include "fuzz/intake/chores.h"
 #include "fuzz/intake/classify.h"
 #include "fuzz/intake/crashes.h"
@@ -65,7 +66,8 @@ int intake_relearn(struct intake *intake, bool make_reports,
         .executor = options->executor,
         .edges = &intake->edges,
         .known = &intake->known,
-        .triage = make_reports ? options->triage : NULL,
+        .triage = options->triage,
+        .make_reports = make_reports,
         .hang_ns = options->timeouts->hang_ns,
         .observer = observer,
         .notes = options->notes,
@@ -132,6 +134,9 @@ static int take_runaway(struct intake *intake, struct bytes input, const struct 
                         struct hits hits, const struct origin *origin, struct error *error)
 {
     bool is_news = fault_edges_learn(&intake->edges, result->outcome, hits);
+    if (is_news)
+        runaways_offer(triage_runaways(intake->options.triage), input, origin->chance,
+                       result->outcome, hot_loop_key(result, hits));
     return findings_add_runaway(&intake->findings, input, result, is_news, origin, error);
 }
 
@@ -315,5 +320,5 @@ int intake_finish(struct intake *intake, struct error *error)
     int code = crashes_finish(&intake->crashes, error);
     if (!code)
         code = take_false_alarms(intake, NULL, error);
-    return code ? code : chores_finish(&intake->chores, error);
+    return code ? code : chores_finish(&intake->chores, !intake->options.stats->at_limit, error);
 }

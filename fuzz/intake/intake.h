@@ -40,8 +40,8 @@ struct intake *intake_open(const struct intake_options *options);
 /* Takes NULL. */
 void intake_close(struct intake *intake);
 
-/* Learn what the saved faults cover. With `make_reports`, as after afl-fuzz, the crashes get the
- * reports that they lack. */
+/* Review the stored bugs, and learn what the saved faults cover. With `make_reports`, as after
+ * afl-fuzz, the crashes get the reports that they lack. */
 int intake_relearn(struct intake *intake, bool make_reports,
                    const struct campaign_observer *observer, struct error *error);
 

@@ -1,4 +1,5 @@
-/* relearn.h: runs the faults that earlier sessions saved, so that they are not saved again. */
+/* relearn.h: runs the faults that earlier sessions saved, so that they are not saved again. If
+ * the target has changed, their reports are brought up to date. */
 #pragma once
 #include "fuzz/crash/triage.h"
 #include "fuzz/intake/fault_edges.h"
@@ -11,12 +12,14 @@ struct relearn {
     struct executor *executor;
     struct fault_edges *edges;
     struct known_crashes *known;
-    struct triage *triage; /* NULL, unless the crashes have no reports yet */
+    struct triage *triage;
+    bool make_reports; /* the crashes have none yet */
     uint64_t hang_ns;
     const struct campaign_observer *observer;
     const struct notes *notes;
 
     enum shelf shelf; /* that is being run */
+    bool explains_runaways;
 };
 
 int relearn_faults(struct relearn *relearn, const struct output *output, struct error *error);

@@ -1,5 +1,6 @@
 #include "fuzz/intake/slow.h"
 
+#include "fuzz/crash/hot_loop.h"
 #include "fuzz/intake/path_table.h"
 #include "fuzz/run/chances.h"
 #include "util/alloc.h"
@@ -8,9 +9,7 @@
  * path gets a probe, which shows where it spends its time. */
 #define NOVEL_FACTOR 8
 #define PROBE_FACTOR 2
-/* A run that took no edge this often was waiting, not going round. */
-#define LOOP_COUNT 1024
-#define IDLE_NS    (20 * NS_PER_MS)
+#define IDLE_NS      (20 * NS_PER_MS)
 
 void slow_open(struct slow *slow)
 {
@@ -27,19 +26,6 @@ void slow_close(struct slow *slow)
 {
     ladder_free(&slow->ladder);
     table_free(&slow->loops);
-}
-
-/* The first of the edges that the run took about as often as any, or else its whole path. Which
- * of a loop's edges leads depends on where the run was cut short. */
-static uint64_t loop_of(const struct longer_run *run)
-{
-    uint32_t most = 0;
-    for (size_t i = 0; i < run->hits.count; i++)
-        most = MAX(most, run->hits.items[i].count);
-    for (size_t i = 0; most >= LOOP_COUNT && i < run->hits.count; i++)
-        if (run->hits.items[i].count >= most - most / 8)
-            return (uint64_t)run->hits.items[i].id + 1;
-    return run->result.checksum;
 }
 
 enum progress {
@@ -114,7 +100,8 @@ int slow_take(struct slow *slow, struct bytes input, const struct run_result *fi
         budget_spend(&slow->probes, started, clock_ns());
     if (progress == PROGRESS_OUTCOME && run->result.outcome != OUTCOME_TIMEOUT)
         return 1;
-    climber.loop = *path_table_slot(&slow->loops, climber.path) = loop_of(run);
+    climber.loop = *path_table_slot(&slow->loops, climber.path) =
+        hot_loop_key(&run->result, run->hits);
     if (progress != PROGRESS_CUT_SHORT)
         return progress == PROGRESS_OUTCOME;
     climber.rung = ladder_rung_after(timeout_ns);
@@ -134,7 +121,7 @@ static void climb(struct slow *slow, struct climber *climber, const struct longe
         free((void *)climber->input.data);
         climber->input = (struct bytes){0};
     }
-    climber->loop = loop_of(run);
+    climber->loop = hot_loop_key(&run->result, run->hits);
     climber->rung++;
     ladder_add(&slow->ladder, *climber);
 }

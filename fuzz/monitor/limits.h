@@ -1,5 +1,7 @@
 /* limits.h: when a campaign stops, and why it did. */
 #pragma once
+#include <errno.h>
+
 #include "util/base.h"
 
 /* Each counts from the start of this session's fuzzing; 0 sets no limit. */
@@ -18,3 +20,6 @@ enum campaign_ending {
     ENDING_CRASH,
     ENDING_VISIT,
 };
+
+/* The failure of a campaign that has no seed to start from, because they crash. */
+#define CAMPAIGN_SEEDS_CRASH (-ENOTRECOVERABLE)

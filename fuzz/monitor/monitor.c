@@ -123,7 +123,8 @@ static bool reached_limit(struct monitor *monitor, uint64_t now)
              (limits->exhausted && status->cycles_without_finds > EXHAUSTED_CYCLES &&
               !status->pending))
         monitor->ending = ENDING_NO_FINDS;
-    return monitor->ending != ENDING_SIGNAL;
+    monitor->figures.stats->at_limit = monitor->ending != ENDING_SIGNAL;
+    return monitor->figures.stats->at_limit;
 }
 
 int monitor_tick(struct monitor *monitor, struct error *error)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "fuzz/monitor/limits.h"
 #include "fuzz/run/run_files.h"
 #include "fuzz/sources/builtin_seeds.h"
 #include "util/table.h"
@@ -267,7 +268,7 @@ static int explain_crashes(const struct seeding *seeding, const char *which, str
     bool confirmed = output->shelves[SHELF_CRASHES].count;
     int signal = seeding->last.status;
     return error_set(
-        error, -EINVAL,
+        error, CAMPAIGN_SEEDS_CRASH,
         "the target crashes on %s (%s); see %s/%s. Give -i at least one input that it handles "
         "normally%s; 'slime-pt run SEED -- TARGET' shows the crash, and -C explores it",
         which, signal ? strsignal(signal) : "an exit code that counts as a crash",
@@ -298,14 +299,16 @@ static int explain_failure(const struct seeding *seeding, struct error *error)
     const char *which = seeding->outcomes[last->outcome] == total
                             ? "every seed"
                             : "some seeds and fails on all the others";
+    bool some_crash = seeding->outcomes[OUTCOME_CRASH];
     if (last->outcome == OUTCOME_TIMEOUT)
-        return error_set(error, -ETIMEDOUT,
+        return error_set(error, some_crash ? CAMPAIGN_SEEDS_CRASH : -ETIMEDOUT,
                          "the target hangs on %s (timeout: %lu ms). If it is just slow, raise the "
                          "timeout with -t; if it waits for a terminal or the network, give it "
                          "options that make it read the input and exit",
                          which, options->timeouts->limit_ns / NS_PER_MS);
     if (last->outcome == OUTCOME_LIMIT)
-        return error_set(error, -ENOMEM, "the target %s on %s: give -i seeds that need less",
+        return error_set(error, some_crash ? CAMPAIGN_SEEDS_CRASH : -ENOMEM,
+                         "the target %s on %s: give -i seeds that need less",
                          misfortune(last->outcome), which);
     return explain_crashes(seeding, which, error);
 }

@@ -17,6 +17,7 @@ struct seeding_options {
     const struct notes *notes;
 };
 
-/* Run all of `inputs`, or the built-in seeds. On success the scheduler has a seed. */
+/* Run all of `inputs`, or the built-in seeds. On success the scheduler has a seed. Gives
+ * CAMPAIGN_SEEDS_CRASH if it has none and some crash. */
 int seeding_run(const struct seeding_options *options, const struct starting_inputs *inputs,
                 struct error *error);

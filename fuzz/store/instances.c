@@ -1,17 +1,36 @@
 #include "fuzz/store/instances.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fuzz/store/listing.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
-/* A directory without fuzzer_stats is no instance, and no error. */
+/* A campaign whose seeds all crash has bugs, and ends before it has figures. */
+static int read_unstarted(struct stats *stats, const char *directory)
+{
+    AUTO_FREE char *bugs = alloc_format("%s/bugs", directory);
+    AUTO_FREE char *crashes = alloc_format("%s/crashes", directory);
+    name_list names = {0};
+    listing_names(&names, crashes, "id:");
+    *stats = (struct stats){
+        .format_version = OUTPUT_FORMAT_VERSION, .stability = 100, .saved_crashes = names.count};
+    listing_free_names(&names);
+    AUTO_FREE char *real = realpath(directory, NULL);
+    snprintf(stats->name, sizeof stats->name, "%s", basename(real ?: directory));
+    return stats->saved_crashes && access(bugs, F_OK) == 0 ? 0 : -ENOENT;
+}
+
+/* Any other directory without fuzzer_stats is no instance, and no error. */
 static int add_instance(instance_list *instances, const char *directory, struct error *error)
 {
     struct stats stats;
     int code = stats_read(&stats, directory, error);
+    if (code == -ENOENT)
+        code = read_unstarted(&stats, directory);
     if (!code)
         array_push(instances, (struct instance){alloc_format("%s", directory), stats});
     return code == -ENOENT || code == -ENOTDIR ? 0 : code;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "fuzz/store/stats.h"
+#include "fuzz/store/variables.h"
 #include "util/alloc.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -118,7 +119,7 @@ static int write_setup(const char *directory, const char *command_line, struct e
     fputs("# environment variables:\n", out);
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
-        if (strncmp(*entry, "AFL_", 4) != 0 || !equals)
+        if ((strncmp(*entry, "AFL_", 4) != 0 && !variables_is_for_loader(*entry)) || !equals)
             continue;
         AUTO_FREE char *value = text_shell_word(equals + 1);
         fprintf(out, "%.*s=%s\n", (int)(equals - *entry), *entry, value);

@@ -35,7 +35,9 @@ uint64_t stored_chance_of_file(const char *path)
     const char *name = basename(path), *field = strstr(name, NAME_KEY);
     if (field)
         return stored_chance_parse(field + strlen(NAME_KEY));
-    uint64_t reported = strcmp(name, "input") == 0 ? read_report(path) : CHANCE_REAL;
+    bool is_bug_input =
+        strcmp(name, "input") == 0 || strncmp(name, "input.", strlen("input.")) == 0;
+    uint64_t reported = is_bug_input ? read_report(path) : CHANCE_REAL;
     return reported ?: read_mark(path);
 }
 

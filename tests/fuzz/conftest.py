@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.campaigns import QUIRKS
+from tests.support.patients import Patient
 
 
 @pytest.fixture
@@ -11,3 +12,10 @@ def quirks(build):
 @pytest.fixture
 def family(build):
     return build("tests/fuzz/targets/family.c", "-O0", "-pthread")
+
+
+@pytest.fixture
+def patient(slime, build):
+    patient = Patient(slime, build)
+    patient.compile()
+    return patient

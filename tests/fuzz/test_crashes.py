@@ -60,7 +60,7 @@ def test_a_bad_index_is_one_bug_wherever_it_lands(examine, program):
     assert len({report["id"] for report in reports}) == 1
 
 
-@pytest.mark.parametrize("text", ["recovers", "probes", "correct 13", "correct 40000",
+@pytest.mark.parametrize("text", ["recovers", "correct 13", "correct 40000",
                                   "needs_alignment 4", "loads_last_word 12"])
 def test_correct_code_is_no_crash(examine, program, text):
     assert examine(text, program) == {"outcome": "exit", "status": 0,

@@ -89,17 +89,43 @@ static int summarize(const struct fuzz_options *options, const char *program,
     return status;
 }
 
+/* The sum of the hits of the open bugs. */
+static uint64_t count_hits(const char *root)
+{
+    struct overview overview = {0};
+    uint64_t hits = 0;
+    if (overview_read(&overview, root, &(struct error){0}))
+        return 0;
+    array_each (bug, &overview.bugs)
+        hits += bug->crashes;
+    overview_free(&overview);
+    return hits;
+}
+
+/* A campaign that cannot go on has still done its job if that is for a bug, or if it has found one.
+ */
+static int fail(const struct fuzz_options *options, int code, const struct error *error,
+                uint64_t hits_before)
+{
+    int status = say_error(error);
+    if (!options->fail_on_bug)
+        return status;
+    uint64_t hits = count_hits(options->campaign.root);
+    return hits > (code == CAMPAIGN_SEEDS_CRASH ? 0 : hits_before) ? EXIT_BUG : status;
+}
+
 static int fuzz(struct fuzz_options *options, const char *program)
 {
     struct display *display = display_open(&(struct display_options){
         options->target.target.argv, options->campaign.root,
         options_variable_on("AFL_NO_UI") || options->target.target.show_output});
+    uint64_t hits_before = options->fail_on_bug ? count_hits(options->campaign.root) : 0;
     struct jobs_result result;
     struct error error;
     int code = jobs_run(options->jobs.items, options->jobs.count, display, &result, &error);
     display_close(display);
     if (code)
-        return say_error(&error);
+        return fail(options, code, &error, hits_before);
     if (result.fuzzed)
         return summarize(options, program, result.ending);
     say_note("stopped before fuzzing began; the same command starts again");

@@ -2,11 +2,13 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "fuzz/crash/report_fields.h"
 #include "sched/property.h"
 #include "tools/commands/commands.h"
 #include "tools/options/options.h"
 #include "tools/summary/advice.h"
 #include "tools/summary/overview.h"
+#include "tools/summary/sarif.h"
 #include "tools/summary/totals.h"
 #include "tools/text/format.h"
 #include "tools/text/say.h"
@@ -77,19 +79,41 @@ static json_t *json_instance(const struct instance *instance)
 
 static json_t *json_bug(const struct bug *bug)
 {
-    return json_pack("{sososososIsIsb}", "kind", json_text(bug->kind), "place",
-                     json_text(bug->place), "directory", json_text(bug->directory), "command",
-                     json_text(bug->command), "crashes", (json_int_t)bug->crashes, "found",
-                     (json_int_t)bug->found, "minimized", bug->minimized);
+    json_t *object =
+        json_pack("{sososososososssIsIsb}", "id", json_text(crash_report_string(bug->report, "id")),
+                  "kind", json_text(bug->kind), "place", json_text(bug->place), "directory",
+                  json_text(bug->directory), "command", json_text(bug->command), "standalone",
+                  json_text(crash_report_string(bug->report, "standalone")), "state",
+                  bug->fixed ? "fixed" : "open", "crashes", (json_int_t)bug->crashes, "found",
+                  (json_int_t)bug->found, "minimized", bug->minimized);
+    static const char *const optional[] = {"fixed", "reopened", "now"};
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        if (json_object_get(bug->report, optional[i]))
+            json_object_set(object, optional[i], json_object_get(bug->report, optional[i]));
+    return object;
 }
 
-static void print_json(const struct overview *overview)
+static json_t *json_bugs(const bug_list *bugs)
 {
-    json_t *instances = json_array(), *bugs = json_array(), *warnings = json_array();
+    json_t *array = json_array();
+    array_each (bug, bugs)
+        json_array_append_new(array, json_bug(bug));
+    return array;
+}
+
+/* Takes over `root`. */
+static void print_document(json_t *root)
+{
+    json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    putchar('\n');
+    json_decref(root);
+}
+
+static json_t *json_overview(const struct overview *overview)
+{
+    json_t *instances = json_array(), *warnings = json_array();
     array_each (instance, &overview->instances)
         json_array_append_new(instances, json_instance(instance));
-    array_each (bug, &overview->bugs)
-        json_array_append_new(bugs, json_bug(bug));
     for (int problem = 0; problem < PROBLEM_COUNT; problem++) {
         AUTO_FREE char *advice = advice_on(problem, &overview->totals);
         if (advice)
@@ -97,12 +121,12 @@ static void print_json(const struct overview *overview)
     }
     json_t *root = json_pack("{ss}", "target", overview->command);
     json_object_update_new(root, json_figures(&overview->totals));
-    json_object_update_new(root,
-                           json_pack("{sosososo}", "warnings", warnings, "bugs", bugs, "instances",
-                                     instances, "slime_queues", json_queues(&overview->totals)));
-    json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
-    putchar('\n');
-    json_decref(root);
+    json_object_update_new(root, json_pack("{sosososososo}", "warnings", warnings, "bugs",
+                                           json_bugs(&overview->bugs), "fixed_bugs",
+                                           json_bugs(&overview->fixed), "runaways",
+                                           json_bugs(&overview->runaways), "instances", instances,
+                                           "slime_queues", json_queues(&overview->totals)));
+    return root;
 }
 
 static void print_totals(const struct overview *overview)
@@ -123,6 +147,8 @@ static void print_totals(const struct overview *overview)
     printf("Findings  %s, %s, %s\n", format_plural(totals->unique_bugs, "unique bug").text,
            format_plural(totals->saved_crashes, "crashing input").text,
            format_plural(totals->saved_hangs, "hang").text);
+    if (overview->fixed.count)
+        printf("Fixed     %s\n", format_plural(overview->fixed.count, "bug").text);
 }
 
 static void print_instances(const instance_list *instances)
@@ -160,9 +186,10 @@ static void print_advice(const struct stats *totals)
 
 int cmd_status(int argc, char **argv)
 {
-    bool json = false;
+    bool json = false, sarif = false;
     const struct flag flags[] = {
         {0, "json", NULL, "print JSON", flag_switch, &json},
+        {0, "sarif", NULL, "print the open bugs as SARIF, for code scanning", flag_switch, &sarif},
         {0},
     };
     const struct usage usage = {
@@ -174,13 +201,17 @@ int cmd_status(int argc, char **argv)
         .optional_operands = 1,
     };
     const char *directory = options_parse(&usage, argc, argv).words[0];
+    if (json && sarif)
+        options_fail(&usage, "give --json or --sarif, not both");
 
     struct overview overview = {0};
     struct error error;
     if (overview_read(&overview, directory ? directory : DEFAULT_OUTPUT, &error))
         return say_error(&error);
     if (json) {
-        print_json(&overview);
+        print_document(json_overview(&overview));
+    } else if (sarif) {
+        print_document(sarif_log(&overview));
     } else {
         print_totals(&overview);
         print_instances(&overview.instances);

@@ -129,6 +129,7 @@ static void reload_bugs(struct display *display, const struct stats *instances, 
         AUTO_FREE char *directory = directory_of(display, &instances[i]);
         bug_list_load(&display->bugs, directory, BUG_FOLDER);
     }
+    bug_list_take_fixed(&display->bugs, NULL);
 }
 
 static char *advice_in_turn(const struct stats *totals)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "fuzz/crash/report_fields.h"
 #include "tools/summary/totals.h"
 #include "tools/text/format.h"
 #include "util/alloc.h"
@@ -58,15 +59,47 @@ char *overview_bug_title(const struct bug *bug)
     return text_printable(title);
 }
 
+static void print_details(const struct bug *bug)
+{
+    AUTO_FREE char *path = alloc_format("%s/report.txt", bug->directory);
+    AUTO_FREE char *report = text_shell_word(path);
+    printf("  report     %s\n", report);
+    if (bug->fixed)
+        return;
+    AUTO_FREE char *command = text_printable(bug->command);
+    AUTO_FREE char *now = text_printable(crash_report_string(bug->report, "now"));
+    printf("  reproduce  %s\n", command);
+    if (*now)
+        printf("  now        %s\n", now);
+}
+
+static void print_fixed(const bug_list *bugs)
+{
+    array_each (bug, bugs) {
+        if (!bug->fixed)
+            continue;
+        AUTO_FREE char *title = overview_bug_title(bug);
+        printf("\nFixed: %s\n", title);
+        print_details(bug);
+    }
+}
+
 void overview_print_bugs(const struct overview *overview)
 {
     for (size_t i = 0; i < overview->bugs.count; i++) {
         const struct bug *bug = &overview->bugs.items[i];
         AUTO_FREE char *title = overview_bug_title(bug);
-        AUTO_FREE char *path = alloc_format("%s/report.txt", bug->directory);
-        AUTO_FREE char *report = text_shell_word(path);
-        AUTO_FREE char *command = text_printable(bug->command);
-        printf("\nBug %zu: %s (%s)\n  report     %s\n  reproduce  %s\n", i + 1, title,
-               format_plural(bug->crashes, "hit").text, report, command);
+        printf("\nBug %zu: %s (%s%s)\n", i + 1, title, format_plural(bug->crashes, "hit").text,
+               bug->reopened ? "; it has come back" : "");
+        print_details(bug);
     }
+    array_each (cause, &overview->runaways) {
+        if (cause->fixed)
+            continue;
+        AUTO_FREE char *title = overview_bug_title(cause);
+        printf("\nRunaway: %s\n", title);
+        print_details(cause);
+    }
+    print_fixed(&overview->fixed);
+    print_fixed(&overview->runaways);
 }

@@ -17,7 +17,8 @@ struct overview {
 int overview_read(struct overview *overview, const char *directory, struct error *error);
 void overview_free(struct overview *overview);
 
-/* Print each bug to standard output, with where its report is and how to reproduce it. */
+/* Print each bug, hang and limit to standard output, with where its report is and how to reproduce
+ * it, and then those that are fixed. */
 void overview_print_bugs(const struct overview *overview);
 
 /* "running" or "stopped". */

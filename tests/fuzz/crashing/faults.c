@@ -185,13 +185,6 @@ CASE(recovers)
         __builtin_trap();
 }
 
-CASE(probes)
-{
-    if (!fork())
-        __builtin_trap();
-    wait(NULL);
-}
-
 CASE(shouts)
 {
     fputs("\033[2J<b>\xff\n", stderr);
@@ -341,7 +334,7 @@ static const struct {
 } cases[] = {
     ROW(null_read), ROW(null_write), ROW(wild_read), ROW(wild_call), ROW(in_libc), ROW(divide),
     ROW(trap), ROW(assert_one), ROW(assert_two), ROW(nested), ROW(recurse), ROW(recurse_alone),
-    ROW(smash), ROW(smash_by_copy), ROW(handled), ROW(threaded), ROW(recovers), ROW(probes),
+    ROW(smash), ROW(smash_by_copy), ROW(handled), ROW(threaded), ROW(recovers),
     ROW(shouts), ROW(exits), ROW(overflows_int), ROW(write_past), ROW(write_past_leaked),
     ROW(write_before), ROW(read_past), ROW(copy_past), ROW(read_freed), ROW(write_moved),
     ROW(free_twice), ROW(free_inside), ROW(free_static), ROW(heap_handled), ROW(correct),

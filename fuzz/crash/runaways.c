@@ -1,0 +1,112 @@
+#include "fuzz/crash/runaways.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "fuzz/crash/crash.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+
+#define WAITING_LIMIT 32
+/* While an input is minimized, a run that lasts so long, and twice the timeout for a mutant, stands
+ * for a whole one. */
+#define GLIMPSE_NS (10 * NS_PER_MS)
+
+struct suspect {
+    struct bytes input;
+    uint64_t chance;
+    enum outcome outcome;
+};
+
+void runaways_open(struct runaways *runaways)
+{
+    runaways->known.setup.explains_runaways = true;
+    runaways->minimizer = (struct minimizer){&runaways->known};
+    runaways->budget = (struct budget){.percent = 5, .advance_ns = 500 * NS_PER_MS};
+}
+
+void runaways_close(struct runaways *runaways)
+{
+    array_each (suspect, &runaways->waiting)
+        free((void *)suspect->input.data);
+    array_free(&runaways->waiting);
+    table_free(&runaways->loops);
+    minimizer_free(&runaways->minimizer);
+    known_bugs_close(&runaways->known);
+}
+
+void runaways_offer(struct runaways *runaways, struct bytes input, uint64_t chance,
+                    enum outcome outcome, uint64_t loop)
+{
+    if (runaways->waiting.count == WAITING_LIMIT || table_get(&runaways->loops, loop))
+        return;
+    *table_slot(&runaways->loops, loop) = true;
+    struct bytes copy = {alloc_copy(input.data, input.size), input.size};
+    array_push(&runaways->waiting, (struct suspect){copy, chance, outcome});
+}
+
+int runaways_record(struct runaways *runaways, const struct crash *crash,
+                    const struct crash_setup *setup, struct bytes input, struct error *error)
+{
+    struct bug *cause;
+    int added = known_bugs_add(&runaways->known, crash, setup, input, &cause, error);
+    if (added > 0)
+        minimizer_add(&runaways->minimizer, cause);
+    return MIN(added, 0);
+}
+
+static int explain_oldest(struct runaways *runaways, struct error *error)
+{
+    struct suspect *waiting = runaways->waiting.items, suspect = *waiting;
+    memmove(waiting, waiting + 1, --runaways->waiting.count * sizeof suspect);
+    struct crash_setup setup = runaways->known.setup;
+    setup.chance = suspect.chance;
+    setup.expected = suspect.outcome;
+    AUTO_CRASH struct crash *crash = NULL;
+    int code = crash_run_plain(&crash, &setup, suspect.input, error);
+    if (!code && crash_is_explained_runaway(crash))
+        code = runaways_record(runaways, crash, &setup, suspect.input, error);
+    free((void *)suspect.input.data);
+    return code;
+}
+
+static bool has_work(const struct runaways *runaways)
+{
+    return runaways->waiting.count || runaways->minimizer.tasks.count;
+}
+
+static int take_step(struct runaways *runaways, struct executor *executor,
+                     const struct timeouts *timeouts, struct error *error)
+{
+    runaways->known.setup.timeout_ns = timeouts->hang_ns;
+    if (runaways->waiting.count)
+        return explain_oldest(runaways, error);
+    executor_set_timeout(executor, MIN(MAX(GLIMPSE_NS, 2 * timeouts->work_ns), timeouts->hang_ns));
+    return minimizer_step(&runaways->minimizer, executor, error);
+}
+
+int runaways_work(struct runaways *runaways, struct executor *executor,
+                  const struct timeouts *timeouts, struct error *error)
+{
+    int code = 0;
+    while (!code && has_work(runaways) && budget_allows(&runaways->budget, clock_ns())) {
+        uint64_t started = clock_ns();
+        code = take_step(runaways, executor, timeouts, error);
+        budget_spend(&runaways->budget, started, clock_ns());
+    }
+    return code;
+}
+
+int runaways_finish(struct runaways *runaways, struct executor *executor,
+                    const struct timeouts *timeouts, uint64_t ns, struct error *error)
+{
+    int code = known_bugs_save_counts(&runaways->known, error);
+    /* Each step may take a whole timeout. */
+    if (timeouts->hang_ns > ns)
+        return code;
+    for (uint64_t end = clock_ns() + ns; !code && has_work(runaways) && clock_ns() < end;)
+        code = take_step(runaways, executor, timeouts, error);
+    if (!code)
+        code = minimizer_save(&runaways->minimizer, error);
+    return code == -EINTR ? 0 : code;
+}

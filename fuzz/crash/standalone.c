@@ -1,0 +1,134 @@
+#include "fuzz/crash/standalone.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "fuzz/crash/report_fields.h"
+#include "fuzz/crash/shell_words.h"
+#include "fuzz/store/variables.h"
+#include "util/alloc.h"
+#include "util/text.h"
+
+#define VALGRIND_REDZONE 16 /* by default */
+
+/* By itself, UBSan reports and goes on. */
+static void add_variables(string_list *words, const struct target *target, const json_t *report)
+{
+    static const char name[] = "UBSAN_OPTIONS=";
+    const char *sanitizer = report_sanitizer(report);
+    bool must_halt = sanitizer && strcmp(sanitizer, "UndefinedBehaviorSanitizer") == 0;
+    if (must_halt || *target->environment)
+        shell_words_add(words, "env");
+    shell_words_add_all(words, target->environment);
+    const char *own = variables_find(target->environment, name);
+    if (must_halt)
+        array_push(words, alloc_format("%s%shalt_on_error=1:print_stacktrace=1", own ?: name,
+                                       own ? ":" : ""));
+}
+
+/* The programs that go before the target's. */
+static void add_helpers(string_list *words, const struct target *target, const json_t *report)
+{
+    if (report_is_silent(report)) {
+        shell_words_add_all(words, (const char *[]){"valgrind", "-q", "--error-exitcode=99",
+                                                    "--trace-children=yes", NULL});
+        const json_t *block = json_object_get(report, "block");
+        json_int_t offset = crash_report_number(block, "offset");
+        /* Otherwise the access could land in the next block. */
+        if (offset < -VALGRIND_REDZONE ||
+            offset >= crash_report_number(block, "size") + VALGRIND_REDZONE)
+            shell_words_add(words, "--redzone-size=4096");
+    } else if (target->address_limit) {
+        shell_words_add(words, "prlimit");
+        array_push(words, alloc_format("--as=%" PRIu64, target->address_limit));
+    }
+}
+
+/* `word` for the shell, with `file`, which is already so, for each @@. */
+static char *substitute(const char *word, const char *file)
+{
+    const char *mark = strstr(word, "@@");
+    if (!mark)
+        return text_shell_word(word);
+    AUTO_FREE char *start = alloc_copy(word, (size_t)(mark - word));
+    AUTO_FREE char *quoted = text_shell_word(start);
+    AUTO_FREE char *rest = substitute(mark + 2, file);
+    return alloc_format("%s%s%s", *start ? quoted : "", file, mark[2] ? rest : "");
+}
+
+static char *target_line(const struct target *target, const json_t *report, const char *file)
+{
+    string_list words = {0};
+    add_variables(&words, target, report);
+    add_helpers(&words, target, report);
+    shell_words_add(&words, target->argv[0]);
+    char *line = shell_words_join(&words);
+    for (const char *const *word = target->argv + 1; *word; word++) {
+        AUTO_FREE char *before = line;
+        AUTO_FREE char *argument = substitute(*word, file);
+        line = alloc_format("%s %s", before, argument);
+    }
+    return line;
+}
+
+static bool names_input(const struct target *target)
+{
+    for (const char *const *word = target->argv + 1; *word; word++)
+        if (strstr(*word, "@@"))
+            return true;
+    return false;
+}
+
+/* What to do in the working directory. `input` is a word of the shell. */
+static char *steps(const struct target *target, const json_t *report, const char *input)
+{
+    if (target->input_file) {
+        AUTO_FREE char *file = text_shell_word(target->input_file);
+        AUTO_FREE char *line = target_line(target, report, file);
+        return alloc_format("cp -- %s %s && %s", input, file, line);
+    }
+    AUTO_FREE char *line = target_line(target, report, "\"$f\"");
+    bool named = names_input(target);
+    if (!named && !crash_report_flag(report, "needs_file"))
+        return alloc_format("%s < %s", line, input);
+    AUTO_FREE char *option = alloc_format("--suffix=.%s", target->extension ?: "");
+    AUTO_FREE char *suffix = text_shell_word(option);
+    return alloc_format("f=$(mktemp%s%s) && cp -- %s \"$f\" && %s%s", target->extension ? " " : "",
+                        target->extension ? suffix : "", input, line, named ? "" : " \"$f\"");
+}
+
+char *standalone_command(const struct invocation *invocation, const json_t *report)
+{
+    AUTO_FREE char *directory = text_shell_word(invocation->directory);
+    AUTO_FREE char *input = text_shell_word(invocation->input);
+    AUTO_FREE char *rest = steps(&invocation->target, report, input);
+    return alloc_format("(cd %s && %s)", directory, rest);
+}
+
+/* A word for the working directory as seen from "$here", or "." if the input lies outside it. */
+static char *way_up(const char *input)
+{
+    if (*input == '/')
+        return alloc_format(".");
+    char *way = alloc_format("\"$here\"");
+    for (; (input = strchr(input, '/')); input++) {
+        AUTO_FREE char *before = way;
+        way = alloc_format("%s/..", before);
+    }
+    return way;
+}
+
+char *standalone_script(const struct invocation *invocation, const json_t *report)
+{
+    AUTO_FREE char *directory = text_shell_word(invocation->directory);
+    AUTO_FREE char *other = way_up(invocation->input);
+    AUTO_FREE char *name = text_shell_word(basename(invocation->input));
+    AUTO_FREE char *input = alloc_format("\"$here\"/%s", name);
+    AUTO_FREE char *rest = steps(&invocation->target, report, input);
+    return alloc_format("#!/usr/bin/env bash\n"
+                        "# Shows what report.txt describes. The target is not confined.\n"
+                        "here=$(cd \"$(dirname \"$0\")\" && pwd)\n"
+                        "cd %s 2> /dev/null || cd %s\n"
+                        "%s\n",
+                        directory, other, rest);
+}

@@ -1,0 +1,135 @@
+#include "tools/rerun/attempt.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fuzz/crash/crash_report.h"
+#include "fuzz/crash/likeness.h"
+#include "tools/runner/stop.h"
+#include "util/alloc.h"
+#include "util/file.h"
+
+static bool has_same_arguments(const char *const *a, const char *const *b)
+{
+    for (a++, b++; *a && *b && strcmp(*a, *b) == 0; a++)
+        b++;
+    return !*a && !*b;
+}
+
+static int enter(struct attempt *attempt, const struct invocation *stored, struct error *error)
+{
+    free(attempt->input_path);
+    attempt->input_path = alloc_format("%s", stored->input);
+    attempt->home = open(".", O_PATH | O_CLOEXEC);
+    return chdir(stored->directory) ? error_system(error, "cannot enter %s", stored->directory) : 0;
+}
+
+/* Complete the invocation's target as if its command had been typed. */
+static int finish_options(struct attempt *attempt, struct error *error)
+{
+    struct target_options *own = &attempt->own;
+    target_options_group(own);
+    own->target = attempt->invocation.target;
+    own->timeout_ns = attempt->setup.timeout_ns;
+    array_each (entry, &attempt->invocation.variables)
+        word_list_add(&own->environment, alloc_format("%s", *entry));
+    int code = target_options_finish(own, own->target.argv, error);
+    own->target.show_output |= attempt->invocation.target.show_output;
+    attempt->setup.target = &own->target;
+    return code;
+}
+
+/* The command line wins, and the bug's own command has the rest. Only the user lifts the sandbox.
+ */
+static int take_stored_command(struct attempt *attempt, const struct bug *bug,
+                               const struct attempt_options *options, struct error *error)
+{
+    AUTO_INVOCATION struct invocation stored;
+    struct target target = options->typed;
+    if (!invocation_parse(&stored, bug->command) ||
+        !invocation_parse(&attempt->invocation, bug->command)) {
+        if (*target.argv)
+            return 0;
+        return error_set(error, -EINVAL,
+                         "the report's command cannot be read: end ours with '-- ./target @@'");
+    }
+    int code = *target.argv ? 0 : enter(attempt, &stored, error);
+    if (!*target.argv)
+        target.argv = stored.target.argv;
+    attempt->has_other_arguments = !has_same_arguments(target.argv, stored.target.argv);
+    attempt->newly_confined = stored.target.unconfined && !target.unconfined;
+    invocation_take_command(&attempt->invocation, &target);
+    if (!options->given->timeout_given && stored.timeout_ns)
+        attempt->setup.timeout_ns = stored.timeout_ns;
+    return code ? code : finish_options(attempt, error);
+}
+
+static int run_bug(struct attempt *attempt, const struct bug *bug,
+                   const struct attempt_options *options, struct error *error)
+{
+    attempt->setup.check_heap |= bug->check_heap;
+    int code = take_stored_command(attempt, bug, options, error);
+    if (!code)
+        code = retest_run(&attempt->result, bug, &attempt->setup, attempt->input, error);
+    if (!code && attempt->newly_confined && attempt->result.crash->result.outcome == OUTCOME_EXIT)
+        attempt->result.doubt = "it was found with --no-sandbox, so give that too";
+    return code;
+}
+
+static int run_file(struct attempt *attempt, struct error *error)
+{
+    struct retest *result = &attempt->result;
+    int code = crash_examine(&result->crash, &attempt->setup, attempt->input, error);
+    result->runs = 1;
+    result->doubt = code ? NULL : retest_doubt(result->crash);
+    return code;
+}
+
+/* A bug keeps its ID when its addresses move. */
+static void name_bug(const struct attempt *attempt, const struct bug *bug)
+{
+    json_t *report = attempt->report, *id = json_object_get(bug->report, "id");
+    json_object_set(report, "bug", id);
+    json_object_set_new(report, "runs", json_integer(attempt->result.runs));
+    const struct crash *crash = attempt->result.crash;
+    if (crash_has_cause(crash) && likeness_allows(bug->report, report, crash))
+        json_object_set(report, "id", id);
+}
+
+int attempt_run(struct attempt *attempt, const struct run_case *run_case,
+                const struct attempt_options *options, struct error *error)
+{
+    const struct target_options *given = options->given;
+    *attempt = (struct attempt){
+        .setup = {&given->target, options->program, given->timeout_ns, stop_on_signals(),
+                  options->check_heap, target_options_chance(given, run_case->path),
+                  .explains_runaways = true},
+        .input_path = alloc_format("%s", run_case->path),
+        .home = -1,
+    };
+    const struct bug *bug = run_case->bug.report ? &run_case->bug : NULL;
+    char *data = NULL;
+    int code = file_read(run_case->path, INPUT_LIMIT, &data, &attempt->input.size, error);
+    attempt->input.data = (const uint8_t *)data;
+    if (code || (code = bug ? run_bug(attempt, bug, options, error) : run_file(attempt, error)))
+        return code;
+    attempt->report = crash_report(attempt->result.crash, &attempt->setup, attempt->input_path);
+    if (bug)
+        name_bug(attempt, bug);
+    return 0;
+}
+
+void attempt_end(struct attempt *attempt)
+{
+    if (attempt->home >= 0)
+        (void)!fchdir(attempt->home);
+    file_cleanup(&attempt->home);
+    json_decref(attempt->report);
+    crash_free(attempt->result.crash);
+    target_options_free(&attempt->own);
+    invocation_free(&attempt->invocation);
+    free(attempt->input_path);
+    free((void *)attempt->input.data);
+}
