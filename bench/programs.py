@@ -135,14 +135,17 @@ class Cache:
         path = self.root / build / program.name
         if not path.exists():
             print(f"Building {program.name} ({build})", file=sys.stderr)
-            work = self._fresh("work")
-            shutil.copytree(self._source(program), work, symlinks=True, dirs_exist_ok=True)
+            work = self.copy_source(program, self._fresh("work"))
             script = program.make + ('; strip "$OUT"' if build == "plain" else "")
             shell(script, work, {**BUILDS[build], "OUT": str(work / "program"),
                                  "PARSERS": str(PARSER_SOURCES)})
             path.parent.mkdir(exist_ok=True)
             (work / "program").rename(path)
         return path
+
+    def copy_source(self, program: Program, folder: Path) -> Path:
+        shutil.copytree(self._source(program), folder, symlinks=True, dirs_exist_ok=True)
+        return folder
 
     def _fresh(self, name: str) -> Path:
         shutil.rmtree(self.root / name, ignore_errors=True)
