@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/user.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -19,24 +20,39 @@
 /* slime-pt's own code in the target has names that start so. */
 #define OURS "/memfd:slime-"
 
+struct process {
+    pid_t pid;
+    int memory;
+};
+
+static bool is_ours(const char *path)
+{
+    return strncmp(path, OURS, strlen(OURS)) == 0;
+}
+
 static bool is_unowned_code(const struct mapping *mapping)
 {
     return mapping->protection & PROT_EXEC && !mapping->module && mapping_has_no_file(mapping) &&
-           strncmp(mapping->path, OURS, strlen(OURS)) != 0;
+           !is_ours(mapping->path);
 }
 
-/* The mapping of the program's file, or NULL. Where none is executable, the unpacker has left a
- * page of it, above everything that was mapped later. */
+static bool may_be_program(const struct mapping *mapping)
+{
+    return *mapping->path == '/' && !mapping_has_no_file(mapping) && !mapping->shared &&
+           !strstr(basename(mapping->path), ".so");
+}
+
+/* A mapping of the program's file, or NULL. Where none is executable, the unpacker has left the
+ * file's first page mapped, above everything that came later. A locale has such pages too. */
 static const struct mapping *find_program_file(const struct layout *layout)
 {
     const struct mapping *found = NULL;
     array_each (mapping, &layout->mappings) {
-        if (*mapping->path != '/' || mapping_has_no_file(mapping) || mapping->shared ||
-            strstr(basename(mapping->path), ".so"))
-            continue;
-        found = mapping;
-        if (mapping->protection & PROT_EXEC)
-            break;
+        if (may_be_program(mapping) && mapping->protection & PROT_EXEC)
+            return mapping;
+        if (may_be_program(mapping) && !mapping->offset &&
+            mapping->end - mapping->start == PAGE_SIZE && !strstr(mapping->path, "/LC_"))
+            found = mapping;
     }
     return found;
 }
@@ -48,7 +64,7 @@ static const char *find_program_path(const struct layout *layout, pid_t pid)
     AUTO_FREE char *link = alloc_format("/proc/%d/exe", pid);
     char path[PATH_MAX] = "";
     const struct mapping *file = find_program_file(layout);
-    if (readlink(link, path, sizeof path - 1) > 0)
+    if (readlink(link, path, sizeof path - 1) > 0 && !is_ours(path))
         array_each (mapping, &layout->mappings)
             if (strcmp(mapping->path, path) == 0)
                 file = mapping;
@@ -67,11 +83,6 @@ static struct module *open_image(struct program *program, const struct memory_im
     AUTO_FREE uint8_t *file = memory_image_build(image, &size);
     return program_add_unpacked(program, key, path, (struct bytes){file, size});
 }
-
-struct process {
-    pid_t pid;
-    int memory;
-};
 
 static void attach(struct mapping *code, const struct layout *layout, struct program *program,
                    struct process process, bool needs_headers)
@@ -149,11 +160,14 @@ static pid_t find_descendant(pid_t parent, uint64_t hash)
     return found;
 }
 
-static bool inherit(struct mapping *code, const struct layout *snapshot)
+/* What was no module in the snapshot and is still the same mapping may be the agent. */
+static bool inherit(struct mapping *code, const struct layout *snapshot, bool same_program)
 {
     const struct mapping *old = layout_find(snapshot, code->start);
     if (!old || !(old->protection & PROT_EXEC) || !mapping_has_no_file(old))
         return false;
+    if (!same_program)
+        return !old->module && old->start == code->start && old->end == code->end;
     code->module = old->module;
     code->bias = old->bias;
     return true;
@@ -181,7 +195,7 @@ void unpacked_follow(struct unpacked *unpacked, struct layout *layout)
     bool same_program = program_file == hash_program_file(unpacked->snapshot);
     struct process process = {.memory = -1};
     array_each (code, &layout->mappings) {
-        if (!is_unowned_code(code) || (same_program && inherit(code, unpacked->snapshot)))
+        if (!is_unowned_code(code) || inherit(code, unpacked->snapshot, same_program))
             continue;
         uint64_t key = hash_surroundings(code, layout, program_file);
         uint64_t number = table_get(&unpacked->seen, key);
@@ -192,7 +206,7 @@ void unpacked_follow(struct unpacked *unpacked, struct layout *layout)
         }
         if (!process.pid)
             process = open_process(find_descendant(unpacked->pid, hash_code(layout)));
-        attach(code, layout, unpacked->program, process, true);
+        attach(code, layout, unpacked->program, process, same_program);
         array_push(&unpacked->places, (struct unpacked_place){code->module, code->bias});
         *table_slot(&unpacked->seen, key) = unpacked->places.count;
     }

@@ -28,6 +28,7 @@ struct unpacked {
 };
 
 /* Give modules to the unpacked code in `layout`, which a process has reported that now waits for an
- * answer. That is what the snapshot had, and what has been unpacked since and has ELF headers. */
+ * answer. That is what the snapshot had, what has ELF headers, and what another program has
+ * unpacked. Other code may have been generated from the input. */
 void unpacked_follow(struct unpacked *unpacked, struct layout *layout);
 void unpacked_free(struct unpacked *unpacked);
