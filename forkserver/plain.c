@@ -10,6 +10,7 @@
 #include "forkserver/heap/arena.h"
 #include "forkserver/routes.h"
 #include "forkserver/tracee.h"
+#include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -79,7 +80,7 @@ static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
     if (plain->has_input && !had_input) {
         plain->started_ns = clock_ns();
         plain->tracees.deadline = plain->started_ns + plain->options.timeout_ns;
-        plain->stillness = (struct stillness){plain->options.timeout_ns};
+        plain->stillness = (struct stillness){plain->options.timeout_ns, plain->options.hasty};
     } else if (!had_input && stop->event == TRACEE_EXEC) {
         plain->tracees.deadline = startup_deadline(plain->options.timeout_ns);
     }
@@ -181,6 +182,18 @@ static bool is_in_program(const struct plain *plain, pid_t thread)
     return false;
 }
 
+static bool is_crash(const struct plain *plain, pid_t thread, int status)
+{
+    bool first = tracee_is_thread_of(plain->launch.pid, thread);
+    if (WIFSIGNALED(status))
+        return first || signal_is_error(WTERMSIG(status));
+    if (!target_exit_is_crash(plain->options.target, WEXITSTATUS(status)))
+        return false;
+    /* Shells and their utilities have uses of their own for exit codes. */
+    AUTO_FREE char *program = tracee_program(thread);
+    return first || (plain->has_input && !wrapper_is_spared(program));
+}
+
 static bool take_exit(struct plain *plain, pid_t thread, int status)
 {
     struct ending ending = {.wait_status = status,
@@ -192,9 +205,7 @@ static bool take_exit(struct plain *plain, pid_t thread, int status)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_DISK);
     if (!(plain->has_input || is_in_program(plain, thread)) || !ending_find_moment(&ending))
         return false;
-    bool crashed = signal_is_error(signal);
-    if (tracee_is_thread_of(plain->launch.pid, thread))
-        crashed = signal || target_exit_is_crash(plain->options.target, WEXITSTATUS(status));
+    bool crashed = is_crash(plain, thread, status);
     const struct plain_observer *observer = plain->options.observer;
     if (!crashed && observer)
         crashed = observer->ends(observer->context, &ending);

@@ -1,10 +1,10 @@
 /* plain.h: one run of the target as it is, with no agent and no translation. It is confined and
  * held to the limits, and ptrace stops it where it crashes.
  *
- * A crash is the death of the first process by a signal or by the crash exit code, or the death by
- * a fault or abort() of any other: a parent that lives on does not hide one. An observer may find a
- * crash in other ends as well. Until the input is touched forks do not count, since some try out
- * the processor.
+ * A crash is the death of the first process by a signal, the death of any other by a fault or
+ * abort(), or an exit with the crash exit code: a parent that lives on does not hide one. An
+ * observer may find a crash in other ends as well. Until the input is touched forks do not count,
+ * since some try out the processor.
  *
  * The run goes on until the first process has ended, and all others have too or can only wait. For
  * a target that lingers, it is enough that all can only wait. */
@@ -37,6 +37,7 @@ struct plain_options {
     uint64_t watch;   /* 0, or a byte: a write to it is a crash by SIGTRAP, just after the write */
     bool watch_reads; /* and so is a read */
     const struct plain_observer *observer; /* or NULL */
+    bool hasty;                            /* see stillness.h */
 
     /* With either of these, the program of the snapshot point is followed call by call. It has the
      * clock and random bytes of `chance`, and its own sandbox has no effect, as in a worker.

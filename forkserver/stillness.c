@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "forkserver/common/wait.h"
 #include "forkserver/sleeper.h"
 #include "util/clock.h"
 
@@ -9,9 +10,10 @@
 #define SETTLE_NS (NS_PER_MS / 5)
 /* One look may catch a timer's short work. */
 #define BUSY_LOOKS 2
-/* Timers count as periodic after so many wakings, and no less time. */
-#define PERIODIC_WAKINGS 3
-#define PERIODIC_NS      (500 * NS_PER_MS)
+/* Timers count as periodic after so long and two wakings. With as many wakings as a worker's run
+ * waits for, half the time is enough. */
+#define PATIENCE_NS NS_PER_SECOND
+#define HASTY_NS    (100 * NS_PER_MS)
 /* Enough for alarm(1). */
 #define HIDDEN_TIMER_NS (1200 * NS_PER_MS)
 
@@ -45,6 +47,14 @@ static struct sleeper read_all(const struct tracees *tracees)
     return all;
 }
 
+static bool is_periodic(const struct stillness *stillness, uint64_t rested_ns)
+{
+    uint64_t patience_ns = stillness->hasty ? HASTY_NS : PATIENCE_NS;
+    if (stillness->wakings >= PERIODIC_EXPIRIES)
+        patience_ns /= 2;
+    return stillness->wakings >= 2 && rested_ns >= patience_ns;
+}
+
 /* Returns whether they can only wait. */
 static bool look(struct stillness *stillness, const struct tracees *tracees)
 {
@@ -63,10 +73,11 @@ static bool look(struct stillness *stillness, const struct tracees *tracees)
         stillness->woken_ns = now;
         stillness->switches = all.switches;
     }
-    if (stillness->wakings >= PERIODIC_WAKINGS && now - stillness->since_ns >= PERIODIC_NS)
+    if (is_periodic(stillness, now - stillness->since_ns))
         return true;
+    uint64_t quiet_ns = stillness->hasty ? HASTY_NS : HIDDEN_TIMER_NS;
     if (all.limit_ns < stillness->timeout_ns ||
-        (all.has_hidden_timer && now - stillness->woken_ns < HIDDEN_TIMER_NS))
+        (all.has_hidden_timer && now - stillness->woken_ns < quiet_ns))
         return false;
     /* One may have woken another while they were read. */
     struct sleeper again = read_all(tracees);

@@ -4,9 +4,10 @@
 #pragma once
 #include "forkserver/tracees.h"
 
-/* Set the first field, and leave the rest zero. */
+/* Set the first two, and leave the rest zero. */
 struct stillness {
     uint64_t timeout_ns;
+    bool hasty; /* gives timers little time, where to miss what follows them does no harm */
 
     bool is_final; /* after -EAGAIN: not even a timer is going to wake one */
 

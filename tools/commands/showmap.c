@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "fuzz/run/chances.h"
+#include "fuzz/run/lingering.h"
 #include "fuzz/run/run_files.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/edge_map.h"
@@ -191,6 +192,14 @@ static int list_inputs(struct showmap *showmap, const struct notes *notes, struc
     return error_set(error, -ENOENT, "%s holds no inputs", given->items[0]);
 }
 
+static int check_lingering(struct showmap *showmap, const input_list *files,
+                           const struct notes *notes, struct error *error)
+{
+    struct rig *rig = &showmap->runner.rig;
+    return lingering_decide_apart(&(struct lingering){&rig->target, &rig->options, notes}, files,
+                                  error);
+}
+
 static int map_many(struct showmap *showmap, const struct notes *notes, struct error *error)
 {
     const input_list *files = &showmap->files.inputs;
@@ -200,8 +209,10 @@ static int map_many(struct showmap *showmap, const struct notes *notes, struct e
         code = runner_open(&showmap->runner, &showmap->target, sample, showmap->target.chance,
                            notes, error);
     /* The comparison's runs would show among the target's output. */
-    if (!code && !showmap->target.target.show_output)
-        code = runner_choose_mode(&showmap->runner, files, notes, error);
+    if (!code)
+        code = showmap->target.target.show_output
+                   ? check_lingering(showmap, files, notes, error)
+                   : runner_choose_mode(&showmap->runner, files, notes, error);
     showmap->map.program = showmap->runner.rig.options.program;
     if (!code)
         code = map_each(showmap, error);
@@ -210,6 +221,23 @@ static int map_many(struct showmap *showmap, const struct notes *notes, struct e
     runner_close(&showmap->runner);
     free((void *)sample.data);
     return code;
+}
+
+/* A run that times out is repeated if the target turns out to linger. */
+static int run_one(struct showmap *showmap, struct bytes input, struct hits *hits,
+                   const struct notes *notes, struct error *error)
+{
+    const struct target *target = &showmap->runner.rig.target;
+    int code = run(showmap, input, hits, error);
+    if (code || !showmap->outcomes[OUTCOME_TIMEOUT] || target->lingers)
+        return code;
+    input_list seeds = lingering_seeds_near(showmap->inputs.items[0]);
+    code = check_lingering(showmap, &seeds, notes, error);
+    listing_free_inputs(&seeds);
+    if (code || !target->lingers)
+        return code;
+    showmap->outcomes[OUTCOME_TIMEOUT] = 0;
+    return run(showmap, input, hits, error);
 }
 
 static int map_one(struct showmap *showmap, const struct notes *notes, struct error *error)
@@ -226,7 +254,7 @@ static int map_one(struct showmap *showmap, const struct notes *notes, struct er
                        error);
     showmap->map.program = showmap->runner.rig.options.program;
     if (!code)
-        code = run(showmap, input, &hits, error);
+        code = run_one(showmap, input, &hits, notes, error);
     if (!code)
         code = write_map(showmap, showmap->output, hits, error);
     runner_close(&showmap->runner);

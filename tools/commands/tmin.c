@@ -6,6 +6,7 @@
 #include "fuzz/crash/shrink.h"
 #include "fuzz/store/stored_chance.h"
 #include "tools/commands/commands.h"
+#include "tools/runner/examine.h"
 #include "tools/runner/runner.h"
 #include "tools/runner/stop.h"
 #include "tools/text/format.h"
@@ -163,7 +164,10 @@ static int minimize(struct tmin *tmin, struct error *error)
         &tmin->target.target,    program_create(tmin->target.modules.items),
         tmin->target.timeout_ns, stop_on_signals(),
         !tmin->no_heap_check,    target_options_chance(&tmin->target, tmin->input)};
-    code = choose_goal(tmin, input, error);
+    struct notes notes = say_notes();
+    code = examine_lingering(&tmin->target.target, &tmin->setup, tmin->input, &notes, error);
+    if (!code)
+        code = choose_goal(tmin, input, error);
     if (!code)
         code = shrink_input(tmin, input, error);
     runner_close(&tmin->runner);
