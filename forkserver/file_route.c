@@ -5,7 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "forkserver/readers.h"
+#include "forkserver/file_point.h"
+#include "forkserver/stillness.h"
 #include "forkserver/tracee.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -53,22 +54,35 @@ static int explain_no_reader(const struct snapshot_search *search, const struct 
     return error_set(error, -ENODATA, "%s never reads its input: %s%s. %s", name, how, said, cure);
 }
 
-/* Returns why the watch ended, as tracees_next() does. */
+static void take_stop(struct tracees *tracees, const struct tracee_stop *stop,
+                      struct readers *readers, uint64_t timeout_ns)
+{
+    bool had_read = readers->has_read;
+    stop->tracee->syscalls = true;
+    readers_note(readers, stop);
+    if (!readers->has_read && stop->event == TRACEE_EXEC)
+        tracees->deadline = startup_deadline(timeout_ns);
+    /* From here on it is only a question of what follows. */
+    if (readers->has_read && !had_read) {
+        bool alone = readers->all.count == 1;
+        tracees->deadline = clock_ns() + (alone ? MIN(timeout_ns, NS_PER_SECOND) : timeout_ns);
+    }
+}
+
+/* Returns why the watch ended, as stillness_next() does. */
 static int watch(struct tracees *tracees, struct tracee_stop stop, struct readers *readers,
                  struct last_words *words, uint64_t timeout_ns)
 {
+    struct stillness stillness = {timeout_ns, .hasty = true};
+    tracees->fates = true;
     int code = 0;
-    for (; !code; code = tracees_next(tracees, &stop)) {
-        size_t reads = readers->reads;
-        stop.tracee->syscalls = true;
-        readers_note(readers, tracees, &stop);
-        if (stop.event == TRACEE_EXEC)
-            tracees->deadline = startup_deadline(timeout_ns);
-        else
+    while (!code) {
+        if (stop.tracee)
+            take_stop(tracees, &stop, readers, timeout_ns);
+        if (stop.event == TRACEE_SYSCALL)
             last_words_note(words, &stop);
-        /* From here on it is only a question of whether another reader follows. */
-        if (readers->reads > reads)
-            tracees->deadline = clock_ns() + MIN(timeout_ns, NS_PER_SECOND);
+        code = readers->has_read ? stillness_next(&stillness, tracees, &stop)
+                                 : tracees_next(tracees, &stop);
     }
     return code;
 }
@@ -84,7 +98,7 @@ static int search_once(struct snapshot_point *point, const struct snapshot_searc
         return code;
     struct tracees tracees;
     struct tracee_stop first;
-    struct readers readers = {search->target->argv, search->sample, input_of(&launch, launch.pid)};
+    struct readers readers = {search->sample, input_of(&launch, launch.pid)};
     struct last_words words = {0};
     tracees_begin(&tracees, &launch, search->stop, &first);
     int ending = watch(&tracees, first, &readers, &words, search->timeout_ns);
@@ -92,7 +106,7 @@ static int search_once(struct snapshot_point *point, const struct snapshot_searc
     last_words_format(&words, point->last_words);
     if (ending == -EINTR)
         code = error_set(error, ending, "interrupted");
-    else if (!readers_choose(&readers, search->target->snapshot, point))
+    else if (!file_point_choose(point, &readers, search->target->snapshot))
         code = explain_no_reader(search, &tracees, ending, point->last_words, error);
     readers_free(&readers);
     tracees_end(&tracees);

@@ -1,38 +1,55 @@
 #include "forkserver/readers.h"
 
+#include <ctype.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "forkserver/sandbox/tree.h"
+#include "forkserver/procfs.h"
 #include "forkserver/tracee.h"
-#include "forkserver/wrappers.h"
 #include "util/alloc.h"
 
-/* Beside the bits of enum file_use: any call that names the input has this one. */
-#define USE_TOUCHES 0x100
+/* So many bytes of the sample stand for all of it. */
+#define MARK_SIZE 64
 
-struct file_id {
-    dev_t device;
-    ino_t inode;
-};
+bool file_ids_have(const file_ids *files, struct file_id file)
+{
+    array_each (known, files)
+        if (known->inode == file.inode && known->device == file.device)
+            return true;
+    return false;
+}
 
-/* A program, from the moment at which a process starts it. */
-struct image {
-    char *path;
-    pid_t pid;
-    size_t starter; /* the image that started it; the first is its own */
-    unsigned uses;
-    size_t read_order; /* from 1 on, among those that read the input */
-    bool at_fork;
-    ino_t pipe_read;   /* the last pipe that it has read */
-    bool reads_stdin;  /* which was its standard input */
-    ino_t pipe_filled; /* its standard output, if that is a pipe and gets the input unchanged */
-    struct file_id product; /* the pipe or file that it has last written, or its standard output */
-    size_t written;         /* bytes, other than to standard error */
-};
+bool file_ids_meet(const file_ids *some, const file_ids *others)
+{
+    array_each (file, some)
+        if (file_ids_have(others, *file))
+            return true;
+    return false;
+}
+
+static struct file_id id_of(const struct stat *file)
+{
+    if (S_ISSOCK(file->st_mode))
+        return (struct file_id){file->st_dev, 1};
+    bool holds_data = S_ISFIFO(file->st_mode) || S_ISREG(file->st_mode);
+    return holds_data ? (struct file_id){file->st_dev, file->st_ino} : (struct file_id){0};
+}
+
+static void add_file(file_ids *files, struct stat file)
+{
+    struct file_id id = id_of(&file);
+    if (id.inode && !file_ids_have(files, id))
+        array_push(files, id);
+}
+
+static struct file_id pipe_of(pid_t tid, int fd)
+{
+    struct stat file = tracee_descriptor(tid, fd);
+    return S_ISFIFO(file.st_mode) ? id_of(&file) : (struct file_id){0};
+}
 
 bool readers_names_file(const struct call *call)
 {
@@ -41,226 +58,204 @@ bool readers_names_file(const struct call *call)
     return (file.descriptor || file.path) && !anonymous;
 }
 
-/* What the system call of this stop does with the input. */
-static unsigned use_of(const struct stat *input, const struct tracee_stop *stop)
+static int descriptor_of(const struct call *call)
+{
+    return (int)syscall_argument(call, syscall_row(call->number)->files[0].descriptor, AT_FDCWD);
+}
+
+static uint64_t path_of(const struct call *call)
+{
+    return (uint64_t)syscall_argument(call, syscall_row(call->number)->files[0].path, 0);
+}
+
+static struct stat file_of(const struct tracee_stop *stop)
+{
+    return tracee_file(stop->tracee->tid, descriptor_of(&stop->call), path_of(&stop->call));
+}
+
+static bool is_same(const struct stat *file, const struct stat *input)
+{
+    return file->st_ino && file->st_ino == input->st_ino && file->st_dev == input->st_dev;
+}
+
+/* A link to the input is another name for it, as one from link() or rename() is. */
+static bool links_to(const struct stat *input, const struct tracee_stop *stop)
 {
     const struct call *call = &stop->call;
-    const struct syscall_row *row = syscall_row(call->number);
-    struct file_arguments file = row->files[0];
-    if (!readers_names_file(call))
-        return 0;
-    struct stat status =
-        tracee_file(stop->tracee->tid, (int)syscall_argument(call, file.descriptor, AT_FDCWD),
-                    (uint64_t)syscall_argument(call, file.path, 0));
-    bool same = status.st_ino && status.st_ino == input->st_ino && status.st_dev == input->st_dev;
-    return same ? USE_TOUCHES | row->use : 0;
+    if (call->number != SYS_symlink && call->number != SYS_symlinkat)
+        return false;
+    struct stat file = tracee_file(stop->tracee->tid, AT_FDCWD, (uint64_t)call->argument[0]);
+    return is_same(&file, input);
 }
 
 bool readers_touches(const struct stat *input, const struct tracee_stop *stop)
 {
-    return use_of(input, stop);
+    if (!readers_names_file(&stop->call))
+        return false;
+    struct stat file = file_of(stop);
+    return is_same(&file, input) || links_to(input, stop);
 }
 
-/* Whether the image has a child to wait for, or one of its forks is still running that image. */
-static bool has_children(const struct image *image, size_t index, const struct tracees *tracees)
+/* Leave out what a shell drops or splits words at. Returns the new size. */
+static size_t squeeze(char *text, size_t size)
 {
-    array_each (tracee, &tracees->all)
-        if (!tracee->early && tracee->image == index &&
-            !tracee_is_thread_of(image->pid, tracee->tid))
-            return true;
-    struct tree tree = {0};
-    tree_read(&tree, image->pid);
-    bool found = tree.processes.count > 0;
-    tree_free(&tree);
-    return found;
+    size_t kept = 0;
+    for (size_t i = 0; i < size; i++)
+        if (text[i] && !isspace((unsigned char)text[i]))
+            text[kept++] = text[i];
+    return kept;
 }
 
-static void note_use(struct readers *readers, const struct tracees *tracees, size_t index,
-                     unsigned use)
+/* Whether `prefix` and then the sample are somewhere in `text`, which is changed. */
+static bool holds_sample(const struct readers *readers, const char *prefix, char *text, size_t size)
 {
-    struct image *image = &readers->images.items[index];
-    if (!image->uses)
-        image->at_fork = has_children(image, index, tracees);
-    if (use & USE_READS && !image->read_order)
-        image->read_order = ++readers->reads;
-    image->uses |= use;
-    readers->touched = true;
+    char mark[MARK_SIZE];
+    size_t taken = MIN(readers->sample.size, sizeof mark - strlen(prefix));
+    memcpy(stpcpy(mark, prefix), readers->sample.data, taken);
+    size_t length = squeeze(mark, strlen(prefix) + taken);
+    return memmem(text, squeeze(text, size), mark, length);
 }
 
-static ino_t pipe_of(pid_t tid, int fd)
+static bool is_given_sample(const struct readers *readers, const struct stage *stage)
 {
-    struct stat status = tracee_descriptor(tid, fd);
-    return S_ISFIFO(status.st_mode) ? status.st_ino : 0;
+    size_t size;
+    AUTO_FREE char *environment = procfs_read(stage->pid, "environ", &size);
+    AUTO_FREE char *words = alloc_copy(stage->arguments.data, stage->arguments.size);
+    size_t name = strlen(words);
+    return holds_sample(readers, "=", environment, size) ||
+           holds_sample(readers, "", words + name, stage->arguments.size - name);
 }
 
-/* Whether a reader of the input copies it to standard output with this call. */
-static bool passes_input_on(const struct readers *readers, const struct tracee_stop *stop)
+static void note_exec(struct readers *readers, size_t index)
 {
-    const struct call *call = &stop->call;
-    if (call->number == SYS_splice || call->number == SYS_sendfile)
-        return use_of(&readers->input, stop);
-    uint8_t written[4 * KIB];
-    size_t size = MIN(readers->sample.size, sizeof written);
-    return call->number == SYS_write && call->argument[0] == STDOUT_FILENO &&
-           (size_t)call->argument[2] >= size &&
-           tracee_read(stop->tracee->tid, (uint64_t)call->argument[1], written, size) &&
-           !memcmp(written, readers->sample.data, size);
+    const struct stage *stage = &readers->lineage.stages.items[index];
+    struct reader *reader = &readers->all.items[index];
+    reader->stdin_pipe = pipe_of(stage->pid, STDIN_FILENO);
+    reader->stdout_pipe = pipe_of(stage->pid, STDOUT_FILENO);
+    add_file(&reader->outputs, tracee_descriptor(stage->pid, STDOUT_FILENO));
+    add_file(&reader->outputs, tracee_descriptor(stage->pid, STDERR_FILENO));
+    reader->given_sample = readers->has_read && is_given_sample(readers, stage);
 }
 
-/* Notice `cat FILE | program`, and popen("cat FILE"). */
-static void note_pipes(struct readers *readers, struct image *image, const struct tracee_stop *stop)
+static void note_first(struct readers *readers, size_t *time)
 {
-    pid_t tid = stop->tracee->tid;
-    int fd = (int)stop->call.argument[0];
-    ino_t pipe =
-        stop->call.number == SYS_read || stop->call.number == SYS_readv ? pipe_of(tid, fd) : 0;
-    if (pipe && !image->reads_stdin) {
-        image->pipe_read = pipe;
-        image->reads_stdin = fd == STDIN_FILENO;
-    }
-    if (image->read_order && passes_input_on(readers, stop))
-        image->pipe_filled = pipe_of(tid, STDOUT_FILENO);
-}
-
-/* Zero unless it is a pipe or a regular file. */
-static struct file_id id_of(pid_t tid, int fd)
-{
-    struct stat status = tracee_descriptor(tid, fd);
-    bool holds_data = S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode);
-    return holds_data ? (struct file_id){status.st_dev, status.st_ino} : (struct file_id){0};
-}
-
-static bool is_consumed(const struct readers *readers, struct file_id file)
-{
-    array_each (read, &readers->consumed)
-        if (read->inode == file.inode && read->device == file.device)
-            return true;
-    return false;
-}
-
-/* Notice popen("gzip -dc FILE"), and the same by way of a temporary file. */
-static void note_products(struct readers *readers, struct image *image, bool in_first_process,
-                          const struct tracee_stop *stop)
-{
-    const struct call *call = &stop->call;
-    int fd = (int)call->argument[0];
-    if (call->number == SYS_write && fd != STDERR_FILENO) {
-        image->product = id_of(stop->tracee->tid, fd);
-        image->written += (size_t)call->argument[2];
-    } else if (in_first_process && (call->number == SYS_read || call->number == SYS_readv)) {
-        struct file_id file = id_of(stop->tracee->tid, fd);
-        if (file.inode && !is_consumed(readers, file))
-            array_push(&readers->consumed, file);
-    }
-}
-
-void readers_note(struct readers *readers, const struct tracees *tracees,
-                  const struct tracee_stop *stop)
-{
-    struct tracee *tracee = stop->tracee;
-    if (stop->event == TRACEE_EXEC) {
-        array_push(&readers->images,
-                   (struct image){tracee_program(tracee->tid), tracee->tid, tracee->image});
-        tracee->image = readers->images.count - 1;
-        readers->images.items[tracee->image].product = id_of(tracee->tid, STDOUT_FILENO);
-        if (tracee->tid == tracees->launch->pid && !readers->touched)
-            readers->first = tracee->image;
+    if (*time != NEVER)
         return;
+    *time = readers->lineage.now;
+    lineage_look(&readers->lineage);
+}
+
+static void note_touch(struct readers *readers, struct reader *reader, const struct call *call)
+{
+    const struct syscall_row *row = syscall_row(call->number);
+    bool gives_name = row->files[0].change == CHANGE_CREATES || row->files[1].path;
+    note_first(readers, &reader->touched);
+    if (row->use & USE_MEASURES)
+        note_first(readers, &reader->measured);
+    if (row->use & USE_READS || gives_name)
+        note_first(readers, &reader->took);
+    reader->opens |= (row->use & USE_OPENS) != 0;
+    reader->reads |= (row->use & USE_READS) != 0;
+    readers->has_read |= reader->reads;
+}
+
+/* Whether the call asks about a file that another program may have made. */
+static bool looks_around(const struct tracee_stop *stop)
+{
+    static const char *const system[] = {"/usr/*", "/bin/*",  "/sbin/*", "/lib*",
+                                         "/etc/*", "/proc/*", "/dev/*",  "/nix/*"};
+    const struct call *call = &stop->call;
+    if (call->number == SYS_getdents || call->number == SYS_getdents64)
+        return true;
+    if (syscall_row(call->number)->effect != EFFECT_LOOKS || !path_of(call))
+        return false;
+    AUTO_FREE char *path = tracee_path(stop->tracee->tid, descriptor_of(call), path_of(call));
+    if (!path || wrapper_has_name(basename(path)))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(system); i++)
+        if (!fnmatch(system[i], path, 0))
+            return false;
+    return true;
+}
+
+/* The descriptor to which the call writes, or -1. */
+static int destination_of(const struct call *call)
+{
+    switch (call->number) {
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+        return (int)call->argument[0];
+    case SYS_splice:
+    case SYS_copy_file_range:
+        return (int)call->argument[2];
+    default:
+        return -1;
     }
-    unsigned use = use_of(&readers->input, stop);
-    if (use)
-        note_use(readers, tracees, tracee->image, use);
-    struct image *image = &readers->images.items[tracee->image];
-    note_pipes(readers, image, stop);
-    note_products(readers, image, image->pid == tracees->launch->pid, stop);
+}
+
+static bool writes_sample(const struct readers *readers, const struct tracee_stop *stop)
+{
+    const struct call *call = &stop->call;
+    char text[MARK_SIZE];
+    size_t size = MIN((size_t)call->argument[2], sizeof text);
+    return call->number == SYS_write && call->argument[0] != STDERR_FILENO &&
+           tracee_read(stop->tracee->tid, (uint64_t)call->argument[1], text, size) &&
+           holds_sample(readers, "", text, size);
+}
+
+static void note_call(struct readers *readers, struct reader *reader, const struct stage *stage,
+                      const struct tracee_stop *stop)
+{
+    const struct call *call = &stop->call;
+    struct stat file = file_of(stop);
+    bool is_input = is_same(&file, &readers->input) || links_to(&readers->input, stop);
+    bool is_stdin = descriptor_of(call) == STDIN_FILENO;
+    bool reads = syscall_row(call->number)->use & USE_READS || call->number == SYS_recvfrom ||
+                 call->number == SYS_recvmsg;
+    if (is_input)
+        note_touch(readers, reader, call);
+    else if (stage->kind == WRAPPER_SHELL && looks_around(stop))
+        reader->looked_around = readers->lineage.now;
+    if (is_stdin)
+        note_first(readers, &reader->touched_stdin);
+    if (reads)
+        add_file(&reader->read, file);
+    if (reads && (is_stdin || S_ISREG(file.st_mode)))
+        add_file(&reader->scripts, file);
+
+    int destination = destination_of(call);
+    if (destination < 0)
+        return;
+    add_file(&reader->written, tracee_descriptor(stop->tracee->tid, destination));
+    if (readers->has_read && !reader->wrote_sample)
+        reader->wrote_sample = (is_input && reads) || writes_sample(readers, stop);
+}
+
+void readers_note(struct readers *readers, const struct tracee_stop *stop)
+{
+    size_t index = lineage_note(&readers->lineage, stop);
+    while (readers->all.count < readers->lineage.stages.count)
+        array_push(&readers->all, (struct reader){NEVER, NEVER, NEVER, .touched_stdin = NEVER});
+    if (stop->event == TRACEE_EXEC)
+        note_exec(readers, index);
+    else if (stop->event == TRACEE_SYSCALL && readers_names_file(&stop->call))
+        note_call(readers, &readers->all.items[index], &readers->lineage.stages.items[index], stop);
 }
 
 void readers_free(struct readers *readers)
 {
-    array_each (image, &readers->images)
-        free(image->path);
-    array_free(&readers->images);
-    array_free(&readers->consumed);
-}
-
-/* An image that only opens the input and looks at its size may read another sample. */
-static const struct image *last_reader(const struct readers *readers)
-{
-    const struct image *best = NULL;
-    array_each (image, &readers->images) {
-        bool may_read =
-            image->read_order || (image->uses & USE_OPENS && image->uses & USE_MEASURES);
-        if (may_read && (!best || image->read_order >= best->read_order))
-            best = image;
+    array_each (reader, &readers->all) {
+        array_free(&reader->outputs);
+        array_free(&reader->read);
+        array_free(&reader->written);
+        array_free(&reader->scripts);
     }
-    return best;
-}
-
-static const struct image *pipe_reader(const struct readers *readers, const struct image *writer)
-{
-    array_each (image, &readers->images)
-        if (writer->pipe_filled && image->pipe_read == writer->pipe_filled)
-            return image;
-    return NULL;
-}
-
-static bool descends_from(const struct readers *readers, const struct image *image,
-                          const struct image *ancestor)
-{
-    while (image > ancestor)
-        image = &readers->images.items[image->starter];
-    return image == ancestor;
-}
-
-/* Whether a program that `ancestor` has started reads the input too. */
-static bool has_helper(const struct readers *readers, const struct image *ancestor)
-{
-    array_each (image, &readers->images)
-        if (image != ancestor && image->read_order && descends_from(readers, image, ancestor))
-            return true;
-    return false;
-}
-
-/* Whether the first program works on what `reader` makes, and does not just pass it on. */
-static bool feeds_first(const struct readers *readers, const struct image *reader)
-{
-    const struct image *first = &readers->images.items[readers->first];
-    bool relayed = reader->written && reader->written == first->written;
-    return is_consumed(readers, reader->product) && !relayed;
-}
-
-static void name_image(const struct readers *readers, const struct image *image,
-                       struct snapshot_point *point)
-{
-    snprintf(point->image, sizeof point->image, "%s", image->path);
-    for (const struct image *earlier = readers->images.items; earlier < image; earlier++)
-        point->occurrence += !strcmp(earlier->path, image->path);
-}
-
-bool readers_choose(const struct readers *readers, enum snapshot_choice choice,
-                    struct snapshot_point *point)
-{
-    const struct image *reader = last_reader(readers);
-    if (!reader)
-        return false;
-    const struct image *next = pipe_reader(readers, reader);
-    const struct image *first = &readers->images.items[readers->first];
-    bool wrapped = first != reader && wrappers_is_one(readers->argv, first->path, reader->path);
-    if (choice == SNAPSHOT_FIRST_PROCESS || choice == SNAPSHOT_AT_START) {
-        reader = first;
-        point->in_wrapper = wrapped;
-        point->place = choice == SNAPSHOT_AT_START ? PLACE_START : PLACE_FORK;
-    } else {
-        if (next && (next->reads_stdin || descends_from(readers, reader, next)))
-            reader = next;
-        if (!wrapped && feeds_first(readers, reader))
-            reader = first;
-        bool helped = has_helper(readers, reader);
-        point->piped = reader == next && !helped;
-        point->place = reader->at_fork || helped ? PLACE_FORK : PLACE_INPUT;
-        if (choice == SNAPSHOT_READER_START)
-            point->place = PLACE_START;
-    }
-    name_image(readers, reader, point);
-    return true;
+    array_free(&readers->all);
+    lineage_free(&readers->lineage);
 }

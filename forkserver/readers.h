@@ -1,31 +1,52 @@
-/* readers.h: watches what each program of a command does with the input file, and picks the one in
- * which to take the snapshot. */
+/* readers.h: watches what each process of a command does with the input, and with the pipes and
+ * files through which the input or what is made of it may travel. */
 #pragma once
 #include <sys/stat.h>
 
+#include "forkserver/lineage.h"
 #include "forkserver/route.h"
+
+/* Of a pipe or a regular file. All sockets share one, and anything else has zero. */
+struct file_id {
+    dev_t device;
+    ino_t inode;
+};
+typedef ARRAY(struct file_id) file_ids;
+
+bool file_ids_have(const file_ids *files, struct file_id file);
+bool file_ids_meet(const file_ids *some, const file_ids *others);
+
+/* What one stage does. */
+struct reader {
+    /* When it first named the input, asked for its size, and read it or gave it another name. */
+    size_t touched, measured, took;
+    bool opens, reads;
+    size_t touched_stdin;
+    size_t looked_around; /* when a shell last asked about one of the user's files, or 0 */
+
+    struct file_id stdin_pipe, stdout_pipe; /* as its program starts */
+    file_ids outputs;                       /* its standard output and error then */
+    file_ids read, written;
+    file_ids scripts; /* of what it has read, the files and its standard input */
+
+    /* By the sample's first bytes. */
+    bool given_sample; /* in its arguments or environment */
+    bool wrote_sample;
+};
 
 /* Set the fields above the gap, and leave the rest zero. */
 struct readers {
-    const char *const *argv;
     struct bytes sample; /* what the input file holds */
     struct stat input;
 
-    ARRAY(struct image) images;
-    size_t reads; /* how many programs have read the input so far */
-    size_t first; /* the first process's program, when the input was first touched */
-    bool touched;
-    ARRAY(struct file_id) consumed; /* the pipes and files that the first process has read */
+    struct lineage lineage;
+    ARRAY(struct reader) all; /* by stage */
+    bool has_read;            /* any of them */
 };
 
-/* Take note of an exec or a system call. */
-void readers_note(struct readers *readers, const struct tracees *tracees,
-                  const struct tracee_stop *stop);
+/* Take note of a stop, as lineage_note() does. */
+void readers_note(struct readers *readers, const struct tracee_stop *stop);
 void readers_free(struct readers *readers);
-
-/* Fill in the program and the place of `point`. Returns false if nothing has read the input. */
-bool readers_choose(const struct readers *readers, enum snapshot_choice choice,
-                    struct snapshot_point *point);
 
 /* Whether the system call of this stop names the file `input`, or touches its descriptor. */
 bool readers_touches(const struct stat *input, const struct tracee_stop *stop);

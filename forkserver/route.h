@@ -29,7 +29,6 @@ struct snapshot_point {
     bool any_fork; /* the point may be in any fork of that program */
     size_t forks;  /* with PLACE_FORK: how many forks of that process go by before that child */
     bool piped;    /* it reads the input from a pipe, and is to get the file there instead */
-    bool in_wrapper;
 
     /* What a route does not know of these stays zero. */
     size_t depth;                     /* forks and execs from the command's start to the point */

@@ -59,7 +59,6 @@ unsigned target_changes(const struct target *target);
 /* Whether exiting with `code` counts as a crash. */
 bool target_exit_is_crash(const struct target *target, int code);
 
-#define RUST_PANIC_EXIT 101
 /* Rust's runtime holds this message, whatever its version and the flags. */
 #define RUST_MARK "thread panicked while processing panic"
 

@@ -5,6 +5,7 @@
 
 #include "fuzz/referee/referee.h"
 #include "fuzz/run/chances.h"
+#include "fuzz/run/lingering.h"
 #include "fuzz/run/run_files.h"
 #include "fuzz/run/target_check.h"
 
@@ -25,13 +26,15 @@ static int choose_mode(struct engine *engine, struct records *records, const inp
                        struct error *error)
 {
     TIME_SCOPE(&records->account, ACTIVITY_REFEREE);
-    int code = referee_check_start(&engine->panel, records->output.directory, files, error);
+    struct rig *rig = &engine->rig;
+    struct lingering lingering = {&rig->target, &rig->options, engine->panel.notes};
+    int code = lingering_decide(&lingering, rig->tracing.executor, files, error);
+    if (!code)
+        code = referee_check_start(&engine->panel, records->output.directory, files, error);
     engine->mismatched = code == -EPROTO;
     if (engine->mismatched)
         engine->mismatch = *error;
-    if (code <= 0)
-        return engine->mismatched ? 0 : code;
-    return rig_move(&engine->rig, engine->panel.better, error);
+    return engine->mismatched ? 0 : MIN(code, 0);
 }
 
 static int open_executor(struct engine *engine, const struct campaign_options *options,
@@ -66,13 +69,13 @@ static int open_executor(struct engine *engine, const struct campaign_options *o
 }
 
 int engine_open(struct engine *engine, const struct campaign_options *options,
-                const struct mode *mode, struct records *records, struct error *error)
+                const struct target *target, const struct mode *mode, struct records *records,
+                struct error *error)
 {
     *engine = (struct engine){
         .wanted = options->explore_crashes ? OUTCOME_CRASH : OUTCOME_EXIT,
         .timeouts = timeouts_make(options->timeout_ns, options->hang_ns),
-        .rig = {*options->target, .modules = options->modules, .tracer = options->tracer,
-                .mode = mode},
+        .rig = {*target, .modules = options->modules, .tracer = options->tracer, .mode = mode},
         .panel = {&engine->rig, &options->notes},
     };
     engine->rig.target.output_directory = options->root;

@@ -16,8 +16,9 @@ struct engine {
     struct reset_guard reset_guard;
 };
 
-/* Open it in `mode`. The usual one is checked first, and may give way to another. Close the engine
- * even after a failure. */
+/* Open it for `target` in `mode`. The usual one is checked first, and may give way to another.
+ * Close the engine even after a failure. */
 int engine_open(struct engine *engine, const struct campaign_options *options,
-                const struct mode *mode, struct records *records, struct error *error);
+                const struct target *target, const struct mode *mode, struct records *records,
+                struct error *error);
 void engine_close(struct engine *engine);

@@ -124,7 +124,7 @@ int judges_run_first_inputs(struct judges *judges, struct error *error)
     if (!code)
         code = target_check_coverage(
             engine->rig.options.program, novelty_totals(engine->novelty)->edges,
-            engine->rig.target.argv, executor_status(executor).image, &options->notes, error);
+            engine->rig.target.argv, executor_point(executor), &options->notes, error);
     if (!code)
         code = run_seeds_plainly(judges, error);
     else if (code != -EINTR)

@@ -109,11 +109,15 @@ static void open_visitor(struct session *session, struct rng *rng)
 }
 
 /* Everything up to the first mutant. */
-static int start(struct session *session, const struct mode *mode, struct error *error)
+static int start(struct session *session, const struct session_end *last, struct error *error)
 {
     const struct campaign_options *options = session->options;
+    struct target target = *options->target;
+    target.lingers |= last->lingers;
+    target.parsers = last->parsers;
     int code = records_open(&session->records, options, error);
-    if (code || (code = engine_open(&session->engine, options, mode, &session->records, error)))
+    if (code || (code = engine_open(&session->engine, options, &target, last->mode,
+                                    &session->records, error)))
         return code;
 
     struct rng rng = {options->random_seed};
@@ -185,11 +189,13 @@ int session_run(const struct campaign_options *options, struct session_end *end,
     session->options = options;
     session->judges = (struct judges){options, &session->records, &session->engine};
 
-    int code = start(session, end->mode, error);
+    int code = start(session, end, error);
     if (!code)
         code = finish(session, fuzz(session, error), error);
     end->ending = session->monitor.ending;
     end->mode = session->engine.panel.better;
+    end->lingers = session->engine.rig.target.lingers;
+    end->parsers = session->engine.rig.target.parsers;
     if (code == -ERESTART)
         end->limits_left = monitor_limits_left(&session->monitor);
     release(session);

@@ -5,6 +5,9 @@
 
 struct session_end {
     const struct mode *mode; /* set it to the one to start in */
+    /* What earlier sessions have learnt of the target; zero at first. */
+    bool lingers;
+    struct wrapper_set parsers;
     enum campaign_ending ending;
     struct campaign_limits limits_left; /* after -ERESTART */
 };

@@ -63,6 +63,7 @@ static int compare_under(const struct hearing *hearing, uint64_t chance, enum li
         if (!round)
             first = plain;
         comparison->plain = first.result;
+        comparison->started_programs = first.started_programs;
         comparison->plain_crashed |= plain.result.outcome == OUTCOME_CRASH;
         *steady = MIN(MIN(*steady, plain.tells), reference_likeness(&first, &plain.result));
         if (comparison->likeness < *steady && (code = run_fuzzed(hearing, &first, comparison)))

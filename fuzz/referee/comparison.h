@@ -10,6 +10,7 @@ struct comparison {
     enum likeness likeness;          /* as far as the runs are known to be alike */
     struct run_result fuzzed, plain; /* runs that show it */
     bool plain_crashed;              /* in any run with the real clock */
+    bool started_programs;           /* the plain run did, besides the first */
 };
 
 /* `executor` was opened with `options`, whose timeout is that for a hang. Its own timeout is

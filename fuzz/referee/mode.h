@@ -14,3 +14,5 @@ struct mode {
 const struct mode *mode_usual(void);
 /* The next slower one, or NULL. */
 const struct mode *mode_after(const struct mode *mode);
+/* The next slower one with the same clock that leaves out no wrapper, or NULL. */
+const struct mode *mode_in_first_process(const struct mode *mode);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "forkserver/route.h"
+#include "fuzz/referee/strays.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -33,15 +34,22 @@ int panel_hear(struct panel *panel, struct bytes input, uint64_t timeout_ns,
     options.timeout_ns = timeout_ns;
     int code = comparison_make(comparison, panel->rig->tracing.executor, &options,
                                wanted_likeness(panel), input, error);
+    const struct mode *needed = NULL;
+    if (!code && comparison->started_programs)
+        code = strays_check(panel->rig, input, &needed, panel->notes, error);
     if (code)
         return code;
-    if (comparison->differs) {
+    if (needed) {
+        panel_clear(panel);
+        panel->better = needed;
+    }
+    if (needed || comparison->differs) {
         struct bytes copy = {alloc_copy(input.data, input.size), input.size};
         array_push(&panel->witnesses, (struct witness){copy, *comparison});
     } else if (comparison->likeness > ALIKE_IN_NOTHING) {
         panel->matches++;
     }
-    return 0;
+    return needed != NULL;
 }
 
 /* Returns 1 if the witness is now alike in what it differed in, and takes some edge. */
@@ -57,13 +65,12 @@ static int is_cured(const struct witness *witness, struct executor *executor,
 }
 
 /* Returns 1 if `mode` cures the witnesses. The trial leaves no trace in the caller's edge ids. */
-static int try_mode(const struct panel *panel, const struct mode *mode, bool allow_wrapper,
-                    struct error *error)
+static int try_mode(const struct panel *panel, const struct mode *mode, struct error *error)
 {
     struct rig trial = *panel->rig;
     trial.mode = mode;
     int code = rig_open(&trial, panel->notes, error);
-    int cured = code ? code : allow_wrapper || !executor_point(trial.tracing.executor)->in_wrapper;
+    int cured = code ? code : 1;
     for (size_t i = 0; cured > 0 && i < MIN(panel->witnesses.count, WITNESSES_TRIED); i++)
         cured = is_cured(&panel->witnesses.items[i], trial.tracing.executor, &trial.options, error);
     rig_close(&trial);
@@ -71,10 +78,10 @@ static int try_mode(const struct panel *panel, const struct mode *mode, bool all
     return cured == -EINTR ? cured : cured > 0;
 }
 
-static int try_modes(struct panel *panel, bool allow_wrapper, struct error *error)
+static int try_modes(struct panel *panel, struct error *error)
 {
     for (const struct mode *mode = panel->rig->mode; (mode = mode_after(mode));) {
-        int cured = try_mode(panel, mode, allow_wrapper, error);
+        int cured = try_mode(panel, mode, error);
         if (cured > 0)
             panel->better = mode;
         if (cured)
@@ -91,11 +98,9 @@ static bool differ_only_in_numbers(const struct panel *panel)
     return true;
 }
 
-int panel_find_mode(struct panel *panel, bool last_resort, struct error *error)
+int panel_find_mode(struct panel *panel, struct error *error)
 {
-    int found = try_modes(panel, false, error);
-    if (!found && last_resort)
-        found = try_modes(panel, true, error);
+    int found = try_modes(panel, error);
     if (!found)
         panel->ignores_numbers |= differ_only_in_numbers(panel);
     if (found > 0) {
@@ -106,28 +111,34 @@ int panel_find_mode(struct panel *panel, bool last_resort, struct error *error)
     return found;
 }
 
+/* As panel_hear(). A file that is empty or cannot be read is not heard. */
+static int hear_file(struct panel *panel, const char *path, size_t *heard, struct error *error)
+{
+    AUTO_FREE char *data = NULL;
+    size_t size;
+    if (file_read(path, INPUT_LIMIT, &data, &size, &(struct error){0}) || !size)
+        return 0;
+    ++*heard;
+    return panel_hear(panel, (struct bytes){(uint8_t *)data, size}, panel->rig->options.timeout_ns,
+                      &(struct comparison){0}, error);
+}
+
 static int hear_files(struct panel *panel, const input_list *files, struct error *error)
 {
-    uint64_t timeout_ns = panel->rig->options.timeout_ns, end = clock_ns() + START_NS;
-    struct comparison comparison;
+    const struct executor_options *options = &panel->rig->options;
+    uint64_t end = clock_ns() + START_NS;
     size_t count = MIN(files->count, DOUBTFUL_FILES), heard = 0;
     for (size_t i = 0; i < count; i++) {
         bool in_doubt = panel->witnesses.count && panel->witnesses.count >= panel->matches;
         if (heard && !in_doubt && (heard >= START_FILES || clock_ns() > end))
             break;
-        AUTO_FREE char *data = NULL;
-        size_t size;
-        const char *path = files->items[i * files->count / count].path;
-        if (file_read(path, INPUT_LIMIT, &data, &size, &(struct error){0}) || !size)
-            continue;
-        heard++;
-        struct bytes input = {(uint8_t *)data, size};
-        int code = panel_hear(panel, input, timeout_ns, &comparison, error);
+        int code = hear_file(panel, files->items[i * files->count / count].path, &heard, error);
         if (code)
             return code;
     }
     return heard ? 0
-                 : panel_hear(panel, panel->rig->options.sample, timeout_ns, &comparison, error);
+                 : panel_hear(panel, options->sample, options->timeout_ns, &(struct comparison){0},
+                              error);
 }
 
 /* Whether nothing speaks for this mode. A run that passes a limit may only need more room. */
@@ -156,10 +167,16 @@ static int explain_mismatch(const struct panel *panel, struct error *error)
 
 int panel_check_start(struct panel *panel, const input_list *files, struct error *error)
 {
-    int code = hear_files(panel, files, error);
+    int code = strays_check_files(panel->rig, files, panel->notes, error);
+    while (!code && (code = hear_files(panel, files, error)) > 0) {
+        panel_clear(panel);
+        code = rig_move(panel->rig, panel->better, error);
+    }
     if (code || panel->witnesses.count <= panel->matches)
         return code;
     bool hopeless = is_hopeless(panel);
-    int found = panel_find_mode(panel, hopeless, error);
+    int found = panel_find_mode(panel, error);
+    if (found > 0 && (code = rig_move(panel->rig, panel->better, error)))
+        return code;
     return found || !hopeless ? found : explain_mismatch(panel, error);
 }

@@ -12,7 +12,7 @@ struct witness {
 
 /* Set the fields above the gap, which are borrowed, and leave the rest zero. */
 struct panel {
-    const struct rig *rig;
+    struct rig *rig;
     const struct notes *notes;
 
     const struct mode *better; /* NULL until one is found */
@@ -24,14 +24,16 @@ struct panel {
 /* Forget the inputs so far, and free them. */
 void panel_clear(struct panel *panel);
 
-/* Compare one more input. A run may take `timeout_ns`. */
+/* Compare one more input. A run may take `timeout_ns`. Returns 1 if the input strays (strays.h): it
+ * is then the only witness, and the rig has to be opened anew in the mode `better`. */
 int panel_hear(struct panel *panel, struct bytes input, uint64_t timeout_ns,
                struct comparison *comparison, struct error *error);
 
 /* Look for the fastest mode in which the witnesses match. If there is one, say so, make it
- * `better`, and return 1. One that covers only a wrapper is taken only as a `last_resort`. */
-int panel_find_mode(struct panel *panel, bool last_resort, struct error *error);
+ * `better`, and return 1. */
+int panel_find_mode(struct panel *panel, struct error *error);
 
 /* Before the first real run: hear some of `files`, or the executor's sample if there are none, and
- * find a mode if most differ. Returns 1 as above, and -EPROTO if none matches in any mode. */
+ * move the rig if one strays or most differ. Returns 1 after the second kind of move, and -EPROTO
+ * if none matches in any mode. */
 int panel_check_start(struct panel *panel, const input_list *files, struct error *error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "forkserver/route.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -33,7 +34,7 @@ static int save_witnesses(const struct referee *referee, struct error *error)
     AUTO_FREE char *directory =
         alloc_format("%s/" WITNESS_DIRECTORY, referee->corpus->output->directory);
     int code = file_make_directories(directory, error);
-    for (size_t i = 0; !code && i < WITNESSES_NEEDED; i++) {
+    for (size_t i = 0; !code && i < MIN(referee->panel->witnesses.count, WITNESSES_NEEDED); i++) {
         AUTO_FREE char *path = alloc_format("%s/%zu", directory, i);
         code = file_write(path, referee->panel->witnesses.items[i].input, error);
     }
@@ -58,9 +59,12 @@ int referee_check_start(struct panel *panel, const char *directory, const input_
 static void look_at_new_entries(struct referee *referee)
 {
     const struct corpus *corpus = referee->corpus;
+    /* A wrapper may go on to another program just when this one succeeds. */
+    bool success_tells = executor_point(referee->panel->rig->tracing.executor)->is_wrapped;
     for (; referee->entries_seen < corpus->entries.count; referee->entries_seen++) {
         const struct entry *entry = &corpus->entries.items[referee->entries_seen];
-        referee->has_new_code |= entry->exit_code && !referee->samples[entry->exit_code];
+        referee->has_new_code |=
+            (entry->exit_code || success_tells) && !referee->samples[entry->exit_code];
     }
 }
 
@@ -90,7 +94,7 @@ static int weigh_witnesses(struct referee *referee, struct error *error)
         panel_clear(panel);
     if (panel->witnesses.count < referee->witnesses_needed)
         return 0;
-    int found = panel_find_mode(panel, false, error);
+    int found = panel_find_mode(panel, error);
     int code = found > 0 ? save_witnesses(referee, error) : found;
     panel_clear(panel);
     referee->witnesses_needed *= 2;
@@ -108,7 +112,11 @@ static int compare_entry(struct referee *referee, uint32_t id, struct error *err
     struct comparison comparison;
     uint64_t timeout_ns = referee->timeouts->hang_ns;
     int code = corpus_load(referee->corpus, id, &input, error);
-    if (code || (code = panel_hear(referee->panel, input, timeout_ns, &comparison, error)))
+    if (!code)
+        code = panel_hear(referee->panel, input, timeout_ns, &comparison, error);
+    if (code > 0)
+        return save_witnesses(referee, error) ?: -ERESTART;
+    if (code)
         return code;
     referee->stats->compared_inputs++;
     entry->differs = comparison.differs;

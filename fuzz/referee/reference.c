@@ -30,6 +30,7 @@ int reference_run(struct reference *reference, const struct executor_options *op
                                 .timeout_ns = options->timeout_ns,
                                 .stop = options->stop,
                                 .observer = &inspection.observer,
+                                .hasty = true,
                                 .chance = chance,
                                 .point = point};
     AUTO_FREE struct plain *plain = alloc_resize(NULL, 1, sizeof *plain);
@@ -38,9 +39,9 @@ int reference_run(struct reference *reference, const struct executor_options *op
         code = plain_wait(plain, error);
     int status = plain->ending.wait_status;
     bool crash_exited = plain->result.outcome == OUTCOME_CRASH && WIFEXITED(status);
-    *reference =
-        (struct reference){plain->expected, evidence_of(plain, options->target),
-                           crash_exited ? WEXITSTATUS(status) : -1, inspection.false_alarm};
+    *reference = (struct reference){plain->expected, evidence_of(plain, options->target),
+                                    crash_exited ? WEXITSTATUS(status) : -1, inspection.false_alarm,
+                                    plain->programs.count > 1};
     plain_stop(plain);
     inspection_stop(&inspection);
     return code;

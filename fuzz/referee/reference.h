@@ -12,9 +12,10 @@ enum likeness {
 
 struct reference {
     struct run_result result;
-    enum likeness tells; /* the most on which it is evidence */
-    int exit_code;       /* of a crash that ended with an exit; else -1 */
-    bool false_alarm;    /* it exited, after something that the fuzzer takes for a crash */
+    enum likeness tells;   /* the most on which it is evidence */
+    int exit_code;         /* of a crash that ended with an exit; else -1 */
+    bool false_alarm;      /* it exited, after something that the fuzzer takes for a crash */
+    bool started_programs; /* besides the first */
 };
 
 /* Run `input` as the target of `options` is, following the program of `point` under `chance`.

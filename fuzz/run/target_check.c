@@ -1,5 +1,6 @@
 #include "fuzz/run/target_check.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include "forkserver/caller/table.h"
 #include "forkserver/command.h"
 #include "fuzz/store/instances.h"
+#include "props/module.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
@@ -86,8 +88,49 @@ int target_check_resuming(const char *directory, const char *const *argv, const 
     return 0;
 }
 
+static bool is_executable(const struct module *module)
+{
+    bool static_program = module->is_static &&
+                          (module->fixed_address || module_dynamic(module, DT_FLAGS_1) & DF_1_PIE);
+    return !module->soname && (module->interpreter || static_program);
+}
+
+static void add_word(char **list, const char *word)
+{
+    AUTO_FREE char *before = *list;
+    *list = before ? alloc_format("%s, %s", before, word) : alloc_format("%s", word);
+}
+
+/* Nothing is said of a command that is one covered program. */
+static void say_programs(const struct program *program, const char *command,
+                         const struct snapshot_point *point, const struct notes *notes)
+{
+    AUTO_FREE char *covered = NULL;
+    AUTO_FREE char *others = NULL;
+    struct wrapper_set left_out = {0};
+    struct wrapper_set traced = {0};
+    size_t count = 0;
+    for (uint32_t i = 0; i < program_module_count(program); i++) {
+        const struct module *module = program_module(program, i);
+        if (!is_executable(module))
+            continue;
+        count++;
+        wrapper_set_add(module->traced ? &traced : &left_out, module->name);
+        if (module->traced)
+            add_word(&covered, module->path);
+    }
+    wrapper_set_join(&left_out, &point->wrappers);
+    for (size_t i = 0; i < left_out.count; i++)
+        if (!wrapper_set_has(&traced, left_out.names[i]))
+            add_word(&others, left_out.names[i]);
+    if (count > 1 || is_wrapper(command, point->image))
+        notes_say(notes, "covering %s%s%s", covered ?: "libraries only",
+                  others ? "; not covering " : "", others ?: "");
+}
+
 int target_check_coverage(const struct program *program, uint64_t edges, const char *const *argv,
-                          const char *image, const struct notes *notes, struct error *error)
+                          const struct snapshot_point *point, const struct notes *notes,
+                          struct error *error)
 {
     const char *unmatched = program_unmatched_name(program);
     if (unmatched && !edges)
@@ -100,11 +143,10 @@ int target_check_coverage(const struct program *program, uint64_t edges, const c
     if (!edges)
         return error_set(error, -ENOENT,
                          "the seeds take no edge in %s or its libraries, so fuzzing would be "
-                         "blind. If the program detaches, give "
-                         "it its option to stay in the foreground. If the work is done in a "
-                         "language runtime such as libc, name that with --module",
-                         image);
-    if (is_wrapper(argv[0], image) && !strstr(image, ":" HOST_NAME))
-        notes_say(notes, "covering %s, the program that reads the input", image);
+                         "blind. If the work is done in a language runtime such as libc, name that "
+                         "with --module",
+                         point->image);
+    if (!strstr(point->image, ":" HOST_NAME))
+        say_programs(program, argv[0], point, notes);
     return 0;
 }

@@ -1,7 +1,8 @@
 /* target_check.h: whether a campaign is about to fuzz the program that the user means.
  *
- * `argv` is the target's command, and `image` the path of the program that reads the input. */
+ * `argv` is the target's command, and `image` the path of the snapshot's program. */
 #pragma once
+#include "forkserver/route.h"
 #include "props/program.h"
 #include "util/error.h"
 
@@ -10,7 +11,8 @@
 int target_check_resuming(const char *directory, const char *const *argv, const char *image,
                           bool any_program, const struct notes *notes, struct error *error);
 
-/* After the seeds have run and taken `edges`: say what is covered, where that may surprise.
+/* After the seeds have run and taken `edges`: say which programs are covered and which are not.
  * Gives -ENOENT if nothing is. */
 int target_check_coverage(const struct program *program, uint64_t edges, const char *const *argv,
-                          const char *image, const struct notes *notes, struct error *error);
+                          const struct snapshot_point *point, const struct notes *notes,
+                          struct error *error);

@@ -52,7 +52,7 @@ def test_a_move_keeps_the_program_behind_a_wrapper_covered(slime, contrary, out)
 
 def test_a_parent_that_acts_on_its_helpers_status_is_run(slime, contrary, out):
     slime(*start_with(slime, b"n", b"no", b"a"), "-E", 1, "--", contrary, "verdict", "@@")
-    assert read_stats(out)["mode"] == "first-process"
+    assert read_stats(out)["mode"] == "usual"
     assert figure(out, "total_crashes") >= 2 and figure(out, "unique_bugs") == 1
 
 

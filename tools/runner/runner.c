@@ -5,6 +5,7 @@
 #include "fuzz/referee/panel.h"
 #include "fuzz/run/chances.h"
 #include "fuzz/run/cpu.h"
+#include "fuzz/run/lingering.h"
 #include "tools/runner/stop.h"
 #include "util/file.h"
 
@@ -43,12 +44,16 @@ int runner_choose_mode(struct runner *runner, const input_list *files, const str
                        struct error *error)
 {
     struct panel panel = {&runner->rig, notes};
-    int code = panel_check_start(&panel, files, error);
+    struct lingering lingering = {&runner->rig.target, &runner->rig.options, notes};
+    int code = lingering_decide(&lingering, runner->rig.tracing.executor, files, error);
+    if (!code)
+        code = panel_check_start(&panel, files, error);
     panel_clear(&panel);
+    if (code == -EPROTO)
+        notes_say(notes, "the results may be wrong, since %s", error->message);
+    else if (code < 0)
+        return code;
     executor_set_timeout(runner->rig.tracing.executor, runner->rig.options.timeout_ns);
-    if (code != -EPROTO)
-        return code > 0 ? rig_move(&runner->rig, panel.better, error) : code;
-    notes_say(notes, "the results may be wrong, since %s", error->message);
     return 0;
 }
 

@@ -21,8 +21,9 @@ int runner_open(struct runner *runner, const struct target_options *options, str
 int runner_open_in(struct runner *runner, const struct mode *mode,
                    const struct target_options *options, struct bytes sample, uint64_t chance,
                    const struct notes *notes, struct error *error);
-/* For a command that runs more than one input: compare some of `files`, or the sample, with their
- * plain runs, and open the executor anew if another mode matches better. If none does, say so. */
+/* For a command that runs more than one input: find out whether the target lingers, compare some of
+ * `files`, or the sample, with their plain runs, and open the executor anew if another mode matches
+ * better. If none does, say so. */
 int runner_choose_mode(struct runner *runner, const input_list *files, const struct notes *notes,
                        struct error *error);
 /* Does nothing to a zeroed struct. */
