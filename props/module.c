@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/user.h>
+#include <xxhash.h>
 
 #include "props/debug_index.h"
 #include "props/symbol_index.h"
@@ -65,6 +66,29 @@ uint64_t module_dynamic(const struct module *module, int64_t tag)
             break;
     }
     return 0;
+}
+
+uint64_t module_fingerprint(struct module *module)
+{
+    if (module->unpacked) /* its variables are as they happened to be when it was copied */
+        return module->unpacked;
+    if (module->fingerprint)
+        return module->fingerprint;
+    uint64_t hash = module->entry;
+    array_each (segment, &module->segments) {
+        /* The ELF header says where the section headers are, which stripping moves. */
+        size_t skip = segment->offset ? 0 : MIN(sizeof(Elf64_Ehdr), segment->bytes.size);
+        if (segment->bytes.size)
+            hash = XXH3_64bits_withSeed(segment->bytes.data + skip, segment->bytes.size - skip,
+                                        hash + segment->start);
+    }
+    module->fingerprint = hash ?: 1;
+    return module->fingerprint;
+}
+
+bool module_is_program(const struct module *module)
+{
+    return !module->soname && module->entry && (module->interpreter || module->is_static);
 }
 
 static int damaged(const struct module *module, const char *how, struct error *error)

@@ -31,6 +31,7 @@ struct module {
     bool is_static;                 /* it needs neither an interpreter nor a library */
     struct bytes dynamic;           /* the dynamic segment, or empty */
     uint64_t eh_frame_header;       /* the address of the unwinder's index, or 0 */
+    uint64_t fingerprint;           /* private to module_fingerprint() */
     struct symbols *symbols;        /* private to symbols.c */
     struct debug_index *debug;      /* private to debug_file.c and source.c */
 };
@@ -42,6 +43,13 @@ int module_open(struct module **module, const char *path, struct error *error);
 int module_open_moved(struct module **module, const char *path, const char *content,
                       struct error *error);
 void module_close(struct module *module);
+
+/* A hash of all that is loaded from the file, by which one build is told from another. Stripping
+ * does not change it. It is never 0. */
+uint64_t module_fingerprint(struct module *module);
+
+/* Whether it is a program, and no library. */
+bool module_is_program(const struct module *module);
 
 /* The segment that holds `address`, or NULL. */
 const struct segment *module_segment(const struct module *module, uint64_t address);

@@ -2,16 +2,20 @@
 
 #include <errno.h>
 #include <string.h>
+#include <xxhash.h>
 
-#include "props/module.h"
+#include "fuzz/store/unpacked_file.h"
 #include "util/alloc.h"
 #include "util/file.h"
 #include "util/text_file.h"
 
+typedef ARRAY(struct module *) module_list;
+
 static void print_module(FILE *out, const struct module *module)
 {
     fputs("module ", out);
-    for (const char *at = module->path; *at; at++)
+    AUTO_FREE char *copy = module->unpacked ? unpacked_file_path(module) : NULL;
+    for (const char *at = copy ?: module->path; *at; at++)
         if ((uint8_t)*at < ' ' || *at == '\\')
             fprintf(out, "\\x%02x", *at);
         else
@@ -19,14 +23,38 @@ static void print_module(FILE *out, const struct module *module)
     fputc('\n', out);
 }
 
-int edge_file_write(const char *directory, const struct program *program, const uint32_t *inputs,
-                    size_t count, struct error *error)
+/* The hash ties the two files together: a kill, or an older version, may replace only `edges`. */
+static int write_builds(const char *directory, uint64_t edges_hash, const module_list *modules,
+                        struct error *error)
 {
     struct text_file file;
     FILE *out = text_file_open(&file);
+    fprintf(out, "%016lx\n", edges_hash);
+    array_each (module, modules)
+        fprintf(out, "%016lx\n", module_fingerprint(*module));
+    return text_file_save(&file, directory, "builds", error);
+}
+
+static int save_unpacked(const char *directory, const struct program *program, struct error *error)
+{
+    int code = 0;
+    for (uint32_t i = 0; !code && i < program_module_count(program); i++)
+        if (program_module(program, i)->unpacked)
+            code = unpacked_file_save(directory, program_module(program, i), error);
+    return code;
+}
+
+int edge_file_write(const char *directory, const struct program *program, const uint32_t *inputs,
+                    size_t count, struct error *error)
+{
+    int code = save_unpacked(directory, program, error);
+    if (code)
+        return code;
+    struct text_file file;
+    FILE *out = text_file_open(&file);
+    module_list listed = {0};
     /* Each module's number in the file, plus one; 0 until it has been listed. */
     AUTO_FREE uint32_t *numbers = alloc_zeroed(program_module_count(program), sizeof *numbers);
-    uint32_t listed = 0;
     for (uint32_t id = 0; id < count; id++) {
         if (!inputs[id])
             continue;
@@ -34,13 +62,20 @@ int edge_file_write(const char *directory, const struct program *program, const 
         uint32_t ends[] = {location_module(edge.branch), location_module(edge.destination)};
         for (size_t i = 0; i < COUNT_OF(ends); i++)
             if (!numbers[ends[i]]) {
-                numbers[ends[i]] = ++listed;
+                array_push(&listed, program_module(program, ends[i]));
+                numbers[ends[i]] = (uint32_t)listed.count;
                 print_module(out, program_module(program, ends[i]));
             }
         fprintf(out, "%u %lx %u %lx %u\n", numbers[ends[0]] - 1, location_address(edge.branch),
                 numbers[ends[1]] - 1, location_address(edge.destination), inputs[id]);
     }
-    return text_file_save(&file, directory, "edges", error);
+    fflush(out);
+    uint64_t hash = XXH3_64bits(file.text, file.size);
+    code = text_file_save(&file, directory, "edges", error);
+    if (!code)
+        code = write_builds(directory, hash, &listed, error);
+    array_free(&listed);
+    return code;
 }
 
 static char *unescaped(const char *text)
@@ -65,7 +100,7 @@ static bool parse_location(const struct edge_file *file, char **text, location *
 static bool parse_line(struct edge_file *file, char *line)
 {
     if (strncmp(line, "module ", strlen("module ")) == 0) {
-        array_push(&file->modules, unescaped(line + strlen("module ")));
+        array_push(&file->modules, (struct edge_file_module){unescaped(line + strlen("module "))});
         return true;
     }
     struct edge edge;
@@ -77,11 +112,27 @@ static bool parse_line(struct edge_file *file, char *line)
     return inputs && !*line;
 }
 
+static void read_builds(struct edge_file *file, const char *directory, uint64_t edges_hash)
+{
+    AUTO_FREE char *path = alloc_format("%s/builds", directory);
+    AUTO_FREE char *text = NULL;
+    char *rest;
+    if (file_read(path, 16 * MIB, &text, NULL, &(struct error){0}) ||
+        strtoull(text, &rest, 16) != edges_hash)
+        return;
+    array_each (module, &file->modules)
+        module->fingerprint = strtoull(rest, &rest, 16);
+}
+
 int edge_file_read(struct edge_file *file, const char *directory, struct error *error)
 {
     AUTO_FREE char *path = alloc_format("%s/edges", directory);
     AUTO_FREE char *text = NULL;
-    int code = file_read(path, GIB, &text, NULL, error);
+    size_t size;
+    int code = file_read(path, GIB, &text, &size, error);
+    if (code)
+        return code;
+    uint64_t hash = XXH3_64bits(text, size);
     for (char *rest = text; rest;) {
         char *line = strsep(&rest, "\r\n");
         if (*line && !parse_line(file, line)) {
@@ -90,13 +141,21 @@ int edge_file_read(struct edge_file *file, const char *directory, struct error *
                              path);
         }
     }
-    return code;
+    read_builds(file, directory, hash);
+    array_each (module, &file->modules) {
+        module->is_unpacked = *module->path != '/';
+        if (module->is_unpacked) {
+            AUTO_FREE char *relative = module->path;
+            module->path = alloc_format("%s/%s", directory, relative);
+        }
+    }
+    return 0;
 }
 
 void edge_file_free(struct edge_file *file)
 {
-    array_each (path, &file->modules)
-        free(*path);
+    array_each (module, &file->modules)
+        free(module->path);
     array_free(&file->modules);
     array_free(&file->edges);
 }

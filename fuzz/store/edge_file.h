@@ -1,4 +1,5 @@
-/* edge_file.h: an instance's `edges` file: what its queue covers, by module and address. */
+/* edge_file.h: an instance's `edges` file: what its queue covers, by module and address. The
+ * file `builds` says to which build of each module those addresses belong. */
 #pragma once
 #include "props/program.h"
 #include "util/array.h"
@@ -8,16 +9,22 @@ struct covered_edge {
     uint32_t inputs;  /* how many inputs in the queue take it */
 };
 
+struct edge_file_module {
+    char *path;
+    uint64_t fingerprint; /* as module_fingerprint() gave it; 0 if the instance does not say */
+    bool is_unpacked;     /* the file is a copy of code that a packed program had in memory */
+};
+
 /* A zeroed struct is empty. */
 struct edge_file {
-    ARRAY(char *) modules; /* paths */
+    ARRAY(struct edge_file_module) modules;
     ARRAY(struct covered_edge) edges;
 };
 
-/* Replace `directory`/edges. `inputs` has `count` numbers, by edge id; zeros are left out. */
+/* Replace both files. `inputs` has `count` numbers, by edge id; zeros are left out. */
 int edge_file_write(const char *directory, const struct program *program, const uint32_t *inputs,
                     size_t count, struct error *error);
 
-/* Read `directory`/edges into an empty `file`. Gives -ENOENT if there is none. */
+/* Read them into an empty `file`. Gives -ENOENT if there is no `edges`. */
 int edge_file_read(struct edge_file *file, const char *directory, struct error *error);
 void edge_file_free(struct edge_file *file);

@@ -64,7 +64,7 @@ static void merge_instance(FILE *out, struct merged *merged, const char *directo
     if (!code) {
         AUTO_FREE struct module **modules = alloc_zeroed(file.modules.count, sizeof *modules);
         for (size_t i = 0; i < file.modules.count; i++)
-            modules[i] = open_module(out, merged, file.modules.items[i]);
+            modules[i] = open_module(out, merged, file.modules.items[i].path);
         array_each (covered, &file.edges)
             merge_edge(merged, modules, covered);
     }
