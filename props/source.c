@@ -212,6 +212,15 @@ struct source_place source_function(const struct module *module, uint64_t addres
     return place;
 }
 
+struct source_place source_definition(const struct module *module, uint64_t address)
+{
+    struct source_place place = source_function(module, address);
+    Dwarf_Die *function = find_function(module, address);
+    if (function && place.function && strchr(place.function, '.'))
+        place.function = entry_name(function);
+    return place;
+}
+
 char *source_place_text(const struct source_place *place)
 {
     return place->file ? alloc_format("%s:%d", place->file, place->line) : NULL;
@@ -230,6 +239,17 @@ static debug_range_list distinct_units(const struct module *module)
         }
     table_free(&seen);
     return distinct;
+}
+
+/* A line has a new row for each column. */
+static void add_row(source_row_list *rows, struct source_row row)
+{
+    struct source_row *last = rows->count ? &rows->items[rows->count - 1] : NULL;
+    if (last && !row.statement && last->end == row.start && last->file == row.file &&
+        last->line == row.line)
+        last->end = row.end;
+    else
+        array_push(rows, row);
 }
 
 static void add_rows(const struct module *module, Dwarf_Die *unit, source_row_list *rows)
@@ -251,7 +271,7 @@ static void add_rows(const struct module *module, Dwarf_Die *unit, source_row_li
         row.end += module->debug->bias;
         row.file = full_path(module->debug, unit, dwarf_linesrc(line, NULL, NULL));
         if (!is_end && row.line > 0 && row.file && find_unit(module, row.start))
-            array_push(rows, row);
+            add_row(rows, row);
     }
 }
 
@@ -270,9 +290,10 @@ void source_inlined_copies(const struct module *module, source_copy_handler *han
         collect(module, &unit->entry, DW_TAG_inlined_subroutine, &copies);
     uint64_t bias = module->debug->bias;
     array_each (copy, &copies) {
-        const char *name = entry_name(&copy->entry);
-        if (name)
-            handler(context, name, (struct extent){copy->start + bias, copy->end + bias});
+        struct source_place function = {entry_name(&copy->entry), .inlined = true};
+        read_line(module->debug, &copy->entry, DW_AT_decl_file, DW_AT_decl_line, &function);
+        if (function.function)
+            handler(context, &function, (struct extent){copy->start + bias, copy->end + bias});
     }
     array_free(&copies);
     array_free(&units);

@@ -19,6 +19,10 @@ void source_frames(const struct module *module, uint64_t address, source_place_l
 /* The real function that holds `address`, with the line that defines it. */
 struct source_place source_function(const struct module *module, uint64_t address);
 
+/* The same under its name in the source, which all its parts and specialized copies share, where
+ * their symbols are such as NAME.cold. */
+struct source_place source_definition(const struct module *module, uint64_t address);
+
 /* "FILE:LINE", or NULL if that is unknown. The caller frees it. */
 char *source_place_text(const struct source_place *place);
 
@@ -31,10 +35,18 @@ struct source_row {
 };
 typedef ARRAY(struct source_row) source_row_list;
 
+/* Where the row's statement is seen to run. One without code of its own shares the next byte. */
+static inline struct extent source_row_code(const struct source_row *row)
+{
+    return (struct extent){row->start, MAX(row->end, row->start + 1)};
+}
+
 /* Append all rows that have a line and lie in the module's code. */
 void source_rows(const struct module *module, source_row_list *rows);
 
-/* Told of a function that has been inlined, and of one stretch of that copy's code. */
-typedef void source_copy_handler(void *context, const char *function, struct extent code);
+/* Told of a function that has been inlined, with the line that defines it, and of one stretch of
+ * that copy's code. */
+typedef void source_copy_handler(void *context, const struct source_place *function,
+                                 struct extent code);
 void source_inlined_copies(const struct module *module, source_copy_handler *handler,
                            void *context);

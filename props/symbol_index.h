@@ -14,11 +14,12 @@ typedef ARRAY(struct symbol) symbol_list;
 
 struct symbols {
     symbol_list functions;
+    struct table exports; /* by a hash of the name: the address */
     symbol_list separate; /* those of its debug file */
     symbol_list runtimes; /* runtime_code.c's stretches of code */
     struct table slots;   /* by address: the index of a dynamic symbol, 0 for IRELATIVE */
-    uint64_t dynamic_symbols, dynamic_names; /* addresses, set along with either index */
-    bool has_functions, has_separate, has_runtimes, has_slots;
+    uint64_t dynamic_symbols, dynamic_names; /* addresses, set along with any index */
+    bool has_functions, has_exports, has_separate, has_runtimes, has_slots;
 };
 
 static inline void symbol_index_free(struct symbols *symbols)
@@ -26,5 +27,6 @@ static inline void symbol_index_free(struct symbols *symbols)
     array_free(&symbols->functions);
     array_free(&symbols->separate);
     array_free(&symbols->runtimes);
+    table_free(&symbols->exports);
     table_free(&symbols->slots);
 }

@@ -2,6 +2,7 @@
 
 #include <gelf.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "props/debug_file.h"
 #include "util/alloc.h"
@@ -155,6 +156,27 @@ const struct symbol *symbols_list(const struct module *module, size_t *count)
         index_functions(module);
     *count = module->symbols->functions.count;
     return module->symbols->functions.items;
+}
+
+static void index_exports(const struct module *module)
+{
+    module->symbols->has_exports = true;
+    locate_dynamic_symbols(module);
+    uint64_t count = count_dynamic_symbols(module);
+    Elf64_Sym symbol;
+    const char *name;
+    for (uint64_t i = 1; i < count && (name = read_dynamic_symbol(module, i, &symbol)); i++)
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
+            module_is_code(module, symbol.st_value))
+            *table_slot(&module->symbols->exports, XXH3_64bits(name, strlen(name))) =
+                symbol.st_value;
+}
+
+uint64_t symbols_export(const struct module *module, const char *name)
+{
+    if (!module->symbols->has_exports)
+        index_exports(module);
+    return table_get(&module->symbols->exports, XXH3_64bits(name, strlen(name)));
 }
 
 const struct symbol *symbols_list_separate(const struct module *module, size_t *count)

@@ -14,8 +14,11 @@ void symbols_each(const struct module *module, symbol_visitor *visit, void *cont
 /* The one that starts at or holds `address`, or NULL. */
 const struct symbol *symbols_find(const struct module *module, uint64_t address);
 
-/* The same two from the module's debug file (debug_file.h), so only for what people read. The name
- * is the module's own if it has one, and NULL if neither has. */
+/* The address of the function that the module offers to others under `name`, or 0. */
+uint64_t symbols_export(const struct module *module, const char *name);
+
+/* A list and a name from the module's debug file (debug_file.h), so only for what people read. The
+ * name is the module's own if it has one, and NULL if neither has. */
 const struct symbol *symbols_list_separate(const struct module *module, size_t *count);
 const char *symbols_name(const struct module *module, uint64_t address);
 

@@ -1,12 +1,11 @@
 """Names, inlined functions and lines from debugging information, wherever that is."""
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 from tests.support.commands import run
-from tests.support.debug_files import LAYERS, build_id, line_of, split
+from tests.support.debug_files import LAYERS, line_of, require_debug_file, split
 
 FLAGS = ["-O2", "-g", "-Wl,--build-id"]
 
@@ -48,8 +47,6 @@ def test_the_debug_file_of_another_build_is_not_used(slime, build, tmp_path):
 
 def test_libc_is_found_by_its_build_id(slime):
     libc = re.search(r"libc\.so\.6 => (\S+)", run("ldd", slime.path).stdout)[1]
-    number = build_id(libc)
-    if not Path(f"/usr/lib/debug/.build-id/{number[:2]}/{number[2:]}.debug").exists():
-        pytest.skip("libc6-dbg is not installed")
+    require_debug_file(libc)
     assert re.search(r"_int_malloc  at \S*malloc\.c:\d+\n",
                      slime("inspect", "--function", "_int_malloc", libc).stdout)

@@ -146,25 +146,45 @@ static void tokens_come_once_from_the_code_that_ran(void **state)
     expect_tokens(fixture->measure, expected, COUNT_OF(expected));
 }
 
+static struct coverage cover(struct covered *covered, uint32_t edge, uint64_t inputs)
+{
+    static const struct covered nothing;
+    covered_add(covered, program_edge(covered->reach->program, edge), inputs);
+    covered_infer(covered);
+    return coverage_compute(covered, &nothing);
+}
+
+static void release(struct coverage *coverage, struct covered *covered)
+{
+    coverage_free(coverage);
+    covered_free(covered);
+    reach_free(covered->reach);
+}
+
+static const struct function_coverage *function_at(const struct module_coverage *module,
+                                                   location start)
+{
+    const struct function_coverage *all = module->list.items;
+    return &all[array_rank(all, module->list.count, sizeof *all, location_address(start)) - 1];
+}
+
 static void coverage_counts_what_was_reached_and_where_it_is_stuck(void **state)
 {
     struct fixture *fixture = *state;
-    /* The last edge starts at no branch, as one from another build would. */
-    program_edge_id(fixture->program,
-                    (struct edge){place_of(fixture, "spill"), place_of(fixture, "main")});
-    const uint32_t inputs[EDGES + 1] = {[BAD] = 7, [EDGES] = 1};
-    struct coverage coverage = {0};
-    coverage_compute(&coverage, fixture->program, inputs);
+    struct covered covered = {&(struct reach){fixture->program}};
+    struct coverage coverage = cover(&covered, BAD, 7);
 
     assert_int_equal(coverage.modules.count, 1);
     const struct module_coverage *module = coverage.modules.items;
-    assert_int_equal(module->functions.count, 3); /* parse, fail and give_up */
-    assert_true(module->function_count > 40);
-    assert_true(module->reached_code_bytes < module->code_bytes);
-    const struct function_coverage *parse = module->functions.items;
-    assert_string_equal(parse->name, "parse");
-    assert_memory_equal(&parse->blocks, (&(struct coverage_count){2, 7}), sizeof parse->blocks);
-    assert_memory_equal(&parse->branches, (&(struct coverage_count){1, 4}), sizeof parse->branches);
+    assert_true(function_at(module, place_of(fixture, "fail"))->reached);
+    assert_true(function_at(module, place_of(fixture, "give_up"))->reached);
+    assert_false(function_at(module, place_of(fixture, "spill"))->reached);
+    assert_true(module->functions.total > 40);
+    assert_true(module->bytes.covered < module->bytes.total);
+    const struct function_coverage *parse = function_at(module, place_of(fixture, "parse"));
+    assert_memory_equal(&parse->blocks, (&(struct coverage_count){2, 7, 2}), sizeof parse->blocks);
+    assert_memory_equal(&parse->branches, (&(struct coverage_count){1, 4, 1}),
+                        sizeof parse->branches);
 
     assert_int_equal(coverage.stuck.count, 1);
     const struct stuck_branch *stuck = coverage.stuck.items;
@@ -174,17 +194,16 @@ static void coverage_counts_what_was_reached_and_where_it_is_stuck(void **state)
     assert_int_equal(stuck->blocks_behind, 4);
     AUTO_FREE char *text = coverage_disassemble(fixture->program, stuck);
     assert_non_null(strstr(text, "  cmp eax, 0x46554747\n"));
-    coverage_free(&coverage);
+    release(&coverage, &covered);
 }
 
 static void a_stack_protector_is_not_stuck(void **state)
 {
-    struct coverage coverage = {0};
-    coverage_compute(&coverage, ((struct fixture *)*state)->program,
-                     (uint32_t[EDGES]){[GUARD] = 1});
+    struct covered covered = {&(struct reach){((struct fixture *)*state)->program}};
+    struct coverage coverage = cover(&covered, GUARD, 1);
     assert_int_equal(coverage.modules.count, 1);
     assert_int_equal(coverage.stuck.count, 0);
-    coverage_free(&coverage);
+    release(&coverage, &covered);
 }
 
 int main(void)

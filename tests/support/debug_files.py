@@ -1,5 +1,8 @@
 """Moves a program's debugging information to where libdw looks for it."""
 import re
+from pathlib import Path
+
+import pytest
 
 from tests.support.commands import ROOT, run
 
@@ -15,6 +18,13 @@ def line_of(source, words):
 
 def build_id(program):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+
+
+def require_debug_file(module):
+    """Skips the test unless a package has installed one for `module`."""
+    number = build_id(module)
+    if not Path(f"/usr/lib/debug/.build-id/{number[:2]}/{number[2:]}.debug").exists():
+        pytest.skip(f"the debug file of {module} is not installed")
 
 
 def split(program, directory, way):

@@ -139,6 +139,23 @@ def test_report(slime, out):
     check_page((out / "report.html").read_text())
 
 
+def test_report_opens_on_a_table_of_several_bugs(slime, out):
+    assert "#bug-" not in slime("report", "--stdout").stdout
+    bug, = out.glob("default/bugs/*")
+    for folder, name, changes in [("bugs", "a" * 16, {"fixed": 1700000000}),
+                                  ("runaways", "b" * 16, {"kind": "hang"})]:
+        copy = shutil.copytree(bug, out / "default" / folder / name) / "report.json"
+        changes |= {"id": name, "signature": name}
+        copy.write_text(json.dumps(json.loads(copy.read_text()) | changes))
+    html = slime("report", "--stdout").stdout
+    top, _, rest = html.partition("Edges over time")
+    assert re.findall(r"class=state>(\w+).*?href=#bug-(\w+)", top) == [
+        ("open", bug.name), ("fixed", "a" * 16)]
+    assert re.findall(r"id=(bugs|fixed|hangs|bug-\w+)", rest) == [
+        "bugs", f"bug-{bug.name}", "fixed", "bug-" + "a" * 16, "hangs", "bug-" + "b" * 16]
+    check_page(html)
+
+
 def test_report_ranks_the_properties(slime, out):
     set_stats(out / "default", slime_pulls=17, slime_queue_finds=" ".join("00000050009000000"))
     rows = re.findall(r"<tr><td class=name>(\w+)", slime("report", "--stdout").stdout

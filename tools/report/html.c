@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdarg.h>
 #include <string.h>
+#include <time.h>
 
 #include "util/alloc.h"
 #include "util/text.h"
@@ -44,6 +45,15 @@ void html_print(FILE *out, const char *format, ...)
         }
     }
     va_end(arguments);
+}
+
+struct formatted html_date(uint64_t unix_time)
+{
+    struct formatted date = {""};
+    struct tm parts;
+    if (gmtime_r(&(time_t){(time_t)unix_time}, &parts))
+        strftime(date.text, sizeof date.text, "%F %R UTC", &parts);
+    return date;
 }
 
 void html_end_row_with_bar(FILE *out, double share)

@@ -1,11 +1,11 @@
 #include "tools/report/report.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "sched/property.h"
 #include "tools/report/chart.h"
 #include "tools/report/html.h"
+#include "tools/report/report_bugs.h"
 #include "tools/report/report_coverage.h"
 #include "tools/summary/advice.h"
 #include "tools/summary/totals.h"
@@ -16,16 +16,6 @@
 EMBED(style_sheet, "tools/report/report.css")
 
 #define CHART_POINTS 200
-#define OPEN_BUGS    3 /* the later ones start folded */
-
-static struct formatted format_date(uint64_t unix_time)
-{
-    struct formatted date = {""};
-    struct tm parts;
-    if (gmtime_r(&(time_t){(time_t)unix_time}, &parts))
-        strftime(date.text, sizeof date.text, "%F %R UTC", &parts);
-    return date;
-}
 
 static void print_head(FILE *out, const struct overview *overview)
 {
@@ -38,11 +28,13 @@ static void print_head(FILE *out, const struct overview *overview)
                overview->command);
     fprintf(out, "<style>%s</style>\n", (const char *)style_sheet().data);
     html_print(out,
-               "<nav><b>slime-pt</b><a href=#bugs>Bugs</a><a href=#coverage>Coverage</a>"
+               "<nav><b>slime-pt</b><a href=#bugs>Bugs</a><a href=#hangs>Hangs</a><a "
+               "href=#coverage>Coverage</a>"
+               "<a href=#unreached>Unreached</a>"
                "<a href=#stuck>Stuck</a><a href=#properties>Properties</a>"
                "<a href=#instances>Instances</a></nav><h1>%s</h1><p>%s %s, after %s on %s.</p>\n",
                overview->command, overview->running ? "Running at" : "Stopped at",
-               format_date(overview->totals.last_update).text,
+               html_date(overview->totals.last_update).text,
                format_duration(overview->totals.run_time).text,
                format_plural(overview->instances.count, "instance").text);
 }
@@ -113,22 +105,6 @@ static void print_charts(FILE *out, const struct overview *overview)
     chart_print(out, "Edges over time", &edges);
     chart_print(out, "Executions per second", &speed);
     html_print(out, "</div>\n");
-}
-
-static void print_bugs(FILE *out, const struct overview *overview)
-{
-    html_print(out, "<h2 id=bugs>Bugs</h2><p>%s, %s and %s.</p>",
-               format_plural(overview->bugs.count, "unique bug").text,
-               format_plural(overview->totals.saved_crashes, "crashing input").text,
-               format_plural(overview->totals.saved_hangs, "hang").text);
-    array_each (bug, &overview->bugs)
-        html_print(out,
-                   "<details class=bug %s><summary><b>%s</b> in <code>%s</code>"
-                   "<span>%s, first at %s</span></summary><h3>Reproduce</h3>"
-                   "<pre class=command>%s</pre><h3>Report</h3><pre>%s</pre></details>\n",
-                   bug - overview->bugs.items < OPEN_BUGS ? "open" : "", bug->kind, bug->place,
-                   format_plural(bug->crashes, "hit").text, format_date(bug->found).text,
-                   bug->command, bug->text);
 }
 
 static const char *const preferences[PROPERTY_COUNT] = {
@@ -216,13 +192,14 @@ static void print_instances(FILE *out, const instance_list *instances)
     html_print(out, "</table></div>\n");
 }
 
-void report_print(FILE *out, const struct overview *overview)
+void report_print(FILE *out, const struct overview *overview, const char *directory)
 {
     print_head(out, overview);
     print_summary(out, &overview->totals);
+    report_bug_table(out, overview);
     print_charts(out, overview);
-    print_bugs(out, overview);
-    report_coverage(out, &overview->instances);
+    report_bugs(out, overview);
+    report_coverage(out, directory);
     print_properties(out, &overview->totals);
     print_instances(out, &overview->instances);
     html_print(out, "</html>\n");

@@ -4,4 +4,5 @@
 
 #include "tools/summary/overview.h"
 
-void report_print(FILE *out, const struct overview *overview);
+/* `overview` is of `directory`. */
+void report_print(FILE *out, const struct overview *overview, const char *directory);

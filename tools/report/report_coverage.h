@@ -2,8 +2,6 @@
 #pragma once
 #include <stdio.h>
 
-#include "fuzz/store/instances.h"
-
-/* Reads the instances' edge files and the modules that they name; runs nothing. A module that can
- * no longer be read is named on the page and left out. */
-void report_coverage(FILE *out, const instance_list *instances);
+/* Measures the campaign in `directory` as `slime-pt coverage` does. If that cannot be done, the
+ * page says why, and has no figures. */
+void report_coverage(FILE *out, const char *directory);

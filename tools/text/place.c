@@ -1,5 +1,7 @@
 #include "tools/text/place.h"
 
+#include <inttypes.h>
+
 #include "props/symbols.h"
 #include "util/alloc.h"
 #include "util/text.h"
@@ -8,6 +10,14 @@ char *place_line(const struct source_place *place)
 {
     AUTO_FREE char *line = source_place_text(place);
     return line ? text_printable(line) : NULL;
+}
+
+char *place_function(const struct module *module, uint64_t address)
+{
+    const char *symbol = source_function(module, address).function;
+    AUTO_FREE char *name =
+        symbol ? symbols_demangle(symbol) : alloc_format("%s+0x%" PRIx64, module->name, address);
+    return text_printable(name);
 }
 
 char *place_describe(const struct module *module, uint64_t address)

@@ -7,6 +7,9 @@
 /* "FILE:LINE", or NULL if that is unknown. */
 char *place_line(const struct source_place *place);
 
+/* The function at `address` as the source spells it, or else "MODULE+0xADDRESS". */
+char *place_function(const struct module *module, uint64_t address);
+
 /* The line of the instruction at `address`, or NULL. In an inlined function it goes on:
  * "a.h:3 in inner, inlined at a.c:20". */
 char *place_describe(const struct module *module, uint64_t address);

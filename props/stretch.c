@@ -1,0 +1,135 @@
+#include "props/stretch.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "props/runtime_code.h"
+
+static location find_export(const struct program *program, const char *name)
+{
+    for (uint32_t i = 0; i < program_module_count(program); i++) {
+        uint64_t address = symbols_export(program_module(program, i), name);
+        if (address)
+            return location_make(i, address);
+    }
+    return 0;
+}
+
+static bool is_runtime_code(const struct program *program, location place)
+{
+    return runtime_code_holds(program_module(program, location_module(place)),
+                              location_address(place));
+}
+
+static void find_target(struct reach *reach, struct code *code, const struct flow *flow,
+                        struct stretch *stretch)
+{
+    struct callee callee = code_callee(code, flow);
+    stretch->import = callee.name;
+    stretch->by_edge = !callee.name && !flow->target;
+    if (callee.address && module_is_code(code->module, callee.address))
+        stretch->target = location_make(code->module->index, callee.address);
+    else if (callee.name)
+        stretch->target = find_export(reach->program, callee.name);
+    if (stretch->target && is_runtime_code(reach->program, stretch->target))
+        stretch->target = 0;
+    stretch->comes_back = (callee.name || !stretch->target) && code_call_returns(code, flow);
+}
+
+struct stretch stretch_read(struct reach *reach, location start)
+{
+    uint32_t module = location_module(start);
+    struct code *code = reach_code(reach, module);
+    struct stretch stretch = {start, start, start, FLOW_TRAP};
+    struct flow flow;
+    do {
+        uint64_t address = location_address(stretch.end);
+        if (!instruction_flow(&flow, module_bytes(code->module, address), address))
+            return stretch;
+        stretch.last = stretch.end;
+        stretch.end = location_make(module, flow.next);
+    } while (flow.kind == FLOW_NEXT);
+
+    stretch.ending = flow.kind;
+    stretch.by_edge = flow.kind == FLOW_CONDITIONAL;
+    if (flow.kind == FLOW_JUMP || flow.kind == FLOW_INDIRECT_JUMP || flow.kind == FLOW_CALL ||
+        flow.kind == FLOW_INDIRECT_CALL)
+        find_target(reach, code, &flow, &stretch);
+    return stretch;
+}
+
+static bool calls_back(const char *name)
+{
+    static const char *const names[] = {"__libc_start_main", "__cxa_atexit", "on_exit",
+                                        "pthread_create",    "pthread_once", "thrd_create",
+                                        "call_once",         "qsort",        "qsort_r",
+                                        "bsearch",           "lfind",        "lsearch",
+                                        "tsearch",           "tfind",        "twalk"};
+    for (size_t i = 0; name && i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* atexit() is a stub in the module itself, which jumps to the library. */
+static const char *import_behind(struct reach *reach, const struct stretch *stretch)
+{
+    if (!stretch->target)
+        return stretch->import;
+    struct stretch stub = stretch_read(reach, stretch->target);
+    return stub.ending == FLOW_JUMP || stub.ending == FLOW_INDIRECT_JUMP ? stub.import : NULL;
+}
+
+void stretch_callbacks(struct reach *reach, const struct stretch *stretch, location_list *list)
+{
+    if (!calls_back(import_behind(reach, stretch)))
+        return;
+    struct code *code = reach_code(reach, location_module(stretch->start));
+    struct instruction instruction;
+    for (uint64_t at = location_address(stretch->start);
+         at < location_address(stretch->last) && code_decode(code, at, &instruction);
+         at = instruction.flow.next) {
+        if (instruction.info.operand_count_visible != 2)
+            continue;
+        uint64_t named =
+            instruction_named_address(&instruction, &instruction.operands[1], code->module);
+        if (named && functions_find(code->functions, named).start == named)
+            array_push(list, location_make(code->module->index, named));
+    }
+}
+
+static void add_entry(const struct module *module, uint64_t address, location_list *list)
+{
+    if (address && module_is_code(module, address))
+        array_push(list, location_make(module->index, address));
+}
+
+static void add_entry_array(const struct module *module, int64_t tag, int64_t size_tag,
+                            location_list *list)
+{
+    uint64_t start = module_dynamic(module, tag), size = module_dynamic(module, size_tag), address;
+    for (uint64_t at = 0; at < size && module_read(module, start + at, &address, sizeof address);
+         at += sizeof address)
+        add_entry(module, address, list);
+}
+
+static void add_harness(const struct module *module, location_list *list)
+{
+    size_t count;
+    const struct symbol *symbols = symbols_list(module, &count);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(symbols[i].name, "LLVMFuzzerTestOneInput") == 0 ||
+            strcmp(symbols[i].name, "LLVMFuzzerInitialize") == 0)
+            add_entry(module, symbols[i].start, list);
+}
+
+void stretch_module_entries(const struct module *module, location_list *list)
+{
+    add_harness(module, list);
+    if (module_is_program(module))
+        add_entry(module, module->entry, list);
+    add_entry(module, module_dynamic(module, DT_INIT), list);
+    add_entry(module, module_dynamic(module, DT_FINI), list);
+    add_entry_array(module, DT_INIT_ARRAY, DT_INIT_ARRAYSZ, list);
+    add_entry_array(module, DT_FINI_ARRAY, DT_FINI_ARRAYSZ, list);
+}

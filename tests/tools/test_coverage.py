@@ -1,0 +1,289 @@
+"""`coverage`: its figures, its formats, its questions, and the build that they belong to."""
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from bench.tracefiles import read_drcov, read_lcov
+from tests.support.campaigns import saved, write_seeds
+from tests.support.commands import BUILD, ROOT, Slime, require, run
+from tests.support.debug_files import line_of, split
+from tests.tools.sprite import SPRITE, SPRITE_SEEDS
+
+SOURCES = ROOT / "tests/tools/covered"
+WAYS, LIBRARY, SHAPES = (SOURCES / name for name in ("ways.c", "library.c", "shapes.cc"))
+INPUTS = [b"abcd", b"b...", b"c...", b"d...", b"e...", b"fv..", b"g..."]
+
+
+def compile_ways(directory, *flags):
+    directory.mkdir(exist_ok=True)
+    run("gcc", "-g", *flags, "-shared", "-fPIC", LIBRARY, "-o", "libways.so", cwd=directory)
+    run("gcc", "-g", *flags, WAYS, "-L.", "-lways", "-Wl,-rpath,$ORIGIN", "-o", "ways",
+        cwd=directory)
+    return directory / "ways"
+
+
+def only_seeds(slime, seeds, *words, out="slime-out", **options):
+    """A campaign whose queue is its seeds."""
+    slime("-E", 1, "-i", seeds, "-o", out, "--no-solver", "--no-heap-check", *words, **options)
+    return slime.directory / out
+
+
+@pytest.fixture(scope="module")
+def ways(tmp_path_factory):
+    return compile_ways(tmp_path_factory.mktemp("ways"))
+
+
+@pytest.fixture(scope="module")
+def campaign(ways, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("campaign")
+    with Slime(BUILD / "slime-pt", directory) as slime:
+        return only_seeds(slime, write_seeds(directory / "seeds", *INPUTS, b"x"), "--", ways, "@@")
+
+
+def lcov(slime, *words, **options):
+    return read_lcov(slime("coverage", "--format", "lcov", *words, **options).stdout)
+
+
+def report(slime, *words, **options):
+    return json.loads(slime("coverage", "--format", "json", *words, **options).stdout)
+
+
+def reached(found):
+    return {function["name"] for module in found["modules"] for function in module["functions"]
+            if function["reached"]}
+
+
+def assert_gcov_agrees(ours, instrumented, inputs):
+    for path in inputs:
+        run(instrumented, path, check=None)
+    captured = run(require("lcov"), "-q", "-c", "-d", instrumented.parent, "-o", "-")
+    lines, functions = read_lcov(captured.stdout)
+    for place, hit in lines.items():
+        path, number = place.split(":")
+        is_label = (ROOT / path).read_text().splitlines()[int(number) - 1].endswith(":")
+        assert is_label or ours[0][place] == hit, place
+    assert len(functions) > 5 and functions.items() <= ours[1].items()
+
+
+def test_lines_and_functions_are_those_of_gcov(slime, ways, tmp_path):
+    corpus = write_seeds(tmp_path / "corpus", *INPUTS)
+    ours = lcov(slime, corpus, "--", ways, "@@")
+    assert not ours[0][line_of(WAYS, "no input passes")] and ours[0][line_of(LIBRARY, "a v")]
+    assert_gcov_agrees(ours, compile_ways(tmp_path / "gcov", "--coverage"), corpus.iterdir())
+
+
+def test_the_stored_lines_of_a_campaign_are_those_of_gcov(slime, build, tmp_path):
+    source = ROOT / "examples/sprite.c"
+    slime("-E", 3000, "-i", SPRITE_SEEDS, "--", build(source, "-g", compiler="gcc"), "@@")
+    run("gcc", "--coverage", source, "-o", "sprite", cwd=tmp_path)
+    assert_gcov_agrees(lcov(slime), tmp_path / "sprite", saved(tmp_path / "slime-out/default"))
+
+
+def test_genhtml_reads_the_tracefile(slime, campaign, tmp_path):
+    assert not slime("coverage", campaign, "--format", "lcov", "-o", "all.info").stdout
+    done = run(require("genhtml"), "--branch-coverage", "-o", "html", "all.info", cwd=tmp_path)
+    lines, _ = read_lcov((tmp_path / "all.info").read_text())
+    assert f"({sum(lines.values())} of {len(lines)} lines)" in done.stdout and not done.stderr
+    assert re.search(r"\(\d+ of \d+ branches\)", done.stdout)
+    assert "large_and_unused" in next(tmp_path.glob("html/**/ways.c.func.html")).read_text()
+
+
+def test_the_table(slime, campaign):
+    done = slime("coverage", campaign)
+    above, _, unreached = done.stdout.partition("never reached")
+    assert re.search(rf"\d+ of \d+ +\d+ of \d+  dispatch at {WAYS}:\d+\n", above)
+    assert re.search(r"%.* libways\.so\n", above) and not done.stderr
+    assert re.findall(r"\d  (\w+)", unreached)[0] == "large_and_unused"
+    assert "library_unused in libways.so" in unreached and "read_options" not in unreached
+
+
+def test_a_stripped_program_has_addresses_and_no_lines(slime):
+    only_seeds(slime, SPRITE_SEEDS, "--", SPRITE, "@@")
+    assert re.search(r"of \d+  sprite\+0x\w+\n", slime("coverage").stdout)
+    done = slime("coverage", "--format", "lcov", "-o", "x.info", check=1)
+    assert "line tables" in done.stderr and not (slime.directory / "x.info").exists()
+    stuck = report(slime)["stuck"][0]
+    for address, count in (stuck["address"], stuck["inputs"]), (stuck["missed"], 0):
+        assert len(slime("coverage", "--reaching", f"sprite+{address:#x}").stdout.split()) == count
+
+
+def test_a_separate_debug_file_gives_the_same_lines(slime, ways, campaign, tmp_path):
+    shutil.copy(ways.parent / "libways.so", tmp_path)
+    stripped, *_ = split(ways, tmp_path, "link")
+    assert lcov(slime, campaign, "--", stripped, "@@") == lcov(slime, campaign)
+
+
+@pytest.mark.parametrize("flags, base", [("-pie", 0), ("-no-pie", 0x400000)])
+def test_drcov_has_the_code_that_ran(slime, tmp_path, flags, base):
+    program = tmp_path / "ways"
+    run("gcc", flags, WAYS, LIBRARY, "-o", program)
+    words = [write_seeds(tmp_path / "corpus", *INPUTS), "--", program, "@@"]
+    modules = read_drcov(slime("coverage", "--format", "drcov", *words, text=False).stdout)
+    start, end, blocks = modules[str(program)]
+    assert base in (0, start) and all(offset + size <= end - start for offset, size in blocks)
+    ran = {base + offset + i for offset, size in blocks for i in range(size)}
+    symbols = {name: int(address, 16) for address, name
+               in re.findall(r"(\w+) [tT] (\w+)", run("nm", program).stdout)}
+    assert symbols["by_pointer"] in ran and symbols["after_bailing_out"] not in ran
+    edges = slime("showmap", "--addresses", "-C", "-i", *words).stdout
+    assert {int(address, 16) for address in re.findall(r"\bways\+(\w+)", edges)} <= ran
+
+
+def test_against_shows_what_only_one_side_reaches(slime, campaign, tmp_path):
+    fewer = write_seeds(tmp_path / "fewer", *(x for x in INPUTS if x != b"e..."), b"z")
+    text = slime("coverage", campaign, "--against", fewer).stdout
+    assert re.findall(r"\d  (\w+) at .*\(new\)", text) == ["by_pointer"]
+    assert "dispatch" in text and "read_options" not in text
+    assert reached(report(slime, fewer, "--against", campaign)) <= {"dispatch"}
+    _, functions = lcov(slime, campaign, "--against", fewer)
+    assert [name for name, hit in functions.items() if hit] == ["by_pointer"]
+    assert slime("coverage", campaign, "--against", campaign).stdout.count("nothing") == 2
+
+
+def test_against_a_campaign_with_other_arguments_or_another_build(slime, ways, campaign, tmp_path):
+    seeds = campaign.parent / "seeds"
+    loud = only_seeds(slime, seeds, "--", ways, "--loud", "@@", out="loud")
+    assert lcov(slime, loud, "--against", campaign)[0][line_of(WAYS, "only with the option")]
+    other = only_seeds(slime, write_seeds(tmp_path / "one", b"e..."), "--",
+                       compile_ways(tmp_path / "optimized", "-O1"), "@@", out="other")
+    found = report(slime, campaign, "--against", other)
+    assert "ascending" in reached(found) and "by_pointer" not in reached(found)
+    assert "its queue runs under the command of" in found["notes"][0]
+
+
+@pytest.mark.parametrize("name, letters", [
+    ("by_pointer", "e"), ("library_entry", "f"), ("folded_in", "g"), ("ascending", "a"),
+    ("crashes", "x"), ("after_bailing_out", ""), ("read_options", "abcdefgx"),
+    (line_of(LIBRARY, "a v follows"), "f"), (os.path.basename(line_of(WAYS, "inside the")), "g")],
+    ids=os.path.basename)
+def test_reaching_lists_the_inputs(slime, ways, tmp_path, name, letters):
+    write_seeds(tmp_path / "corpus", *INPUTS, b"x")
+    paths = slime("coverage", "corpus", "--reaching", name, "--", ways, "@@").stdout.split()
+    assert "".join((tmp_path / path).read_text()[0] for path in paths) == letters
+    assert all(path.startswith("corpus/seed") for path in paths)
+
+
+def test_reaching_finds_a_campaigns_crashes_too(slime, campaign):
+    assert report(slime, campaign, "--reaching", "crashes")["inputs"][0] == str(
+        saved(campaign / "default", "crashes")[0])
+
+
+@pytest.mark.parametrize("name, seeds", [
+    ("area", ["seed0"]), ("geometry::Square::area(int)", ["seed0"]), ("twice", ["seed1"]),
+    ("twice<int>", []), ("_ZN8geometry5twiceIlEET_S1_", ["seed1"]),
+    (line_of(SHAPES, "the handler"), ["seed0"])], ids=lambda value: str(value)[-20:])
+def test_reaching_in_cxx(slime, build, tmp_path, name, seeds):
+    corpus = write_seeds(tmp_path / "corpus", b"t", b"w", b"z")
+    found = report(slime, corpus, "--reaching", name, "--", build(SHAPES, "-g", compiler="g++"))
+    assert found["inputs"] == [str(corpus / seed) for seed in seeds]
+
+
+@pytest.mark.parametrize("words, message", [
+    (["--reaching", "pointer"], "no function"), (["--reaching", "ays.c:20"], "no code from ays.c"),
+    (["--reaching", "ways.c:1"], "the next is at line 15"), (["--against", "gone"], "No such file"),
+    (["--reaching", "main", "--format", "lcov"], "--reaching lists inputs"),
+    (["-o", "gone/file"], "gone")])
+def test_mistakes_are_named(slime, campaign, words, message):
+    done = slime("coverage", campaign, *words, check=1)
+    assert message in done.stderr and not done.stdout
+
+
+def test_what_is_no_campaign(slime, tmp_path):
+    assert "No such file" in slime("coverage", check=1).stderr
+    assert "holds no campaign" in slime("coverage", ".", check=1).stderr
+    assert "-- ./target @@" in slime("coverage", write_seeds(tmp_path / "c", b"a"), check=1).stderr
+
+
+@pytest.mark.parametrize("records_builds", [True, False], ids=["now", "format 1"])
+def test_a_replaced_build_is_measured_again_or_refused(slime, tmp_path, records_builds):
+    program = compile_ways(tmp_path)
+    out = only_seeds(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--", "./ways", "@@")
+    if not records_builds:
+        (out / "default/builds").unlink()
+    # One byte differs, so every stored edge still fits the code.
+    content = program.read_bytes()
+    assert content.count(b"\x3c\x6b") == 1  # cmp al, 'k'
+    program.write_bytes(content.replace(b"\x3c\x6b", b"\x3c."))
+    assert lcov(slime, out, cwd="/")[0][line_of(WAYS, "no input passes")]
+    assert "changed since its coverage was stored" in slime("report", "--stdout").stdout
+
+    program.write_bytes(b"")
+    assert "cannot be run again" in slime("coverage", check=1).stderr
+    page = slime("report", "--stdout").stdout
+    assert "No coverage is shown" in page and "dispatch" not in page
+
+
+def test_a_link_to_another_build_is_noticed(slime, ways, tmp_path):
+    (tmp_path / "latest").symlink_to(ways)
+    only_seeds(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--", "./latest", "@@")
+    (tmp_path / "latest").unlink()
+    (tmp_path / "latest").symlink_to(compile_ways(tmp_path / "new", "-O1"))
+    found = report(slime)
+    assert "run again" in found["notes"][0]
+    assert found["modules"][0]["path"] == str(tmp_path / "new/ways")
+
+
+def test_a_library_that_nothing_calls_is_set_apart(slime, ways, tmp_path):
+    words = [write_seeds(tmp_path / "corpus", b"e..."), "--", ways, "@@"]
+    text = slime("coverage", *words).stdout
+    assert re.search(r"never called.*\n  libways\.so\n", text) and "library_entry" not in text
+    assert "library_entry" in slime("coverage", "--all", *words).stdout
+
+
+def test_stored_coverage_outlasts_stripping_and_needs_no_run(slime, tmp_path):
+    program = compile_ways(tmp_path)
+    only_seeds(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--", program, "@@")
+    before = report(slime)
+    run("strip", "-g", program)
+    after = report(slime)
+    assert not after["notes"] and reached(after) == reached(before)
+    program.chmod(0o644)
+    found = report(slime)
+    assert "could not be started" in found["notes"][0]
+    assert {"main", "by_pointer", "library_entry"} <= reached(found)
+
+
+def test_the_campaigns_options_and_variables_are_used_again(slime, ways, tmp_path):
+    script = f'test "$MODE" = "a b" && exec {ways} "in put"'
+    out = only_seeds(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--file=in put", "-t900",
+                     "sh", "-c", script, env={"AFL_TARGET_ENV": "MODE='a b'"})
+    stored = reached(report(slime))
+    (out / "default/edges").unlink()
+    assert reached(report(slime, out, cwd="/")) == stored >= {"read_options", "by_pointer"}
+    assert [module["name"] for module in report(slime, "--module", "libways")["modules"]] == [
+        "libways.so"]
+
+
+def test_a_harness_is_shown_without_libfuzzer_and_its_sanitizer(slime, build, tmp_path):
+    harness = build(SOURCES / "harness.c", "-g", "-fsanitize=fuzzer,address")
+    only_seeds(slime, write_seeds(tmp_path / "seeds", b"x", b"y"), "--", harness)
+    lines, functions = lcov(slime)
+    assert functions == {"LLVMFuzzerTestOneInput": True, "parse": True, "rare": True,
+                         "never": False}
+    assert lines[line_of(SOURCES / "harness.c", "after the sanitizer")]
+    assert not re.search("fuzzer::|__sanitizer::", slime("coverage").stdout)
+
+
+def test_instances_are_joined(slime, ways, tmp_path):
+    for name, content in ("one", b"e..."), ("two", b"abcd"):
+        only_seeds(slime, write_seeds(tmp_path / name, content), "-S", name, "--", ways, "@@",
+                   env={"AFL_NO_SYNC": "1"})
+    assert reached(report(slime)) >= {"by_pointer", "ascending"}
+
+
+def test_the_report_has_unreached_functions_and_the_lines_of_stuck_branches(slime, campaign):
+    page = slime("report", "--stdout", campaign).stdout
+    unreached, stuck = re.search("id=unreached(.*)id=stuck(.*)", page, re.S).groups()
+    assert "large_and_unused" in unreached and "read_options" not in unreached
+    assert line_of(WAYS, "if (!good)") in stuck
+
+
+def test_output_of_format_1_is_never_taken_for_another_build(slime, build, tmp_path):
+    out = shutil.copytree(ROOT / "tests/fuzz/output-1", tmp_path / "slime-out")
+    assert "/tmp/example/quirks" in slime("coverage", check=1).stderr
+    assert "segv" in slime("report", "--stdout").stdout
+    quirks = build("tests/fuzz/targets/quirks.c")
+    assert "main" in reached(report(slime, out, "--", quirks, "crash", "@@"))
