@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.support.campaigns import figure, first_bytes, write_seeds
-from tests.support.scenarios import PROGRAMS
+from tests.support.scenarios import PROGRAMS, outcomes, replay, write_inputs
 
 
 @pytest.mark.parametrize("script, words", [
