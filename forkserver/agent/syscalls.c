@@ -8,6 +8,7 @@
 #include "forkserver/agent/delivery.h"
 #include "forkserver/agent/detour.h"
 #include "forkserver/agent/files/files.h"
+#include "forkserver/agent/memory/code_reports.h"
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/programs/exec.h"
 #include "forkserver/agent/route.h"
@@ -223,7 +224,7 @@ static void pass_turn(struct registers *registers)
     do
         scheduler_switch(registers);
     while (!resume_call(registers));
-    mappings_resume();
+    code_reports_resume();
 }
 
 void syscalls_handle(struct registers *registers)
@@ -231,7 +232,7 @@ void syscalls_handle(struct registers *registers)
     if (!make_call(registers))
         pass_turn(registers);
     else if (agent.spawned)
-        mappings_resume();
+        code_reports_resume();
 }
 
 void syscalls_yield(struct registers *registers, uint64_t ns)

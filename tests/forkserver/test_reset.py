@@ -11,7 +11,8 @@ from tests.support.scenarios import (PROGRAMS, TRACERS, names, outcomes, plain, 
 # What ordinary programs change, which must not cost a worker.
 RESTORED = {
     "memory.c": "data zeros_read zeros_written written_by_kernel grown_stack heap raised_break "
-                "new_mappings resized_mapping mapping_at_address unmapped protected shared_mapping",
+                "new_mappings resized_mapping mapping_at_address unmapped protected shared_mapping "
+                "opened_reservation opened_earlier_reservation thread_left_running",
     "state.c": "floating_point new_descriptors offset closed_descriptor replaced_descriptor "
                "closed_streams close_on_exec status_flags pipe_content pipe_ends event_counter "
                "open_file_content file_lock created_file created_tree removed_file "

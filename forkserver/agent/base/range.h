@@ -23,6 +23,11 @@ static inline bool range_equals(struct range a, struct range b)
     return a.start == b.start && a.end == b.end;
 }
 
+static inline bool range_contains(struct range whole, struct range part)
+{
+    return part.start >= whole.start && part.end <= whole.end;
+}
+
 static inline bool range_overlaps(struct range a, struct range b)
 {
     return MAX(a.start, b.start) < MIN(a.end, b.end);

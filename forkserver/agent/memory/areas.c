@@ -86,9 +86,9 @@ bool areas_hide(struct range range)
 
 void areas_reveal(struct range range)
 {
-    if (!range_set_overlaps(&hidden, range) ||
-        __atomic_exchange_n(&revealed, true, __ATOMIC_SEQ_CST))
+    if (revealed || !range_set_overlaps(&hidden, range))
         return;
+    revealed = true;
     agent_replace_worker(REPLACE_MEMORY);
     for (size_t i = 0; i < hidden.count; i++)
         sys(SYS_munmap, hidden.ranges[i].start, range_size(hidden.ranges[i]));

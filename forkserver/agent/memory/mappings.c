@@ -1,37 +1,29 @@
 #include "forkserver/agent/memory/mappings.h"
 
-#include "forkserver/agent/base/link.h"
 #include "forkserver/agent/files/descriptors.h"
 #include "forkserver/agent/files/input.h"
 #include "forkserver/agent/files/input_mmap.h"
 #include "forkserver/agent/memory/areas.h"
+#include "forkserver/agent/memory/code_reports.h"
 #include "forkserver/agent/memory/heap.h"
 #include "forkserver/agent/memory/pages.h"
 #include "forkserver/agent/memory/placement.h"
+#include "forkserver/agent/memory/promises.h"
 #include "forkserver/agent/memory/range_set.h"
 #include "forkserver/agent/memory/reserved.h"
 #include "forkserver/agent/memory/retained.h"
 
 #define POPULATE_SIZE (256 * KIB)
+#define PLAIN_FLAGS   (MAP_PRIVATE | MAP_ANONYMOUS)
 
 /* Exactly what the run has mapped and is not retained. The reset unmaps it. */
 static struct range_set temporary PLACED(large);
-
-/* Code becomes a module only once its data is there too. An unpacker then unmaps what it is done
- * with, so the first munmap after new code is reported as well. */
-static bool may_be_unpacking;
-
-static uint64_t program_key; /* 0 for that of the snapshot */
-
-void mappings_begin_program(uint64_t key)
-{
-    program_key = key;
-}
 
 void mappings_snapshot(void)
 {
     heap_snapshot();
     areas_snapshot();
+    promises_snapshot();
 }
 
 static void add_temporary(struct range range)
@@ -49,6 +41,12 @@ static void remove_temporary(struct range range)
 /* Have the kernel agree with the target on what is mapped in `range`. */
 static void reveal(struct range range)
 {
+    for (struct range promised; promises_release(range, &promised);) {
+        retained_reveal(promised);
+        sys(SYS_mmap, promised.start, range_size(promised), PROT_NONE,
+            PLAIN_FLAGS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+        add_temporary(promised);
+    }
     input_mmap_give_way(range);
     retained_reveal(range);
     heap_reveal(range);
@@ -74,31 +72,6 @@ static void prepare_to_destroy(struct range range)
 {
     if (prepare(range, PROT_NONE))
         agent_replace_worker(REPLACE_MEMORY);
-}
-
-static void report_layout(void)
-{
-    if (agent.runtime)
-        agent.runtime->before_report();
-    link_lock();
-    FAMILY->reported_program = program_key;
-    link_describe_maps();
-    link_request(REQUEST_MAPPED);
-    link_unlock();
-}
-
-static void report_code(long result, long protection)
-{
-    if (result >= 0 && protection & PROT_EXEC && ORDERS->reports_mappings) {
-        report_layout();
-        may_be_unpacking = true;
-    }
-}
-
-void mappings_resume(void)
-{
-    if (ORDERS->reports_mappings && FAMILY->reported_program != program_key)
-        report_layout();
 }
 
 /* Map a small file for reading. Its faults are taken at once, so that they cause no new scan. */
@@ -128,6 +101,16 @@ static long real_descriptor(const struct call *call)
     return fd;
 }
 
+static void note_code(struct range range, int fd, uint64_t offset)
+{
+    /* Another program may put its code where the snapshot has its own. */
+    if (agent.runtime && agent.program && areas_overlap(range, PROT_EXEC))
+        agent.runtime->unmapping(range, PROT_NONE, true);
+    if (agent.runtime)
+        agent.runtime->mapped(range, fd, offset);
+    code_reports_note_code();
+}
+
 static long map_temporary(struct call call)
 {
     const long *argument = call.argument;
@@ -151,45 +134,74 @@ static long map_temporary(struct call call)
         return address;
     struct range range = range_of(address, argument[1]);
     add_temporary(range);
-    if (argument[2] & PROT_EXEC && agent.runtime) {
-        if (agent.program &&
-            areas_overlap(range, PROT_EXEC)) /* the snapshot has other code there */
-            agent.runtime->unmapping(range, PROT_NONE, true);
-        bool fixed = file && !(argument[2] & PROT_WRITE) && !(argument[3] & MAP_SHARED);
-        agent.runtime->mapped(range, fixed ? (int)argument[4] : -1, (uint64_t)argument[5]);
-    }
-    report_code(address, argument[2]);
+    bool is_fixed = file && !(argument[2] & PROT_WRITE) && !(argument[3] & MAP_SHARED);
+    if (argument[2] & PROT_EXEC)
+        note_code(range, is_fixed ? (int)argument[4] : -1, (uint64_t)argument[5]);
     return address;
+}
+
+static bool retains(void)
+{
+    return agent.retain && !agent.replacement;
 }
 
 static bool maps_plain_memory(const struct call *call)
 {
     const long *argument = call->argument;
-    return !argument[0] && argument[1] > 0 && (size_t)argument[1] <= PLACEMENT_SIZE_LIMIT &&
-           argument[2] == (PROT_READ | PROT_WRITE) &&
-           ((int)argument[3] & ~(MAP_NORESERVE | MAP_STACK)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+    size_t most = argument[2] == PROT_NONE ? PLACEMENT_SIZE_LIMIT : RETAINED_SIZE_LIMIT;
+    return !argument[0] && argument[1] > 0 && (size_t)argument[1] <= most &&
+           (argument[2] == (PROT_READ | PROT_WRITE) || argument[2] == PROT_NONE) &&
+           ((int)argument[3] & ~(MAP_NORESERVE | MAP_STACK)) == PLAIN_FLAGS;
+}
+
+/* `call` has `wanted` as its hint, which the kernel takes if it can; or insists on it, to open
+ * reserved space. */
+static long map_placed(const struct call *call, struct range wanted)
+{
+    bool keeps = retains() && call->argument[2] != PROT_NONE;
+    bool is_guarded = call->argument[3] & MAP_FIXED_NOREPLACE;
+    if (keeps && retained_take(wanted, is_guarded))
+        return (long)wanted.start;
+    retained_reveal(wanted);
+    long address = agent_forward(call);
+    bool placed = (uint64_t)address == wanted.start;
+    if (address >= 0 && !(keeps && placed && retained_add(wanted, is_guarded)))
+        add_temporary(range_of(address, call->argument[1]));
+    return address;
 }
 
 static long map_plain_memory(struct call call)
 {
-    size_t size = ROUND_UP((size_t)call.argument[1], PAGE);
-    call.argument[0] = (long)placement_choose(size); /* a hint, which the kernel takes if it can */
-    struct range wanted = range_of(call.argument[0], (long)size);
-    bool retains = agent.retain && !agent.replacement;
-    if (retains && retained_take(wanted))
-        return (long)wanted.start;
-    retained_reveal(wanted);
-    long address = agent_forward(&call);
-    bool placed = (uint64_t)address == wanted.start;
-    if (address >= 0 && !(retains && placed && retained_add(wanted)))
-        add_temporary(range_of(address, (long)size));
-    return address;
+    call.argument[0] = (long)placement_choose(ROUND_UP((size_t)call.argument[1], PAGE));
+    struct range wanted = range_of(call.argument[0], call.argument[1]);
+    if (call.argument[2] != PROT_NONE || !wanted.start || !retains() || !promises_add(wanted))
+        return map_placed(&call, wanted);
+    retained_reveal_unguarded(wanted);
+    return call.argument[0];
 }
 
-/* Returns whether `range` is anonymous memory of the snapshot, and now reads as zero. */
+/* Returns whether `range` was only reserved, and is now memory that later runs can have too. */
+static bool open_in_place(struct range range, bool is_guarded)
+{
+    if (!retains())
+        return false;
+    if (promises_lead(range) != range_size(range))
+        return areas_are_plain(range, PROT_NONE) && reserved_map(range, is_guarded);
+    struct call call = {SYS_mmap,
+                        {(long)range.start, (long)range_size(range), PROT_READ | PROT_WRITE,
+                         PLAIN_FLAGS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1}};
+    if (map_placed(&call, range) < 0)
+        return false;
+    promises_remove(range);
+    return true;
+}
+
+/* Returns whether `range` is plain memory that later runs have too, and now reads as zero. */
 static bool zero_in_place(struct range range)
 {
-    if (!agent.retain || agent.replacement || !areas_are_plain(range, PROT_READ | PROT_WRITE))
+    bool is_kept = areas_are_plain(range, PROT_READ | PROT_WRITE) || retained_holds(range) ||
+                   reserved_holds(range);
+    if (!retains() || !is_kept)
         return false;
     pages_zero(range);
     return !agent.replacement;
@@ -200,11 +212,10 @@ static bool map_in_place(const struct call *call)
 {
     const long *argument = call->argument;
     struct range range = range_of(argument[0], argument[1]);
-    if (!agent.retain || agent.replacement || range.start % PAGE || range.start >= range.end ||
-        argument[2] != (PROT_READ | PROT_WRITE) ||
-        ((int)argument[3] & ~MAP_NORESERVE) != (MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED))
+    if (range.start % PAGE || range.start >= range.end || argument[2] != (PROT_READ | PROT_WRITE) ||
+        ((int)argument[3] & ~MAP_NORESERVE) != (PLAIN_FLAGS | MAP_FIXED))
         return false;
-    return zero_in_place(range) || (areas_are_plain(range, PROT_NONE) && reserved_map(range));
+    return zero_in_place(range) || open_in_place(range, false);
 }
 
 static long map(const struct call *call)
@@ -220,9 +231,12 @@ static long map(const struct call *call)
 
 static long unmap(const struct call *call, struct range range)
 {
-    if (may_be_unpacking)
-        report_layout();
-    may_be_unpacking = false;
+    code_reports_note_unmapping();
+    struct range promised = {range.start, range.start + promises_lead(range)};
+    promises_remove(promised);
+    range.start = promised.end;
+    if (!range_size(range))
+        return 0;
     if ((!agent.replacement && retained_hide(range)) || input_mmap_unmap(range))
         return 0;
     if (prepare(range, PROT_NONE)) {
@@ -240,10 +254,14 @@ static long unmap(const struct call *call, struct range range)
 static long protect(const struct call *call, struct range range)
 {
     int protection = (int)call->argument[2];
+    bool is_opened = reserved_holds(range) || retained_holds(range);
+    if (protection == (PROT_READ | PROT_WRITE) && (is_opened || open_in_place(range, true)))
+        return 0;
     if (prepare(range, protection))
         areas_note_protection(range, protection);
     long result = agent_forward(call);
-    report_code(result, protection);
+    if (result == 0 && protection & PROT_EXEC)
+        code_reports_note_code();
     return result;
 }
 
@@ -271,7 +289,8 @@ static long remap(const struct call *call, struct range old)
 static struct range without_guard(struct range stack)
 {
     struct range guard = {stack.start, stack.start + PAGE};
-    bool has_guard = guard.end < stack.end && areas_are_plain(guard, PROT_NONE);
+    bool has_guard = guard.end < stack.end && !reserved_holds(guard) &&
+                     (areas_are_plain(guard, PROT_NONE) || promises_lead(guard));
     return (struct range){has_guard ? guard.end : stack.start, stack.end};
 }
 
@@ -324,6 +343,7 @@ void mappings_reset(void)
     input_mmap_reset();
     areas_reset();
     placement_reset();
+    promises_reset();
     /* A child of vfork writes our pages, but its faults are its own. */
     bool changed = heap_reset() || agent.spawned;
     struct range ranges[1 + RETAINED_LIMIT + RESERVED_LIMIT];
@@ -331,4 +351,6 @@ void mappings_reset(void)
     size_t count = 1 + retained_reset(ranges + 1, &changed);
     count += reserved_reset(ranges + count, &changed);
     pages_restore(ranges, count, changed);
+    retained_guard();
+    reserved_guard();
 }

@@ -9,11 +9,5 @@ void mappings_snapshot(void);
 /* Also restores the pages. */
 void mappings_reset(void);
 
-/* In a program that the run has started, and that `key` tells from others. */
-void mappings_begin_program(uint64_t key);
-/* This process is about to go on, perhaps after one with other code at the same addresses. A tracer
- * that decodes has to know. */
-void mappings_resume(void);
-
 /* Make a call with EFFECT_MEMORY. */
 long mappings_change(const struct call *call);

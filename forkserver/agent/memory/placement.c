@@ -5,8 +5,9 @@
 /* Far below where the kernel starts, and still where sanitizers expect a program's memory. */
 #define ZONE_START 0x7ea000000000
 #define SLOT_COUNT 512
-#define SLOT_SIZE  (2 * PLACEMENT_SIZE_LIMIT + 3 * PAGE) /* odd, so that slots share no TLB set */
-#define RUN_LIMIT  64
+#define SLOT_SIZE                                                                                  \
+    (PLACEMENT_SIZE_LIMIT + 64 * MIB + 3 * PAGE) /* odd, so that slots share no TLB set */
+#define RUN_LIMIT 64
 
 /* Below the snapshot's libraries and the translated code, and within a branch's reach of that. */
 #define PROGRAMS_START 0x7fff58000000

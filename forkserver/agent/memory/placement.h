@@ -6,7 +6,7 @@
 #pragma once
 #include "forkserver/agent/base/agent.h"
 
-#define PLACEMENT_SIZE_LIMIT (64 * MIB)
+#define PLACEMENT_SIZE_LIMIT (128 * MIB)
 
 /* An address that this run has not been given yet, or 0 once it has had many. */
 uint64_t placement_choose(size_t size);

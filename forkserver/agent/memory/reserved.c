@@ -6,6 +6,7 @@
 static struct piece {
     struct range range;
     bool used; /* by this run */
+    bool is_guarded;
 } pieces[RESERVED_LIMIT] PLACED(large);
 static size_t count;
 static bool list_changed;
@@ -42,22 +43,35 @@ static bool is_empty(struct range range)
     return pagemap_scan(range, PAGES_IN_USE, note_content) && !has_content;
 }
 
-bool reserved_map(struct range range)
+static bool protect(struct range range, int protection)
+{
+    return sys(SYS_mprotect, range.start, range_size(range), protection) == 0;
+}
+
+bool reserved_map(struct range range, bool is_guarded)
 {
     for (struct piece *piece = pieces; piece < pieces + count; piece++) {
         if (!range_equals(piece->range, range))
             continue;
-        if (piece->used)
-            pages_zero(range);
-        piece->used = true;
-        return !agent.replacement;
+        if (piece->is_guarded)
+            protect(range, PROT_READ | PROT_WRITE);
+        *piece = (struct piece){range, true, is_guarded};
+        return true;
     }
     if (!clear(range) || count == RESERVED_LIMIT || !is_empty(range) ||
-        sys(SYS_mprotect, range.start, range_size(range), PROT_READ | PROT_WRITE) < 0)
+        !protect(range, PROT_READ | PROT_WRITE))
         return false;
-    pieces[count++] = (struct piece){range, true};
+    pieces[count++] = (struct piece){range, true, is_guarded};
     list_changed = true;
     return true;
+}
+
+bool reserved_holds(struct range range)
+{
+    for (const struct piece *piece = pieces; piece < pieces + count; piece++)
+        if (piece->used && range_contains(piece->range, range))
+            return true;
+    return false;
 }
 
 void reserved_disturb(struct range range)
@@ -68,6 +82,9 @@ void reserved_disturb(struct range range)
 
 size_t reserved_reset(struct range ranges[RESERVED_LIMIT], bool *changed)
 {
+    for (size_t i = count; i--;)
+        if (pieces[i].is_guarded && !pieces[i].used)
+            clear(pieces[i].range);
     for (size_t i = 0; i < count; i++) {
         pieces[i].used = false;
         ranges[i] = pieces[i].range;
@@ -75,4 +92,11 @@ size_t reserved_reset(struct range ranges[RESERVED_LIMIT], bool *changed)
     *changed |= list_changed;
     list_changed = false;
     return count;
+}
+
+void reserved_guard(void)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].is_guarded)
+            protect(pieces[i].range, PROT_NONE);
 }

@@ -1,6 +1,7 @@
 #include "forkserver/agent/programs/loader.h"
 
 #include "forkserver/agent/base/chance.h"
+#include "forkserver/agent/memory/code_reports.h"
 #include "forkserver/agent/memory/heap.h"
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/memory/placement.h"
@@ -98,7 +99,7 @@ long loader_load(const struct handover *handover, uint64_t *stack)
     struct stat status = {0};
     sys(SYS_fstat, handover->program, &status);
     placement_begin_program((uint64_t)status.st_size);
-    mappings_begin_program(status.st_ino);
+    code_reports_begin_program(status.st_ino);
     heap_begin_program();
 
     struct loaded program, interpreter = {.bias = 0};

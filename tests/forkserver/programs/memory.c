@@ -6,7 +6,7 @@
 
 /* What main() sets up before it names the input. */
 static struct {
-    char *private, *shared, *file_view, *unshared, *heap, *heap_end;
+    char *private, *shared, *file_view, *unshared, *heap, *heap_end, *reserved;
     int file;
 } before;
 
@@ -174,6 +174,38 @@ static void *keep_marking(void *memory)
     return NULL;
 }
 
+/* As a thread's stack and heap are made. What is not opened yet must fault in every run. */
+static void open_reserved(char *reserved)
+{
+    int ends[2];
+    char *part = reserved + PAGE;
+    CHECK(pipe(ends) == 0 && write(ends[1], part, 1) < 0 && errno == EFAULT);
+    CHECK(mprotect(part, SIZE, PROT_READ | PROT_WRITE) == 0);
+    check_and_mark(part, SIZE, 0);
+    CHECK(mprotect(part, PAGE, PROT_READ | PROT_WRITE) == 0 && *part == MARK);
+    CHECK(write(ends[1], reserved, 1) < 0 && write(ends[1], part + SIZE, 1) < 0);
+    CHECK(madvise(reserved, PAGE + SIZE, MADV_DONTNEED) == 0);
+}
+
+static char *reserve(void)
+{
+    return mmap(NULL, 3 * SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+SCENARIO(opened_reservation)
+{
+    char *reserved = reserve();
+    open_reserved(reserved);
+    check_and_mark(reserved + PAGE, SIZE, 0);
+    CHECK(munmap(reserved, 3 * SIZE) == 0);
+}
+
+SCENARIO(opened_earlier_reservation)
+{
+    open_reserved(before.reserved);
+    check_and_mark(before.reserved + PAGE, SIZE, 0);
+}
+
 SCENARIO(thread_left_running)
 {
     pthread_t thread;
@@ -203,6 +235,7 @@ int main(int argc, char **argv)
     madvise(before.unshared + PAGE, PAGE, MADV_WIPEONFORK);
     before.heap = memset(malloc(SIZE), 1, SIZE);
     before.heap_end = (char *)memset(sbrk(SIZE), 1, SIZE) + SIZE;
+    before.reserved = reserve();
     before.file = open(argv[0], O_RDONLY);
     before.file_view = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, before.file, 0);
     return scenario_main(argv[argc - 1]);

@@ -1,0 +1,46 @@
+#include "forkserver/agent/memory/code_reports.h"
+
+#include "forkserver/agent/base/link.h"
+
+static uint64_t program_key; /* 0 for that of the snapshot */
+
+/* Code becomes a module only once its data is there too. An unpacker then unmaps what it is done
+ * with, so the first munmap after new code is reported as well. */
+static bool may_be_unpacking;
+
+void code_reports_begin_program(uint64_t key)
+{
+    program_key = key;
+}
+
+static void report(void)
+{
+    if (!ORDERS->reports_mappings)
+        return;
+    if (agent.runtime)
+        agent.runtime->before_report();
+    link_lock();
+    FAMILY->reported_program = program_key;
+    link_describe_maps();
+    link_request(REQUEST_MAPPED);
+    link_unlock();
+}
+
+void code_reports_note_code(void)
+{
+    report();
+    may_be_unpacking = true;
+}
+
+void code_reports_note_unmapping(void)
+{
+    if (may_be_unpacking)
+        report();
+    may_be_unpacking = false;
+}
+
+void code_reports_resume(void)
+{
+    if (FAMILY->reported_program != program_key)
+        report();
+}
