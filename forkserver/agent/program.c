@@ -27,7 +27,7 @@ static long require(long result)
 
 static void join_run(const struct runtime *runtime)
 {
-    require(link_map(stub_channel()));
+    require(link_map(stub_channel(), sys_map_shared));
     agent.runtime = ORDERS->translated ? runtime : NULL;
     agent.spawned = true;
     agent.replacement = REPLACE_SPAWNED;

@@ -105,7 +105,7 @@ static void bury(long worker)
 void server_main(int fd, size_t index, uint64_t mask, const struct runtime *runtime)
 {
     if (!agent.journal)
-        require(link_map(fd));
+        require(link_map(fd, sys_map_inherited));
     require(turns_capture(index, mask));
     if (index)
         sys(SYS_exit, 0);

@@ -26,9 +26,10 @@ static int runtime_start(int fd)
     SLOT(SLOT_GATE) = (uint64_t)runtime_gate;
     if (!agent.program)
         sys_touch((uint64_t)SOFT_ORDERS, (uint64_t)(SOFT_ORDERS + 1));
+    file_mapper *map = agent.program ? sys_map_shared : sys_map_inherited;
     for (size_t i = 0; i < ZONE_COUNT; i++) {
-        long result = sys_map_inherited(SOFT_ORDERS->zones[i], ZONE_SIZE, PROT_READ | PROT_EXEC, fd,
-                                        offsetof(struct channel, code) + i * ZONE_SIZE);
+        long result = map(SOFT_ORDERS->zones[i], ZONE_SIZE, PROT_READ | PROT_EXEC, fd,
+                          offsetof(struct channel, code) + i * ZONE_SIZE);
         if (result < 0)
             return (int)result;
     }

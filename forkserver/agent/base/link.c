@@ -9,17 +9,17 @@
 /* The lock holds the pid of its owner, and this if others wait for it. */
 #define CONTENDED 0x80000000
 
-long link_map(int fd)
+long link_map(int fd, file_mapper *map_orders)
 {
     const int writable = PROT_READ | PROT_WRITE;
     const struct channel *channel = NULL;
-    long reports = sys(SYS_mmap, REPORTS, sizeof *REPORTS, writable,
-                       MAP_SHARED | MAP_FIXED_NOREPLACE, fd, offsetof(struct channel, reports));
-    long orders = sys_map_inherited((uint64_t)ORDERS, sizeof *ORDERS, PROT_READ, fd, 0);
-    long journal = sys(SYS_mmap, 0, sizeof channel->journal, writable, MAP_SHARED, fd,
-                       offsetof(struct channel, journal));
-    long inputs = sys(SYS_mmap, 0, sizeof channel->inputs, PROT_READ, MAP_SHARED, fd,
-                      offsetof(struct channel, inputs));
+    long reports = sys_map_shared((uint64_t)REPORTS, sizeof *REPORTS, writable, fd,
+                                  offsetof(struct channel, reports));
+    long orders = map_orders((uint64_t)ORDERS, sizeof *ORDERS, PROT_READ, fd, 0);
+    long journal =
+        sys_map_shared(0, sizeof channel->journal, writable, fd, offsetof(struct channel, journal));
+    long inputs =
+        sys_map_shared(0, sizeof channel->inputs, PROT_READ, fd, offsetof(struct channel, inputs));
     agent.journal = (uint8_t *)journal;
     agent.inputs = (uint8_t *)inputs;
     return MIN(MIN(reports, orders), MIN(MIN(journal, inputs), 0));

@@ -3,7 +3,7 @@
 #include "forkserver/agent/base/agent.h"
 
 /* Map the channel, whose descriptor is `fd`. Returns 0 or -errno. */
-long link_map(int fd);
+long link_map(int fd, file_mapper *map_orders);
 
 /* Wake the fuzzer. */
 void link_notify(void);

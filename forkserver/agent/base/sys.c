@@ -134,6 +134,12 @@ char sys_process_state(int pid)
     return sys(SYS_sched_getscheduler, pid) == -ESRCH ? SYS_PROCESS_ENDED : 'R';
 }
 
+long sys_map_shared(uint64_t address, size_t size, int protection, int fd, size_t offset)
+{
+    return sys(SYS_mmap, address, size, protection,
+               MAP_SHARED | (address ? MAP_FIXED_NOREPLACE : 0), fd, offset);
+}
+
 /* The kernel copies the page tables of a private mapping once it has been written. A page that is
  * then dropped, like one that was never written, shows the file as it changes. */
 long sys_map_inherited(uint64_t address, size_t size, int protection, int fd, size_t offset)

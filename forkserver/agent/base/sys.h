@@ -66,9 +66,12 @@ uint64_t sys_parse_number(const char **text, unsigned base);
 /* The same for the number, perhaps with a sign, that follows the next `mark` and any spaces. */
 uint64_t sys_parse_field(const char **text, char mark, unsigned base);
 
-/* Map part of a file that only the fuzzer writes, so that a fork inherits the pages that are
- * present and need not fault them in again. Returns the address or -errno. */
-long sys_map_inherited(uint64_t address, size_t size, int protection, int fd, size_t offset);
+/* Map part of a file, at `address` unless that is 0. Returns the address or -errno. */
+typedef long file_mapper(uint64_t address, size_t size, int protection, int fd, size_t offset);
+file_mapper sys_map_shared;
+/* The same for a file that only the fuzzer writes, so that a fork inherits the pages that are
+ * present and need not fault them in again. */
+file_mapper sys_map_inherited;
 /* Make those pages present. */
 void sys_touch(uint64_t start, uint64_t end);
 

@@ -14,6 +14,7 @@ struct action {
 
 struct actions {
     struct action of[SIGNAL_COUNT + 1];
+    uint64_t untold; /* the signals for which the kernel still has its default */
 };
 
 struct thread {

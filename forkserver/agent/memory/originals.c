@@ -68,6 +68,14 @@ bool originals_keep(bool (*wanted)(const struct area *area))
     return copied;
 }
 
+void originals_withhold(void)
+{
+    static bool withheld;
+    if (!withheld && copies)
+        sys(SYS_madvise, copies, capacity * PAGE, MADV_DONTFORK);
+    withheld = true;
+}
+
 const uint8_t *originals_find(uint64_t page)
 {
     size_t low = 0;

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "forkserver/agent/files/descriptors.h"
+#include "forkserver/agent/memory/originals.h"
 #include "forkserver/agent/tasks/alarms.h"
 #include "forkserver/agent/tasks/family.h"
 #include "forkserver/agent/tasks/signals.h"
@@ -107,6 +108,7 @@ static long clone_copying(const long *argument, struct registers *registers, str
 {
     if (argument[0] & CLONE_FILES)
         descriptors_distrust();
+    originals_withhold();
     long result = sys(SYS_clone, argument[0], 0, argument[2], argument[3], argument[4]);
     if (result != 0)
         return result;

@@ -45,6 +45,7 @@ static struct action real_action(int number, const struct action *action)
 static void install(int number, const struct action *action)
 {
     struct action real = real_action(number, action);
+    thread_self()->actions->untold &= ~SIGNAL_BIT(number);
     sys(SYS_rt_sigaction, number, &real, 0, sizeof real.mask);
 }
 
@@ -55,7 +56,8 @@ void signals_set_action(int number, struct action action)
     struct action after = real_action(number, &action);
     changed_actions |= SIGNAL_BIT(number);
     *current = action;
-    if (before.handler != after.handler || before.flags != after.flags)
+    bool is_untold = thread_self()->actions->untold & SIGNAL_BIT(number);
+    if (is_untold || before.handler != after.handler || before.flags != after.flags)
         install(number, &action);
 }
 
@@ -133,10 +135,11 @@ void signals_begin_program(signal_catcher *catcher, uint64_t mask, uint64_t igno
     struct thread *self = thread_self();
     self->real_mask = ~FAULT_SIGNALS;
     turn_self()->mask = mask;
+    self->actions->untold = ~ignored; /* a process that is never reset may as well die of them */
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
         struct action *action = &self->actions->of[number];
         action->handler = (uint64_t)(ignored & SIGNAL_BIT(number) ? SIG_IGN : SIG_DFL);
-        if (FAULT_SIGNALS & SIGNAL_BIT(number) || signals_kill_by_default(number))
+        if (ERROR_SIGNALS & SIGNAL_BIT(number))
             install(number, action);
     }
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/timerfd.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
@@ -70,11 +70,14 @@ static int is_old(void)
 /* Unlike a sleep, this takes real time. */
 static void await_timer(unsigned microseconds)
 {
-    uint64_t expiries;
-    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
-    timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = microseconds * 1000L}, NULL);
-    if (read(timer, &expiries, sizeof expiries) < 0)
-        abort();
+    static char memory[1 << 20];
+    struct itimerval left = {.it_value.tv_sec = 1};
+    setitimer(ITIMER_PROF, &left, NULL);
+    while (left.it_value.tv_sec || left.it_value.tv_usec > 1000000 - microseconds) {
+        explicit_bzero(memory, sizeof memory);
+        getitimer(ITIMER_PROF, &left);
+    }
+    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
 }
 
 /* Ends the program by an uncaught bad_alloc. */
