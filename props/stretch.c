@@ -113,14 +113,22 @@ static void add_entry_array(const struct module *module, int64_t tag, int64_t si
         add_entry(module, address, list);
 }
 
-static void add_harness(const struct module *module, location_list *list)
+static uint64_t find_function(const struct module *module, const char *name)
 {
     size_t count;
     const struct symbol *symbols = symbols_list(module, &count);
     for (size_t i = 0; i < count; i++)
-        if (strcmp(symbols[i].name, "LLVMFuzzerTestOneInput") == 0 ||
-            strcmp(symbols[i].name, "LLVMFuzzerInitialize") == 0)
-            add_entry(module, symbols[i].start, list);
+        if (strcmp(symbols[i].name, name) == 0)
+            return symbols[i].start;
+    return 0;
+}
+
+static void add_harness(const struct module *module, location_list *list)
+{
+    uint64_t entry = find_function(module, "LLVMFuzzerTestOneInput");
+    add_entry(module, entry, list);
+    if (entry)
+        add_entry(module, find_function(module, "LLVMFuzzerInitialize"), list);
 }
 
 void stretch_module_entries(const struct module *module, location_list *list)

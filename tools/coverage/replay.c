@@ -112,6 +112,7 @@ static int run_from_start(struct runs *runs, struct bytes sample, struct error *
     const struct target_options *options = &runs->replay->subject->options;
     int code = runner_open_in(&runs->runner, &early, options, sample,
                               options->chance ?: first->chance, &(struct notes){0}, error);
+    runs->runner.rig.target.lingers = true; /* the start-up is over once it can only wait */
     return code ? code : run_file(runs, first, error);
 }
 
