@@ -28,8 +28,8 @@ static bool ends(void *context, const struct ending *ending)
     if (rust == RUST_PANIC)
         return true;
     bool as_panic = ending->wait_status == W_EXITCODE(RUST_PANIC_EXIT, 0);
-    if (rust == RUST_NO_PANIC && as_panic)
-        inspection->false_alarm = true;
+    bool is_known = rust == RUST_NO_PANIC || rust_panics_follows_all(&inspection->panics);
+    inspection->false_alarm |= as_panic && is_known;
     if (rust == RUST_UNKNOWN && as_panic && inspection->follows_panics && !inspection->packed_entry)
         inspection->packed_entry =
             rust_panics_find_packed(&inspection->panics, ending->before.thread);

@@ -255,6 +255,14 @@ struct rust_verdict rust_panics_judge(struct rust_panics *panics, const struct e
     return (struct rust_verdict){RUST_PANIC, &process->last};
 }
 
+bool rust_panics_follows_all(const struct rust_panics *panics)
+{
+    array_each (process, &panics->processes)
+        if (!(*process)->followed)
+            return false;
+    return true;
+}
+
 void rust_panics_free(struct rust_panics *panics)
 {
     array_each (process, &panics->processes) {

@@ -49,4 +49,7 @@ uint64_t rust_panics_find_packed(const struct rust_panics *panics, pid_t thread)
 /* Whether it is a panic that ends a program. */
 struct rust_verdict rust_panics_judge(struct rust_panics *panics, const struct ending *ending);
 
+/* Whether every Rust program so far could be followed. */
+bool rust_panics_follows_all(const struct rust_panics *panics);
+
 void rust_panics_free(struct rust_panics *panics);
