@@ -75,9 +75,14 @@ void build_stamp_note_modules(const struct build_stamp *stamp, const struct cras
     json_object_set_new(report, "modules", paths);
 }
 
+/* NULL after the last. The oldest reports have only those of their stack. */
 static const char *module_path(const json_t *report, size_t index)
 {
-    return json_string_value(json_array_get(json_object_get(report, "modules"), index));
+    const json_t *modules = json_object_get(report, "modules");
+    if (modules)
+        return json_string_value(json_array_get(modules, index));
+    const json_t *frame = json_array_get(json_object_get(report, "stack"), index);
+    return frame ? crash_report_string(frame, "module") : NULL;
 }
 
 uint64_t build_stamp_of(struct build_stamp *stamp, const json_t *report, const char *const *argv)
@@ -106,7 +111,7 @@ const char *build_stamp_missing_module(const struct build_stamp *stamp, const js
 {
     const char *path;
     for (size_t i = 0; (path = module_path(report, i)); i++)
-        if (access(path, F_OK) && !starts_with_namesake(stamp, path) &&
+        if (*path && access(path, F_OK) && !starts_with_namesake(stamp, path) &&
             strstr(crash_report_string(report, "place"), basename(path)))
             return path;
     return NULL;

@@ -278,20 +278,25 @@ static char *limit_obstacle(int resource, char option, uint64_t needed)
                         option, limit.rlim_cur / KIB, needed / KIB);
 }
 
-/* The file of a packed program is static, whatever is packed in it. */
-static bool has_libraries(const struct program *program)
+/* A wrapper is not traced, and so decides nothing. The file of a packed program is static, whatever
+ * is packed in it. */
+static bool is_static(const struct program *program)
 {
-    for (uint32_t i = 0; i < program_module_count(program); i++)
-        if (program_module(program, i)->soname)
-            return true;
-    return false;
+    bool has_libraries = false, traces_static = false, traces_other = false;
+    for (uint32_t i = 0; i < program_module_count(program); i++) {
+        const struct module *module = program_module(program, i);
+        has_libraries |= module->soname != NULL;
+        traces_static |= module->traced && module->is_static;
+        traces_other |= module->traced && (!module->is_static || module->unpacked);
+    }
+    return !has_libraries || (traces_static && !traces_other);
 }
 
 char *crash_heap_check_obstacle(const struct program *program)
 {
     if (!crash_can_check_heap(program))
         return alloc_format("the target has an allocator of its own");
-    if (!has_libraries(program))
+    if (is_static(program))
         return alloc_format("the target is linked statically");
     return limit_obstacle(RLIMIT_AS, 'v', ADDRESS_SPACE_NEEDED)
                ?: limit_obstacle(RLIMIT_DATA, 'd', DATA_NEEDED);

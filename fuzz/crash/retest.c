@@ -9,6 +9,8 @@
 
 /* One value gives the same run each time, so later runs are all as they are. */
 #define REPLAYS 3
+/* Of the timeout. */
+#define CHECKED_SLOWDOWN 4
 
 /* At least `least` runs, and more up to `most` while there is time. */
 struct patience {
@@ -49,7 +51,9 @@ static int run_with_check(struct crash **crash, const struct crash_setup *setup,
     if (outcome != OUTCOME_EXIT && outcome != OUTCOME_CRASH)
         return code;
     AUTO_CRASH struct crash *checked = NULL;
-    if ((code = crash_run_checked(&checked, setup, input, error)))
+    struct crash_setup slower = *setup;
+    slower.timeout_ns *= CHECKED_SLOWDOWN;
+    if ((code = crash_run_checked(&checked, &slower, input, error)))
         return code;
     if (checked->result.outcome == OUTCOME_CRASH) {
         crash_note_plain(checked, *crash);

@@ -8,6 +8,8 @@
 #include "util/clock.h"
 
 #define WAITING_LIMIT 32
+/* A shorter campaign does this work at its end, and so loses no time for fuzzing. */
+#define DELAY_NS (10 * NS_PER_SECOND)
 /* While an input is minimized, a run that lasts so long, and twice the timeout for a mutant, stands
  * for a whole one. */
 #define GLIMPSE_NS (10 * NS_PER_MS)
@@ -22,7 +24,7 @@ void runaways_open(struct runaways *runaways)
 {
     runaways->known.setup.explains_runaways = true;
     runaways->minimizer = (struct minimizer){&runaways->known};
-    runaways->budget = (struct budget){.percent = 5, .advance_ns = 500 * NS_PER_MS};
+    runaways->budget = (struct budget){.percent = 5, .paid_at_ns = clock_ns() + DELAY_NS};
 }
 
 void runaways_close(struct runaways *runaways)
@@ -45,9 +47,30 @@ void runaways_offer(struct runaways *runaways, struct bytes input, uint64_t chan
     array_push(&runaways->waiting, (struct suspect){copy, chance, outcome});
 }
 
+/* Take the suspect out of the line. The caller frees its data. */
+static struct suspect take_suspect(struct runaways *runaways, struct suspect *suspect)
+{
+    struct suspect taken = *suspect;
+    const struct suspect *last = runaways->waiting.items + --runaways->waiting.count;
+    memmove(suspect, suspect + 1, (size_t)(last - suspect) * sizeof taken);
+    return taken;
+}
+
+/* Saved hangs get a plain run from elsewhere too. */
+static void spare(struct runaways *runaways, struct bytes input)
+{
+    array_each (suspect, &runaways->waiting)
+        if (suspect->input.size == input.size &&
+            memcmp(suspect->input.data, input.data, input.size) == 0) {
+            free((void *)take_suspect(runaways, suspect).input.data);
+            return;
+        }
+}
+
 int runaways_record(struct runaways *runaways, const struct crash *crash,
                     const struct crash_setup *setup, struct bytes input, struct error *error)
 {
+    spare(runaways, input);
     struct bug *cause;
     int added = known_bugs_add(&runaways->known, crash, setup, input, &cause, error);
     if (added > 0)
@@ -57,8 +80,7 @@ int runaways_record(struct runaways *runaways, const struct crash *crash,
 
 static int explain_oldest(struct runaways *runaways, struct error *error)
 {
-    struct suspect *waiting = runaways->waiting.items, suspect = *waiting;
-    memmove(waiting, waiting + 1, --runaways->waiting.count * sizeof suspect);
+    struct suspect suspect = take_suspect(runaways, runaways->waiting.items);
     struct crash_setup setup = runaways->known.setup;
     setup.chance = suspect.chance;
     setup.expected = suspect.outcome;

@@ -1,6 +1,8 @@
 """A stored bug is run again when its target has changed, and is never called fixed wrongly."""
 import json
+import os
 import shutil
+import time
 
 import pytest
 
@@ -25,6 +27,8 @@ def test_one_bug_from_its_finding_to_its_fix_and_its_return(patient, slime, flag
     patient.compile(*flags, mended="N")
     assert slime("run", "out").stdout.startswith("pass ")
     assert patient.only()[1]["state"] == "open"
+    os.utime(patient.home / "patient", (time.time() + 5,) * 2)
+    assert "has been rebuilt" in slime("status", "out").stdout
     assert "is fixed" in patient.resume(check=0).stderr
     status = patient.status()
     assert (status["unique_bugs"], status["bugs"]) == (0, [])

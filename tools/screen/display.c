@@ -187,7 +187,7 @@ static void log_lines(struct display *display, const struct stats *totals, uint6
         display->advised[problem] |= advice != NULL;
     }
     array_each (bug, &display->bugs) {
-        if ((*table_slot(&display->logged_bugs, bug->signature))++)
+        if ((*table_slot(&display->logged_bugs, bug->current_signature ?: bug->signature))++)
             continue;
         AUTO_FREE char *title = overview_bug_title(bug);
         printf("[%s] bug: %s\n", format_duration(totals->run_time).text, title);

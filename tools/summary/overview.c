@@ -1,6 +1,7 @@
 #include "tools/summary/overview.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "fuzz/crash/report_fields.h"
 #include "tools/summary/totals.h"
@@ -84,6 +85,27 @@ static void print_fixed(const bug_list *bugs)
     }
 }
 
+/* Whether the file in which the bug lies has been written after `then`. */
+static bool is_rebuilt(const struct bug *bug, uint64_t then)
+{
+    struct stat status;
+    const char *module = crash_report_string(report_place_frame(bug->report), "module");
+    return then && stat(module, &status) == 0 && (uint64_t)status.st_mtime > then;
+}
+
+static void print_rebuild_hint(const struct overview *overview)
+{
+    uint64_t started = 0;
+    array_each (instance, &overview->instances)
+        started = MAX(started, instance->stats.start_time);
+    array_each (bug, &overview->bugs)
+        if (is_rebuilt(bug, started)) {
+            puts("\nThe target has been rebuilt. Resuming the campaign marks the bugs that are "
+                 "fixed.");
+            return;
+        }
+}
+
 void overview_print_bugs(const struct overview *overview)
 {
     for (size_t i = 0; i < overview->bugs.count; i++) {
@@ -102,4 +124,5 @@ void overview_print_bugs(const struct overview *overview)
     }
     print_fixed(&overview->fixed);
     print_fixed(&overview->runaways);
+    print_rebuild_hint(overview);
 }

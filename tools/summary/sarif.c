@@ -37,14 +37,15 @@ static json_t *artifact_of(const struct log *log, const char *path)
     return json_pack("{soss*}", "uri", uri_of(shown), "uriBaseId", is_below_root ? ROOT_ID : NULL);
 }
 
-/* In a message, braces are placeholders and brackets are links. */
+/* In a message, braces are placeholders, and [text](target) is a link. */
 static json_t *message_of(const char *text)
 {
     AUTO_FREE char *escaped = alloc_zeroed(2 * strlen(text) + 1, 1);
+    bool has_link = strstr(text, "](");
     for (char *end = escaped; *text; *end++ = *text++) {
         if (*text == '{' || *text == '}')
             *end++ = *text;
-        else if (*text == '[' || *text == ']')
+        else if (has_link && (*text == '[' || *text == ']'))
             *end++ = '\\';
     }
     return json_pack("{ss}", "text", escaped);
