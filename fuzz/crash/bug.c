@@ -160,7 +160,9 @@ static int write_files(struct bug *bug, const struct bytes *input, struct error 
     const char *named = has_commands ? basename(invocation.input) : "input";
     if (!code && input && strcmp(named, "input") != 0)
         code = write_file(bug, named, *input, error);
-    AUTO_FREE char *script = has_commands ? standalone_script(&invocation, bug->report) : NULL;
+    AUTO_FREE char *script = has_commands && standalone_exists(bug->report)
+                                 ? standalone_script(&invocation, bug->report)
+                                 : NULL;
     if (!code && script)
         code = write_text(bug, "reproduce.sh", script, error);
     if (!code)

@@ -20,8 +20,3 @@ int crash_examine(struct crash **crash, const struct crash_setup *setup, struct 
 
 /* Let a crash under the checking allocator say how `plain`, the plain run of its input, ended. */
 void crash_note_plain(struct crash *crash, const struct crash *plain);
-
-/* Whether the checking allocator can stand in for that of the modules seen so far. */
-bool crash_can_check_heap(const struct program *program);
-/* Why it cannot check `program` here, for that or another reason; or NULL. The caller frees it. */
-char *crash_heap_check_obstacle(const struct program *program);

@@ -64,8 +64,9 @@ static json_t *output_json(const char *errors)
 void crash_report_set_commands(json_t *report, const struct invocation *invocation)
 {
     json_object_set_new(report, "command", report_printable(invocation_format(invocation)));
-    json_object_set_new(report, "standalone",
-                        report_printable(standalone_command(invocation, report)));
+    if (standalone_exists(report))
+        json_object_set_new(report, "standalone",
+                            report_printable(standalone_command(invocation, report)));
 }
 
 /* What the command has to allow for; 0 if the default will do. */
@@ -84,6 +85,8 @@ static void add_commands(json_t *report, const struct crash *crash, const struct
     command_examine(setup->target, &program, &kind, &(struct error){0});
     if (kind == PROGRAM_LIBFUZZER || kind == PROGRAM_AFL_DRIVER)
         json_object_set_new(report, "needs_file", json_true());
+    else if (kind == PROGRAM_LIBRARY || setup->target->entry)
+        json_object_set_new(report, "needs_caller", json_true());
     AUTO_INVOCATION struct invocation invocation;
     invocation_make(&invocation, setup->target, input);
     invocation.timeout_ns = timeout_of(crash, setup);

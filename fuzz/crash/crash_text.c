@@ -97,10 +97,8 @@ static void print_commands(FILE *out, const json_t *report)
                     : "",
                 crash_report_string(report, "standalone"));
     if (json_object_get(report, "found"))
-        fputs("\nIn this report's folder, wherever it has moved:\n"
-              "  slime-pt run .\n"
-              "  bash reproduce.sh\n",
-              out);
+        fprintf(out, "\nIn this report's folder, wherever it has moved:\n  slime-pt run .\n%s",
+                json_object_get(report, "standalone") ? "  bash reproduce.sh\n" : "");
 }
 
 static void print_crash(FILE *out, const json_t *report)

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "fuzz/crash/crash.h"
+#include "fuzz/crash/checkable.h"
 #include "fuzz/run/budget.h"
 #include "util/alloc.h"
 #include "util/clock.h"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "fuzz/crash/checkable.h"
 #include "fuzz/crash/crash.h"
 #include "fuzz/crash/references.h"
 #include "fuzz/crash/report_fields.h"

@@ -185,10 +185,10 @@ static int review_all(const struct review *review, struct known_bugs *known, boo
     array_each (bug, &known->list)
         bug->unproven = true;
     bool changed = false;
-    for (size_t i = 0; i < known->list.count; i++) {
-        review->observer->progress(review->observer->context, "Checking the stored bugs", i,
-                                   known->list.count);
-        struct hearing hearing = {review, known, &known->list.items[i]};
+    array_each (bug, &known->list) {
+        review->observer->progress(review->observer->context, "Checking the stored bugs",
+                                   (uint64_t)(bug - known->list.items), known->list.count);
+        struct hearing hearing = {review, known, bug};
         int code = review_bug(&hearing, is_own, error);
         invocation_free(&hearing.invocation);
         if (code < 0)

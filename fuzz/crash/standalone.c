@@ -97,6 +97,11 @@ static char *steps(const struct target *target, const json_t *report, const char
                         target->extension ? suffix : "", input, line, named ? "" : " \"$f\"");
 }
 
+bool standalone_exists(const json_t *report)
+{
+    return !crash_report_flag(report, "needs_caller");
+}
+
 char *standalone_command(const struct invocation *invocation, const json_t *report)
 {
     AUTO_FREE char *directory = text_shell_word(invocation->directory);

@@ -5,6 +5,9 @@
 
 #include "fuzz/crash/invocation.h"
 
+/* Not if it takes slime-pt to call a function with the input. */
+bool standalone_exists(const json_t *report);
+
 /* One line that works from any directory. `report` is the bug's (crash_report.h). The caller frees
  * each result. */
 char *standalone_command(const struct invocation *invocation, const json_t *report);

@@ -105,6 +105,23 @@ def test_a_bug_that_shows_by_chance_stays_open(patient, slime):
     assert len(patient.reports()) == 1
 
 
+def test_a_bug_is_run_under_its_chance_value(patient, slime):
+    patient.find("Y", flags=["--chance", "5000000000000001"])
+    patient.compile(padding=99)
+    patient.resume(check=2)
+    assert patient.only()[1]["replayed"] and "now" not in patient.only()[1]
+    slime("run", "out", check=2)
+
+
+def test_a_change_behind_a_wrapper_counts(patient, slime):
+    write_seeds(patient.home / "seeds", b"calm", b"Nkey")
+    words = ["-i", "seeds", "-E", 1, "--no-solver", "--fail-on-bug", "--", "sh", "-c",
+             "./patient @@"]
+    slime(*words, check=2)
+    patient.compile(mended="N")
+    slime(*words)
+
+
 def test_a_target_that_does_not_start_fixes_nothing(patient, slime):
     patient.find("N")
     for script in ["exit 0", 'cat "$1"; ./gone']:

@@ -34,6 +34,7 @@ static void print_report(const struct run *run, const json_t *report)
 static int run_alone(const struct run *run, const struct run_case *run_case)
 {
     struct error error;
+    bool is_bug = run_case->bug.report;
     int parent = run->gdb ? debugger_fork(&error) : 0;
     if (parent < 0)
         return say_error(&error);
@@ -44,7 +45,7 @@ static int run_alone(const struct run *run, const struct run_case *run_case)
         print_report(run, attempt.report);
         status = fails(&attempt) ? EXIT_FAILS : 0;
     }
-    if (!code && attempt.result.doubt && run_case->bug.report)
+    if (!code && attempt.result.doubt && is_bug)
         code = error_set(&error, -ENODATA, "that shows nothing: %s", attempt.result.doubt);
     if (!code && run->gdb && crash_has_cause(attempt.result.crash))
         code = debugger_attach(parent, attempt.result.crash, &attempt.setup, attempt.input, &error);
@@ -118,7 +119,7 @@ static int run_batch(struct run *run, const struct cases *cases)
 static int run_all(struct run *run, const struct usage *usage, const word_list *operands)
 {
     bool has_target = *run->options.typed.argv;
-    struct cases cases = {0};
+    struct cases cases = {.is_batch = operands->count > 1};
     struct error error;
     int code = 0;
     for (size_t i = 0; !code && i < operands->count; i++)
@@ -126,12 +127,13 @@ static int run_all(struct run *run, const struct usage *usage, const word_list *
     array_each (each, &cases.list)
         if (!code && !has_target && !each->bug.report)
             options_fail(usage, "no target given: end the command with '-- ./target @@'");
-    if (!code && run->gdb && cases.list.count != 1)
+    bool is_one = cases.list.count == 1 && (run->gdb || !cases.is_batch);
+    if (!code && run->gdb && !is_one)
         options_fail(usage, "--gdb takes one input or one bug's folder, and there are %zu",
                      cases.list.count);
-    int status = code                          ? say_error(&error)
-                 : cases.is_batch && !run->gdb ? run_batch(run, &cases)
-                                               : run_alone(run, cases.list.items);
+    int status = code ? say_error(&error) : 0;
+    if (!code)
+        status = is_one ? run_alone(run, cases.list.items) : run_batch(run, &cases);
     cases_free(&cases);
     return status;
 }

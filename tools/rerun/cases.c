@@ -83,7 +83,6 @@ static int add_any_directory(struct cases *cases, const char *directory, struct 
 
 int cases_add(struct cases *cases, const char *operand, bool has_target, struct error *error)
 {
-    cases->is_batch |= cases->list.count > 0;
     struct stat status;
     if (stat(operand, &status))
         return error_system(error, "cannot read %s", operand);

@@ -7,7 +7,6 @@ struct run_case {
     struct bug bug; /* has no report for a mere file */
 };
 
-/* A zeroed struct is empty. */
 struct cases {
     ARRAY(struct run_case) list;
     bool is_batch; /* the operands are not just one input or one bug's own folder */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifndef MENDED
@@ -28,7 +29,7 @@ APART static void store(void)
 APART static void divide(void)
 {
     static volatile unsigned zero;
-    sink = sink / zero;
+    sink = sink / zero; /* NOLINT(clang-analyzer-core.DivideZero) */
 }
 
 APART static void overflow(void)
@@ -52,7 +53,7 @@ APART static void help(void)
         sink = sink + 1;
 }
 
-APART static void spin(char how)
+APART static void spin(volatile char how)
 {
     while (how == 'S') { /* the first loop */
         help();
@@ -97,6 +98,8 @@ APART static void obey(const char *text, int is_strict)
         toss();
     if ((order == 'S' || order == 'T') && IS_BUGGY(order))
         spin(order);
+    if (order == 'Y' && time(NULL) < 1500000000)
+        abort();
     if (order == 'R' && IS_BUGGY('R'))
         sink = recurse(90);
     if (order == 'W' && IS_BUGGY('W'))
