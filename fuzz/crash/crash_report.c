@@ -87,6 +87,8 @@ static void add_commands(json_t *report, const struct crash *crash, const struct
         json_object_set_new(report, "needs_file", json_true());
     else if (kind == PROGRAM_LIBRARY || setup->target->entry)
         json_object_set_new(report, "needs_caller", json_true());
+    if (setup->target->lingers)
+        json_object_set_new(report, "lingers", json_true());
     AUTO_INVOCATION struct invocation invocation;
     invocation_make(&invocation, setup->target, input);
     invocation.timeout_ns = timeout_of(crash, setup);
@@ -112,6 +114,8 @@ static json_t *describe_crash(const struct crash *crash)
 static json_t *describe(const struct crash *crash)
 {
     const struct run_result *result = &crash->plain;
+    if (result->outcome == OUTCOME_EXIT && result->idle)
+        return json_string("took its input and waits, as it does after any ordinary one");
     if (result->outcome == OUTCOME_EXIT)
         return json_sprintf("exited with status %d", result->status);
     if (result->outcome == OUTCOME_TIMEOUT)

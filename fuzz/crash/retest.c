@@ -91,9 +91,14 @@ int retest_run(struct retest *retest, const struct bug *bug, const struct crash_
     uint64_t end = clock_ns() + patience.ns;
     while (retest->runs < patience.least || (retest->runs < patience.most && clock_ns() < end)) {
         int code = run_once(retest, bug, own, input, error);
-        if (code || retest->crash->result.outcome != OUTCOME_EXIT ||
-            (retest->doubt = retest_doubt(retest->crash)))
+        if (code || retest->crash->result.outcome != OUTCOME_EXIT)
             return code;
+        retest->doubt = retest_doubt(retest->crash);
+        if (retest->crash->result.idle && !crash_report_flag(bug->report, "lingers"))
+            retest->doubt =
+                "the target now waits for ever, which it did not when the bug was found";
+        if (retest->doubt)
+            return 0;
     }
     return 0;
 }

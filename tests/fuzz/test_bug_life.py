@@ -131,6 +131,14 @@ def test_a_target_that_does_not_start_fixes_nothing(patient, slime):
         assert patient.only()[1]["state"] == "open"
 
 
+def test_a_target_that_now_waits_fixes_nothing(patient, slime):
+    patient.find("N")
+    patient.compile(mended=".")
+    assert slime("run", "-t", 300, "out", check=None).returncode != 0
+    assert patient.resume(check=None).returncode != 0
+    assert patient.only()[1]["state"] == "open"
+
+
 def test_another_program_fixes_nothing(patient, slime):
     patient.find("N")
     done = slime("-o", "out", "-i", "-", "-E", 1, "--fail-on-bug", "--", "cat", "@@", check=2)

@@ -7,6 +7,7 @@
 
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/likeness.h"
+#include "tools/runner/examine.h"
 #include "tools/runner/stop.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -66,13 +67,10 @@ static int take_stored_command(struct attempt *attempt, const struct bug *bug,
     return code ? code : finish_options(attempt, error);
 }
 
-static int run_bug(struct attempt *attempt, const struct bug *bug,
-                   const struct attempt_options *options, struct error *error)
+static int run_bug(struct attempt *attempt, const struct bug *bug, struct error *error)
 {
     attempt->setup.check_heap |= bug->check_heap;
-    int code = take_stored_command(attempt, bug, options, error);
-    if (!code)
-        code = retest_run(&attempt->result, bug, &attempt->setup, attempt->input, error);
+    int code = retest_run(&attempt->result, bug, &attempt->setup, attempt->input, error);
     if (!code && attempt->newly_confined && attempt->result.crash->result.outcome == OUTCOME_EXIT)
         attempt->result.doubt = "it was found with --no-sandbox, so give that too";
     return code;
@@ -84,6 +82,24 @@ static int run_file(struct attempt *attempt, struct error *error)
     int code = crash_examine(&result->crash, &attempt->setup, attempt->input, error);
     result->runs = 1;
     result->doubt = code ? NULL : retest_doubt(result->crash);
+    return code;
+}
+
+/* `bug` is NULL for a file. */
+static int run_case_of(struct attempt *attempt, const struct bug *bug, struct error *error)
+{
+    attempt->target = *attempt->setup.target;
+    attempt->setup.target = &attempt->target;
+    struct lingering_guess guess = examine_guess(&attempt->target);
+    int code;
+    do {
+        crash_free(attempt->result.crash);
+        attempt->result = (struct retest){0};
+        code = bug ? run_bug(attempt, bug, error) : run_file(attempt, error);
+        if (!code)
+            code = examine_check_guess(&guess, attempt->result.crash, &attempt->setup,
+                                       attempt->input_path, error);
+    } while (code > 0);
     return code;
 }
 
@@ -113,7 +129,9 @@ int attempt_run(struct attempt *attempt, const struct run_case *run_case,
     char *data = NULL;
     int code = file_read(run_case->path, INPUT_LIMIT, &data, &attempt->input.size, error);
     attempt->input.data = (const uint8_t *)data;
-    if (code || (code = bug ? run_bug(attempt, bug, options, error) : run_file(attempt, error)))
+    if (!code && bug)
+        code = take_stored_command(attempt, bug, options, error);
+    if (code || (code = run_case_of(attempt, bug, error)))
         return code;
     attempt->report = crash_report(attempt->result.crash, &attempt->setup, attempt->input_path);
     if (bug)

@@ -16,6 +16,7 @@ struct attempt_options {
 /* It must not move. While it lasts, the working directory may be that of its bug. */
 struct attempt {
     struct bytes input;
+    struct target target; /* that of the setup */
     struct crash_setup setup;
     struct retest result;
     json_t *report;

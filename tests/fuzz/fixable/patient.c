@@ -131,6 +131,8 @@ int main(int argc, char **argv)
 #endif
     if (!file || !fgets(text, sizeof text, file) || access(needed, F_OK))
         return 1;
+    if (strchr(MENDED, '.'))
+        pause();
     /* The key keeps a short campaign from finding other bugs than its seeds have. */
     if (strstr(text, "key"))
         obey(text, is_strict);
