@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bugs, coverage, harnesses, minimizing, processes, speed, stock
+from bench import bugs, coverage, harnesses, minimizing, processes, reading, speed, stock
 from bench.lab import Lab
 from bench.programs import Cache
 from bench.tables import Request
@@ -16,6 +16,7 @@ MEASUREMENTS = {function.__name__: (function, seconds, trials) for function, sec
     (harnesses.harnesses, 10, 3),
     (stock.translation, 0, 3), (stock.reset, 0, 3),
     (minimizing.minimizing, 0, 3), (minimizing.scale, 0, 1),
+    (reading.reading, 60, 3), (reading.lines, 10, 1),
     (stock.programs, 10, 1), (stock.memory, 600, 1),
     (coverage.coverage, 60, 1), (coverage.ablations, 180, 3), (bugs.bugs, 300, 1)]}
 
