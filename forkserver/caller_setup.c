@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gelf.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "forkserver/harness.h"
 #include "forkserver/heap/arena.h"
 #include "forkserver/tracee.h"
 #include "props/runtime_code.h"
@@ -20,6 +22,7 @@
 EMBED(caller_image, "forkserver/caller/caller.bin")
 
 #define FUNCTION_ALIGNMENT 16
+#define FRAME_REACH        ((uint64_t)128)
 
 /* The functions of one file that the caller has a use for. */
 enum name {
@@ -129,6 +132,30 @@ static void find_helpers(struct caller_table *table, pid_t tid, const struct cal
     table->cross = first[NAME_CROSS_OVER];
 }
 
+static uint64_t thread_data_size(const struct module *module)
+{
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(module->elf, i, &header); i++)
+        if (header.p_type == PT_TLS)
+            return ROUND_UP(header.p_memsz, MAX(header.p_align, sizeof(uint64_t)));
+    return 0;
+}
+
+/* Each function that was built for libFuzzer has a branch on whether the stack has ever been so
+ * deep, which is never taken once the record is 0. That is in the program's thread data, and
+ * libFuzzer has just set it to the present depth. A stripped program has no name for it. */
+static void stop_depth_record(pid_t tid, const struct module *program)
+{
+    struct user_regs_struct registers = tracee_registers(tid);
+    size_t size = MIN(thread_data_size(program), MIB);
+    AUTO_FREE uint64_t *words = alloc_zeroed(size + 1, 1);
+    uint64_t start = registers.fs_base - size;
+    tracee_read(tid, start, words, size);
+    for (size_t i = 0; i < size / sizeof *words; i++)
+        if (words[i] - (registers.rsp - FRAME_REACH) < 2 * FRAME_REACH)
+            tracee_write(tid, start + i * sizeof *words, &(uint64_t){0}, sizeof *words);
+}
+
 /* Run the system call at which `registers` point. Returns its result. */
 static long step(pid_t tid, const struct user_regs_struct *registers)
 {
@@ -211,6 +238,9 @@ int caller_setup_enter(pid_t tid, const struct caller_setup *setup, struct error
         .input = {(const uint8_t *)input, setup->input.size},
     };
     find_helpers(&table, tid, setup);
+    const struct module *program = setup->files->items[0].module;
+    if (setup->is_harness && harness_mentions(program, "__sanitizer_cov_"))
+        stop_depth_record(tid, program);
     tracee_write(tid, CALLER_TABLE, &table, sizeof table);
     struct user_regs_struct registers = tracee_registers(tid);
     registers.rip = CALLER_BASE;

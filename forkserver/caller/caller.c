@@ -6,8 +6,8 @@
 
 #define TABLE ((struct caller_table *)CALLER_TABLE)
 #define GUARD (64 * KIB)
-/* The sanitizers serve blocks up to this size from a region for each class of sizes. */
-#define LARGEST_CLASS (128 * KIB)
+/* A sanitizer prepares hundreds of blocks at once for each class of sizes up to this. */
+#define LARGEST_CLASS KIB
 
 extern const uint8_t caller_frames[];
 _Noreturn void caller_main(long unused_data, long unused_size, long third, long fourth, long fifth,
@@ -28,10 +28,10 @@ static long system_call(long number, long first, long second, long third, long f
 static _Noreturn void leave(int status)
 {
     for (;;)
-        system_call(SYS_exit_group, status, 0, 0, 0);
+        system_call(SYS_exit_group, status, 0, CALLER_MARK, 0);
 }
 
-/* The first block of a class costs a sanitizer two mappings, and far more time than a run. */
+/* The first block of a class costs a sanitizer more time than a run. */
 static void warm_allocator(void)
 {
     for (size_t size = 16; size <= LARGEST_CLASS; size += MAX(size / 8, 16))

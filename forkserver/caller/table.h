@@ -20,7 +20,8 @@
 #include "util/base.h"
 
 /* The call that asks. It takes and gives an input's address and size as its first two arguments,
- * and the mark as its third. The agent may put a mutator_link in the place of that. */
+ * and the mark as its third. The agent may put a mutator_link in the place of that.
+ * The call by which the caller exits has the mark there too. */
 #define CALLER_SYSCALL SYS_getuid
 #define CALLER_MARK    0x5d1c3e7a63616c6c
 

@@ -10,8 +10,10 @@
 #define SHARED_LIMIT   (256 * MIB)
 #define SPAN_LIMIT     4096
 #define STACK_LIMIT    MIB /* of growth */
-/* Once needless pages have cost as much as a few new workers would, take a new worker. */
-#define WASTE_LIMIT (256 * MIB)
+/* Once needless pages have cost as much as a few new workers would, take a new worker. That
+ * is a fork, and the scans by which it finds its pages. */
+#define WASTE_LIMIT    (256 * MIB)
+#define WASTE_PER_TICK 64 /* of scanning */
 
 struct span {
     uint8_t *to;
@@ -21,6 +23,7 @@ struct span {
 
 static struct span spans[SPAN_LIMIT] PLACED(large);
 static size_t span_count, dirty_size, first_dirty_size, waste;
+static uint64_t scan_ticks;
 static struct range stack_growth;
 static long known_faults = -1;
 static bool has_shared;
@@ -120,6 +123,7 @@ static void follow_stack(void)
 
 static void find_spans(const struct range *ranges, size_t count)
 {
+    uint64_t started = __builtin_ia32_rdtsc();
     span_count = dirty_size = 0;
     each_area (area)
         if (is_private(area))
@@ -128,6 +132,7 @@ static void find_spans(const struct range *ranges, size_t count)
     scan(stack_growth, PAGES_OWN, add_span);
     for (size_t i = 0; i < count; i++)
         scan(ranges[i], PAGES_OWN, add_span);
+    scan_ticks += __builtin_ia32_rdtsc() - started;
     if (!first_dirty_size)
         first_dirty_size = dirty_size;
 }
@@ -157,7 +162,7 @@ void pages_restore(const struct range *ranges, size_t count, bool changed)
     if (changed)
         find_spans(ranges, count);
     waste += dirty_size - MIN(dirty_size, first_dirty_size);
-    if (waste > WASTE_LIMIT)
+    if (waste > WASTE_LIMIT + scan_ticks * WASTE_PER_TICK)
         agent_replace_worker(REPLACE_ASKED);
     if (agent.replacement)
         return;
