@@ -1,6 +1,7 @@
 """slime-pt beside libFuzzer, on the very same binaries."""
 import re
 import shutil
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,19 +34,20 @@ def run_slime(lab: Lab, trial: Trial, cpu: int) -> Result:
 
 
 def run_libfuzzer(lab: Lab, trial: Trial, cpu: int) -> Result:
-    """Its clock counts whole seconds, so it runs for longer than it is told to. It is stopped from
-    outside instead, and then prints its figures."""
+    """It stops once it has run for more whole seconds than it is told to."""
     folder = lab.folder()
     corpus = Path(shutil.copytree(trial.seeds, folder / "corpus"))
+    started = time.monotonic()
     with open(folder / "log", "w") as log:
-        lab.start(["timeout", "--foreground", "-s", "INT", "-k", 10, trial.seconds, trial.binary,
-                   "-print_final_stats=1", "-detect_leaks=0", corpus],
-                  folder, [cpu], log.fileno()).wait()
+        status = lab.start([trial.binary, f"-max_total_time={max(trial.seconds - 1, 1)}",
+                            "-print_final_stats=1", "-detect_leaks=0", corpus],
+                           folder, [cpu], log.fileno()).wait()
+    seconds = time.monotonic() - started
     output = (folder / "log").read_text(errors="replace")
-    executed = re.search(r"stat::number_of_executed_units: (\d+)", output)
-    if not executed or "run interrupted" not in output:
+    if status:
         raise SystemExit(f"{output[-2000:]}\nlibFuzzer did not last on {trial.binary}")
-    return Result(int(executed[1]) / trial.seconds, sorted(corpus.iterdir()))
+    executed = int(re.findall(r"stat::number_of_executed_units: (\d+)", output)[0])
+    return Result(executed / seconds, sorted(corpus.iterdir()))
 
 
 def covered(lab: Lab, binary: Path, corpus: Iterable[Path]) -> int:
