@@ -22,7 +22,7 @@ HIDDEN static int inner(char kind, void (*give_up)(void))
     room[0] = kind;
     room[1] = room[2] = 0;
     if (room[0] == 'N')
-        *(volatile int *)(intptr_t)room[1] = 1;
+        *(volatile int *)(intptr_t)room[1] = 1; /* NOLINT: the bug */
     if (room[0] == 'A')
         give_up();
     return room[2];
