@@ -6,6 +6,7 @@
 #include "forkserver/command.h"
 #include "forkserver/sanitizer_options.h"
 #include "fuzz/store/stored_chance.h"
+#include "fuzz/store/variables.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 
@@ -90,25 +91,14 @@ struct flag_group target_options_group(struct target_options *options)
     return (struct flag_group){"Target options", options->flags};
 }
 
-/* Add the entries of `text`, such as A=1 B='x y'. */
 static int add_variables(word_list *environment, const char *text, struct error *error)
 {
-    static const char blanks[] = " \t\r\n";
-    while (*(text += strspn(text, blanks))) {
-        size_t name = strcspn(text, "= \t\r\n");
-        const char *value = text + name + (text[name] == '=');
-        bool quoted = *value == '\'' || *value == '"';
-        const char *end = quoted ? strchr(value + 1, *value) : value + strcspn(value, blanks);
-        if (!name || text[name] != '=' || !end)
-            return error_set(error, -EINVAL,
-                             "cannot read AFL_TARGET_ENV from \"%s\" on: write it as A=1 B='x y'",
-                             text);
-        value += quoted;
-        word_list_add(environment,
-                      alloc_format("%.*s=%.*s", (int)name, text, (int)(end - value), value));
-        text = end + quoted;
-    }
-    return 0;
+    string_list entries = {0};
+    int code = variables_parse(&entries, text, error);
+    array_each (entry, &entries)
+        word_list_add(environment, *entry);
+    array_free(&entries);
+    return code;
 }
 
 static int read_crash_exit_code(struct target *target, struct error *error)
