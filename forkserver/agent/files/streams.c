@@ -1,7 +1,6 @@
 #include "forkserver/agent/files/streams.h"
 
 #include <poll.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "forkserver/agent/base/agent.h"
@@ -24,6 +23,7 @@ static struct stream {
     uint64_t value; /* a counter's count, or a socket's type */
 } streams[SYS_FIRST_HIDDEN] PLACED(large);
 static size_t count;
+static bool is_spared;
 
 #define each_stream(stream)                                                                        \
     for (struct stream * (stream) = streams; (stream) < streams + count; (stream)++)
@@ -164,26 +164,48 @@ static void renew_pair(const struct stream *leader)
     sys(SYS_close, ends[1]);
 }
 
-static void renew_poller(const struct stream *stream)
+bool streams_is_poller(int fd)
+{
+    return kind_of(fd) == POLLER;
+}
+
+size_t streams_list_members(int fd, struct streams_member members[STREAMS_MEMBER_LIMIT])
 {
     char path[40] = "/proc/self/fdinfo/", listing[8 * KIB];
-    sys_format_number(path + strlen(path), (unsigned)stream->copy);
+    sys_format_number(path + strlen(path), (unsigned)fd);
     sys_read_text(path, listing, sizeof listing);
-    long poller = sys(SYS_epoll_create1, 0);
-    for (const char *text = listing; *text; text += *text != '\0') {
+    size_t found = 0;
+    for (const char *text = listing; *text && found < STREAMS_MEMBER_LIMIT; text += *text != '\0') {
         if (!sys_after(text, "tfd:"))
             continue;
-        uint64_t fd = sys_parse_field(&text, ':', 10);
-        struct epoll_event event = {(uint32_t)sys_parse_field(&text, ':', 16)};
-        event.data.u64 = sys_parse_field(&text, ':', 16);
-        sys(SYS_epoll_ctl, poller, EPOLL_CTL_ADD, fd, &event);
+        struct streams_member *member = &members[found++];
+        member->fd = (int)sys_parse_field(&text, ':', 10);
+        member->event.events = (uint32_t)sys_parse_field(&text, ':', 16);
+        member->event.data.u64 = sys_parse_field(&text, ':', 16);
     }
+    return found;
+}
+
+static void renew_poller(const struct stream *stream)
+{
+    struct streams_member members[STREAMS_MEMBER_LIMIT];
+    size_t member_count = streams_list_members(stream->copy, members);
+    long poller = sys(SYS_epoll_create1, 0);
+    for (size_t i = 0; i < member_count; i++)
+        sys(SYS_epoll_ctl, poller, EPOLL_CTL_ADD, members[i].fd, &members[i].event);
     install(stream, poller);
     sys(SYS_close, poller);
 }
 
+void streams_spare(bool untouched)
+{
+    is_spared = untouched;
+}
+
 void streams_renew(void)
 {
+    if (is_spared)
+        return;
     each_stream (stream) {
         if (stream->leads)
             renew_pair(stream);
