@@ -89,8 +89,12 @@ void colour_input(struct trial *trial, struct bytes input, size_t seed_run, size
                   struct rng *rng, byte_array *twin)
 {
     AUTO_FREE uint8_t *paint = alloc_zeroed(input.size, 1);
-    for (size_t i = 0; i < input.size; i++)
+    for (size_t i = 0; i < input.size; i++) {
         paint[i] = recolour(input.data[i], rng);
+        if (spacing_keeps(&trial->spacing, input.data[i]) ||
+            spacing_keeps(&trial->spacing, paint[i]))
+            paint[i] = input.data[i];
+    }
     trial_copy(twin, input);
 
     struct colouring job = {trial, seed_run, trial->results.count + runs, paint, twin};

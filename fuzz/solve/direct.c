@@ -136,12 +136,13 @@ static void offer_tiled(struct seed_work *work, struct bytes token, uint8_t sepa
     }
 }
 
-/* The operand may be the input's length, or what is left of it. */
+/* The operand may be the length of the input or its last message, or what is left of it. */
 static void try_length(struct seed_work *work, const struct goal *goal)
 {
     struct bytes input = work->sample.input;
     uint64_t have = goal_have(goal), want = goal_want(goal);
-    if (!have || input.size - have > LENGTH_SLACK || want <= have || want - have > GROWTH_LIMIT)
+    size_t length = spacing_last_size(&work->trial->spacing, input);
+    if (!have || length - have > LENGTH_SLACK || want <= have || want - have > GROWTH_LIMIT)
         return;
     byte_array *candidate = &work->trial->candidate;
     for (size_t size = input.size + want - have; size <= input.size + want - have + 1; size++) {

@@ -16,6 +16,7 @@ struct solver_options {
      * first visit. If that fails, it says so in a note and does no more. */
     struct executor_options executor;
     size_t min_size, max_size;
+    bool has_messages; /* its inputs are sequences of them (forkserver/common/messages.h) */
     uint64_t random_seed;
     struct dictionary *dictionary;
     const struct time_account *account; /* the solver's time is what it books to ACTIVITY_SOLVING */

@@ -278,6 +278,7 @@ int solver_visit(struct solver *solver, const struct visit *visit, struct bytes 
         return give_up(solver, code, error);
 
     executor_set_chance(trial->executor, chance);
+    input = spacing_begin(&trial->spacing, input);
     uint64_t started = trial_clock(trial);
     log_copy(&solver->log, trial_begin(trial, input, allowance(solver, visit, plan.first), error));
     if (plan.first || plan.repeat)

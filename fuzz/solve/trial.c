@@ -14,6 +14,7 @@ int trial_open(struct trial *trial, uint64_t chance, struct error *error)
 {
     struct executor_options options = trial->options->executor;
     options.chance = chance;
+    trial->spacing.is_used = trial->options->has_messages;
     options.tracer = trial->tracer = soft_comparison_tracer(options.program);
     return executor_open(&trial->executor, &options, error);
 }
@@ -29,6 +30,7 @@ void trial_close(struct trial *trial)
     array_free(&trial->results);
     array_free(&trial->batch);
     array_free(&trial->candidate);
+    spacing_free(&trial->spacing);
     *trial = (struct trial){trial->options, .logged_runs = trial->logged_runs};
 }
 
@@ -49,7 +51,8 @@ static struct comparisons run_logged(struct trial *trial, struct bytes input,
     if (trial_over(trial))
         return (struct comparisons){0};
     trial->logged_runs++;
-    trial->code = executor_run(trial->executor, input, 0, result, NULL, trial->error);
+    trial->code = executor_run(trial->executor, spacing_frame(&trial->spacing, input), 0, result,
+                               NULL, trial->error);
     trial->executor_failed = trial->code && trial->code != -EINTR;
     return trial->code ? (struct comparisons){0} : soft_comparisons(trial->tracer);
 }
@@ -81,7 +84,7 @@ struct comparisons trial_begin(struct trial *trial, struct bytes seed, uint64_t 
     trial->code = 0;
     trial->finds = trial->right_checksums = 0;
     trial->results.count = 0;
-    trial->max_size = MAX(trial->options->max_size, seed.size);
+    trial->max_size = MAX(trial->options->max_size, spacing_frame(&trial->spacing, seed).size);
 
     /* Translation may make this run long, and that is not the seed's fault. */
     uint64_t timeout = trial->options->executor.timeout_ns;
@@ -188,13 +191,14 @@ size_t trial_offer(struct trial *trial, byte_array *input)
     if (trial_over(trial))
         return run;
     repair(trial, input);
-    if (input->count < trial->options->min_size || input->count > trial->max_size)
+    struct bytes framed = spacing_frame(&trial->spacing, trial_view(input));
+    if (framed.size < trial->options->min_size || framed.size > trial->max_size)
         return run;
 
-    array_reserve(&trial->batch, trial->batch.count + input->count + 1);
-    memcpy(trial->batch.items + trial->batch.count, input->items, input->count);
-    trial->batch.count += input->count;
-    trial->queued[trial->count++] = (struct queued){run, input->count};
+    array_reserve(&trial->batch, trial->batch.count + framed.size + 1);
+    memcpy(trial->batch.items + trial->batch.count, framed.data, framed.size);
+    trial->batch.count += framed.size;
+    trial->queued[trial->count++] = (struct queued){run, framed.size};
     if (trial->count >= trial->batch_limit || trial->batch.count >= BATCH_BYTES)
         trial_flush(trial);
     return run;

@@ -4,6 +4,7 @@
 #pragma once
 #include "fuzz/solve/field.h"
 #include "fuzz/solve/options.h"
+#include "fuzz/solve/spacing.h"
 
 /* A comparison of a checksum that the input stores with one that the target computes. */
 struct checksum {
@@ -11,8 +12,6 @@ struct checksum {
     bool swapped;       /* the stored one is the right operand */
     struct field field; /* where it was when we learned this */
 };
-
-typedef ARRAY(uint8_t) byte_array;
 
 struct trial {
     const struct solver_options *options;
@@ -23,6 +22,7 @@ struct trial {
     struct table suspicions; /* for each site, how often it has looked like a checksum */
 
     /* The current visit. */
+    struct spacing spacing;
     uint64_t deadline; /* by trial_clock */
     size_t max_size;
     struct error *error;
