@@ -199,7 +199,7 @@ static bool take_exit(struct plain *plain, pid_t thread, int status)
     struct ending ending = {.wait_status = status,
                             .before = signal_history_take(&plain->signalled, thread)};
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (thread == plain->startup.pid)
+    if (thread == plain->startup.pid && plain->has_input)
         plain->own_status = status;
     if (signal == SIGXFSZ)
         return conclude(plain, OUTCOME_LIMIT, LIMIT_DISK);
@@ -257,6 +257,8 @@ static struct run_result expected_of(const struct plain *plain)
         expected.outcome = exited ? OUTCOME_EXIT : OUTCOME_CRASH;
         expected.status = exited ? WEXITSTATUS(plain->own_status) : WTERMSIG(plain->own_status);
     }
+    if (plain->left_waiting && plain->own_status < 0)
+        expected.status = 0;
     expected.output_hash = plain->startup.traced.output_hash;
     return expected;
 }
@@ -284,6 +286,7 @@ static void take_rest(struct plain *plain)
     int status = plain->tracees.status;
     conclude(plain, OUTCOME_EXIT, status < 0 ? 0 : WEXITSTATUS(status));
     plain->result.idle = status < 0;
+    plain->left_waiting = plain->tracees.all.count;
 }
 
 static int await_result(struct plain *plain, struct error *error)

@@ -59,6 +59,8 @@ struct plain {
 
     pid_list programs; /* the processes that have called execve(), once for each call */
 
+    bool left_waiting; /* it exited, with processes left that could only wait */
+
     /* For a crash. The thread stays stopped, with its memory in place. */
     struct ending ending;
 

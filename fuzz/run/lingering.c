@@ -33,7 +33,7 @@ static int run(const struct trial *trial, struct bytes input, bool lingers,
     return code;
 }
 
-/* Returns 1 if the plain binary does not get to its end. */
+/* Returns 1 if some process of the plain binary, such as a daemon, does not get to its end. */
 static int waits_plainly(const struct trial *trial, struct bytes input)
 {
     const struct executor_options *options = trial->lingering->options;
@@ -46,7 +46,7 @@ static int waits_plainly(const struct trial *trial, struct bytes input)
     int code = plain_start(plain, &how, input, trial->error);
     if (!code)
         code = plain_wait(plain, trial->error);
-    bool waits = plain->result.idle || plain->result.outcome == OUTCOME_TIMEOUT;
+    bool waits = plain->left_waiting || plain->result.outcome == OUTCOME_TIMEOUT;
     plain_stop(plain);
     return code ? code : waits;
 }

@@ -15,6 +15,8 @@ SCRIPTS = {
     "worker": 'exec {} worker "$1"',
     "parent": 'exec {} parent "$1"',
     "daemon": 'exec {} detach "$1"',
+    "lasting-daemon": 'exec {} lasting_daemon "$1"',
+    "background": '{} viewer "$1" &',
     "orphan": 'exec {} orphan "$1"',
     "helper-first": '{0} gate "$1"; {0} reader "$1"',
     "helper-last": '{0} reader "$1"; {0} gate "$1"',

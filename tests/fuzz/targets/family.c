@@ -243,6 +243,13 @@ static int ticking_viewer(void)
     return tick();
 }
 
+static int lasting_daemon(void)
+{
+    if (fork())
+        return 9;
+    return viewer();
+}
+
 static int viewer_with_helper(void)
 {
     load();
@@ -282,6 +289,7 @@ int main(int argc, char **argv)
         {"parent", parent},
         {"prepared_worker", prepared_worker},
         {"detach", detach},
+        {"lasting_daemon", lasting_daemon},
         {"probes_first", probes_first},
         {"orphan", orphan},
         {"rest", rest},
