@@ -39,8 +39,7 @@ static bool is_mere_wrapper(const struct involved *involved, size_t index)
     const struct stage *stage = stage_at(involved, index);
     const struct reader *reader = reader_at(involved, index);
     if (stage->kind == WRAPPER_NONE)
-        return stage->started < involved->since && stage->forks && !stage->has_waited &&
-               stage->ended != NEVER;
+        return stage->started < involved->since && stage->only_leaves && stage->ended != NEVER;
     if (stage->kind == WRAPPER_UTILITY)
         return true;
     bool looks = reader->looked_around > involved->since;

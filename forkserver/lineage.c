@@ -1,9 +1,9 @@
 #include "forkserver/lineage.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
-#include "forkserver/common/wait.h"
 #include "forkserver/procfs.h"
 #include "forkserver/tracee.h"
 
@@ -44,7 +44,7 @@ static void note_fork(struct lineage *lineage, struct tracee *tracee)
 {
     lineage_look(lineage);
     struct stage *parent = &lineage->stages.items[tracee->image];
-    parent->has_waited = false;
+    parent->only_leaves = true;
     struct stage child = {.program = parent->program,
                           .fork_number = parent->forks++,
                           .path = parent->path,
@@ -52,6 +52,28 @@ static void note_fork(struct lineage *lineage, struct tracee *tracee)
                           .kind = parent->kind,
                           .forker = tracee->tid};
     tracee->image = add_stage(lineage, tracee->image, child);
+}
+
+/* What a program does that has put its child in the background: tidy up, or write its pid file. */
+static bool is_part_of_leaving(const struct call *call)
+{
+    const struct syscall_row *row = syscall_row(call->number);
+    switch (call->number) {
+    case SYS_exit_group:
+    case SYS_close:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_getpid:
+    case SYS_rt_sigprocmask:
+    case SYS_rt_sigaction:
+    case SYS_brk:
+    case SYS_munmap:
+    case SYS_fstat:
+    case SYS_newfstatat:
+        return true;
+    default:
+        return row->open_flags && syscall_argument(call, row->open_flags, 0) & O_WRONLY;
+    }
 }
 
 size_t lineage_note(struct lineage *lineage, const struct tracee_stop *stop)
@@ -71,7 +93,7 @@ size_t lineage_note(struct lineage *lineage, const struct tracee_stop *stop)
     struct stage *stage = &lineage->stages.items[index];
     if (stop->event != TRACEE_SYSCALL)
         return index;
-    stage->has_waited |= wait_may_block(&stop->call);
+    stage->only_leaves &= is_part_of_leaving(&stop->call);
     if (stop->call.number == SYS_exit_group)
         stage->ended = lineage->now;
     if (tracee_starts_process(tracee->tid, &stop->call))

@@ -14,9 +14,10 @@ struct stage {
     size_t fork_number; /* of a fork: how many its parent had made before */
     pid_t pid;
     size_t started, ended;
-    size_t seen;     /* when its process was last found to exist, if only as a zombie */
-    size_t forks;    /* that it has made */
-    bool has_waited; /* since the last of those */
+    size_t seen;  /* when its process was last found to exist, if only as a zombie */
+    size_t forks; /* that it has made */
+    bool
+        only_leaves; /* since the last of those, it has done nothing that could hear from a child */
 
     /* These are its program's. */
     char *path;

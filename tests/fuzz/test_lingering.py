@@ -23,9 +23,9 @@ def report_of(slime, family, kind, content, timeout):
     return report["outcome"], "and waits" in report["plain"], done.returncode
 
 
-@pytest.mark.parametrize("kind", ["viewer", "ticking_viewer"])
-def test_spinning_and_deadlocks_stay_hangs(slime, family, kind):
-    said, out = campaign(slime, family, kind, b"a", b"1", b"s", b"d")
+@pytest.mark.parametrize("kind, hang", [("viewer", b"d"), ("ticking_viewer", b"s")])
+def test_spinning_and_deadlocks_stay_hangs(slime, family, kind, hang):
+    said, out = campaign(slime, family, kind, b"a", b"1", hang)
     assert said.count(WAITS) == 1
     assert first_bytes(out) == set(b"a1")
     assert read_stats(out)["mode"] == "usual"

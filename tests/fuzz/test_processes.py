@@ -8,12 +8,11 @@ from tests.forkserver.confined.box import box, on  # noqa: F401 (a fixture)
 from tests.support.campaigns import first_bytes, saved, write_seeds
 from tests.support.commands import read_stats, run
 
-each_tracer = pytest.mark.parametrize("tracer", ["soft", "pt-emulated"])
-
 # In each, {} is the program of targets/family.c.
 SCRIPTS = {
     "worker": 'exec {} worker "$1"',
     "parent": 'exec {} parent "$1"',
+    "listener": 'exec {} listener "$1"',
     "daemon": 'exec {} detach "$1"',
     "lasting-daemon": 'exec {} lasting_daemon "$1"',
     "background": '{} viewer "$1" &',
@@ -62,14 +61,24 @@ def assert_finds_the_abort(slime, family, kind, *words):
     assert not saved(campaign.out, "hangs")
 
 
-@each_tracer
+def kinds(*quick):
+    """All scripts; the others are left to the wide tests."""
+    return pytest.mark.parametrize("kind", [
+        pytest.param(kind, marks=[] if kind in quick else pytest.mark.wide) for kind in SCRIPTS])
+
+
 @pytest.mark.parametrize("kind", SCRIPTS)
-def test_a_crash_is_found_in_any_process(slime, family, kind, tracer):
-    assert_finds_the_abort(slime, family, kind, "--tracer", tracer)
+def test_a_crash_is_found_in_any_process(slime, family, kind):
+    assert_finds_the_abort(slime, family, kind, "--tracer", "soft")
+
+
+@kinds("worker", "argument", "viewer")
+def test_under_emulated_pt(slime, family, kind):
+    assert_finds_the_abort(slime, family, kind, "--tracer", "pt-emulated")
 
 
 @on("docker-self")
-@pytest.mark.parametrize("kind", ["worker", "daemon", "argument", "copy", "viewer"])
+@kinds("daemon", "copy", "viewer")
 def test_under_landlock(box, family, kind):  # noqa: F811
     assert_finds_the_abort(box, family, kind)
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -112,6 +113,21 @@ static int parent(void)
     if (wait(&verdict) > 0 && verdict == 0)
         abort();
     return 0;
+}
+
+/* Parses what its worker sends, and never waits for it otherwise. */
+static int listener(void)
+{
+    int ends[2];
+    struct iovec part = {input, sizeof input};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        return 2;
+    if (!fork()) {
+        load();
+        _exit(sendmsg(ends[1], &message, 0) < 0);
+    }
+    return recvmsg(ends[0], &message, 0) < 0 ? 2 : parse();
 }
 
 static int prepare(void)
@@ -289,6 +305,7 @@ int main(int argc, char **argv)
         {"parent", parent},
         {"prepared_worker", prepared_worker},
         {"detach", detach},
+        {"listener", listener},
         {"lasting_daemon", lasting_daemon},
         {"probes_first", probes_first},
         {"orphan", orphan},
