@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "forkserver/route.h"
+#include "fuzz/run/budget.h"
 #include "util/alloc.h"
 #include "util/table.h"
 
@@ -17,6 +19,10 @@
 #define SUSPICION_FRESH_DIFFER (-256)
 #define SUSPICION_LIMIT        512
 
+/* A new worker costs as much as a thousand calls of a function. So once this many fresh runs have
+ * agreed, and until one does not, a call that is new gets one only as time allows. */
+#define AGREEMENTS_FOR_TRUST 16
+
 typedef ARRAY(struct hit) hit_array;
 
 struct novelty {
@@ -31,6 +37,8 @@ struct novelty {
     struct novelty_totals totals;
     bool in_doubt;
     int suspicion;
+    uint64_t agreements;
+    struct budget fresh_runs;
 
     hit_array reference, warm;
 };
@@ -40,6 +48,7 @@ struct novelty *novelty_create(struct executor *executor, const struct program *
 {
     struct novelty *novelty = alloc_zeroed(1, sizeof *novelty);
     *novelty = (struct novelty){executor, program, wanted, executor_seen(executor, wanted)};
+    novelty->fresh_runs = (struct budget){.percent = 1};
     return novelty;
 }
 
@@ -136,6 +145,7 @@ static int run_fresh(struct novelty *novelty, struct bytes input, const struct r
     uint64_t checksum = assessment->result.checksum;
     bool warm_differs = warm.checksum != checksum || first->checksum != checksum;
     novelty->in_doubt |= warm_differs;
+    novelty->agreements += !warm_differs;
     time_cold_run(novelty, assessment->result.ns, warm.ns);
     assessment->result.ns = MIN(assessment->result.ns, warm.ns);
     for (int runs = FRESH_RUNS; novelty->in_doubt && runs < FRESH_RUNS_IN_DOUBT; runs++) {
@@ -165,6 +175,13 @@ static void judge(const struct novelty *novelty, struct assessment *assessment)
     }
 }
 
+static bool can_do_without_fresh_run(struct novelty *novelty, uint64_t now)
+{
+    return executor_point(novelty->executor)->route->kind == ROUTE_FUNCTION && !novelty->in_doubt &&
+           !novelty->suspicion && novelty->agreements >= AGREEMENTS_FOR_TRUST &&
+           !budget_allows(&novelty->fresh_runs, now);
+}
+
 int novelty_examine(struct novelty *novelty, struct bytes input, const struct run_result *first,
                     enum scrutiny scrutiny, struct assessment *assessment, struct error *error)
 {
@@ -178,9 +195,11 @@ int novelty_examine(struct novelty *novelty, struct bytes input, const struct ru
     judge(novelty, assessment);
 
     bool differs = assessment->result.checksum != first->checksum;
-    if (scrutiny == SCRUTINY_FRESH ||
-        (assessment->result.novel && (scrutiny == SCRUTINY_IF_NEW || differs))) {
+    uint64_t started = clock_ns();
+    bool is_due = scrutiny == SCRUTINY_IF_NEW && !can_do_without_fresh_run(novelty, started);
+    if (scrutiny == SCRUTINY_FRESH || (assessment->result.novel && (is_due || differs))) {
         code = run_fresh(novelty, input, first, assessment, error);
+        budget_spend(&novelty->fresh_runs, started, clock_ns());
         if (!code && assessment->result.outcome == novelty->wanted)
             judge(novelty, assessment);
     }

@@ -191,6 +191,7 @@ int cmd_cmin(int argc, char **argv)
     if (!cmin.inputs.count || !cmin.output)
         options_fail(&usage, "name the corpus with -i and a directory for the result with -o");
     struct error error;
+    cmin.target.entry.inputs = cmin.inputs.items;
     bool failed =
         target_options_finish(&cmin.target, operands.target, &error) || minimize(&cmin, &error);
     distill_free(&cmin.distill);

@@ -370,6 +370,7 @@ int cmd_showmap(int argc, char **argv)
     };
     struct operands operands = options_parse(&usage, argc, argv);
     struct error error;
+    showmap.target.entry.inputs = showmap.inputs.items;
     int status = target_options_finish(&showmap.target, operands.target, &error) ? say_error(&error)
                                                                                  : show(&showmap);
     edge_map_free(&showmap.map);

@@ -202,6 +202,7 @@ int cmd_tmin(int argc, char **argv)
     if (!tmin.input || !tmin.output)
         options_fail(&usage, "name the input with -i and a file for the result with -o");
     struct error error;
+    tmin.target.entry.inputs = (const char *[]){tmin.input, NULL};
     bool failed =
         target_options_finish(&tmin.target, operands.target, &error) || minimize(&tmin, &error);
     target_options_free(&tmin.target);
