@@ -8,6 +8,7 @@
 #include "forkserver/file_point.h"
 #include "forkserver/stillness.h"
 #include "forkserver/tracee.h"
+#include "forkserver/waiting.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -39,13 +40,14 @@ static int explain_no_reader(const struct snapshot_search *search, const struct 
     const char *cure = how_to_give_input(search->target);
     int status = tracees->status;
     AUTO_FREE char *said = *words ? alloc_format(" (it said: %s)", words) : alloc_copy("", 0);
+    AUTO_FREE char *wait = waiting_describe(tracees);
     if (ending == -ETIMEDOUT && status < 0)
         return error_set(error, -ENODATA,
-                         "%s has not come to its input after %.0f s%s. If its start-up takes "
+                         "%s has not come to its input after %.0f s: %s%s. If its start-up takes "
                          "longer, raise the timeout with -t: it gets that and %d s more. Otherwise "
                          "it hangs, and never reads its input. %s",
-                         name, START_SECONDS + (double)search->timeout_ns / NS_PER_SECOND, said,
-                         START_SECONDS, cure);
+                         name, START_SECONDS + (double)search->timeout_ns / NS_PER_SECOND, wait,
+                         said, START_SECONDS, cure);
     AUTO_FREE char *how =
         ending == -ENOMEM ? alloc_format("it passed a limit on memory, disk or processes first")
         : WIFSIGNALED(status)

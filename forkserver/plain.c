@@ -276,6 +276,7 @@ static int next_event(struct plain *plain, struct tracee_stop *stop)
 {
     bool may_rest =
         plain->tracees.status >= 0 || (plain->options.target->lingers && plain->has_input);
+    may_rest &= !plain->launch.escort; /* which says so itself */
     return may_rest ? stillness_next(&plain->stillness, &plain->tracees, stop)
                     : tracees_next(&plain->tracees, stop);
 }

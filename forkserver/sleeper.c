@@ -134,3 +134,12 @@ struct sleeper sleeper_read(pid_t tid)
     sleeper.lock_owner = sleeper.needs_thread ? lock_owner(tid, &call) : 0;
     return sleeper;
 }
+
+bool sleeper_finds_deadlock(const sleeper_list *sleepers)
+{
+    array_each (waiter, sleepers)
+        array_each (owner, sleepers)
+            if (waiter->lock_owner && waiter->lock_owner == owner->id && owner->needs_thread)
+                return true;
+    return false;
+}

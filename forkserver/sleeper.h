@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/types.h>
 
-#include "util/base.h"
+#include "util/array.h"
 
 #define SLEEPS_FOR_EVER UINT64_MAX
 
@@ -19,3 +19,8 @@ struct sleeper {
 };
 
 struct sleeper sleeper_read(pid_t tid);
+
+typedef ARRAY(struct sleeper) sleeper_list;
+
+/* Whether one of them waits for a lock whose owner only another thread can wake. */
+bool sleeper_finds_deadlock(const sleeper_list *sleepers);

@@ -17,17 +17,6 @@
 /* Enough for alarm(1). */
 #define HIDDEN_TIMER_NS (1200 * NS_PER_MS)
 
-typedef ARRAY(struct sleeper) sleeper_list;
-
-static bool has_deadlock(const sleeper_list *sleepers)
-{
-    array_each (waiter, sleepers)
-        array_each (owner, sleepers)
-            if (waiter->lock_owner && waiter->lock_owner == owner->id && owner->needs_thread)
-                return true;
-    return false;
-}
-
 /* All threads as one: asleep if all are and none is stuck, and with the shortest wait. */
 static struct sleeper read_all(const struct tracees *tracees)
 {
@@ -42,7 +31,7 @@ static struct sleeper read_all(const struct tracees *tracees)
         all.has_hidden_timer |= one.has_hidden_timer;
         all.limit_ns = MIN(all.limit_ns, one.limit_ns);
     }
-    all.asleep = all.asleep && !has_deadlock(&sleepers);
+    all.asleep = all.asleep && !sleeper_finds_deadlock(&sleepers);
     array_free(&sleepers);
     return all;
 }

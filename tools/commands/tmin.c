@@ -3,7 +3,7 @@
 
 #include "fuzz/crash/bug_trial.h"
 #include "fuzz/crash/crash_report.h"
-#include "fuzz/crash/shrink.h"
+#include "fuzz/crash/reduction.h"
 #include "fuzz/store/stored_chance.h"
 #include "tools/commands/commands.h"
 #include "tools/runner/examine.h"
@@ -132,23 +132,25 @@ static int write_result(const struct tmin *tmin, struct bytes best, struct error
 /* After Ctrl-C, the best input so far is the result. */
 static int shrink_input(struct tmin *tmin, struct bytes input, struct error *error)
 {
-    struct shrink shrink;
-    shrink_start(&shrink, input);
+    struct reduction reduction;
+    reduction_start(&reduction, tmin->setup.target, input);
     struct progress progress = progress_begin("Trying smaller inputs");
     struct bytes trial;
     int same = 0;
-    for (uint64_t i = 0; same >= 0 && !*tmin->setup.stop && shrink_next(&shrink, &trial); i++) {
+    for (uint64_t i = 0; same >= 0 && !*tmin->setup.stop && reduction_next(&reduction, &trial);
+         i++) {
         progress_update(&progress, i, 0);
         if ((same = tmin->keeps(tmin, trial, error)) > 0)
-            shrink_accept(&shrink);
+            reduction_accept(&reduction);
     }
     progress_clear(&progress);
-    int code = same < 0 && same != -EINTR ? same : write_result(tmin, shrink_best(&shrink), error);
+    int code =
+        same < 0 && same != -EINTR ? same : write_result(tmin, reduction_best(&reduction), error);
     if (!code)
         say_note("%swrote %s: %s, down from %s", *tmin->setup.stop ? "interrupted; " : "",
-                 tmin->output, format_plural(shrink.size, "byte").text,
+                 tmin->output, format_plural(reduction_best(&reduction).size, "byte").text,
                  format_count(input.size).text);
-    shrink_free(&shrink);
+    reduction_free(&reduction);
     return code;
 }
 
