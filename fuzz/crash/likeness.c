@@ -38,15 +38,19 @@ static char *module_of(const char *place)
     return alloc_copy(start, (size_t)(plus - start));
 }
 
+static bool is_in(const json_t *frame, const char *module)
+{
+    return relocation_is_namesake(basename(crash_report_string(frame, "module")), module);
+}
+
 static bool has_module_of(const json_t *report, const char *place)
 {
     AUTO_FREE char *wanted = module_of(place);
     const json_t *stack = json_object_get(report, "stack");
     for (size_t i = 0; wanted && i < json_array_size(stack); i++)
-        if (relocation_is_namesake(
-                basename(crash_report_string(json_array_get(stack, i), "module")), wanted))
+        if (is_in(json_array_get(stack, i), wanted))
             return true;
-    return !wanted;
+    return !wanted || is_in(report_place_frame(report), wanted);
 }
 
 static bool has_function(const json_t *report, const char *function)

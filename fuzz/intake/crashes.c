@@ -98,6 +98,9 @@ static int confirm(struct crashes *crashes, struct bytes input, struct hits hits
         return 0;
     }
     is_news |= fault_edges_learn(crashes->edges, OUTCOME_CRASH, hits);
+    /* Seeds come again at each resume, and a kill may have come between saving a crash and removing
+     * it from the backlog. */
+    is_news &= !known_crashes_has_input(crashes->known, input);
     if (is_news)
         known_crashes_learn_input(crashes->known, input);
     return findings_add_verdict(crashes->findings, input, &verdict, is_news, origin, error);
@@ -169,9 +172,7 @@ static int confirm_oldest(struct crashes *crashes, struct error *error)
     struct bytes input = backlog_read(&crashes->backlog, name);
     if (input.data) {
         struct origin origin = origin_parse(name);
-        /* A kill may have come between saving it and removing it here. */
-        bool saved = known_crashes_has_input(crashes->known, input);
-        int code = confirm(crashes, input, (struct hits){0}, !saved, &origin, error);
+        int code = confirm(crashes, input, (struct hits){0}, true, &origin, error);
         free((void *)input.data);
         if (code < 0)
             return code;

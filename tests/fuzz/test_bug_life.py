@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.campaigns import fuzz_until, write_seeds
+from tests.support.campaigns import fuzz_until, saved, write_seeds
 from tests.support.commands import ROOT, run
 
 
@@ -21,6 +21,7 @@ def test_one_bug_from_its_finding_to_its_fix_and_its_return(patient, slime, flag
     patient.resume("-i", "seeds", check=2)
     _, moved = patient.only()
     assert (moved["id"], moved["state"], moved["found"]) == (found["id"], "open", found["found"])
+    assert len(saved(patient.home / "out/default", "crashes")) == 1
     assert moved["stack"][2]["offset"] != found["stack"][2]["offset"]
     assert found["id"] in slime("run", directory, check=2).stdout
 
