@@ -1,5 +1,6 @@
 #include "fuzz/crash/bug_trial.h"
 
+#include "fuzz/crash/checkable.h"
 #include "fuzz/crash/hot_loop.h"
 #include "fuzz/run/chances.h"
 #include "fuzz/run/timeouts.h"
@@ -62,7 +63,8 @@ int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct erro
     code = (trial->check_heap ? crash_run_checked : crash_run_plain)(&crash, &trial->setup, input,
                                                                      error);
     /* An input that gains a heap error would be reported as that. */
-    if (!code && !trial->check_heap && is_same(trial, crash))
+    bool may_gain = !trial->check_heap && crash_can_check_heap(trial->setup.program);
+    if (!code && may_gain && is_same(trial, crash))
         code = crash_find_cause(&crash, &trial->setup, input, error);
     return code ? code : is_same(trial, crash);
 }

@@ -1,5 +1,6 @@
 #include "fuzz/crash/crash.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "fuzz/crash/checkable.h"
@@ -11,6 +12,7 @@
 
 /* How much longer a run may take under the checking allocator than it did without. */
 #define CHECKED_SLOWDOWN 200
+#define SYMBOLIZING_NS   (30 * NS_PER_SECOND)
 /* For a run on its way to a limit, whose system calls are traced. */
 #define GROWING_NS (10 * NS_PER_SECOND)
 
@@ -21,6 +23,7 @@ struct how {
     uint64_t read_signature; /* or, if this is not 0, when it is read by that bug */
     bool follows_growth;
     uint64_t packed_entry; /* see struct rust_panics */
+    bool symbolizes;
 };
 
 static bool is_heap_error(const struct crash *crash)
@@ -53,7 +56,8 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
 {
     struct target target = *setup->target;
     target.allocator = how.allocator;
-    target.show_output &= !how.allocator;
+    target.symbolizes = how.symbolizes;
+    target.show_output &= !how.allocator && !how.symbolizes;
     struct inspection inspection;
     inspection_start(&inspection, setup->program, !how.allocator);
     inspection.panics.packed_entry = how.packed_entry;
@@ -215,17 +219,37 @@ void crash_note_plain(struct crash *crash, const struct crash *plain)
     crash->plain_wait_status = plain->plain_wait_status;
 }
 
+/* A sanitizer takes long for its full report, so that is a run of its own. */
+static int add_full_report(struct crash *crash, const struct crash_setup *setup, struct bytes input,
+                           struct error *error)
+{
+    struct crash_setup slower = *setup;
+    slower.timeout_ns += SYMBOLIZING_NS;
+    AUTO_CRASH struct crash *full = NULL;
+    int code = run(&full, &slower, (struct how){.chance = crash->chance, .symbolizes = true}, input,
+                   error);
+    if (!code && full->result.outcome == OUTCOME_CRASH && strcmp(full->kind, crash->kind) == 0) {
+        free(crash->errors);
+        crash->errors = alloc_format("%s", full->errors);
+    }
+    return code == -EINTR ? 0 : code;
+}
+
 int crash_find_cause(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                      struct error *error)
 {
     struct run_result plain = (*crash)->result;
+    bool has_report = plain.outcome == OUTCOME_CRASH && strstr((*crash)->errors, "    #0 0x");
+    int code = has_report ? add_full_report(*crash, setup, input, error) : 0;
+    if (code)
+        return code;
     if (!setup->check_heap || (plain.outcome != OUTCOME_EXIT && plain.outcome != OUTCOME_CRASH) ||
         !crash_can_check_heap(setup->program))
         return 0;
     struct crash_setup slower = *setup;
     slower.timeout_ns = MIN(setup->timeout_ns * 4, plain.ns * CHECKED_SLOWDOWN) + NS_PER_SECOND;
     AUTO_CRASH struct crash *cause = NULL;
-    int code = crash_run_checked(&cause, &slower, input, error);
+    code = crash_run_checked(&cause, &slower, input, error);
     if (!code && is_heap_error(cause)) {
         crash_note_plain(cause, *crash);
         crash_replace(crash, &cause);

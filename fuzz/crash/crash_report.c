@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "forkserver/harness.h"
+#include "forkserver/routes.h"
 #include "forkserver/sandbox/sandbox.h"
 #include "fuzz/crash/frame_report.h"
 #include "fuzz/crash/report_fields.h"
@@ -48,14 +50,17 @@ static json_t *block_json(const struct crash *crash)
                      caller_json(crash, block->freed_by));
 }
 
+/* The last lines, and all of a sanitizer's report. */
 static json_t *output_json(const char *errors)
 {
+    const char *sanitizer_stack = strstr(errors, "    #0 0x");
     json_t *lines = json_array();
     for (const char *end; *errors; errors = end + (*end != '\0')) {
         end = strchrnul(errors, '\n');
-        size_t length = MIN((size_t)(end - errors), LINE_LIMIT);
+        bool is_kept = sanitizer_stack && errors >= sanitizer_stack;
+        size_t length = MIN((size_t)(end - errors), is_kept ? SIZE_MAX : LINE_LIMIT);
         json_array_append_new(lines, report_printable(alloc_copy(errors, length)));
-        if (json_array_size(lines) > REPORTED_LINES)
+        if (!is_kept && json_array_size(lines) > REPORTED_LINES)
             json_array_remove(lines, 0);
     }
     return lines;
@@ -89,6 +94,10 @@ static void add_commands(json_t *report, const struct crash *crash, const struct
         json_object_set_new(report, "needs_caller", json_true());
     if (setup->target->lingers)
         json_object_set_new(report, "lingers", json_true());
+    if (route_of(setup->target)->kind == ROUTE_FUNCTION)
+        json_object_set_new(
+            report, "called",
+            report_printable(alloc_format("%s", setup->target->entry ?: HARNESS_FUNCTION)));
     AUTO_INVOCATION struct invocation invocation;
     invocation_make(&invocation, setup->target, input);
     invocation.timeout_ns = timeout_of(crash, setup);
@@ -168,12 +177,16 @@ json_t *crash_report(const struct crash *crash, const struct crash_setup *setup,
     const struct run_result *result = &crash->result;
     json_t *report = json_pack("{ssso}", "outcome", report_outcome_name(result->outcome), "plain",
                                describe(crash));
+    bool is_rejected = result->outcome == OUTCOME_EXIT && result->status == STATUS_REJECTED &&
+                       route_of(setup->target)->kind == ROUTE_FUNCTION;
+    if (is_rejected)
+        set(report, "plain", json_string("returned -1, which keeps an input out of the queue"));
     if (setup->chance != CHANCE_REAL)
         json_object_update_new(report, json_pack("{sosb}", "chance",
                                                  json_sprintf(CHANCE_FORMAT, setup->chance),
                                                  "replayed", crash->chance != CHANCE_REAL));
     if (result->outcome == OUTCOME_EXIT)
-        json_object_set_new(report, "status", json_integer(result->status));
+        json_object_set_new(report, "status", json_integer(is_rejected ? 0 : result->status));
     if (result->outcome == OUTCOME_LIMIT)
         json_object_set_new(report, "limit", json_string(limits[result->status]));
     if (crash_has_cause(crash)) {

@@ -114,6 +114,9 @@ static void print_crash(FILE *out, const json_t *report)
     print_state(out, report);
     if (crash_report_flag(report, "heap_check"))
         fputs("Found by:     the checking allocator\n", out);
+    if (json_object_get(report, "called"))
+        fprintf(out, "Function:     %s was called directly, with the input and its size\n",
+                crash_report_string(report, "called"));
     print_member(out, "Plain run:", report, "plain");
     print_chance(out, report);
     print_member(out, "Instruction:", report, "instruction");

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "forkserver/caller/table.h"
 #include "forkserver/common/abi.h"
 #include "forkserver/heap/arena.h"
 #include "props/frame_shape.h"
@@ -260,7 +261,9 @@ static int add_frame(Dwfl_Frame *state, void *context)
             stack->smashed &= has_tables(stack, &frames->items[i]);
         return DWARF_CB_ABORT;
     }
-    array_push(frames, stack_frame_at(stack, pc, interrupted));
+    /* The code of ours that calls a function directly is no part of the program. */
+    if (!frames->count || pc - CALLER_BASE >= CALLER_CODE_SIZE)
+        array_push(frames, stack_frame_at(stack, pc, interrupted));
     return frames->count < STACK_FRAME_LIMIT ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 

@@ -36,7 +36,9 @@ static int finish_options(struct attempt *attempt, struct error *error)
     own->timeout_ns = attempt->setup.timeout_ns;
     array_each (entry, &attempt->invocation.variables)
         word_list_add(&own->environment, alloc_format("%s", *entry));
+    own->entry.inputs = (const char *[]){attempt->input_path, NULL};
     int code = target_options_finish(own, own->target.argv, error);
+    own->entry.inputs = NULL;
     own->target.show_output |= attempt->invocation.target.show_output;
     attempt->setup.target = &own->target;
     return code;
