@@ -23,6 +23,7 @@ void crash_free(struct crash *crash)
     free(crash->followed_by);
     array_free(&crash->loop);
     free(crash->errors);
+    json_decref(crash->conversation);
     free(crash);
 }
 

@@ -1,5 +1,7 @@
 /* crash_record.h: all that is known of one run on the plain binary. */
 #pragma once
+#include <jansson.h>
+
 #include "forkserver/common/chance.h"
 #include "forkserver/heap/arena.h"
 #include "forkserver/plain.h"
@@ -23,6 +25,7 @@ struct crash {
      * survived a fault, or exited with the status of a panic. */
     bool false_alarm;
     bool took_input;
+    json_t *conversation;     /* with a server, or NULL */
     enum allocator allocator; /* that it takes to see the crash */
     uint64_t chance;          /* of this run; CHANCE_REAL if it ran as it is */
 

@@ -189,6 +189,7 @@ json_t *crash_report(const struct crash *crash, const struct crash_setup *setup,
         json_object_set_new(report, "status", json_integer(is_rejected ? 0 : result->status));
     if (result->outcome == OUTCOME_LIMIT)
         json_object_set_new(report, "limit", json_string(limits[result->status]));
+    set(report, "conversation", json_incref(crash->conversation));
     if (crash_has_cause(crash)) {
         add_cause(report, crash);
         add_commands(report, crash, setup, input);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "fuzz/crash/dialogue.h"
 #include "fuzz/crash/report_fields.h"
 
 static void print_member(FILE *out, const char *label, const json_t *report, const char *key)
@@ -142,6 +143,7 @@ static void print_crash(FILE *out, const json_t *report)
     fputs("\n", out);
     json_array_foreach(json_object_get(report, "stderr"), i, item)
         fprintf(out, "%s  %s\n", i ? "" : "\nStandard error:\n", json_string_value(item) ?: "");
+    dialogue_print(out, json_object_get(report, "conversation"));
     print_commands(out, report);
 }
 
@@ -157,6 +159,8 @@ char *crash_text(const json_t *report)
     else
         fprintf(out, "The target %s%s.\n", crash_report_string(report, "plain"),
                 crash_report_flag(report, "replayed") ? " (under the input's chance value)" : "");
+    if (!json_object_get(report, "kind"))
+        dialogue_print(out, json_object_get(report, "conversation"));
     fclose(out);
     return text;
 }

@@ -165,6 +165,7 @@ void growth_record(struct growth *growth, const struct plain *plain, struct cras
     **largest = (struct crash){0};
     crash->result = run.result;
     crash->took_input = run.took_input;
+    crash->conversation = run.conversation;
     free(crash->errors);
     crash->errors = alloc_format("%s", plain->errors);
 }

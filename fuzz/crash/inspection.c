@@ -5,6 +5,7 @@
 
 #include "fuzz/crash/crash_group.h"
 #include "fuzz/crash/crash_kind.h"
+#include "fuzz/crash/dialogue.h"
 #include "fuzz/crash/handled_fault.h"
 #include "util/alloc.h"
 
@@ -122,6 +123,7 @@ void inspection_record(struct inspection *inspection, const struct plain *plain,
 {
     crash->result = plain->result;
     crash->took_input = plain->has_input;
+    crash->conversation = dialogue_record(plain);
     crash->false_alarm = crash->result.outcome == OUTCOME_EXIT && inspection->false_alarm;
     if (crash->result.outcome == OUTCOME_CRASH)
         record_crash(inspection, plain, crash);

@@ -24,6 +24,7 @@ static const struct text_option {
     {"-e", offsetof(struct target, extension)},
     {"--entry", offsetof(struct target, entry), true},
     {"--reach-with", offsetof(struct target, reach_with), true},
+    {"--port", offsetof(struct target, port), true},
 };
 
 #define each_text_option(option)                                                                   \

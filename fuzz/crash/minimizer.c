@@ -5,7 +5,7 @@
 #include "fuzz/crash/bug_trial.h"
 #include "fuzz/crash/crash.h"
 #include "fuzz/crash/invocation.h"
-#include "fuzz/crash/shrink.h"
+#include "fuzz/crash/reduction.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -19,10 +19,10 @@
 /* The minimizing of one bug. */
 struct task {
     size_t bug;
-    struct shrink shrink; /* zero until it has begun */
+    struct reduction reduction; /* zero until it has begun */
     struct bug_trial trial;
     bool careful;   /* haste has once led to another bug */
-    bool improved;  /* the shrink's best input is not on disk yet */
+    bool improved;  /* the reduction's best input is not on disk yet */
     unsigned shown; /* by the minimized input */
     uint64_t spent_ns;
 };
@@ -45,7 +45,7 @@ void minimizer_add(struct minimizer *minimizer, const struct bug *bug)
 void minimizer_free(struct minimizer *minimizer)
 {
     array_each (task, &minimizer->tasks)
-        shrink_free(&task->shrink);
+        reduction_free(&task->reduction);
     array_free(&minimizer->tasks);
 }
 
@@ -75,7 +75,7 @@ static int begin_runaway(struct minimizer *minimizer, struct task *task, struct 
     int code = bug_trial_glimpse(&task->trial, input, error);
     if (code || task->trial.glimpsed == OUTCOME_EXIT)
         return code;
-    shrink_start(&task->shrink, input);
+    reduction_start(&task->reduction, known_bugs_setup(minimizer->known, bug).target, input);
     return 1;
 }
 
@@ -92,7 +92,7 @@ static int begin_crash(struct minimizer *minimizer, struct task *task, struct by
         return mark_steadiness(bug, STEADINESS_FLAKY, error);
     if (bug->minimized)
         return ++task->shown < STEADY_RUNS ? 1 : mark_steadiness(bug, STEADINESS_STEADY, error);
-    shrink_start(&task->shrink, input);
+    reduction_start(&task->reduction, known_bugs_setup(minimizer->known, bug).target, input);
     struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
     task->trial = bug_trial_make(&setup, crash);
     task->trial.hasty = !task->careful;
@@ -118,11 +118,11 @@ static int save_best(struct minimizer *minimizer, struct task *task, bool done, 
 {
     struct bug *bug = &minimizer->known->list.items[task->bug];
     AUTO_CRASH struct crash *crash = NULL;
-    struct bytes best = shrink_best(&task->shrink);
+    struct bytes best = reduction_best(&task->reduction);
     int same = task->improved ? reproduce(minimizer, bug, best, &crash, error) : 1;
     if (same <= 0) {
         bool again = !task->careful;
-        shrink_free(&task->shrink);
+        reduction_free(&task->reduction);
         *task = (struct task){task->bug, .careful = true};
         return same ? same : again;
     }
@@ -132,23 +132,23 @@ static int save_best(struct minimizer *minimizer, struct task *task, bool done, 
     int code = crash ? known_bugs_save(minimizer->known, bug, crash, &setup, best, error)
                      : bug_update(bug, error);
     if (done)
-        shrink_free(&task->shrink);
+        reduction_free(&task->reduction);
     return code ? code : has_work(bug);
 }
 
 static int try_next(struct minimizer *minimizer, struct task *task, struct executor *executor,
                     struct error *error)
 {
-    if (!task->shrink.data)
+    if (!reduction_best(&task->reduction).data)
         return begin_task(minimizer, task, executor, error);
     struct bytes input;
-    if (!shrink_next(&task->shrink, &input))
+    if (!reduction_next(&task->reduction, &input))
         return save_best(minimizer, task, true, error);
     task->trial.setup.stop = minimizer->known->setup.stop;
     task->trial.executor = task->trial.check_heap ? minimizer->checked : executor;
     int same = bug_trial_run(&task->trial, input, error);
     if (same > 0) {
-        shrink_accept(&task->shrink);
+        reduction_accept(&task->reduction);
         task->improved = true;
     }
     return same < 0 ? same : 1;
@@ -171,7 +171,7 @@ int minimizer_step(struct minimizer *minimizer, struct executor *executor, struc
     if (more)
         array_push(&minimizer->tasks, task);
     else
-        shrink_free(&task.shrink);
+        reduction_free(&task.reduction);
     return MIN(more, 0);
 }
 

@@ -21,7 +21,7 @@ struct patience {
 static struct patience patience_for(const struct bug *bug)
 {
     static const struct patience glance = {2}, steady = {10},
-                                 unknown = {10, 200, 2 * NS_PER_SECOND},
+                                 unknown = {40, 200, 2 * NS_PER_SECOND},
                                  flaky = {100, 1000, 10 * NS_PER_SECOND};
     bool is_flaky =
         bug->steadiness == STEADINESS_FLAKY || crash_report_flag(bug->report, "replayed");

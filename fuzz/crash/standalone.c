@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "fuzz/crash/dialogue.h"
 #include "fuzz/crash/report_fields.h"
 #include "fuzz/crash/shell_words.h"
 #include "fuzz/store/variables.h"
@@ -82,6 +83,11 @@ static bool names_input(const struct target *target)
 /* What to do in the working directory. `input` is a word of the shell. */
 static char *steps(const struct target *target, const json_t *report, const char *input)
 {
+    const json_t *dialogue = json_object_get(report, "conversation");
+    if (dialogue) {
+        AUTO_FREE char *line = target_line(target, report, "");
+        return dialogue_replay(dialogue, line, input);
+    }
     if (target->input_file) {
         AUTO_FREE char *file = text_shell_word(target->input_file);
         AUTO_FREE char *line = target_line(target, report, file);

@@ -6,7 +6,7 @@
 
 #include "fuzz/monitor/limits.h"
 #include "fuzz/run/run_files.h"
-#include "fuzz/sources/builtin_seeds.h"
+#include "fuzz/sources/server_seeds.h"
 #include "util/table.h"
 
 #define NOTES_PER_OUTCOME 5
@@ -177,14 +177,23 @@ static bool has_new_edge(const struct seeding_options *options, struct hits hits
     return false;
 }
 
-static int run_builtin_seeds(struct seeding *seeding, struct error *error)
+/* A server has seeds of its own in place of the files. NULL past the last. */
+static const struct builtin_seed *seed_at(const server_seeds *sessions, size_t index)
+{
+    if (!sessions)
+        return builtin_seed(index);
+    return index < sessions->count ? &sessions->items[index] : NULL;
+}
+
+static int run_builtin_seeds(struct seeding *seeding, const server_seeds *sessions,
+                             struct error *error)
 {
     const struct seeding_options *options = seeding->options;
     const struct builtin_seed *seed;
     seeding->label = "Trying the built-in seeds";
     seeding->done = seeding->total = 0;
     int code = 0;
-    for (size_t i = 0; !code && (seed = builtin_seed(i)); i++) {
+    for (size_t i = 0; !code && (seed = seed_at(sessions, i)); i++) {
         if (!seed_count(options) && seeding->outcomes[OUTCOME_TIMEOUT] >= BUILTIN_TIMEOUTS)
             break;
         struct bytes input = {seed->content.data, MIN(seed->content.size, options->max_size)};
@@ -220,12 +229,20 @@ static int run_all(struct seeding *seeding, const struct starting_inputs *inputs
     if (code || (code = run_listed(seeding, "Running the seeds", &inputs->seeds, seed_one, error)))
         return code;
     table_free(&seeding->contents);
-    if (inputs->queue.count || has_content(&inputs->seeds))
-        return 0;
-    if (options->seeds_given)
+    bool has_none = !inputs->queue.count && !has_content(&inputs->seeds);
+    if (has_none && options->seeds_given)
         notes_say(options->notes,
                   "-i names no input that is not empty, so fuzzing starts from built-in seeds");
-    return run_builtin_seeds(seeding, error);
+    const struct target *target = options->opened_with->target;
+    if (!target->port)
+        return has_none ? run_builtin_seeds(seeding, NULL, error) : 0;
+    server_seeds sessions = {0};
+    server_seeds_add_readings(&sessions, target, &inputs->seeds, options->notes);
+    if (has_none)
+        server_seeds_add_openings(&sessions);
+    code = run_builtin_seeds(seeding, &sessions, error);
+    server_seeds_free(&sessions);
+    return code;
 }
 
 /* Unless the user has set them, make the timeouts suit a target whose seeds take `ns`. */

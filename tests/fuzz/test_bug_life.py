@@ -15,7 +15,7 @@ def test_one_bug_from_its_finding_to_its_fix_and_its_return(patient, slime, flag
     patient.compile(*flags)
     patient.find("N")
     directory, found = patient.only()
-    assert (found["state"], found["kind"]) == ("open", "segv-write")
+    assert (found["state"], found["kind"], found["steady"]) == ("open", "segv-write", True)
 
     patient.compile(*flags, padding=999)
     patient.resume("-i", "seeds", check=2)
@@ -99,6 +99,7 @@ def test_a_build_without_the_sanitizer_fixes_nothing(patient):
 
 def test_a_bug_that_shows_by_chance_stays_open(patient, slime):
     patient.find(*(f"C{number}" for number in range(99)))
+    assert not patient.only()[1]["steady"]
     for padding in (5, 99):
         patient.compile(padding=padding)
         patient.resume(check=2)

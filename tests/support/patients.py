@@ -3,7 +3,7 @@ import json
 import shutil
 
 from tests.support.campaigns import write_seeds
-from tests.support.commands import ROOT
+from tests.support.commands import ROOT, wait_until
 
 SOURCE = "tests/fuzz/fixable/patient.c"
 
@@ -26,10 +26,15 @@ class Patient:
         (self.home / "patient").unlink(missing_ok=True)
         shutil.copy(program, self.home / "patient")
 
-    def find(self, *orders, flags=(), arguments=(), check=2):
-        """Start a campaign with a harmless seed, and one for each order."""
+    def find(self, *orders, flags=(), arguments=()):
+        """Fuzz from a harmless seed and one for each order, until the bugs have been measured."""
+        def is_done():
+            self.resume("-i", "seeds", *flags, arguments=arguments, check=None)
+            reports = self.reports().values()
+            return reports and all("steady" in report for report in reports)
+
         write_seeds(self.home / "seeds", b"calm", *(f"{x}key and more".encode() for x in orders))
-        return self.resume("-i", "seeds", *flags, arguments=arguments, check=check)
+        wait_until(is_done)
 
     def resume(self, *flags, arguments=(), check, env=None):
         return self.slime("-o", "out", "-E", 1, "--no-solver", "--fail-on-bug", *flags, "--",
