@@ -236,6 +236,7 @@ int caller_setup_enter(pid_t tid, const struct caller_setup *setup, struct error
         .is_resolver = setup->is_resolver,
         .may_reject = setup->is_harness,
         .input = {(const uint8_t *)input, setup->input.size},
+        .rehearsal = setup->rehearsal,
     };
     find_helpers(&table, tid, setup);
     const struct module *program = setup->files->items[0].module;

@@ -10,6 +10,7 @@ struct caller_setup {
     bool is_harness;
     bool shows_output;
     struct bytes input;
+    enum rehearsal rehearsal;
 };
 
 /* `tid` is stopped at the entry of a function, and will go on in the caller instead. */

@@ -102,6 +102,7 @@ static void divert(struct diversion *diversion, pid_t tid)
         .is_harness = !diversion->entry || strcmp(diversion->entry, HARNESS_FUNCTION) == 0,
         .shows_output = diversion->shows_output,
         .input = diversion->input,
+        .rehearsal = diversion->rehearsal,
     };
     diversion->code = caller_setup_enter(tid, &setup, &diversion->error);
     diversion->done = true;

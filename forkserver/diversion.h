@@ -1,6 +1,7 @@
 /* diversion.h: waits under ptrace for the first process of a launch to enter a function, and sends
  * it to the caller (caller/table.h) instead. */
 #pragma once
+#include "forkserver/caller/table.h"
 #include "forkserver/loaded.h"
 
 /* Where the call is made from. */
@@ -19,6 +20,7 @@ struct diversion {
     enum diversion_place place;
     bool shows_output;
     struct bytes input;
+    enum rehearsal rehearsal;
 
     bool found; /* the process has had the function in its memory */
     bool done;  /* it is in the caller, or `code` says why not */

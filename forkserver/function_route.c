@@ -14,6 +14,14 @@
 #include "util/alloc.h"
 #include "util/file.h"
 
+/* A harness whose first call takes this much longer than its second, and this many times as long,
+ * sets itself up in that call. Page faults alone cost less. */
+#define SET_UP_NS     600000
+#define SET_UP_FACTOR 4
+#define REHEARSING_NS (2 * NS_PER_SECOND) /* besides the timeout */
+
+static const struct route rehearsing_route;
+
 static enum program_kind kind_of(const struct target *target)
 {
     AUTO_FREE char *path = NULL;
@@ -80,6 +88,15 @@ static int launch_call(struct launch *launch, const struct target *target, struc
     };
     diversion_begin(launch->diversion);
     return 0;
+}
+
+static int launch_rehearsing(struct launch *launch, const struct target *target, struct bytes input,
+                             int errors, struct error *error)
+{
+    int code = launch_call(launch, target, input, errors, error);
+    if (!code)
+        launch->diversion->rehearsal = REHEARSAL_ONCE;
+    return code;
 }
 
 static bool takes_input(const struct launch *launch, bool piped, const struct tracee_stop *stop)
@@ -151,6 +168,15 @@ static void note_program(struct snapshot_point *point, string_list *programs, pi
     array_push(programs, program);
 }
 
+/* `tid` is at the snapshot point. */
+static bool has_set_itself_up(pid_t tid)
+{
+    struct caller_table table = {0};
+    tracee_read(tid, CALLER_TABLE, &table, sizeof table);
+    return table.first_ns > table.second_ns + SET_UP_NS &&
+           table.first_ns > table.second_ns * SET_UP_FACTOR;
+}
+
 static int watch(struct snapshot_point *point, const struct snapshot_search *search,
                  const struct launch *launch, struct error *error)
 {
@@ -167,10 +193,15 @@ static int watch(struct snapshot_point *point, const struct snapshot_search *sea
             note_program(tid == launch->pid ? point : NULL, &programs, tid);
             tracees.deadline = startup_deadline(search->timeout_ns);
         } else if (takes_input(launch, false, &stop)) {
+            if (has_set_itself_up(tid))
+                point->route = &rehearsing_route;
             break;
         } else {
             last_words_note(&words, &stop);
         }
+        if (launch->diversion->done && launch->diversion->rehearsal)
+            tracees.deadline =
+                MIN(tracees.deadline, clock_ns() + REHEARSING_NS + search->timeout_ns);
     }
     last_words_format(&words, point->last_words);
     int code =
@@ -181,7 +212,7 @@ static int watch(struct snapshot_point *point, const struct snapshot_search *sea
 }
 
 static int reach(struct snapshot_point *point, const struct snapshot_search *search,
-                 struct error *error)
+                 enum rehearsal rehearsal, struct error *error)
 {
     struct target quiet = *search->target;
     quiet.show_output = false;
@@ -192,8 +223,10 @@ static int reach(struct snapshot_point *point, const struct snapshot_search *sea
         *point = (struct snapshot_point){quiet.route ? quiet.route : &function_route};
         struct launch launch;
         code = launch_call(&launch, &quiet, search->sample, -1, error);
-        if (!code)
+        if (!code) {
+            launch.diversion->rehearsal = rehearsal;
             code = watch(point, search, &launch, error);
+        }
         launch_stop(&launch);
     } while (target_changes(&quiet) != changes);
     return code;
@@ -202,24 +235,35 @@ static int reach(struct snapshot_point *point, const struct snapshot_search *sea
 int function_route_try(const struct snapshot_search *search, struct error *error)
 {
     struct snapshot_point point;
-    return reach(&point, search, error);
+    return reach(&point, search, REHEARSAL_NONE, error);
 }
 
 static int find_point(struct snapshot_point *point, const struct snapshot_search *search,
                       struct error *error)
 {
     const struct target *target = search->target;
-    int code = reach(point, search, error);
+    bool is_harness = !target->entry && !target->route;
+    int code = reach(point, search, is_harness ? REHEARSAL_TIMED : REHEARSAL_NONE, error);
+    if (code && code != -EINTR && is_harness) /* the sample may be to blame */
+        code = reach(point, search, REHEARSAL_NONE, error);
     if (!code || code == -EINTR || code == -ETIMEDOUT)
         return code;
     /* Its main() may be another than it seems, and still read the file. */
-    bool has_main = !target->entry && !target->route && kind_of(target) != PROGRAM_LIBRARY;
+    bool has_main = is_harness && kind_of(target) != PROGRAM_LIBRARY;
     return has_main ? file_route.find_point(point, search, error) : code;
 }
 
 const struct route function_route = {
     .kind = ROUTE_FUNCTION,
     .launch = launch_call,
+    .find_point = find_point,
+    .takes_input = takes_input,
+};
+
+/* For a harness that sets itself up in its first call, the snapshot is taken after that. */
+static const struct route rehearsing_route = {
+    .kind = ROUTE_FUNCTION,
+    .launch = launch_rehearsing,
     .find_point = find_point,
     .takes_input = takes_input,
 };

@@ -1,5 +1,6 @@
 /* caller.c: calls the target's function with one input (table.h). It has no C library. */
 #include <sys/mman.h>
+#include <time.h>
 
 #include "forkserver/caller/table.h"
 #include "forkserver/common/outcome.h"
@@ -78,6 +79,48 @@ static uint8_t *allocate(size_t size)
     return block;
 }
 
+/* The function's further arguments, and where its input is to end if there is no allocator. */
+struct setting {
+    long third, fourth, fifth, sixth;
+    uint8_t *room_end;
+};
+
+static inline __attribute__((always_inline)) int call(const struct setting *setting,
+                                                      struct bytes input)
+{
+    uint8_t *end = setting->room_end;
+    uint8_t *data = fill(end ? end - input.size : allocate(input.size), input);
+    int result = TABLE->function(data, input.size, setting->third, setting->fourth, setting->fifth,
+                                 setting->sixth);
+    if (!end)
+        TABLE->release(data);
+    return result;
+}
+
+static uint64_t cpu_ns(void)
+{
+    struct timespec used = {0};
+    system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, (long)&used, 0, 0);
+    return (uint64_t)(used.tv_sec * 1000000000 + used.tv_nsec);
+}
+
+static uint64_t time_call(const struct setting *setting)
+{
+    uint64_t before = cpu_ns();
+    call(setting, TABLE->input);
+    return cpu_ns() - before;
+}
+
+static void rehearse(const struct setting *setting)
+{
+    if (TABLE->rehearsal == REHEARSAL_ONCE)
+        call(setting, TABLE->input);
+    if (TABLE->rehearsal == REHEARSAL_TIMED) {
+        TABLE->first_ns = time_call(setting);
+        TABLE->second_ns = time_call(setting);
+    }
+}
+
 static size_t leave_as_it_is(uint8_t *data, size_t size, size_t capacity)
 {
     (void)data, (void)capacity;
@@ -120,16 +163,15 @@ caller_main(long unused_data, long unused_size, long third, long fourth, long fi
         table->register_frames(caller_frames);
     if (table->is_sanitized)
         warm_allocator();
-    uint8_t *room_end = table->allocate ? NULL : map_guarded_room();
+    struct setting setting = {third, fourth, fifth, sixth,
+                              table->allocate ? NULL : map_guarded_room()};
+    rehearse(&setting);
 
     const struct mutator_link *link;
     struct bytes input = ask_for_input(&link);
     if (link)
         mutate((const struct mutator_job *)input.data, link);
-    uint8_t *data = fill(room_end ? room_end - input.size : allocate(input.size), input);
-    int result = table->function(data, input.size, third, fourth, fifth, sixth);
-    if (!room_end)
-        table->release(data);
+    int result = call(&setting, input);
     if (table->check_heap)
         table->check_heap();
     if (table->flush)

@@ -30,6 +30,13 @@
 
 typedef size_t default_mutator(uint8_t *data, size_t size, size_t capacity);
 
+/* Calls with the launch's input, before the caller asks for one. */
+enum rehearsal {
+    REHEARSAL_NONE,
+    REHEARSAL_ONCE,
+    REHEARSAL_TIMED, /* twice */
+};
+
 /* The fuzzer fills in what the target has, and leaves the rest NULL. */
 struct caller_table {
     int (*function)(const uint8_t *data, size_t size, long, long, long, long);
@@ -46,7 +53,9 @@ struct caller_table {
     size_t (*cross)(const uint8_t *data, size_t size, const uint8_t *other, size_t other_size,
                     uint8_t *out, size_t capacity, unsigned seed);
     struct bytes input; /* of a plain run */
+    enum rehearsal rehearsal;
 
+    uint64_t first_ns, second_ns;    /* the CPU time of the calls of REHEARSAL_TIMED */
     default_mutator *default_mutate; /* the caller sets it, and LLVMFuzzerMutate leads there */
 };
 

@@ -77,7 +77,7 @@ static bool has_function(const struct program *program, const char *name)
 struct own_mutator *own_mutator_create(const struct own_mutator_options *options)
 {
     const struct executor_options *campaign = options->opened_with;
-    if (executor_point(options->executor)->route != &function_route)
+    if (executor_point(options->executor)->route->kind != ROUTE_FUNCTION)
         return NULL;
     bool mutates = has_function(campaign->program, "LLVMFuzzerCustomMutator");
     bool crosses = has_function(campaign->program, "LLVMFuzzerCustomCrossOver");

@@ -1,0 +1,1 @@
+from tests.forkserver.confined.box import box  # noqa: F401 (a fixture)
