@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "fuzz/mutate/trim.h"
+#include "fuzz/mutate/message_trim.h"
 #include "util/alloc.h"
 
 /* A batch is sized to take about this long: the process switch is then lost in it, and a find is
@@ -154,7 +154,7 @@ static int trim(struct visitor *visitor, const struct visit *visit, struct bytes
         try_trimmed,
         visitor,
     };
-    int code = trim_input(data, &size, &how, error);
+    int code = (visitor->messages ? message_trim : trim_input)(data, &size, &how, error);
     if (code || size == seed->size)
         return code;
     if ((code = corpus_trim(visitor->queue->corpus, id, (struct bytes){data, size}, error)))
@@ -249,14 +249,19 @@ static int make_mutants(struct visitor *visitor, struct bytes seed, const struct
     uint8_t *buffer;
     for (uint32_t i = 0; i < count && (buffer = executor_batch_buffer(visitor->executor, capacity));
          i++)
-        add_to_batch(visitor, buffer, havoc_mutate(visitor->havoc, buffer, &mutations[i]));
+        add_to_batch(visitor, buffer,
+                     visitor->messages
+                         ? message_havoc_mutate(visitor->messages, buffer, &mutations[i])
+                         : havoc_mutate(visitor->havoc, buffer, &mutations[i]));
     return 0;
 }
 
 static int run_mutants(struct visitor *visitor, struct bytes seed, const struct visit *visit,
                        struct error *error)
 {
-    size_t capacity = havoc_begin(visitor->havoc, seed, visited_entry(visitor)->focus, visit);
+    size_t focus = visited_entry(visitor)->focus;
+    size_t capacity = visitor->messages ? message_havoc_begin(visitor->messages, seed, focus, visit)
+                                        : havoc_begin(visitor->havoc, seed, focus, visit);
     struct mutation mutations[EXECUTOR_BATCH_LIMIT] = {0};
     struct run_result results[EXECUTOR_BATCH_LIMIT];
     uint64_t each_ns = visited_entry(visitor)->ns;
@@ -327,6 +332,8 @@ void visitor_open(struct visitor *visitor, const struct executor_options *solvin
         .context = visitor,
     };
     visitor->havoc = havoc_create(&havoc);
+    if (visitor->opened_with->target->port)
+        visitor->messages = message_havoc_create(&havoc);
     visitor->own_mutator = own_mutator_create(
         &(struct own_mutator_options){visitor->executor, visitor->opened_with, havoc, notes});
     visitor->chance = visit_chance_make(visitor->executor, rng_next(rng));
@@ -336,6 +343,7 @@ void visitor_open(struct visitor *visitor, const struct executor_options *solvin
         .executor = *solving,
         .min_size = visitor->min_size,
         .max_size = visitor->max_size,
+        .has_messages = visitor->messages,
         .random_seed = rng_next(rng),
         .dictionary = visitor->queue->dictionary,
         .account = visitor->account,
@@ -349,6 +357,7 @@ void visitor_close(struct visitor *visitor)
 {
     if (visitor->solver)
         solver_destroy(visitor->solver);
+    message_havoc_destroy(visitor->messages);
     own_mutator_destroy(visitor->own_mutator);
     if (visitor->havoc)
         havoc_destroy(visitor->havoc);

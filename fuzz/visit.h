@@ -2,6 +2,7 @@
 #pragma once
 #include "fuzz/intake/intake.h"
 #include "fuzz/monitor/monitor.h"
+#include "fuzz/mutate/message_havoc.h"
 #include "fuzz/mutate/own_mutator.h"
 #include "fuzz/run/budget.h"
 #include "fuzz/solve/solver.h"
@@ -25,6 +26,7 @@ struct visitor {
     const struct executor_options *opened_with;
 
     struct havoc *havoc;
+    struct message_havoc *messages;  /* takes its place for a server; else NULL */
     struct own_mutator *own_mutator; /* NULL if the target has none */
     struct solver *solver;           /* NULL if it is off */
     struct visit_chance chance;

@@ -2,6 +2,7 @@
 
 #include "forkserver/agent/calls.h"
 #include "forkserver/agent/files/files.h"
+#include "forkserver/agent/serving.h"
 
 static long file_snapshot(void)
 {
@@ -24,12 +25,21 @@ static bool ends_at_exit(const struct call *call, int *status)
     return call->number == SYS_exit_group || (call->number == SYS_exit && !agent.spawned);
 }
 
+static enum idle_step server_idle(uint64_t wait_ns)
+{
+    static const enum idle_step steps[] = {
+        [CLIENT_ACTED] = IDLE_FED, [CLIENT_WAITS] = IDLE_WAITS, [CLIENT_DONE] = IDLE_ENDS};
+    return steps[serving_idle(wait_ns)];
+}
+
 const struct route *route_in_use(void)
 {
     static const struct route routes[] = {
         [ROUTE_FILE] = {file_snapshot, file_begin_run, ends_at_exit},
         [ROUTE_FUNCTION] = {calls_snapshot, calls_begin_run, ends_at_exit},
         [ROUTE_MUTATOR] = {calls_snapshot, calls_begin_mutation, ends_at_exit},
+        [ROUTE_SERVER] = {serving_snapshot, serving_begin_run, ends_at_exit, server_idle,
+                          serving_answer},
     };
     return &routes[ORDERS->route];
 }

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "forkserver/command.h"
+#include "forkserver/function_route.h"
 #include "forkserver/sanitizer_options.h"
+#include "forkserver/server/server_route.h"
 #include "fuzz/store/stored_chance.h"
 #include "fuzz/store/variables.h"
 #include "tools/text/say.h"
@@ -78,6 +80,8 @@ struct flag_group target_options_group(struct target_options *options)
              flag_text, &target->entry},
             {0, "reach-with", "FILE|none", "the input with which the program comes to --entry",
              flag_text, &target->reach_with},
+            {0, "port", "[tcp:|udp:]N|unix:PATH", "where a server takes the input", flag_text,
+             &target->port},
             {0, "chance", "HEX", "the value behind the clock and the random bytes", parse_chance,
              &options->chance},
             {0, "no-sandbox", NULL, "let the target change real files", flag_switch,
@@ -162,6 +166,15 @@ static void add_harness_variable(word_list *environment, const char *entry)
             word_list_add(environment, alloc_format("%s:%s", entry, value));
 }
 
+static int choose_route(struct target_options *options, struct error *error)
+{
+    struct target *target = &options->target;
+    int code = entry_state_choose(&options->entry, target, options->timeout_ns, error);
+    if (code || function_route_takes(target))
+        return code;
+    return server_route_choose(target, options->port, options->timeout_ns, NULL, error);
+}
+
 int target_options_finish(struct target_options *options, const char *const *argv,
                           struct error *error)
 {
@@ -182,8 +195,7 @@ int target_options_finish(struct target_options *options, const char *const *arg
     options->target.environment = options->environment.items;
     options->target.show_output = options_variable_on("AFL_DEBUG_CHILD");
     code = read_crash_exit_code(&options->target, error);
-    return code ? code
-                : entry_state_choose(&options->entry, &options->target, options->timeout_ns, error);
+    return code ? code : choose_route(options, error);
 }
 
 uint64_t target_options_chance(const struct target_options *options, const char *path)

@@ -1,5 +1,6 @@
 /* target_options.h: the flags and AFL_* variables shared by every command that runs the target. */
 #pragma once
+#include "forkserver/server/service.h"
 #include "fuzz/run/tracing.h"
 #include "fuzz/store/listing.h"
 #include "tools/options/entry_state.h"
@@ -20,6 +21,7 @@ struct target_options {
     word_list modules;        /* --module; `items` suits program_create() */
     struct entry_state entry; /* a command may set its first two fields before it finishes */
     struct harness_settings harness;
+    char port[SERVICE_TEXT_SIZE]; /* a server's, as chosen */
 
     word_list environment; /* owns its strings */
     struct flag flags[20];
