@@ -17,8 +17,10 @@
 
 #include "forkserver/detour.h"
 #include "forkserver/inject.h"
+#include "forkserver/procfs.h"
 #include "forkserver/routes.h"
 #include "forkserver/startup.h"
+#include "forkserver/tracee.h"
 #include "props/module.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -78,26 +80,39 @@ bool snapshot_process_has_died(const struct snapshot_process *process)
     return poll(&(struct pollfd){process->pidfd, POLLIN}, 1, 0) > 0;
 }
 
-static char *read_task_file(pid_t pid, const char *name)
+/* Only if it would run now, since it may as well have slept. */
+static uint64_t worker_delay(const struct reports *reports, pid_t worker, uint64_t taken_ns)
 {
-    AUTO_FREE char *path = alloc_format("/proc/%d/task/%d/%s", pid, pid, name);
-    char *text;
-    return file_read(path, MIB, &text, NULL, &(struct error){0}) ? alloc_copy("", 0) : text;
-}
-
-bool snapshot_process_worker_is_busy(const struct snapshot_process *process, uint64_t *cpu_ns)
-{
-    const struct reports *reports = &process->channel->reports;
-    AUTO_FREE char *children = read_task_file(process->pid, "children");
-    pid_t worker = (pid_t)strtol(children, NULL, 10);
     clockid_t clock;
     struct timespec used;
-    if (!worker || clock_getcpuclockid(worker, &clock) || clock_gettime(clock, &used))
-        return false;
-    uint64_t total = (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
-    *cpu_ns = total - MIN(total, LOAD(reports->cpu_before));
-    AUTO_FREE char *status = read_task_file(worker, "status");
-    return strstr(status, "\nState:\tR") || LOAD(reports->request);
+    if (clock_getcpuclockid(worker, &clock) || clock_gettime(clock, &used) ||
+        (tracee_state(worker) != 'R' && !LOAD(reports->request)))
+        return 0;
+    uint64_t total = clock_to_ns(used);
+    uint64_t in_run = total - MIN(total, LOAD(reports->cpu_before));
+    return taken_ns - MIN(taken_ns, in_run);
+}
+
+/* The scheduler's second figure, for a process that this run has made. */
+static uint64_t child_delay(pid_t child)
+{
+    AUTO_FREE char *figures = procfs_read(child, "schedstat", NULL);
+    const char *second = strchr(figures, ' ');
+    return second ? strtoull(second, NULL, 10) : 0;
+}
+
+uint64_t snapshot_process_delay(const struct snapshot_process *process, uint64_t taken_ns)
+{
+    struct tree tree = {0};
+    tree_read(&tree, process->pid);
+    uint64_t longest = 0;
+    array_each (pid, &tree.processes) {
+        bool is_worker = pid == tree.processes.items;
+        longest = MAX(longest, is_worker ? worker_delay(&process->channel->reports, *pid, taken_ns)
+                                         : child_delay(*pid));
+    }
+    tree_free(&tree);
+    return longest;
 }
 
 static void wake(uint32_t *futex, uint32_t value)

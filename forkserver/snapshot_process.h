@@ -47,8 +47,8 @@ void snapshot_process_stop(struct snapshot_process *process);
 
 bool snapshot_process_has_died(const struct snapshot_process *process);
 
-/* Whether the worker would run if it had a CPU; if so, how much CPU time its run has had. */
-bool snapshot_process_worker_is_busy(const struct snapshot_process *process, uint64_t *cpu_ns);
+/* For how much of the `taken_ns` that the run has lasted it has been waiting for a CPU. */
+uint64_t snapshot_process_delay(const struct snapshot_process *process, uint64_t taken_ns);
 
 /* Have the agent do the jobs that the orders name. */
 void snapshot_process_give_ticket(const struct snapshot_process *process);

@@ -136,10 +136,8 @@ static uint64_t run_time(const struct watchdog *watchdog, uint64_t now)
 static uint64_t time_taken(struct watchdog *watchdog, uint64_t now, uint64_t allowed)
 {
     uint64_t taken = run_time(watchdog, now);
-    uint64_t cpu_ns;
-    if (taken >= allowed + watchdog->waited && watchdog->waited < ALLOWANCE_LIMIT &&
-        snapshot_process_worker_is_busy(watchdog->process, &cpu_ns))
-        watchdog->waited = taken - MIN(taken, cpu_ns);
+    if (taken >= allowed + watchdog->waited && watchdog->waited < ALLOWANCE_LIMIT)
+        watchdog->waited = MAX(watchdog->waited, snapshot_process_delay(watchdog->process, taken));
     return taken - MIN(taken, watchdog->waited);
 }
 

@@ -33,7 +33,7 @@ def assert_usual(out):
 
 @pytest.mark.parametrize("kind, mode, tracer", [
     ("semaphore", "program-start", "soft"), ("semaphore", "program-start", "pt-emulated"),
-    ("timer", "program-start", "soft"), ("lock", "program-start", "soft"),
+    ("timer", "usual", "soft"), ("lock", "program-start", "soft"),
     ("pid", "program-start", "soft"), ("rate", "real-clock", "soft"),
     ("helper", "usual", "soft"), ("filter", "usual", "soft"), ("filter", "usual", "pt-emulated")])
 def test_the_bug_behind_a_difference_is_found(slime, contrary, out, kind, mode, tracer):

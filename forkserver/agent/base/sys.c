@@ -119,6 +119,13 @@ void sys_descriptor_path(char *path, int fd)
     sys_format_number(path + sizeof prefix - 1, (unsigned)fd);
 }
 
+int sys_poll(int fd, short events)
+{
+    struct pollfd state = {fd, events};
+    sys(SYS_poll, &state, 1, 0);
+    return state.revents;
+}
+
 char sys_process_state(int pid)
 {
     char path[32] = "/proc/";

@@ -2,6 +2,7 @@
 #pragma once
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -51,6 +52,9 @@ void sys_read_text(const char *path, char *text, size_t capacity);
 
 /* Write "/proc/self/fd/N" to `path`, which has room for 32 bytes. */
 void sys_descriptor_path(char *path, int fd);
+
+/* Those of `events` that hold for `fd` now, and any error. */
+int sys_poll(int fd, short events);
 
 /* The letter by which /proc gives the state of a process; or this one, if there is none. */
 #define SYS_PROCESS_ENDED 'Z'

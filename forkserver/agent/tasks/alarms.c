@@ -1,7 +1,5 @@
 #include "forkserver/agent/tasks/alarms.h"
 
-#include <poll.h>
-
 #include "forkserver/agent/base/chance.h"
 #include "util/clock.h"
 
@@ -85,8 +83,7 @@ bool alarms_may_ring(void)
 /* Setting a timerfd would make it forget that it has rung. */
 static bool is_unheard(const struct alarm *alarm)
 {
-    struct pollfd state = {alarm->id, POLLIN};
-    return alarm->kind == ALARM_DESCRIPTOR && sys(SYS_poll, &state, 1, 0) > 0;
+    return alarm->kind == ALARM_DESCRIPTOR && sys_poll(alarm->id, POLLIN);
 }
 
 /* Returns whether it is about to ring. */

@@ -77,17 +77,26 @@ static void read_timer(const char *text)
     id_end = MAX(id_end, (int)id + 1);
 }
 
+static void read_descriptor(int fd)
+{
+    struct itimerspec left;
+    if (sys(SYS_timerfd_gettime, fd, &left))
+        return;
+    if (sys_poll(fd, POLLIN)) /* it has rung, and nobody has heard */
+        left.it_value = (struct timespec){.tv_nsec = 1};
+    descriptors[descriptor_count].fd = fd;
+    descriptors[descriptor_count++].left = left;
+    any_running = true;
+}
+
 void timers_snapshot(void)
 {
     for (size_t i = 0; i < COUNT_OF(intervals); i++) {
         sys(SYS_setitimer, i, &(struct itimerval){0}, &intervals[i]);
         any_running |= timerisset(&intervals[i].it_value);
     }
-    for (int fd = 0; fd < SYS_FIRST_HIDDEN && descriptor_count < ID_LIMIT; fd++) {
-        descriptors[descriptor_count].fd = fd;
-        descriptor_count += !sys(SYS_timerfd_gettime, fd, &descriptors[descriptor_count].left);
-    }
-    any_running |= descriptor_count > 0;
+    for (int fd = 0; fd < SYS_FIRST_HIDDEN && descriptor_count < ID_LIMIT; fd++)
+        read_descriptor(fd);
     char listing[PAGE];
     sys_read_text("/proc/self/timers", listing, sizeof listing);
     for (const char *text = listing; *text; text++)

@@ -1,6 +1,5 @@
 #include "forkserver/agent/waits/readiness.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -138,13 +137,13 @@ uint64_t readiness_mask(const struct turn *turn)
 static bool descriptor_is_ready(const struct waiting *waiting, short events)
 {
     const struct call *call = &waiting->call;
-    struct pollfd state = {(int)call->argument[0], events};
-    if (state.fd < 0 || sys(SYS_poll, &state, 1, 0) != 0)
+    int fd = (int)call->argument[0];
+    if (fd < 0 || sys_poll(fd, events))
         return true;
     if (waiting->active || syscall_row(call->number)->timeout.place)
         return false;
     /* The call may fail at once, or have nothing to do. */
-    long flags = sys(SYS_fcntl, state.fd, F_GETFL);
+    long flags = sys(SYS_fcntl, fd, F_GETFL);
     bool wrong_way = (flags & O_ACCMODE) == (events == POLLIN ? O_WRONLY : O_RDONLY);
     bool is_empty = (call->number == SYS_read || call->number == SYS_write) && !call->argument[2];
     return flags & O_NONBLOCK || wrong_way || is_empty;
