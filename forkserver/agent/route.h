@@ -27,6 +27,9 @@ struct route {
     /* NULL, or takes each call in place of `usual`, which it may use. */
     long (*answer)(struct call *call, struct registers *registers,
                    long (*usual)(struct call *call, struct registers *registers));
+
+    /* NULL, or whether the next run can start from what the last one has left. */
+    bool (*skips_reset)(void);
 };
 
 /* The one that the orders name. */

@@ -34,6 +34,8 @@ static void reset(void)
     if (ORDERS->fresh || ORDERS->fork)
         agent_replace_worker(REPLACE_ASKED);
     retire_if_due();
+    if (route_in_use()->skips_reset && route_in_use()->skips_reset())
+        return;
     signals_reset();
     settings_reset();
     files_reset();

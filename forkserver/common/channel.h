@@ -83,6 +83,7 @@ struct orders {
     bool fresh;          /* use a worker that has run nothing, and retain no memory */
     bool fork;           /* use each worker once */
     bool digest;         /* the agent takes the counts; otherwise it leaves them to the fuzzer */
+    bool streaks;        /* a harness's calls may do without a reset (agent/streaks.h) */
     bool hashes_output;
     bool end_early;    /* end the ticket after this job */
     uint32_t stop_run; /* with CHANNEL_SIGNAL: end this run, with this result */
