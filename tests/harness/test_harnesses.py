@@ -1,10 +1,13 @@
 """LLVMFuzzerTestOneInput is called directly, however the harness was built."""
+import os
+import re
+
 import pytest
 
 from tests.forkserver.confined.box import on
 from tests.harness.harnesses import UNTIL_CRASH, bugs, fuzz, make, run_once
 from tests.support.campaigns import first_bytes, saved, write_seeds
-from tests.support.commands import read_stats, run
+from tests.support.commands import ROOT, read_stats, require, run
 from tests.support.scenarios import TRACERS, outcomes, replay, showmap, write_inputs
 
 CRASH = b"K\x7c\xe0\xa3\x51"
@@ -113,3 +116,13 @@ def test_it_works_without_namespaces(box, build, kind):
     seeds = write_seeds(box.directory / "seeds", b"some words to change")
     box("-i", seeds, *UNTIL_CRASH, "--no-solver", "--", program)
     assert [bug["kind"] for bug in bugs(box.directory / "slime-out/default")] == ["abort"]
+
+
+def test_the_manuals_example(slime, tmp_path):
+    require("clang")
+    page = (ROOT / "docs/harnesses.md").read_text()
+    slime.adopt(ROOT / "examples")
+    [script] = re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S)
+    done = run("bash", "-e", "-c", script, cwd=tmp_path,
+               env={"PATH": f"{slime.path.parent}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)})
+    assert "Crash: segv-read in read_runs" in done.stdout and "Without slime-pt" in done.stdout
