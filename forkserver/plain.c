@@ -72,7 +72,7 @@ static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
     if (plain->startup.point) {
         dealt_with |= startup_follow(&plain->startup, &plain->tracees, stop);
         plain->has_input = plain->startup.reached;
-    } else if (stop->tracee) {
+    } else {
         if (!had_input && stop->event == TRACEE_SYSCALL)
             plain->has_input = plain->route->takes_input(&plain->launch, false, stop);
         stop->tracee->syscalls = !plain->has_input;
@@ -225,28 +225,25 @@ static bool take_end(struct plain *plain, int status)
 
 static bool take_event(struct plain *plain, const struct tracee_stop *stop)
 {
-    bool dealt_with = follow_start(plain, stop);
-    const struct plain_observer *observer = plain->options.observer;
-    if (stop->tracee && observer && observer->stops && observer->stops(observer->context, stop))
-        return conclude_crash(plain, &(struct ending){.before = {stop->tracee->tid}}, 0);
-    if (dealt_with)
-        return false;
-    switch (stop->event) {
-    case TRACEE_EXEC:
-    case TRACEE_START:
-        begin_thread(plain, stop->tracee->tid, stop->event == TRACEE_EXEC);
-        return false;
-    case TRACEE_SIGNAL:
-        return take_signal(plain, stop->tracee->tid, (int)stop->number);
-    case TRACEE_EXIT:
-        return take_exit(plain, stop->tracee->tid, (int)stop->number);
-    case TRACEE_END:
+    if (stop->event == TRACEE_END)
         return take_end(plain, plain->tracees.status);
-    default:
+    if (stop->event == TRACEE_READABLE) {
         if (!read_errors(plain))
             plain->tracees.watched = -1;
         return false;
     }
+    pid_t thread = stop->tracee->tid;
+    bool dealt_with = follow_start(plain, stop);
+    const struct plain_observer *observer = plain->options.observer;
+    if (observer && observer->stops && observer->stops(observer->context, stop))
+        return conclude_crash(plain, &(struct ending){.before = {thread}}, 0);
+    if (dealt_with)
+        return false;
+    if (stop->event == TRACEE_EXEC || stop->event == TRACEE_START)
+        begin_thread(plain, thread, stop->event == TRACEE_EXEC);
+    if (stop->event == TRACEE_SIGNAL)
+        return take_signal(plain, thread, (int)stop->number);
+    return stop->event == TRACEE_EXIT && take_exit(plain, thread, (int)stop->number);
 }
 
 static struct run_result expected_of(const struct plain *plain)
