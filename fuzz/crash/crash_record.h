@@ -46,10 +46,9 @@ struct crash {
     struct stack stack;
 
     const char *activity; /* of a hang, in words; or NULL */
-    ARRAY(uint64_t)
-    loop;            /* the instructions that it goes through, ascending, in `place`'s module */
-    bool grows;      /* a hang whose memory is large and growing */
-    uint64_t growth; /* towards a limit: the bytes or tasks that came from `place`; or 0 */
+    ARRAY(uint64_t) loop; /* its instructions, ascending, in the module of `place` */
+    bool grows;           /* a hang whose memory is large and growing */
+    uint64_t growth;      /* towards a limit: the bytes or tasks that came from `place`; or 0 */
 };
 
 /* Whether the run crashed, or is a hang or a limit that has been explained. */

@@ -73,7 +73,8 @@ static int run_bug(struct attempt *attempt, const struct bug *bug, struct error 
 {
     attempt->setup.check_heap |= bug->check_heap;
     int code = retest_run(&attempt->result, bug, &attempt->setup, attempt->input, error);
-    if (!code && attempt->newly_confined && attempt->result.crash->result.outcome == OUTCOME_EXIT)
+    const struct crash *last = code ? NULL : attempt->result.crash;
+    if (last && attempt->newly_confined && last->result.outcome == OUTCOME_EXIT)
         attempt->result.doubt = "it was found with --no-sandbox, so give that too";
     return code;
 }
