@@ -2,6 +2,7 @@
 
 #include "forkserver/agent/base/link.h"
 #include "forkserver/agent/files/files.h"
+#include "forkserver/agent/streaks.h"
 #include "forkserver/caller/table.h"
 
 #define REQUEST ((struct mutator_request *)REPORTS->tracer)
@@ -24,6 +25,7 @@ long calls_snapshot(void)
 
 void calls_begin_run(struct bytes input, struct registers *registers)
 {
+    streaks_begin_run();
     files_begin_run(file_content);
     registers->rip += SYSCALL_SIZE;
     registers->rdi = (uint64_t)input.data;

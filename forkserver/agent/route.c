@@ -3,6 +3,7 @@
 #include "forkserver/agent/calls.h"
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/serving.h"
+#include "forkserver/agent/streaks.h"
 
 static long file_snapshot(void)
 {
@@ -36,7 +37,8 @@ const struct route *route_in_use(void)
 {
     static const struct route routes[] = {
         [ROUTE_FILE] = {file_snapshot, file_begin_run, ends_at_exit},
-        [ROUTE_FUNCTION] = {calls_snapshot, calls_begin_run, ends_at_exit},
+        [ROUTE_FUNCTION] = {calls_snapshot, calls_begin_run, ends_at_exit, .answer = streaks_answer,
+                            .skips_reset = streaks_skip_reset},
         [ROUTE_MUTATOR] = {calls_snapshot, calls_begin_mutation, ends_at_exit},
         [ROUTE_SERVER] = {serving_snapshot, serving_begin_run, ends_at_exit, server_idle,
                           serving_answer},
