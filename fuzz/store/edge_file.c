@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "fuzz/store/unpacked_file.h"
@@ -10,6 +11,12 @@
 #include "util/text_file.h"
 
 typedef ARRAY(struct module *) module_list;
+
+struct names {
+    const char *edges, *builds;
+};
+static const struct names of_queue = {"edges", "builds"};
+static const struct names of_start_up = {"start_up_edges", "start_up_builds"};
 
 static void print_module(FILE *out, const struct module *module)
 {
@@ -24,15 +31,15 @@ static void print_module(FILE *out, const struct module *module)
 }
 
 /* The hash ties the two files together: a kill, or an older version, may replace only `edges`. */
-static int write_builds(const char *directory, uint64_t edges_hash, const module_list *modules,
-                        struct error *error)
+static int write_builds(const char *directory, const char *name, uint64_t edges_hash,
+                        const module_list *modules, struct error *error)
 {
     struct text_file file;
     FILE *out = text_file_open(&file);
     fprintf(out, "%016lx\n", edges_hash);
     array_each (module, modules)
         fprintf(out, "%016lx\n", module_fingerprint(*module));
-    return text_file_save(&file, directory, "builds", error);
+    return text_file_save(&file, directory, name, error);
 }
 
 static int save_unpacked(const char *directory, const struct program *program, struct error *error)
@@ -44,8 +51,8 @@ static int save_unpacked(const char *directory, const struct program *program, s
     return code;
 }
 
-int edge_file_write(const char *directory, const struct program *program, const uint32_t *inputs,
-                    size_t count, struct error *error)
+static int write_pair(const char *directory, struct names names, const struct program *program,
+                      const uint32_t *inputs, size_t count, struct error *error)
 {
     int code = save_unpacked(directory, program, error);
     if (code)
@@ -71,11 +78,31 @@ int edge_file_write(const char *directory, const struct program *program, const 
     }
     fflush(out);
     uint64_t hash = XXH3_64bits(file.text, file.size);
-    code = text_file_save(&file, directory, "edges", error);
+    code = text_file_save(&file, directory, names.edges, error);
     if (!code)
-        code = write_builds(directory, hash, &listed, error);
+        code = write_builds(directory, names.builds, hash, &listed, error);
     array_free(&listed);
     return code;
+}
+
+int edge_file_write(const char *directory, const struct program *program, const uint32_t *inputs,
+                    size_t count, struct error *error)
+{
+    return write_pair(directory, of_queue, program, inputs, count, error);
+}
+
+int edge_file_write_start_up(const char *directory, const struct program *program,
+                             const uint32_t *inputs, size_t count, struct error *error)
+{
+    return write_pair(directory, of_start_up, program, inputs, count, error);
+}
+
+void edge_file_remove_start_up(const char *directory)
+{
+    AUTO_FREE char *edges = alloc_format("%s/%s", directory, of_start_up.edges);
+    AUTO_FREE char *builds = alloc_format("%s/%s", directory, of_start_up.builds);
+    unlink(edges);
+    unlink(builds);
 }
 
 static char *unescaped(const char *text)
@@ -112,9 +139,10 @@ static bool parse_line(struct edge_file *file, char *line)
     return inputs && !*line;
 }
 
-static void read_builds(struct edge_file *file, const char *directory, uint64_t edges_hash)
+static void read_builds(struct edge_file *file, const char *directory, const char *name,
+                        uint64_t edges_hash)
 {
-    AUTO_FREE char *path = alloc_format("%s/builds", directory);
+    AUTO_FREE char *path = alloc_format("%s/%s", directory, name);
     AUTO_FREE char *text = NULL;
     char *rest;
     if (file_read(path, 16 * MIB, &text, NULL, &(struct error){0}) ||
@@ -124,9 +152,10 @@ static void read_builds(struct edge_file *file, const char *directory, uint64_t 
         module->fingerprint = strtoull(rest, &rest, 16);
 }
 
-int edge_file_read(struct edge_file *file, const char *directory, struct error *error)
+static int read_pair(struct edge_file *file, const char *directory, struct names names,
+                     struct error *error)
 {
-    AUTO_FREE char *path = alloc_format("%s/edges", directory);
+    AUTO_FREE char *path = alloc_format("%s/%s", directory, names.edges);
     AUTO_FREE char *text = NULL;
     size_t size;
     int code = file_read(path, GIB, &text, &size, error);
@@ -141,7 +170,7 @@ int edge_file_read(struct edge_file *file, const char *directory, struct error *
                              path);
         }
     }
-    read_builds(file, directory, hash);
+    read_builds(file, directory, names.builds, hash);
     array_each (module, &file->modules) {
         module->is_unpacked = *module->path != '/';
         if (module->is_unpacked) {
@@ -150,6 +179,19 @@ int edge_file_read(struct edge_file *file, const char *directory, struct error *
         }
     }
     return 0;
+}
+
+int edge_file_read(struct edge_file *file, const char *directory, struct error *error)
+{
+    return read_pair(file, directory, of_queue, error);
+}
+
+int edge_file_read_start_up(struct edge_file *file, const char *directory, struct error *error)
+{
+    int code = read_pair(file, directory, of_start_up, error);
+    array_each (covered, &file->edges)
+        covered->inputs = 0;
+    return code;
 }
 
 void edge_file_free(struct edge_file *file)

@@ -28,3 +28,10 @@ int edge_file_write(const char *directory, const struct program *program, const 
 /* Read them into an empty `file`. Gives -ENOENT if there is no `edges`. */
 int edge_file_read(struct edge_file *file, const char *directory, struct error *error);
 void edge_file_free(struct edge_file *file);
+
+/* A second pair of files has one run from the target's very start (fuzz/start_up.h). Its edges are
+ * read as taken by 0 inputs. */
+int edge_file_write_start_up(const char *directory, const struct program *program,
+                             const uint32_t *inputs, size_t count, struct error *error);
+int edge_file_read_start_up(struct edge_file *file, const char *directory, struct error *error);
+void edge_file_remove_start_up(const char *directory);

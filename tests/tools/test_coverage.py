@@ -1,13 +1,16 @@
 """`coverage`: its figures, its formats, its questions, and the build that they belong to."""
+import ctypes
 import json
 import os
 import re
+import select
 import shutil
 
 import pytest
 
 from bench.tracefiles import read_drcov, read_lcov
-from tests.support.campaigns import saved, write_seeds
+from tests.forkserver.confined.box import Box
+from tests.support.campaigns import await_true, saved, stop, write_seeds
 from tests.support.commands import BUILD, ROOT, Slime, require, run
 from tests.support.debug_files import line_of, split
 from tests.tools.sprite import SPRITE, SPRITE_SEEDS
@@ -15,6 +18,7 @@ from tests.tools.sprite import SPRITE, SPRITE_SEEDS
 SOURCES = ROOT / "tests/tools/covered"
 WAYS, LIBRARY, SHAPES = (SOURCES / name for name in ("ways.c", "library.c", "shapes.cc"))
 INPUTS = [b"abcd", b"b...", b"c...", b"d...", b"e...", b"fv..", b"g..."]
+IN_OPEN = 0x20
 
 
 def compile_ways(directory, *flags):
@@ -213,7 +217,49 @@ def test_a_replaced_build_is_measured_again_or_refused(slime, tmp_path, records_
     program.write_bytes(b"")
     assert "cannot be run again" in slime("coverage", check=1).stderr
     page = slime("report", "--stdout").stdout
-    assert "No coverage is shown" in page and "dispatch" not in page
+    assert "A module is left out" in page and "dispatch" not in page and "library_entry" in page
+
+
+@pytest.mark.parametrize("records_builds", [True, False], ids=["now", "format 1"])
+def test_the_report_has_no_figures_for_a_rebuilt_module(slime, tmp_path, records_builds):
+    out = only_seeds(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--", compile_ways(tmp_path),
+                     "@@")
+    if not records_builds:
+        (out / "default/builds").unlink()
+        (tmp_path / "ways").touch()
+        assert "dispatch" in slime("report", "--stdout").stdout
+    compile_ways(tmp_path, "-O1")
+    page = slime("report", "--stdout").stdout
+    assert "ways has changed" in page and "No coverage is shown" in page
+
+
+def test_the_report_never_starts_the_stored_command(slime, ways, tmp_path):
+    script = tmp_path / "script"
+    script.write_text(f'exec {ways} "$1"')
+    out = only_seeds(slime, write_seeds(tmp_path / "seeds", b"e"), "--", "sh", script, "@@")
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init(), "rb") as events:
+        libc.inotify_add_watch(events.fileno(), bytes(script), IN_OPEN)
+        for name in "builds", "edges":
+            slime("report")
+            (out / "default" / name).unlink()
+        slime("report")
+        assert not select.select([events], [], [], 0)[0]
+        slime("coverage")
+        assert select.select([events], [], [], 0)[0]
+
+
+def test_a_running_campaigns_real_input_file_is_left_to_it(slime, build, ways):
+    box = Box(slime, "docker", build)
+    path, out = box.top / "input", box.directory / "slime-out"
+    script = box.top / "script"
+    script.write_text(f"exec {ways} {path}")
+    process = box.slime.start(*box.words, "-V", 100, "-f", path, "--", "sh", script, env=box.env)
+    await_true(process, (out / "default/builds").exists)
+    done = box("coverage", "--reaching", "main", check=1)
+    assert f"the running campaign keeps its input at {path}" in done.stderr
+    stop(process)
+    assert box("coverage", "--reaching", "main").stdout
 
 
 def test_a_link_to_another_build_is_noticed(slime, ways, tmp_path):
@@ -277,7 +323,7 @@ def test_instances_are_joined(slime, ways, tmp_path):
 def test_the_report_has_unreached_functions_and_the_lines_of_stuck_branches(slime, campaign):
     page = slime("report", "--stdout", campaign).stdout
     unreached, stuck = re.search("id=unreached(.*)id=stuck(.*)", page, re.S).groups()
-    assert "large_and_unused" in unreached and "read_options" not in unreached
+    assert "large_and_unused" in unreached and "has not measured the target's start-up" in page
     assert line_of(WAYS, "if (!good)") in stuck
 
 

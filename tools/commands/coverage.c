@@ -41,7 +41,7 @@ static void keep_note(void *context, const char *line)
     json_array_append_new(context, place_text_json(line));
 }
 
-static const struct subject *first_subject(const struct collection *collection)
+static struct subject *first_subject(const struct collection *collection)
 {
     return collection->groups.count ? collection->groups.items->subject : NULL;
 }
@@ -56,7 +56,7 @@ static int choose_subjects(struct request *request, struct error *error)
 {
     struct collection *sides[] = {&request->ours, &request->other};
     bool given = request->given.options.target.argv;
-    const struct subject *subject =
+    struct subject *subject =
         given ? &request->given : first_subject(sides[0]) ?: first_subject(sides[1]);
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         if (is_corpus(sides[i]) && !subject)

@@ -11,7 +11,7 @@ static int save(const struct overview *overview, const char *directory)
 {
     struct text_file page;
     struct error error;
-    report_print(text_file_open(&page), overview, directory);
+    report_print(text_file_open(&page), overview);
     if (text_file_save(&page, directory, "report.html", &error))
         return say_failure("%s; with --stdout you can put the page elsewhere", error.message);
     AUTO_FREE char *path = alloc_format("%s/report.html", directory);
@@ -44,7 +44,7 @@ int cmd_report(int argc, char **argv)
         return say_error(&error);
     int status = 0;
     if (to_stdout)
-        report_print(stdout, &overview, directory);
+        report_print(stdout, &overview);
     else
         status = save(&overview, directory);
     overview_free(&overview);

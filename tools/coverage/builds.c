@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "fuzz/store/edge_file.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -55,87 +53,13 @@ int builds_adopt(struct program *program, struct module *foreign, struct module 
     return code;
 }
 
-/* Where no fingerprint is stored, the time of the file's last change tells, which neither a copy
- * nor touch can set back. */
-static bool is_older(const char *path, uint64_t unix_time)
+int builds_open_stored(struct program *program, const struct edge_file_module *stored,
+                       struct module **module, struct error *error)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && (uint64_t)status.st_ctime < unix_time;
-}
-
-static int open_stored(struct program *program, const struct edge_file_module *stored,
-                       const struct instance *instance, struct module **module, struct error *error)
-{
-    struct error cause;
-    int code =
-        stored->is_unpacked && stored->fingerprint
-            ? add_unpacked(program, stored->fingerprint, stored->path, stored->path, module, &cause)
-            : open_build(program, stored->path, module, &cause);
-    if (code)
-        return error_set(error, code, "A module is left out of the stored coverage: %s",
-                         cause.message);
-    if (stored->fingerprint && stored->fingerprint != module_fingerprint(*module))
-        return error_set(error, -ESTALE, "%s has changed since its coverage was stored",
-                         stored->path);
-    if (!stored->fingerprint && !is_older(stored->path, instance->stats.start_time))
-        return error_set(error, -ESTALE, "%s may have changed since its coverage was stored",
-                         stored->path);
-    return 0;
-}
-
-static location relocate(struct module *const *modules, location place)
-{
-    return location_make(modules[location_module(place)]->index, location_address(place));
-}
-
-/* An edge from another build rarely starts at a branch that can go there. */
-static bool fits(const struct program *program, struct edge edge)
-{
-    const struct module *module = program_module(program, location_module(edge.branch));
-    uint64_t address = location_address(edge.branch);
-    struct flow flow;
-    if (!instruction_flow(&flow, module_bytes(module, address), address))
-        return false;
-    if (flow.kind == FLOW_CONDITIONAL)
-        return edge.destination == location_make(module->index, flow.target) ||
-               edge.destination == location_make(module->index, flow.next);
-    return flow.kind == FLOW_INDIRECT_JUMP || flow.kind == FLOW_INDIRECT_CALL;
-}
-
-/* Give the edges of `file` the locations of `program`. */
-static int take_over(struct edge_file *file, struct program *program,
-                     const struct instance *instance, struct error *error)
-{
-    AUTO_FREE struct module **modules = alloc_zeroed(file->modules.count + 1, sizeof *modules);
-    for (size_t i = 0; i < file->modules.count; i++) {
-        int code = open_stored(program, &file->modules.items[i], instance, &modules[i], error);
-        if (code)
-            return code;
-    }
-    array_each (stored, &file->edges) {
-        const struct edge_file_module *module =
-            &file->modules.items[location_module(stored->edge.branch)];
-        stored->edge = (struct edge){relocate(modules, stored->edge.branch),
-                                     relocate(modules, stored->edge.destination)};
-        if (!module->fingerprint && !fits(program, stored->edge))
-            return error_set(error, -ESTALE, "%s has changed since its coverage was stored",
-                             module->path);
-    }
-    return 0;
-}
-
-int builds_add_stored(struct covered *covered, const struct instance *instance, struct error *error)
-{
-    struct edge_file file = {0};
-    int code = edge_file_read(&file, instance->directory, error);
-    if (code == -ENOENT || (!code && !file.edges.count))
-        code = error_set(error, -ENODATA, "%s has no stored coverage", instance->directory);
-    if (!code)
-        code = take_over(&file, covered->reach->program, instance, error);
-    for (size_t i = 0; !code && i < file.edges.count; i++)
-        covered_add(covered, file.edges.items[i].edge, file.edges.items[i].inputs);
-    edge_file_free(&file);
-    return code;
+    if (stored->is_unpacked && stored->fingerprint)
+        return add_unpacked(program, stored->fingerprint, stored->path, stored->path, module,
+                            error);
+    return open_build(program, stored->path, module, error);
 }
 
 static bool has_other_build(const struct covered *covered, const struct module *module)

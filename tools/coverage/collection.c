@@ -6,6 +6,7 @@
 
 #include "tools/coverage/builds.h"
 #include "tools/coverage/replay.h"
+#include "tools/coverage/stored.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -44,7 +45,7 @@ static bool is_same_command(const struct subject *a, const struct subject *b)
 
 static void add_instance(struct collection *collection, const struct instance *instance)
 {
-    struct subject *subject = subject_load(instance->directory, collection->overrides);
+    struct subject *subject = subject_load(instance, collection->overrides);
     struct group *group = collection->groups.items;
     size_t index = 0;
     while (index < collection->groups.count && !is_same_command(group[index].subject, subject))
@@ -73,12 +74,8 @@ int collection_open(struct collection *collection, struct error *error)
     int code = instances_read(&collection->instances, collection->path, error);
     if (code == -ENOENT || code == -ENOTDIR)
         return open_corpus(collection, error);
-    /* An afl-fuzz beside our instances runs another build, and they import what it finds. */
-    bool any_ours = false;
     array_each (instance, &collection->instances)
-        any_ours |= instance->stats.format_version > 0;
-    array_each (instance, &collection->instances)
-        if (instance->stats.format_version || !any_ours)
+        if (stored_counts(&collection->instances, instance))
             add_instance(collection, instance);
     return code;
 }
@@ -95,42 +92,12 @@ void collection_free(struct collection *collection)
     covered_free(&collection->covered);
 }
 
-void collection_move(struct collection *collection, const struct subject *subject)
+void collection_move(struct collection *collection, struct subject *subject)
 {
     array_each (group, &collection->groups)
         group->subject = subject;
     collection->is_moved = true;
     covered_free(&collection->covered);
-}
-
-static bool has_unpacked_code(const struct covered *covered)
-{
-    const struct program *program = covered->reach->program;
-    for (uint32_t i = 0; i < program_module_count(program); i++)
-        if (table_find(&covered->modules, i) && program_module(program, i)->unpacked)
-            return true;
-    return false;
-}
-
-/* Adds nothing unless the edges of all instances serve. A link may have been turned to another
- * build while the files that they name have stayed, which only a run shows. */
-static int take_stored(struct covered *covered, const struct group *group,
-                       const struct covered *start_up, struct error *error)
-{
-    struct covered stored = {covered->reach};
-    int code = 0;
-    array_each (instance, &group->instances)
-        code = code ?: builds_add_stored(&stored, *instance, error);
-    if (!code && !builds_comparable(start_up, &stored))
-        code = error_set(error, -ESTALE,
-                         "The command runs another program or library than when its coverage was "
-                         "stored");
-    if (!code && !start_up->edges.count && has_unpacked_code(&stored))
-        code = error_set(error, -ESTALE, "A packed program has to run before its build is known");
-    if (!code)
-        covered_join(covered, &stored);
-    covered_free(&stored);
-    return code;
 }
 
 /* Instances hold copies of each other's inputs. */
@@ -187,22 +154,45 @@ static int measure_again(struct collection *collection, struct group *group, con
     int code = run_group(collection, group, &cause);
     if (code)
         return error_set(error, code,
-                         "%s, and the queue cannot be run again: %s. To measure it with a program "
+                         "%s. The queue cannot be run again: %s. To measure it with a program "
                          "of your choice: slime-pt coverage DIR -- TARGET [ARGUMENT...]",
                          reason, cause.message);
     notes_say(&collection->notes, "%s. The queue was run again, on the present build", reason);
     return 0;
 }
 
+static bool has_unpacked_code(const struct covered *covered)
+{
+    const struct program *program = covered->reach->program;
+    for (uint32_t i = 0; i < program_module_count(program); i++)
+        if (table_find(&covered->modules, i) && program_module(program, i)->unpacked)
+            return true;
+    return false;
+}
+
+/* Why the stored edges do not serve, or NULL. `start_up` has those of the present command. */
+static const char *find_objection(const struct stored *stored, const struct covered *start_up)
+{
+    if (stored->problems.count)
+        return stored->problems.items[0];
+    if (!builds_comparable(start_up, &stored->covered))
+        return "The command runs another program or library than when its coverage was stored";
+    if (!start_up->edges.count && has_unpacked_code(&stored->covered))
+        return "A packed program has to run before its build is known";
+    return NULL;
+}
+
 static int measure_inputs(struct collection *collection, struct group *group,
-                          const struct covered *start_up, struct error *error)
+                          const struct stored *stored, const struct covered *start_up,
+                          struct error *error)
 {
     if (collection->is_moved)
-        return group->files.count ? run_group(collection, group, error) : 0;
-    struct error reason;
-    if (take_stored(&collection->covered, group, start_up, &reason) == 0 || !group->files.count)
-        return 0;
-    return measure_again(collection, group, reason.message, error);
+        return run_group(collection, group, error);
+    const char *objection = find_objection(stored, start_up);
+    if (objection)
+        return measure_again(collection, group, objection, error);
+    covered_join(&collection->covered, &stored->covered);
+    return 0;
 }
 
 static void add_start_up(void *context, const struct listed_input *file, struct hits hits)
@@ -213,21 +203,60 @@ static void add_start_up(void *context, const struct listed_input *file, struct 
         covered_add(covered, program_edge(covered->reach->program, hits.items[i].id), 0);
 }
 
-static int measure_group(struct collection *collection, struct group *group, struct error *error)
+static int run_start_up(struct covered *start_up, const struct group *group, struct error *error)
+{
+    if (!group->subject)
+        return error_set(error, -ENOENT, NO_COMMAND);
+    struct program *program = start_up->reach->program;
+    return replay_from_start(
+        &(struct replay){group->subject, &group->files, program, add_start_up, start_up}, error);
+}
+
+/* Start the target, and run the inputs too unless the stored edges are of what has started. */
+static int measure_with_start(struct collection *collection, struct group *group,
+                              const struct stored *stored, struct error *error)
 {
     struct covered start_up = {collection->covered.reach};
-    struct replay replay = {group->subject, &group->files, start_up.reach->program, add_start_up,
-                            &start_up};
-    struct error cause = {NO_COMMAND};
-    bool failed = group->files.count && (!group->subject || replay_from_start(&replay, &cause));
-    int code = measure_inputs(collection, group, &start_up, error);
-    if (!code && failed)
+    struct error cause;
+    int failure = run_start_up(&start_up, group, &cause);
+    int code = failure == -EINTR ? error_set(error, failure, "%s", cause.message)
+                                 : measure_inputs(collection, group, stored, &start_up, error);
+    bool has_stored_start = stored->has_start_up && !find_objection(stored, &start_up);
+    if (!code && failure && !has_stored_start)
         notes_say(&collection->notes,
                   "Code that runs only before the target turns to its input counts as not reached, "
                   "since the target could not be started: %s",
                   cause.message);
     covered_join(&collection->covered, &start_up);
     covered_free(&start_up);
+    return code;
+}
+
+/* Only a start shows what a script, a packed program or a link to another file runs today. */
+static bool names_stored_program(const struct subject *subject, const struct covered *covered)
+{
+    AUTO_FREE char *path = subject ? subject_program(subject) : NULL;
+    const struct program *program = covered->reach->program;
+    for (uint32_t i = 0; path && i < program_module_count(program); i++)
+        if (table_find(&covered->modules, i) && strcmp(program_module(program, i)->path, path) == 0)
+            return !has_unpacked_code(covered);
+    return false;
+}
+
+static int measure_group(struct collection *collection, struct group *group, struct error *error)
+{
+    struct stored stored = {{collection->covered.reach}};
+    array_each (instance, &group->instances)
+        if (!collection->is_moved)
+            stored_add(&stored, *instance);
+    int code = 0;
+    bool suffices = stored.has_start_up && !stored.problems.count &&
+                    names_stored_program(group->subject, &stored.covered);
+    if (suffices || !group->files.count)
+        covered_join(&collection->covered, &stored.covered);
+    else
+        code = measure_with_start(collection, group, &stored, error);
+    stored_free(&stored);
     return code;
 }
 

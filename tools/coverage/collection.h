@@ -1,15 +1,16 @@
 /* collection.h: the inputs of a campaign or a corpus, and all that they cover.
  *
  * A campaign's stored edges are used if they belong to the present build; otherwise its queue runs
- * again. One more run adds what the target does before it turns to its input. */
+ * again. One more run adds what the target does before it turns to its input, unless the campaign
+ * has stored that too. */
 #pragma once
 #include "props/covered.h"
 #include "tools/coverage/subject.h"
 
 /* Inputs that run under one command. */
 struct group {
-    const struct subject *subject; /* NULL if it is not known */
-    struct subject *loaded;        /* the same if the group owns it, or NULL */
+    struct subject *subject; /* NULL if it is not known */
+    struct subject *loaded;  /* the same if the group owns it, or NULL */
     ARRAY(const struct instance *) instances;
     input_list files; /* with absolute paths */
 };
@@ -31,7 +32,7 @@ int collection_open(struct collection *collection, struct error *error);
 void collection_free(struct collection *collection);
 
 /* Let all inputs run under `subject`, which is borrowed, and forget what is known. */
-void collection_move(struct collection *collection, const struct subject *subject);
+void collection_move(struct collection *collection, struct subject *subject);
 
 /* Fill `covered` and infer its code. */
 int collection_measure(struct collection *collection, struct error *error);

@@ -4,6 +4,7 @@
 
 #include "tools/coverage/goal.h"
 #include "tools/coverage/replay.h"
+#include "tools/text/say.h"
 #include "util/alloc.h"
 
 struct search {
@@ -55,8 +56,8 @@ static void judge(void *context, const struct listed_input *file, struct hits hi
     array_free(&edges);
 }
 
-static int search_files(struct search *search, const struct subject *subject,
-                        const input_list *files, name_list *paths, struct error *error)
+static int search_files(struct search *search, struct subject *subject, const input_list *files,
+                        name_list *paths, struct error *error)
 {
     if (!subject)
         return error_set(error, -ENOENT,
@@ -66,10 +67,14 @@ static int search_files(struct search *search, const struct subject *subject,
     search->reaches = reaches;
     struct replay replay = {subject, files, search->covered->reach->program, keep_whole_run,
                             search};
-    /* A failure has been told when the collection was measured. */
-    replay_from_start(&replay, error);
+    struct error cause;
+    int failure = replay_from_start(&replay, &cause);
     replay.handler = judge;
-    int code = replay_all(&replay, error);
+    int code = failure == -EINTR ? error_set(error, failure, "%s", cause.message)
+                                 : replay_all(&replay, error);
+    if (failure && !code)
+        say_note("what runs before the target turns to its input is not searched: %s",
+                 cause.message);
     for (size_t i = 0; i < files->count; i++)
         if (reaches[i])
             array_push(paths, alloc_format("%s", files->items[i].path));

@@ -2,6 +2,7 @@
 
 #include "fuzz/run/chances.h"
 #include "fuzz/run/run_files.h"
+#include "fuzz/start_up.h"
 #include "tools/coverage/builds.h"
 #include "tools/runner/runner.h"
 #include "tools/runner/stop.h"
@@ -106,11 +107,9 @@ static int run_all(struct runs *runs, struct bytes sample, struct error *error)
 
 static int run_from_start(struct runs *runs, struct bytes sample, struct error *error)
 {
-    static const struct mode early = {"program-start", "", .forks = true,
-                                      .snapshot = SNAPSHOT_READER_START};
     const struct listed_input *first = runs->replay->files->items;
     const struct target_options *options = &runs->replay->subject->options;
-    int code = runner_open_in(&runs->runner, &early, options, sample,
+    int code = runner_open_in(&runs->runner, start_up_mode(), options, sample,
                               options->chance ?: first->chance, &(struct notes){0}, error);
     runs->runner.rig.target.lingers = true; /* the start-up is over once it can only wait */
     return code ? code : run_file(runs, first, error);

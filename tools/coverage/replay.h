@@ -7,7 +7,7 @@
 typedef void replay_handler(void *context, const struct listed_input *file, struct hits hits);
 
 struct replay {
-    const struct subject *subject;
+    struct subject *subject;
     const input_list *files; /* with absolute paths; not empty */
     struct program *program;
     replay_handler *handler;

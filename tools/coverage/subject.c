@@ -1,9 +1,11 @@
 #include "tools/coverage/subject.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "forkserver/sandbox/sandbox.h"
 #include "fuzz/crash/shell_words.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -67,22 +69,9 @@ static void read_setup(struct subject *subject, const char *instance_directory)
     }
 }
 
-int subject_visit(const struct subject *subject, subject_work *work, void *context,
-                  struct error *error)
-{
-    if (subject->failure)
-        return error_set(error, subject->failure, "%s", subject->cause.message);
-    AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
-    if (here < 0 || (subject->directory && chdir(subject->directory)))
-        return error_system(error, "cannot run the target in %s", subject->directory ?: ".");
-    int code = work(context, error);
-    return fchdir(here) ? error_system(error, "cannot return to the working directory") : code;
-}
-
 /* The options are to see the campaign's AFL_* variables in place of ours. */
-static int finish_options(void *context, struct error *error)
+static int finish_options(struct subject *subject, struct error *error)
 {
-    struct subject *subject = context;
     word_list seen = {0};
     array_each (variable, &subject->variables) {
         if (strncmp(*variable, "LD_", 3) == 0 && strchr(*variable, '='))
@@ -101,6 +90,65 @@ static int finish_options(void *context, struct error *error)
     return code;
 }
 
+static bool has_namespaces(void)
+{
+    enum confinement kind;
+    sandbox_probe(&kind, &(struct error){0});
+    return kind == CONFINEMENT_NAMESPACES;
+}
+
+/* Unless the sandbox gives each a view of its own, two targets would write one file. */
+static bool would_share_input(const struct subject *subject)
+{
+    const struct target *target = &subject->options.target;
+    if (!subject->is_running || !subject->input_file ||
+        strcmp(target->input_file, subject->input_file) != 0)
+        return false;
+    return target->unconfined || (target->input_file[0] == '/' && !has_namespaces());
+}
+
+/* This may start the target, as for --entry. */
+static int prepare(struct subject *subject, struct error *error)
+{
+    if (would_share_input(subject))
+        return error_set(error, -EBUSY,
+                         "the running campaign keeps its input at %s, which a second run would "
+                         "overwrite; stop it first",
+                         subject->input_file);
+    return finish_options(subject, error);
+}
+
+static int work_here(struct subject *subject, subject_work *work, void *context,
+                     struct error *error)
+{
+    if (subject->stored && !subject->is_prepared)
+        subject->failure = prepare(subject, &subject->cause);
+    subject->is_prepared = true;
+    if (subject->failure)
+        return error_set(error, subject->failure, "%s", subject->cause.message);
+    return work(context, error);
+}
+
+int subject_visit(struct subject *subject, subject_work *work, void *context, struct error *error)
+{
+    AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
+    if (here < 0 || (subject->directory && chdir(subject->directory)))
+        return error_system(error, "cannot run the target in %s", subject->directory ?: ".");
+    int code = work_here(subject, work, context, error);
+    return fchdir(here) ? error_system(error, "cannot return to the working directory") : code;
+}
+
+char *subject_program(const struct subject *subject)
+{
+    const char *name = subject->options.target.argv[0];
+    AUTO_FREE char *path = NULL;
+    if (!strchr(name, '/'))
+        path = command_search_path(name);
+    else if (*name != '/' && subject->directory)
+        path = alloc_format("%s/%s", subject->directory, name);
+    return realpath(path ?: name, NULL);
+}
+
 /* For --entry: the input with which the campaign's program came to the function, if it needed
  * one. */
 static void find_first_input(struct subject *subject, const char *instance_directory)
@@ -112,15 +160,16 @@ static void find_first_input(struct subject *subject, const char *instance_direc
     subject->options.entry.inputs = shell_words_terminated(&subject->first_inputs);
 }
 
-struct subject *subject_load(const char *instance_directory, const char *const *overrides)
+struct subject *subject_load(const struct instance *instance, const char *const *overrides)
 {
-    struct instance_target *stored = instance_read_target(instance_directory);
+    struct instance_target *stored = instance_read_target(instance->directory);
     if (!stored)
         return NULL;
     struct subject *subject = alloc_zeroed(1, sizeof *subject);
     subject->stored = stored;
     subject->directory = access(stored->working_directory, X_OK) ? NULL : stored->working_directory;
-    read_setup(subject, instance_directory);
+    subject->is_running = instance->stats.running;
+    read_setup(subject, instance->directory);
 
     struct target_options *options = &subject->options;
     const struct flag *flags = target_options_group(options).flags;
@@ -132,11 +181,11 @@ struct subject *subject_load(const char *instance_directory, const char *const *
     options->tracer = TRACER_AUTO;
     options->chance = CHANCE_REAL;
     subject->was_unconfined = options->target.unconfined;
+    subject->input_file = options->target.input_file;
     options->target.unconfined = false;
     apply_flags(flags, overrides, count_words(overrides));
 
-    find_first_input(subject, instance_directory);
-    subject->failure = subject_visit(subject, finish_options, subject, &subject->cause);
+    find_first_input(subject, instance->directory);
     return subject;
 }
 

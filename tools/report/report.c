@@ -192,14 +192,14 @@ static void print_instances(FILE *out, const instance_list *instances)
     html_print(out, "</table></div>\n");
 }
 
-void report_print(FILE *out, const struct overview *overview, const char *directory)
+void report_print(FILE *out, const struct overview *overview)
 {
     print_head(out, overview);
     print_summary(out, &overview->totals);
     report_bug_table(out, overview);
     print_charts(out, overview);
     report_bugs(out, overview);
-    report_coverage(out, directory);
+    report_coverage(out, &overview->instances);
     print_properties(out, &overview->totals);
     print_instances(out, &overview->instances);
     html_print(out, "</html>\n");

@@ -4,5 +4,4 @@
 
 #include "tools/summary/overview.h"
 
-/* `overview` is of `directory`. */
-void report_print(FILE *out, const struct overview *overview, const char *directory);
+void report_print(FILE *out, const struct overview *overview);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tools/coverage/collection.h"
 #include "tools/coverage/ranking.h"
+#include "tools/coverage/stored.h"
 #include "tools/report/html.h"
 #include "tools/text/place.h"
 #include "tools/text/progress.h"
@@ -141,11 +141,12 @@ static void print_stuck(FILE *out, const struct coverage *coverage)
         print_stuck_branch(out, coverage->covered->reach->program, &coverage->stuck.items[i], !i);
 }
 
-static void print_coverage(FILE *out, const struct covered *covered)
+static void print_coverage(FILE *out, struct covered *covered)
 {
     const struct covered nothing = {0};
     struct progress_timer timer;
     progress_timer_start(&timer, "Disassembling");
+    covered_infer(covered);
     struct coverage coverage = coverage_compute(covered, &nothing);
     AUTO_FREE char *idle = coverage_drop_idle(&coverage);
     print_modules(out, &coverage);
@@ -162,27 +163,40 @@ static void print_coverage(FILE *out, const struct covered *covered)
     coverage_free(&coverage);
 }
 
-static void print_note(void *out, const char *line)
+static void print_note(FILE *out, const char *line)
 {
     say_note("%s", line);
     html_print(out, "<p class=advice>%s</p>", line);
 }
 
-void report_coverage(FILE *out, const char *directory)
+static void print_caveats(FILE *out, const struct stored *stored)
+{
+    array_each (problem, &stored->problems)
+        print_note(out, *problem);
+    if (stored->problems.count)
+        print_note(out, "To measure the queue on the present build, resume the campaign or run "
+                        "`slime-pt coverage`");
+    if (stored->covered.edges.count && !stored->has_start_up)
+        html_print(out, "<p class=advice>The campaign has not measured the target's start-up, so "
+                        "code that runs only before it turns to its input counts as not reached. "
+                        "<code>slime-pt coverage</code> includes that.</p>");
+}
+
+void report_coverage(FILE *out, const instance_list *instances)
 {
     html_print(out, "<h2 id=coverage>Coverage</h2><p>What the inputs in the queue reach. Addresses "
                     "are those that <code>objdump -d</code> shows.</p>");
     struct reach reach = {program_create(NULL)};
-    struct collection collection = {
-        directory, (const char *[]){NULL}, {print_note, out}, .covered = {&reach}};
-    struct error error;
-    if (collection_open(&collection, &error) || collection_measure(&collection, &error))
-        notes_say(&collection.notes, "No coverage is shown. %s", error.message);
-    else if (!collection.covered.edges.count)
-        html_print(out, "<p>No coverage has been recorded.</p>");
+    struct stored stored = {{&reach}};
+    array_each (instance, instances)
+        if (stored_counts(instances, instance))
+            stored_add(&stored, instance);
+    print_caveats(out, &stored);
+    if (stored.covered.edges.count)
+        print_coverage(out, &stored.covered);
     else
-        print_coverage(out, &collection.covered);
-    collection_free(&collection);
+        html_print(out, "<p>No coverage is shown.</p>");
+    stored_free(&stored);
     reach_free(&reach);
     program_destroy(reach.program);
 }

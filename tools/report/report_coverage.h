@@ -2,6 +2,7 @@
 #pragma once
 #include <stdio.h>
 
-/* Measures the campaign in `directory` as `slime-pt coverage` does. If that cannot be done, the
- * page says why, and has no figures. */
-void report_coverage(FILE *out, const char *directory);
+#include "fuzz/store/instances.h"
+
+/* From what the instances have stored; nothing is run. The page names what it has to leave out. */
+void report_coverage(FILE *out, const instance_list *instances);
