@@ -10,41 +10,22 @@
 #define CALL      0xe8
 #define CALL_SIZE 5
 
-/* None of these is a function that a program may define for itself. */
-static const char *const runtime_prefixes[] = {"__interceptor_",
-                                               "___interceptor_",
-                                               "_ZN11__sanitizer",
-                                               "_ZN6__asan",
-                                               "_ZN6__msan",
-                                               "_ZN6__tsan",
-                                               "_ZN6__lsan",
-                                               "_ZN7__ubsan",
-                                               "_ZN6fuzzer",
-                                               "__sanitizer_syscall_",
-                                               "__sanitizer_get_",
-                                               "__sanitizer_set_",
-                                               "__sanitizer_print_",
-                                               "__asan_report_",
-                                               "__asan_stack_",
-                                               "__asan_poison_",
-                                               "__asan_mem",
-                                               "__asan_init",
-                                               "__msan_warning",
-                                               "__msan_mem",
-                                               "__tsan_func_",
-                                               "__tsan_read",
-                                               "__tsan_write",
-                                               "__ubsan_handle_",
-                                               NULL};
+#define LIBFUZZER "_ZN6fuzzer" /* a program may have a namespace of that name too */
+
+/* clang-format off */
+/* None of the others is a function that a program may define for itself. */
+static const char *const runtime_prefixes[] = {
+    LIBFUZZER, "__interceptor_", "___interceptor_", "_ZN11__sanitizer", "_ZN6__asan", "_ZN6__msan",
+    "_ZN6__tsan", "_ZN6__lsan", "_ZN7__ubsan", "__sanitizer_syscall_", "__sanitizer_get_",
+    "__sanitizer_set_", "__sanitizer_print_", "__sanitizer_cov_pcs_init", "__asan_report_",
+    "__asan_stack_", "__asan_poison_", "__asan_mem", "__asan_init", "__msan_warning", "__msan_mem",
+    "__tsan_func_", "__tsan_read", "__tsan_write", "__ubsan_handle_", NULL};
 
 /* Code that calls one of these has been instrumented, so it is the program's. */
-static const char *const check_prefixes[] = {"__asan_report_load",
-                                             "__asan_report_store",
-                                             "__msan_warning",
-                                             "__tsan_func_entry",
-                                             "__ubsan_handle_",
-                                             "__sanitizer_cov_trace_",
-                                             NULL};
+static const char *const check_prefixes[] = {
+    "__asan_report_load", "__asan_report_store", "__msan_warning", "__tsan_func_entry",
+    "__ubsan_handle_", "__sanitizer_cov_trace_", NULL};
+/* clang-format on */
 
 struct survey {
     symbol_list known;
@@ -84,6 +65,14 @@ static bool is_instrumented(const struct module *module, const struct survey *su
     return false;
 }
 
+static bool is_programs_own(const struct module *module, const struct survey *survey,
+                            const struct symbol *symbol)
+{
+    return strncmp(symbol->name, LIBFUZZER, strlen(LIBFUZZER)) == 0 &&
+           (!survey->checks.count ||
+            is_instrumented(module, survey, symbol->start, symbol->start + symbol->size));
+}
+
 static void index_runtimes(const struct module *module)
 {
     symbol_list *spans = &module->symbols->runtimes;
@@ -92,6 +81,8 @@ static void index_runtimes(const struct module *module)
     symbols_each(module, note_symbol, &survey);
     array_sort(survey.known.items, survey.known.count, sizeof *survey.known.items);
     array_each (next, &survey.known) {
+        if (is_programs_own(module, &survey, next))
+            continue;
         struct symbol *last = spans->count ? &spans->items[spans->count - 1] : NULL;
         uint64_t end = last ? last->start + last->size : 0;
         bool joins =

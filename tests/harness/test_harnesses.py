@@ -44,6 +44,13 @@ def test_every_executor_ends_runs_alike(slime, build, tmp_path, kind):
     assert 2 < len(maps[0]) < 30  # none of libFuzzer or the sanitizer
 
 
+def test_stripping_changes_no_edge(slime, build, tmp_path):
+    [path] = write_inputs(tmp_path / "inputs", ["Kabcd"])
+    whole, stripped = (showmap(slime, path, "--", make(build, "record.c", kind)).edges
+                       for kind in ("libfuzzer", "stripped"))
+    assert len(whole) == len(stripped)
+
+
 @pytest.mark.parametrize("kind", ["afl", *wide("libfuzzer", "library")])
 @pytest.mark.parametrize("content, fault", [
     (b"Eab", "heap-buffer-overflow-read"), (b"Wab", "heap-buffer-overflow-write")])

@@ -6,7 +6,8 @@
 
 static volatile int *table;
 
-namespace format {
+namespace format
+{
 __attribute__((noinline, used)) int parse(const char *text, size_t size, const volatile int *limit)
 {
     if (size && text[0] == 'T')
