@@ -229,7 +229,8 @@ static int audit(struct visitor *visitor, size_t index, const struct run_result 
     struct origin origin = origin_here(visitor, "havoc", 0);
     int code = intake_audit(visitor->intake, executor_batch_input(visitor->executor, index), result,
                             &origin, error);
-    budget_spend(&visitor->audits, now, clock_ns());
+    budget_spend(&visitor->audits, now,
+                 now + novelty_fresh_cost(visitor->queue->novelty, clock_ns() - now));
     return MIN(code, 0);
 }
 

@@ -22,6 +22,8 @@
 /* A new worker costs as much as a thousand calls of a function. So once this many fresh runs have
  * agreed, and until one does not, a call that is new gets one only as time allows. */
 #define AGREEMENTS_FOR_TRUST 16
+/* And the calls that follow lose this many times the fresh run's time, to faults and scans. */
+#define WARMING_UP 10
 
 typedef ARRAY(struct hit) hit_array;
 
@@ -175,11 +177,20 @@ static void judge(const struct novelty *novelty, struct assessment *assessment)
     }
 }
 
+static bool runs_are_calls(const struct novelty *novelty)
+{
+    return executor_point(novelty->executor)->route->kind == ROUTE_FUNCTION;
+}
+
+uint64_t novelty_fresh_cost(const struct novelty *novelty, uint64_t ns)
+{
+    return runs_are_calls(novelty) ? ns * WARMING_UP : ns;
+}
+
 static bool can_do_without_fresh_run(struct novelty *novelty, uint64_t now)
 {
-    return executor_point(novelty->executor)->route->kind == ROUTE_FUNCTION && !novelty->in_doubt &&
-           !novelty->suspicion && novelty->agreements >= AGREEMENTS_FOR_TRUST &&
-           !budget_allows(&novelty->fresh_runs, now);
+    return runs_are_calls(novelty) && !novelty->in_doubt && !novelty->suspicion &&
+           novelty->agreements >= AGREEMENTS_FOR_TRUST && !budget_allows(&novelty->fresh_runs, now);
 }
 
 int novelty_examine(struct novelty *novelty, struct bytes input, const struct run_result *first,
@@ -199,7 +210,8 @@ int novelty_examine(struct novelty *novelty, struct bytes input, const struct ru
     bool is_due = scrutiny == SCRUTINY_IF_NEW && !can_do_without_fresh_run(novelty, started);
     if (scrutiny == SCRUTINY_FRESH || (assessment->result.novel && (is_due || differs))) {
         code = run_fresh(novelty, input, first, assessment, error);
-        budget_spend(&novelty->fresh_runs, started, clock_ns());
+        budget_spend(&novelty->fresh_runs, started,
+                     started + novelty_fresh_cost(novelty, clock_ns() - started));
         if (!code && assessment->result.outcome == novelty->wanted)
             judge(novelty, assessment);
     }

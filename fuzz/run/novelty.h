@@ -55,3 +55,6 @@ const struct novelty_totals *novelty_totals(const struct novelty *novelty);
 
 /* For each of `*count` edge ids, how many inputs in the queue take it. */
 const uint32_t *novelty_inputs(const struct novelty *novelty, size_t *count);
+
+/* What a fresh run that has taken `ns` costs the campaign in all. */
+uint64_t novelty_fresh_cost(const struct novelty *novelty, uint64_t ns);
