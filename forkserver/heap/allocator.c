@@ -83,7 +83,7 @@ static void check_canaries(const struct arena_block *block)
 static void *allocate_checked(size_t size, size_t alignment, uint64_t caller)
 {
     if (!is_open() || size > SIZE_LIMIT || alignment > ARENA_PAGE ||
-        arena->blocks_live >= LIVE_LIMIT)
+        arena->blocks_live >= LIVE_LIMIT || size < arena->least_size)
         return NULL;
     uint64_t span = ROUND_UP(size, alignment), bytes = ROUND_UP(span, ARENA_PAGE);
     uint64_t pages = bytes / ARENA_PAGE + 1, page = atomic_fetch_add(&arena->pages_used, pages);

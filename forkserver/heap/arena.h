@@ -45,6 +45,7 @@ enum arena_fault {
 struct arena {
     uint64_t fault, fault_address;
     _Atomic uint64_t pages_used, blocks_live;
+    uint64_t least_size; /* smaller blocks go unchecked; only the fuzzer sets it */
     struct arena_block blocks[ARENA_PAGES]; /* by the page in which they start */
 };
 
