@@ -6,6 +6,7 @@
 #include "fuzz/monitor/learning.h"
 #include "fuzz/sources/import.h"
 #include "fuzz/sources/reroll.h"
+#include "fuzz/start_up.h"
 #include "fuzz/visit.h"
 #include "util/alloc.h"
 
@@ -20,6 +21,7 @@ struct session {
     struct import import;
     struct reroll reroll;
     struct visitor visitor;
+    struct start_up start_up;
 };
 
 static void open_monitor(struct session *session)
@@ -131,6 +133,9 @@ static int start(struct session *session, const struct session_end *last, struct
         return code;
     open_visitor(session, &rng);
     open_reroll(session, rng_next(&rng));
+    session->start_up = (struct start_up){&session->engine.rig, &session->records.output,
+                                          &session->records.account};
+    start_up_open(&session->start_up);
     if (session->records.before.format_version)
         learning_restore(session->records.output.directory, session->judges.queue.sched,
                          &session->mopt, &options->notes);
@@ -147,6 +152,7 @@ static int fuzz(struct session *session, struct error *error)
             (code = monitor_tick(&session->monitor, error)) ||
             (code = referee_work(&session->judges.referee, error)))
             return code;
+        start_up_store_if_due(&session->start_up);
         if (session->options->limits.first_visit) {
             session->monitor.ending = ENDING_VISIT;
             return -EINTR;
@@ -165,6 +171,8 @@ static int finish(struct session *session, int code, struct error *error)
             code = intake_finish(session->judges.intake, error);
         if (!code && session->options->final_sync)
             code = import_now(&session->import, error);
+        if (!code)
+            start_up_store_if_due(&session->start_up);
     }
     if (code && code != -EINTR) {
         monitor_finish(&session->monitor, &(struct error){0});
