@@ -21,9 +21,8 @@ struct waiting {
 
 struct inference {
     struct executed *executed;
-    struct reach *reach;
+    struct traced_code traced;
     struct table branches; /* those with an edge */
-    struct table modules;  /* the same */
     struct table followed; /* the stretches that ran, by their start */
     struct table returned; /* functions */
     ARRAY(struct fact) open;
@@ -31,19 +30,9 @@ struct inference {
     struct table first_waiting; /* by function: an index plus one */
 };
 
-/* A module without edges may not have been traced, so nothing is known of what happens in it. */
-static struct stretch read_stretch(const struct inference *inference, location start)
-{
-    struct stretch stretch = stretch_read(inference->reach, start);
-    uint32_t module = location_module(stretch.target);
-    if (module != location_module(start) && !table_find(&inference->modules, module))
-        stretch.target = 0;
-    return stretch;
-}
-
 static struct extent function_around(const struct inference *inference, location place)
 {
-    struct code *code = reach_code(inference->reach, location_module(place));
+    struct code *code = reach_code(inference->traced.reach, location_module(place));
     return functions_find(code->functions, location_address(place));
 }
 
@@ -109,7 +98,7 @@ static void note_transfer(struct inference *inference, const struct stretch *fro
 static bool is_contradicted(const struct inference *inference, struct stretch stretch)
 {
     for (int i = 0; i < LOOK_AHEAD && stretch.target; i++)
-        stretch = read_stretch(inference, stretch.target);
+        stretch = stretch_read(&inference->traced, stretch.target);
     return stretch.ending == FLOW_CONDITIONAL && !table_find(&inference->branches, stretch.last);
 }
 
@@ -127,7 +116,7 @@ static void follow(struct inference *inference, const struct stretch *stretch)
         *table_slot(&inference->executed->chunks, at / 64) |= (uint64_t)1 << at % 64;
 
     location_list callbacks = {0};
-    stretch_callbacks(inference->reach, stretch, &callbacks);
+    stretch_callbacks(&inference->traced, stretch, &callbacks);
     learn_all(inference, &callbacks);
     bool has_edges = stretch->by_edge && table_find(&inference->branches, stretch->last);
     if (stretch->ending == FLOW_RETURN) {
@@ -151,7 +140,7 @@ static void settle(struct inference *inference)
         if (fact.kind == FACT_RETURNED) {
             note_return(inference, fact.place);
         } else if (!table_find(&inference->followed, fact.place)) {
-            struct stretch stretch = read_stretch(inference, fact.place);
+            struct stretch stretch = stretch_read(&inference->traced, fact.place);
             if (fact.kind == FACT_RAN || !is_contradicted(inference, stretch))
                 follow(inference, &stretch);
         }
@@ -176,12 +165,12 @@ static const struct block *only_predecessor(const struct graph *graph, const str
 static void trace_back(struct inference *inference, location branch)
 {
     uint32_t module = location_module(branch);
-    const struct graph *graph = reach_graph(inference->reach, branch);
+    const struct graph *graph = reach_graph(inference->traced.reach, branch);
     const struct block *block = graph ? graph_find(graph, location_address(branch)) : NULL;
     learn(inference, (struct fact){FACT_RAN, branch});
     for (location last = branch; block && !executed_holds(inference->executed, last);) {
         for (location at = location_make(module, block->start); at <= last;
-             at = MAX(read_stretch(inference, at).end, at + 1))
+             at = MAX(stretch_read(&inference->traced, at).end, at + 1))
             learn(inference, (struct fact){FACT_RAN, at});
         settle(inference);
         block = only_predecessor(graph, block);
@@ -196,7 +185,7 @@ static void enter_function(struct inference *inference, location inside)
     location start = function_of(inference, inside);
     if (!location_address(start) || executed_holds(inference->executed, start))
         return;
-    const struct code *code = reach_code(inference->reach, location_module(start));
+    const struct code *code = reach_code(inference->traced.reach, location_module(start));
     if (eh_frame_at(code->unwind_tables, location_address(start)) <= STACK_FRAME_EMPTY)
         learn(inference, (struct fact){FACT_LED_TO, start});
     settle(inference);
@@ -207,20 +196,21 @@ static void enter_modules(struct inference *inference, const edge_list *edges)
     location_list entries = {0};
     array_each (edge, edges) {
         uint32_t module = location_module(edge->branch);
-        if (!table_find(&inference->modules, module))
-            stretch_module_entries(program_module(inference->reach->program, module), &entries);
-        table_slot(&inference->modules, module);
+        if (!table_find(&inference->traced.modules, module))
+            stretch_module_entries(program_module(inference->traced.reach->program, module),
+                                   &entries);
+        table_slot(&inference->traced.modules, module);
     }
     learn_all(inference, &entries);
 }
 
 void executed_infer(struct executed *executed, struct reach *reach, const edge_list *edges)
 {
-    struct inference inference = {executed, reach};
+    struct inference inference = {executed, {reach}};
     array_each (edge, edges) {
         table_slot(&inference.branches, edge->branch);
         learn(&inference, (struct fact){FACT_RAN, edge->destination});
-        struct stretch branch = stretch_read(reach, edge->branch);
+        struct stretch branch = stretch_read(&inference.traced, edge->branch);
         note_transfer(&inference, &branch, edge->destination);
     }
     enter_modules(&inference, edges);
@@ -231,7 +221,7 @@ void executed_infer(struct executed *executed, struct reach *reach, const edge_l
             trace_back(&inference, edge->branch);
     }
     table_free(&inference.branches);
-    table_free(&inference.modules);
+    table_free(&inference.traced.modules);
     table_free(&inference.followed);
     table_free(&inference.returned);
     table_free(&inference.first_waiting);

@@ -5,14 +5,37 @@
 
 #include "props/runtime_code.h"
 
-static location find_export(const struct program *program, const char *name)
+/* Two programs are never in one process. */
+static location find_export(const struct traced_code *traced, const struct module *importer,
+                            const char *name)
 {
+    const struct program *program = traced->reach->program;
     for (uint32_t i = 0; i < program_module_count(program); i++) {
-        uint64_t address = symbols_export(program_module(program, i), name);
+        const struct module *module = program_module(program, i);
+        if (!table_find(&traced->modules, i) ||
+            (module != importer && module_is_program(module) && module_is_program(importer)))
+            continue;
+        uint64_t address = symbols_export(module, name);
         if (address)
             return location_make(i, address);
     }
     return 0;
+}
+
+static bool is_among(const char *name, const char *const *names)
+{
+    for (; name && *names; names++)
+        if (strcmp(name, *names) == 0)
+            return true;
+    return false;
+}
+
+/* These come back only if they fail. */
+static bool replaces_program(const char *name)
+{
+    static const char *const names[] = {"execl",    "execle", "execlp",  "execv",   "execve",
+                                        "execveat", "execvp", "execvpe", "fexecve", NULL};
+    return is_among(name, names);
 }
 
 static bool is_runtime_code(const struct program *program, location place)
@@ -21,8 +44,8 @@ static bool is_runtime_code(const struct program *program, location place)
                               location_address(place));
 }
 
-static void find_target(struct reach *reach, struct code *code, const struct flow *flow,
-                        struct stretch *stretch)
+static void find_target(const struct traced_code *traced, struct code *code,
+                        const struct flow *flow, struct stretch *stretch)
 {
     struct callee callee = code_callee(code, flow);
     stretch->import = callee.name;
@@ -30,16 +53,17 @@ static void find_target(struct reach *reach, struct code *code, const struct flo
     if (callee.address && module_is_code(code->module, callee.address))
         stretch->target = location_make(code->module->index, callee.address);
     else if (callee.name)
-        stretch->target = find_export(reach->program, callee.name);
-    if (stretch->target && is_runtime_code(reach->program, stretch->target))
+        stretch->target = find_export(traced, code->module, callee.name);
+    if (stretch->target && is_runtime_code(traced->reach->program, stretch->target))
         stretch->target = 0;
-    stretch->comes_back = (callee.name || !stretch->target) && code_call_returns(code, flow);
+    stretch->comes_back = (callee.name || !stretch->target) && code_call_returns(code, flow) &&
+                          !replaces_program(callee.name);
 }
 
-struct stretch stretch_read(struct reach *reach, location start)
+struct stretch stretch_read(const struct traced_code *traced, location start)
 {
     uint32_t module = location_module(start);
-    struct code *code = reach_code(reach, module);
+    struct code *code = reach_code(traced->reach, module);
     struct stretch stretch = {start, start, start, FLOW_TRAP};
     struct flow flow;
     do {
@@ -54,37 +78,35 @@ struct stretch stretch_read(struct reach *reach, location start)
     stretch.by_edge = flow.kind == FLOW_CONDITIONAL;
     if (flow.kind == FLOW_JUMP || flow.kind == FLOW_INDIRECT_JUMP || flow.kind == FLOW_CALL ||
         flow.kind == FLOW_INDIRECT_CALL)
-        find_target(reach, code, &flow, &stretch);
+        find_target(traced, code, &flow, &stretch);
     return stretch;
 }
 
 static bool calls_back(const char *name)
 {
-    static const char *const names[] = {"__libc_start_main", "__cxa_atexit", "on_exit",
-                                        "pthread_create",    "pthread_once", "thrd_create",
-                                        "call_once",         "qsort",        "qsort_r",
-                                        "bsearch",           "lfind",        "lsearch",
-                                        "tsearch",           "tfind",        "twalk"};
-    for (size_t i = 0; name && i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
+    static const char *const names[] = {
+        "__libc_start_main", "__cxa_atexit", "on_exit",   "pthread_create",
+        "pthread_once",      "thrd_create",  "call_once", "qsort",
+        "qsort_r",           "bsearch",      "lfind",     "lsearch",
+        "tsearch",           "tfind",        "twalk",     NULL};
+    return is_among(name, names);
 }
 
 /* atexit() is a stub in the module itself, which jumps to the library. */
-static const char *import_behind(struct reach *reach, const struct stretch *stretch)
+static const char *import_behind(const struct traced_code *traced, const struct stretch *stretch)
 {
     if (!stretch->target)
         return stretch->import;
-    struct stretch stub = stretch_read(reach, stretch->target);
+    struct stretch stub = stretch_read(traced, stretch->target);
     return stub.ending == FLOW_JUMP || stub.ending == FLOW_INDIRECT_JUMP ? stub.import : NULL;
 }
 
-void stretch_callbacks(struct reach *reach, const struct stretch *stretch, location_list *list)
+void stretch_callbacks(const struct traced_code *traced, const struct stretch *stretch,
+                       location_list *list)
 {
-    if (!calls_back(import_behind(reach, stretch)))
+    if (!calls_back(import_behind(traced, stretch)))
         return;
-    struct code *code = reach_code(reach, location_module(stretch->start));
+    struct code *code = reach_code(traced->reach, location_module(stretch->start));
     struct instruction instruction;
     for (uint64_t at = location_address(stretch->start);
          at < location_address(stretch->last) && code_decode(code, at, &instruction);

@@ -2,6 +2,11 @@
 #pragma once
 #include "props/reach.h"
 
+struct traced_code {
+    struct reach *reach;
+    struct table modules; /* those with an edge; nothing is known of what happens in the others */
+};
+
 struct stretch {
     location start;
     location last, end; /* of its last instruction, and after that */
@@ -13,13 +18,14 @@ struct stretch {
 };
 
 /* The stretch at `start`, in a module of the program. Invalid code ends it like a trap. */
-struct stretch stretch_read(struct reach *reach, location start);
+struct stretch stretch_read(const struct traced_code *traced, location start);
 
 typedef ARRAY(location) location_list;
 
 /* Append the functions that the stretch hands to the C library to be called, as it does with a
  * comparison for qsort(). Such calls are no edges. */
-void stretch_callbacks(struct reach *reach, const struct stretch *stretch, location_list *list);
+void stretch_callbacks(const struct traced_code *traced, const struct stretch *stretch,
+                       location_list *list);
 
 /* Append the places at which the kernel, the loader and libFuzzer enter a module. */
 void stretch_module_entries(const struct module *module, location_list *list);

@@ -15,7 +15,7 @@ static const struct subcommand {
     {"status", cmd_status, "sum up a campaign and list its bugs"},
     {"report", cmd_report, "write a campaign's HTML report"},
     {"coverage", cmd_coverage, "show, export and compare what inputs cover"},
-    {"run", cmd_run, "run one input on the plain binary and explain a crash"},
+    {"run", cmd_run, "run inputs or stored bugs on the plain binary and explain crashes"},
     {"tmin", cmd_tmin, "shrink an input and keep its bug"},
     {"showmap", cmd_showmap, "list the edges that inputs take"},
     {"cmin", cmd_cmin, "shrink a corpus and keep its coverage"},

@@ -313,6 +313,31 @@ def test_a_harness_is_shown_without_libfuzzer_and_its_sanitizer(slime, build, tm
     assert not re.search("fuzzer::|__sanitizer::", slime("coverage").stdout)
 
 
+def test_a_program_that_a_run_starts_is_covered_too(slime, ways, tmp_path):
+    source = SOURCES / "parent.c"
+    run("gcc", "-g", "-rdynamic", source, "-o", "parent", cwd=tmp_path)
+    run("gcc", "-g", "-DHELPER", source, ways.parent / "libways.so", "-o", "helper", cwd=tmp_path)
+    lines, _ = lcov(slime, write_seeds(tmp_path / "corpus", b"v"), "--", "./parent", "./helper",
+                    "@@")
+    assert lines[line_of(LIBRARY, "a v follows")] and lines[line_of(source, "for the child")]
+    assert not lines[line_of(source, "is missing")] and not lines[line_of(source, "namesake")]
+
+
+def test_the_tracer_is_announced_at_most_once(slime, ways, tmp_path):
+    done = slime("coverage", write_seeds(tmp_path / "corpus", b"e"), "--reaching", "main", "--",
+                 ways, "@@")
+    assert done.stderr.count("tracer") <= 1 and done.stdout
+
+
+def test_genhtml_is_spared_a_source_whose_name_has_a_newline(slime, tmp_path):
+    odd = shutil.copy(LIBRARY, tmp_path / "a\nb.c")
+    run("gcc", "-g", f"-I{SOURCES}", WAYS, odd, "-o", "ways", cwd=tmp_path)
+    done = slime("coverage", write_seeds(tmp_path / "corpus", b"f"), "--format", "lcov", "-o",
+                 "all.info", "--", "./ways", "@@")
+    assert r"a\x0ab.c" in done.stderr
+    run(require("genhtml"), "-o", "html", "all.info", cwd=tmp_path)
+
+
 def test_instances_are_joined(slime, ways, tmp_path):
     for name, content in ("one", b"e..."), ("two", b"abcd"):
         only_seeds(slime, write_seeds(tmp_path / name, content), "-S", name, "--", ways, "@@",

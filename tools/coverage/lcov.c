@@ -68,9 +68,11 @@ static void write_file(FILE *out, const struct source_file *file)
     fprintf(out, "LF:%zu\nLH:%zu\nend_of_record\n", file->lines.count, hits);
 }
 
+/* Under the name that the tracefile has for it. */
 static bool is_here(const struct source_file *file)
 {
-    return access(file->path, F_OK) == 0;
+    AUTO_FREE char *path = text_printable(file->path);
+    return access(path, F_OK) == 0;
 }
 
 /* The system's headers are here whether or not the program's own sources are. */

@@ -83,7 +83,7 @@ static int run_file(struct runs *runs, const struct listed_input *file, struct e
 static int run_all(struct runs *runs, struct bytes sample, struct error *error)
 {
     const input_list *files = runs->replay->files;
-    const struct target_options *options = &runs->replay->subject->options;
+    struct target_options *options = &runs->replay->subject->options;
     struct notes notes = say_notes();
     int code = runner_open(&runs->runner, options, sample, options->chance ?: files->items->chance,
                            &notes, error);
@@ -91,6 +91,7 @@ static int run_all(struct runs *runs, struct bytes sample, struct error *error)
         code = runner_choose_mode(&runs->runner, files, &notes, error);
     if (code)
         return code;
+    options->tracer = runs->runner.rig.tracer; /* chosen, and announced, only once */
     AUTO_FREE const struct listed_input **order =
         run_files_order(runs->runner.rig.tracing.executor, files->items, files->count);
     struct progress progress = progress_begin("Running the inputs");
