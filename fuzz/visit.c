@@ -31,13 +31,19 @@ static struct origin origin_here(const struct visitor *visitor, const char *oper
     return origin;
 }
 
-/* Add the input that has been written to the batch's `buffer`. */
-static void add_to_batch(const struct visitor *visitor, uint8_t *buffer, size_t size)
+static void keep_to_ascii(const struct visitor *visitor, uint8_t *buffer, size_t size)
 {
     for (size_t i = 0; visitor->only_ascii && i < size; i++) {
         int letter = toascii(buffer[i]);
         buffer[i] = (uint8_t)(isprint(letter) || isspace(letter) ? letter : ' ');
     }
+}
+
+/* Add the input that has been written to the batch's `buffer`. */
+static void add_to_batch(void *context, uint8_t *buffer, size_t size)
+{
+    const struct visitor *visitor = context;
+    keep_to_ascii(visitor, buffer, size);
     executor_batch_add(visitor->executor, size);
 }
 
@@ -335,8 +341,8 @@ void visitor_open(struct visitor *visitor, const struct executor_options *solvin
     visitor->havoc = havoc_create(&havoc);
     if (visitor->opened_with->target->port)
         visitor->messages = message_havoc_create(&havoc);
-    visitor->own_mutator = own_mutator_create(
-        &(struct own_mutator_options){visitor->executor, visitor->opened_with, havoc, notes});
+    visitor->own_mutator = own_mutator_create(&(struct own_mutator_options){
+        visitor->executor, visitor->opened_with, havoc, notes, add_to_batch});
     visitor->chance = visit_chance_make(visitor->executor, rng_next(rng));
     if (!solving)
         return;

@@ -44,7 +44,7 @@ static void take_result(struct own_mutator *mutator, struct bytes mutant)
     if (!buffer || mutant.size < options->havoc.min_size || mutant.size > options->havoc.max_size)
         return;
     memcpy(buffer, mutant.data, mutant.size);
-    executor_batch_add(options->executor, mutant.size);
+    options->add(options->havoc.context, buffer, mutant.size);
     mutator->delivered++;
 }
 

@@ -11,6 +11,8 @@ struct own_mutator_options {
     const struct executor_options *opened_with;
     struct havoc_options havoc;
     const struct notes *notes;
+    /* Adds what has been written to the batch's buffer. It gets the context of `havoc`. */
+    void (*add)(void *context, uint8_t *buffer, size_t size);
 };
 
 struct own_mutator;
