@@ -9,13 +9,14 @@ packages.deb := dpkg-dev
 packages.fuzz := clang libclang-rt-dev
 
 # The test tools, the compilers of the fixtures, and the stock programs.
-packages.test := $(packages.deb) $(packages.fuzz) libcmocka-dev python3-pytest python3-pytest-xdist \
+packages.test := $(packages.deb) $(packages.fuzz) gdb valgrind \
+	libcmocka-dev python3-pytest python3-pytest-xdist \
 	afl++ gnuplot-nox groff-base tmux binutils gcc g++ lld llvm musl-tools \
 	lcov libc6-dbg libdebuginfod1 \
 	bzip2 cflow jhead libjpeg-turbo-progs libtiff-tools libxml2-utils mp3gain poppler-utils
 packages.wide := $(packages.test) bc busybox-static dc default-jdk-headless ffmpeg file gawk \
 	golang-go guile-3.0 jq libgdk-pixbuf2.0-bin lua5.4 luajit m4 mawk openssl php-cli ripgrep ruby \
-	rustc shellcheck sqlite3 tcl upx-ucl valgrind xz-utils zstd
+	rustc shellcheck sqlite3 tcl upx-ucl xz-utils zstd
 packages.kernel := $(packages.test) busybox-static cpio qemu-system-x86
 packages.slurm := $(packages.test) iproute2 munge slurm-client slurmctld slurmd
 packages.browser := $(packages.test) chromium

@@ -24,6 +24,9 @@ enum {
 #define REGION_LIMIT 4096
 #define LIVE_REGIONS AGENT_SPARE_PAGE
 
+/* A turn lasts for so many rounds of loops, which stand for a nanosecond each. */
+#define TURN_LOOPS 65536
+
 #define COMPARISON_SITE_LIMIT (256 * KIB)
 #define COMPARISON_PASSES     255
 #define COMPARISON_LOG_LIMIT  65536
@@ -47,7 +50,7 @@ enum gate_kind {
     GATE_RANDOM,      /* rdrand or rdseed, to `to` bytes of register number `index` */
     GATE_BRANCH,      /* log a branch of kind `index` */
     GATE_COMPARE,     /* log comparison site `index`, at location `from` */
-    GATE_YIELD,       /* the thread has had its share, and is to go on at `to` */
+    GATE_YIELD,       /* the thread has had `index` ns of its turn, and is to go on at `to` */
     /* Requests that come from no gate: */
     GATE_LOCATE,   /* which instruction is at this address of the cache? */
     GATE_UNMAPPED, /* code of the snapshot is going away */

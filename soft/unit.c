@@ -58,7 +58,7 @@ static void note_loop(struct unit *unit, uint64_t from, uint64_t to)
 {
     if (counts_loop(unit, from, to))
         emit_loop_count(
-            unit->lane, &unit->region->zone->cold, (struct gate){GATE_YIELD, .to = to},
+            unit->lane, &unit->region->zone->cold, (struct gate){GATE_YIELD, TURN_LOOPS, .to = to},
             liveness_flags_dead(&unit->translator->regions, unit->region, to, FLAGS_OF_INC));
 }
 
@@ -182,9 +182,10 @@ static void guess_plt_target(struct unit *unit, const struct instruction *instru
 }
 
 /* An instruction that is no branch. Returns the address of the one that runs next. */
-static uint64_t translate_plain(struct lane *lane, const struct instruction *instruction,
+static uint64_t translate_plain(struct unit *unit, const struct instruction *instruction,
                                 const uint8_t *code)
 {
+    struct lane *lane = unit->lane;
     const ZydisDecodedInstruction *info = &instruction->info;
     uint64_t next = instruction->flow.next;
     switch (info->mnemonic) {
@@ -201,6 +202,10 @@ static uint64_t translate_plain(struct lane *lane, const struct instruction *ins
         emit_gate(lane, (struct gate){GATE_RANDOM, number, .to = info->operand_width / 8U});
         return next;
     }
+    case ZYDIS_MNEMONIC_PAUSE: /* what it spins for cannot happen in its own turn */
+        if (translator_orders(unit->translator)->counts_loops)
+            emit_gate(lane, (struct gate){GATE_YIELD, .to = next});
+        return next;
     case ZYDIS_MNEMONIC_XBEGIN: /* it aborts at once */
         emit(lane, 0xb8, 0, 0, 0, 0);
         return next + (uint64_t)info->raw.imm[0].value.s;
@@ -256,7 +261,7 @@ static uint64_t translate_one(struct unit *unit, const struct instruction *instr
         transfer_return(unit, instruction);
         return STOP;
     default:
-        return translate_plain(unit->lane, instruction, code);
+        return translate_plain(unit, instruction, code);
     }
 }
 

@@ -13,6 +13,11 @@ static inline uint64_t clock_to_ns(struct timespec time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
+static inline uint64_t clock_timeval_to_ns(struct timeval time)
+{
+    return clock_to_ns((struct timespec){time.tv_sec, time.tv_usec * 1000});
+}
+
 static inline uint64_t clock_ns(void)
 {
     struct timespec now;

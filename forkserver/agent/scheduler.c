@@ -25,7 +25,10 @@
 #define OUTSIDE_NS (10 * NS_PER_MS)
 /* A thread's wait that is longer than the run may sleep is periodic once so many have run out. */
 #define LONG_EXPIRIES 2
-#define YIELD_LIMIT   1000
+/* Short sleeps may be a part of its work, so for a while it takes more of those. */
+#define LEAST_WATCH_NS (100 * NS_PER_MS)
+#define MOST_EXPIRIES  1024
+#define YIELD_LIMIT    1000
 
 /* A stretch of time in which no thread of this process can go on. */
 struct lull {
@@ -60,8 +63,14 @@ static struct turn *find_next(void)
 static bool is_periodic(const struct turn *turn, uint64_t now)
 {
     bool is_long = REPORTS->slept_ns + (turn->waiting.deadline - now) > ORDERS->sleep_limit_ns;
-    unsigned enough = FAMILY->first_has_exited ? 0 : LONG_EXPIRIES;
-    return turn->expiries >= (is_long ? enough : PERIODIC_EXPIRIES);
+    if (!ORDERS->lingers) /* it was left behind, and may still have its real work to do */
+        return is_long || turn->expiries >= MOST_EXPIRIES;
+    if (is_long)
+        return turn->expiries >= LONG_EXPIRIES;
+    if (turn->waiting.time.ns > 2 * turn->longest_ns) /* it is of another kind than those so far */
+        return false;
+    return turn->expiries >=
+           (REPORTS->slept_ns < LEAST_WATCH_NS ? MOST_EXPIRIES : PERIODIC_EXPIRIES);
 }
 
 static void add_threads(struct outlook *outlook)
@@ -189,7 +198,8 @@ static struct turn *sit_out(struct lull *lull)
         return NULL;
     }
     add_threads(&own);
-    news += family_note_polling(stirs, own);
+    if (family_note_polling(stirs, own))
+        news++; /* our own must not wake us */
     struct outlook all = own;
     enum family_state state = family_survey(stirs, &all);
     if (state == FAMILY_SETTLES)
@@ -225,8 +235,7 @@ void scheduler_outlive(int status)
     each_turn (turn, thread_turns())
         turn->alive = false;
     timers_end_run();
-    FAMILY->first_status = status;
-    STORE(FAMILY->first_has_exited, true);
+    family_tell_of_exit(status);
     descriptors_close_range(&(struct call){SYS_close_range, {0, UINT32_MAX}});
     begin_lull();
     for (struct lull lull = {0};; sit_out(&lull))

@@ -1,5 +1,6 @@
 #include "forkserver/agent/syscalls.h"
 
+#include <linux/prctl.h>
 #include <linux/sched.h>
 #include <sys/sysinfo.h>
 
@@ -26,6 +27,9 @@
 #include "forkserver/agent/worker.h"
 #include "forkserver/common/file_times.h"
 #include "forkserver/common/output_hash.h"
+
+/* Time has to pass for the threads that sleep, whatever keeps the others busy. */
+#define CALL_NS ((uint64_t)1000)
 
 /* qsort() asks for the size of the memory in every run, and the kernel takes long to answer. The
  * rest of the answer would make runs vary. */
@@ -155,6 +159,8 @@ static long dispatch_with_real_ids(struct call *call, const struct syscall_row *
 /* For a call that the agent cannot answer at once. */
 static long carry_out(struct call *call, const struct syscall_row *row, struct registers *registers)
 {
+    if (call->number == SYS_prctl && (int)call->argument[0] == PR_SET_PDEATHSIG)
+        family_note_death_signal((int)call->argument[1]);
     if (row->traits & TRAIT_SENDS_SIGNAL)
         signals_note_sent();
     long result = turns_answer(call);
@@ -162,6 +168,8 @@ static long carry_out(struct call *call, const struct syscall_row *row, struct r
         result = mail_answer(call);
     if (result == NO_ANSWER)
         result = dispatch_with_real_ids(call, row, registers);
+    if (result == -EPIPE)
+        mail_keep_own(SIGPIPE);
     delivery_check_fatal();
     return result;
 }
@@ -199,12 +207,11 @@ static bool make_call(struct registers *registers)
     const struct route *route = route_in_use();
     long result =
         route->answer ? route->answer(&call, registers, answer) : answer(&call, registers);
-    if (result == SYSCALL_RESTART || result == SYSCALL_RESTARTS_LATER)
+    if (result == SYSCALL_RESTART)
         registers->rip -= SYSCALL_SIZE;
     else if (result != SYSCALL_WAITS)
         registers->rax = result == SYSCALL_ENDS_TURN ? 0 : (uint64_t)result;
-    return result != SYSCALL_WAITS && result != SYSCALL_ENDS_TURN &&
-           result != SYSCALL_RESTARTS_LATER;
+    return result != SYSCALL_WAITS && result != SYSCALL_ENDS_TURN;
 }
 
 /* Go on with the call that the current thread is in, if any. Returns whether it keeps the turn. */
@@ -221,9 +228,11 @@ static bool resume_call(struct registers *registers)
 
 static void pass_turn(struct registers *registers)
 {
-    do
+    do {
+        if (thread_turns()->alive > 1)
+            world_work(WORLD, CALL_NS);
         scheduler_switch(registers);
-    while (!resume_call(registers));
+    } while (!resume_call(registers));
     code_reports_resume();
 }
 
@@ -231,6 +240,8 @@ void syscalls_handle(struct registers *registers)
 {
     if (!make_call(registers))
         pass_turn(registers);
+    else if (thread_turns()->alive > 1 && ticker_count_call())
+        syscalls_yield(registers, TURN_CALLS * CALL_NS);
     else if (agent.spawned)
         code_reports_resume();
 }
@@ -238,7 +249,7 @@ void syscalls_handle(struct registers *registers)
 void syscalls_yield(struct registers *registers, uint64_t ns)
 {
     ticker_begin_turn();
-    if (thread_turns()->alive == 1)
+    if (thread_turns()->alive == 1 || thread_self()->pending)
         return;
     world_work(WORLD, ns);
     pass_turn(registers);

@@ -23,7 +23,6 @@
 #define SYSCALL_SIZE        2 /* of the instruction */
 
 /* In place of a call's result. The kernel keeps these numbers to itself. */
-#define SYSCALL_RESTART        (-512) /* make it again after the signal */
-#define SYSCALL_RESTARTS_LATER (-513) /* or after other threads have had a turn */
-#define SYSCALL_WAITS          (-514) /* the thread waits in it */
-#define SYSCALL_ENDS_TURN      (-516) /* the result is 0, and other threads come first */
+#define SYSCALL_RESTART   (-512) /* make it again after the signal */
+#define SYSCALL_WAITS     (-514) /* the thread waits in it */
+#define SYSCALL_ENDS_TURN (-516) /* the result is 0, and other threads come first */

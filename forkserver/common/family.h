@@ -22,6 +22,7 @@ struct outlook {
 struct member {
     uint32_t state; /* an enum member_state */
     int pid;
+    int death_signal; /* that it gets when the first process, its parent, exits; or 0 */
     uint32_t seen; /* while it polls: the family's `stirs` for which it has found nothing to do */
     struct outlook outlook;
 
@@ -40,6 +41,7 @@ struct family {
     uint32_t news;      /* a futex, raised with that and when a member has looked */
     uint32_t pollers;   /* that sleep on it */
     uint32_t strangers; /* programs that have been started without the agent */
+    int threads;        /* that have been started */
     bool first_has_exited;
     int first_status;
     uint64_t reported_program; /* whose mappings the tracer has last been told of */

@@ -341,7 +341,8 @@ static const struct syscall_row rows[SYSCALL_LIMIT] = {
     /* Asynchronous input and output. */
     [SYS_io_setup] = {EFFECT_LASTS},     [SYS_io_destroy] = {EFFECT_LASTS},
     [SYS_io_submit] = {EFFECT_LASTS},    [SYS_io_cancel] = {EFFECT_LASTS},
-    [SYS_io_getevents] = {EFFECT_LASTS}, [SYS_io_pgetevents] = {EFFECT_LASTS},
+    [SYS_io_getevents]  = {EFFECT_LASTS, TIMEOUT(5, NANOSECONDS)},
+    [SYS_io_pgetevents] = {EFFECT_LASTS, TIMEOUT(5, NANOSECONDS)},
     [SYS_io_uring_setup]    = {EFFECT_LASTS, NEW_FD},
     [SYS_io_uring_register] = {EFFECT_LASTS},
     [SYS_io_uring_enter]    = {EFFECT_LASTS_ANYWAY, UNNAMED},

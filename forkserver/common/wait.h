@@ -28,7 +28,7 @@ bool wait_may_block(const struct call *call);
 bool wait_find(struct wait *wait, struct world *world, const struct world_host *host,
                const struct call *call);
 
-/* The same for a call that a program makes on the real clock. `*ns` gets the time from now on. */
+/* As wait_find(), for a call that is made on the real clock. `*ns` gets the time from now on. */
 bool wait_real_limit(const struct world_host *host, const struct call *call, uint64_t *ns);
 
 /* Whether its time is "never", or it takes none. */

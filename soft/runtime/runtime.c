@@ -6,19 +6,18 @@
 #include "forkserver/agent/syscalls.h"
 #include "soft/runtime/live.h"
 #include "soft/runtime/log.h"
+#include "util/clock.h"
 
 #define FLAG_CARRY       0x1
 #define ARITHMETIC_FLAGS 0x8d5
-
-/* A turn lasts for so many rounds of loops, which stand for a nanosecond each. */
-#define TURN_LOOPS 65536
 
 #define SLOT(name) (thread_self()->runtime[((name)-THREAD_RUNTIME) / 8])
 
 void runtime_gate(void);
 uint64_t runtime_enter(struct registers *registers, const struct gate *gate);
 
-/* Spans everything that this run has made executable by mprotect. */
+/* Spans everything that this run has made executable by mprotect, or has mapped from a file that
+ * the target has written. */
 static struct range reprotected;
 
 static int runtime_start(int fd)
@@ -105,11 +104,16 @@ static void runtime_before_report(void)
         log_drain();
 }
 
+static void note_written(struct range range)
+{
+    reprotected =
+        (struct range){MIN(reprotected.start, range.start), MAX(reprotected.end, range.end)};
+}
+
 static void runtime_unmapping(struct range range, int protection, bool snapshot_code)
 {
     if (protection & PROT_EXEC)
-        reprotected =
-            (struct range){MIN(reprotected.start, range.start), MAX(reprotected.end, range.end)};
+        note_written(range);
     link_lock();
     live_forget(range);
     if (protection & PROT_EXEC)
@@ -123,7 +127,10 @@ static void runtime_mapped(struct range range, int fd, uint64_t offset)
 {
     struct stat file = {0};
     uint64_t content = 0;
-    if (fd >= 0 && sys(SYS_fstat, fd, &file) == 0) {
+    bool is_file = fd >= 0 && sys(SYS_fstat, fd, &file) == 0;
+    if (is_file && clock_to_ns(file.st_ctim) > WORLD->launched) {
+        note_written(range);
+    } else if (is_file) {
         const uint64_t facts[] = {file.st_dev, file.st_ino, (uint64_t)file.st_ctim.tv_sec,
                                   (uint64_t)file.st_ctim.tv_nsec, offset};
         for (size_t i = 0; i < COUNT_OF(facts); i++)
@@ -216,7 +223,7 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
     case GATE_YIELD:
         registers->rip = gate->to;
         log_branch(BRANCH_INTERRUPT, gate->to, 0);
-        syscalls_yield(registers, TURN_LOOPS);
+        syscalls_yield(registers, gate->index);
         return runtime_address(registers);
     case GATE_TICKS:
         chance_read_ticks(registers, gate->index);

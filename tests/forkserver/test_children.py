@@ -13,6 +13,7 @@ each_mode = pytest.mark.parametrize("mode", ["soft", "native"])
 def test_children_work_and_keep_the_worker(build, tmp_path, mode, flags):
     program = build(PROGRAMS / "children.c", "-O2", flags)
     paths = write_inputs(tmp_path / "inputs", ORDINARY)
+    (tmp_path / "written").touch(0o700)
     for path in paths:
         assert plain(path, program, "@@", cwd=tmp_path).returncode == 0, path.read_text()
         (tmp_path / "made").unlink(missing_ok=True)
@@ -26,10 +27,10 @@ def test_children_work_and_keep_the_worker(build, tmp_path, mode, flags):
 def test_a_run_lasts_until_every_process_has_ended_or_waits(build, tmp_path, mode):
     paths = write_inputs(tmp_path / "inputs", [
         "unseen_crash_of_a_program", "unseen_crash_of_a_daemon", "unseen_crash_before_a_hang",
-        "unseen_idle_helper", "nothing"])
+        "unseen_crash_at_the_parents_death", "unseen_idle_helper", "nothing"])
     results = replay(mode, paths, build(PROGRAMS / "children.c", "-O2"), "@@", timeout_ms=1000)
-    assert outcomes(results) == [("crash", 11), ("crash", 11), ("crash", 6), ("exit", 4),
-                                 ("exit", 0)]
+    assert outcomes(results) == [("crash", 11), ("crash", 11), ("crash", 6), ("crash", 6),
+                                 ("exit", 4), ("exit", 0)]
 
 
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-static"])

@@ -35,6 +35,12 @@ static inline long identity_real_clock(int clock)
     return clock < 0 ? ~identity_real(~(clock >> 3)) * 8 | (clock & 7) : clock;
 }
 
+static inline long identity_cpu_clock(int pid)
+{
+    const int by_scheduler = 2;
+    return ~(long)pid * 8 | by_scheduler;
+}
+
 #define IDENTITY_PATH_SIZE 256
 
 /* If the target's string at `*address` is a path under /proc, write it to `path` with real ids,

@@ -24,13 +24,14 @@ enum awaited {
 /* A call that cannot go on yet. It is made again whenever it may. */
 struct waiting {
     bool active;
+    bool has_time;
     bool woken; /* by a futex call */
     enum awaited awaited;
     uint64_t deadline; /* by chance_now() */
     uint64_t mask;     /* the signals that do not end it */
-    size_t written;    /* so far, by a write that is made in parts */
+    size_t done;       /* bytes so far, of a transfer that is made in parts */
     struct call call;
-    struct wait time; /* if there is a deadline */
+    struct wait time; /* if the call is given one */
 };
 
 /* The fault, or abort(), whose handler a thread may still be in. */
@@ -46,16 +47,16 @@ struct handled_fault {
 struct turn {
     bool alive;
     int tid; /* as the target knows it; 0 for the first thread, which has the id of its process */
-    unsigned expiries; /* how many of its waits have run out in this run */
+    unsigned expiries;   /* how many of its waits have run out in this run */
+    uint64_t longest_ns; /* of those */
     long tid_address, robust_list;
     bool enters_call; /* the snapshot has it in one, which it makes before it takes any signal */
     struct waiting waiting;
 
     /* Its view of its signals. */
     uint64_t mask;
-    uint64_t held;       /* have come for it, and the kernel does not have them yet */
-    siginfo_t held_info; /* of the last of those that was sent with any */
-    uint64_t addressed;  /* are sent by timers to it alone */
+    uint64_t held;      /* have come for it, and the kernel does not have them yet */
+    uint64_t addressed; /* are sent by timers to it alone */
     stack_t altstack;
     struct handled_fault fault;
 
@@ -66,6 +67,12 @@ struct turn {
     struct vectors own_vectors;
 };
 
+/* What goes with a signal that a thread holds. */
+struct letter {
+    const struct turn *to;
+    siginfo_t info;
+};
+
 /* The threads of one process, in the order in which they began. */
 struct turns {
     struct turn *items;
@@ -73,6 +80,8 @@ struct turns {
     size_t alive;
     struct turn *current;
     uint64_t addressed; /* the signals that any of them has as its own */
+    size_t letter_count;
+    struct letter letters[32]; /* oldest first; a signal that finds no room goes without */
 };
 
 #define each_turn(name, turns)                                                                     \

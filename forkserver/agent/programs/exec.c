@@ -1,6 +1,5 @@
 #include "forkserver/agent/programs/exec.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "forkserver/agent/base/chance.h"

@@ -26,12 +26,14 @@ bool executable_read(struct executable *executable, int fd)
     if (!is_ours(header) || header->e_phnum > COUNT_OF(executable->segments) ||
         sys(SYS_pread64, fd, executable->segments, size, header->e_phoff) != size)
         return false;
+    executable->alignment = PAGE;
     struct range span = {UINT64_MAX, 0};
     each_segment (segment, executable) {
         if (segment->p_type != PT_LOAD)
             continue;
         if (!is_sound(segment))
             return false;
+        executable->alignment = MAX(executable->alignment, MIN(segment->p_align, GIB));
         span.start = MIN(span.start, segment->p_vaddr / PAGE * PAGE);
         span.end = MAX(span.end, ROUND_UP(segment->p_vaddr + segment->p_memsz, PAGE));
     }

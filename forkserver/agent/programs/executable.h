@@ -8,6 +8,7 @@ struct executable {
     int fd;
     Elf64_Ehdr header;
     Elf64_Phdr segments[32];
+    uint64_t alignment;
     struct range span; /* the pages that it takes, by its own addresses */
 };
 

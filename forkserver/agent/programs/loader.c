@@ -49,8 +49,11 @@ static long load(struct loaded *loaded, int fd)
         return -ENOEXEC;
     struct range span = loaded->file.span;
     loaded->bias = 0;
-    if (loaded->file.header.e_type == ET_DYN)
-        loaded->bias = placement_for_module(range_size(span)) - span.start;
+    if (loaded->file.header.e_type == ET_DYN) {
+        uint64_t alignment = loaded->file.alignment;
+        uint64_t room = placement_for_module(range_size(span) + alignment - PAGE);
+        loaded->bias = ROUND_UP(room - span.start, alignment);
+    }
     each_segment (segment, &loaded->file) {
         long result = segment->p_type == PT_LOAD ? map_segment(loaded, segment) : 0;
         if (result < 0)

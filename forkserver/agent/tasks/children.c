@@ -65,11 +65,10 @@ static void prepare_borrower(struct borrower *borrower, long flags)
         child->own_actions = *parent->actions;
         child->actions = &child->own_actions;
     }
-    memset(turn, 0, offsetof(struct turn, own_vectors));
-    turn->alive = true;
+    turns_clear(turn);
     turn->mask = turn_self()->mask;
-    turn->altstack =
-        flags & CLONE_VFORK ? turn_self()->altstack : (stack_t){.ss_flags = SS_DISABLE};
+    if (flags & CLONE_VFORK)
+        turn->altstack = turn_self()->altstack;
 }
 
 static long clone_sharing(const long *argument, const struct registers *registers,

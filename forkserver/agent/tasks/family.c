@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 
+#include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/base/link.h"
 #include "util/clock.h"
 
@@ -34,7 +35,7 @@ struct member *family_reserve(void)
     if (is_new)
         found = &FAMILY->members[FAMILY->count];
     if (found) {
-        found->pid = 0;
+        found->pid = found->death_signal = 0;
         STORE(found->state, MEMBER_RUNS);
     }
     STORE(FAMILY->count, FAMILY->count + is_new);
@@ -149,15 +150,45 @@ static enum family_state survey_member(struct member *member, uint32_t seen,
     return blocks ? FAMILY_SETTLES : FAMILY_WORKS;
 }
 
+/* The CPU time of the other members that block. */
+static uint64_t blocked_cpu_ns(void)
+{
+    uint64_t sum = 0;
+    each_member (member) {
+        struct timespec used = {0};
+        if (is_other(member) && LOAD(member->state) == MEMBER_BLOCKS)
+            sys(SYS_clock_gettime, identity_cpu_clock(member->pid), &used);
+        sum += clock_to_ns(used);
+    }
+    return sum;
+}
+
+/* Two members can wake each other inside one call each, and both be seen asleep. */
 enum family_state family_survey(uint32_t seen, struct outlook *outlook)
 {
+    uint64_t cpu_ns = blocked_cpu_ns();
     each_member (member) {
         enum family_state state =
             is_other(member) ? survey_member(member, seen, outlook) : FAMILY_RESTS;
         if (state != FAMILY_RESTS)
             return state;
     }
-    return LOAD(FAMILY->stirs) == seen ? FAMILY_RESTS : FAMILY_SETTLES;
+    bool is_unchanged = blocked_cpu_ns() == cpu_ns && LOAD(FAMILY->stirs) == seen;
+    return is_unchanged ? FAMILY_RESTS : FAMILY_SETTLES;
+}
+
+void family_note_death_signal(int number)
+{
+    thread_self()->member->death_signal = sys(SYS_getppid) == agent.worker ? number : 0;
+}
+
+void family_tell_of_exit(int status)
+{
+    FAMILY->first_status = status;
+    STORE(FAMILY->first_has_exited, true);
+    each_member (member)
+        if (is_other(member) && member->death_signal)
+            sys(SYS_tgkill, member->pid, member->pid, member->death_signal);
 }
 
 bool family_is_gone(void)

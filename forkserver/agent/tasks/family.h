@@ -30,6 +30,11 @@ enum family_state {
 
 /* What the other members do, as of `seen`. If they rest, their outlooks are added to `outlook`. */
 enum family_state family_survey(uint32_t seen, struct outlook *outlook);
+
+/* The caller has asked for this signal at its parent's death. */
+void family_note_death_signal(int number);
+/* In the worker, which lives on: the first process has exited. */
+void family_tell_of_exit(int status);
 /* Whether all other members have ended. */
 bool family_is_gone(void);
 

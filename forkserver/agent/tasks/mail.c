@@ -3,6 +3,8 @@
 #include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/tasks/signals.h"
 
+#define FIRST_QUEUED 32 /* the real-time signals, as the kernel counts them */
+
 static struct turn *first_turn(void)
 {
     struct turn *first = thread_turns()->items;
@@ -28,29 +30,48 @@ static bool is_blocked_by_all(int number)
     return true;
 }
 
-/* `info` is the address of a siginfo_t, or 0. */
-static long post(struct turn *turn, int number, long info)
+static siginfo_t info_of(int code)
+{
+    siginfo_t info = {.si_code = code};
+    info.si_pid = thread_self()->pid;
+    info.si_uid = (uid_t)sys(SYS_getuid);
+    return info;
+}
+
+static void hold(struct turn *turn, siginfo_t info)
+{
+    struct turns *turns = thread_turns();
+    bool merges = info.si_signo < FIRST_QUEUED && turn->held & SIGNAL_BIT(info.si_signo);
+    if (!merges && turns->letter_count < COUNT_OF(turns->letters))
+        turns->letters[turns->letter_count++] = (struct letter){turn, info};
+    turn->held |= SIGNAL_BIT(info.si_signo);
+}
+
+/* `given` is the address of a siginfo_t; if that is 0, one with `code` is made up. */
+static long post(struct turn *turn, int number, int code, long given)
 {
     if (!turn || number < 1 || number > SIGNAL_COUNT || number == SIGKILL || number == SIGSTOP)
         return NO_ANSWER;
     /* A signalfd sees only what the kernel has. */
-    if (turn == turn_self() && is_blocked_by_all(number))
+    bool may_read = turn == turn_self() || turn->waiting.awaited >= AWAITS_INPUT;
+    if (may_read && is_blocked_by_all(number))
         return NO_ANSWER;
-    if (info && sys_copy(&turn->held_info, (void *)info, sizeof turn->held_info))
+    siginfo_t info = info_of(code);
+    if (given && sys_copy(&info, (void *)given, sizeof info))
         return -EFAULT;
-    if (info)
-        turn->held_info.si_signo = number;
-    turn->held |= SIGNAL_BIT(number);
+    info.si_signo = number;
+    hold(turn, info);
     signals_apply_mask();
     return 0;
 }
 
-static siginfo_t info_of_kill(void)
+void mail_keep_own(int number)
 {
-    siginfo_t info = {.si_code = SI_USER};
-    info.si_pid = thread_self()->pid;
-    info.si_uid = (uid_t)sys(SYS_getuid);
-    return info;
+    const uint64_t wanted = SIGNAL_BIT(number);
+    siginfo_t info;
+    if (thread_turns()->alive > 1 && turn_self()->mask & wanted &&
+        sys(SYS_rt_sigtimedwait, &wanted, &info, &(struct timespec){0}, sizeof wanted) == number)
+        hold(turn_self(), info);
 }
 
 /* The kernel gives a signal for the process to its first thread, if that takes it. */
@@ -61,8 +82,7 @@ static long post_to_process(const struct call *call)
     if (identity_real(call->argument[0]) != thread_self()->pid || !first || number < 1 ||
         number > SIGNAL_COUNT || blocked_by(first) & SIGNAL_BIT(number))
         return NO_ANSWER;
-    siginfo_t info = info_of_kill();
-    return post(first, number, call->number == SYS_kill ? (long)&info : call->argument[2]);
+    return post(first, number, SI_USER, call->number == SYS_kill ? 0 : call->argument[2]);
 }
 
 long mail_answer(const struct call *call)
@@ -72,11 +92,11 @@ long mail_answer(const struct call *call)
         return NO_ANSWER;
     switch (call->number) {
     case SYS_tkill:
-        return post(turn_with_id(argument[0]), (int)argument[1], 0);
+        return post(turn_with_id(argument[0]), (int)argument[1], SI_TKILL, 0);
     case SYS_tgkill:
-        return post(turn_with_id(argument[1]), (int)argument[2], 0);
+        return post(turn_with_id(argument[1]), (int)argument[2], SI_TKILL, 0);
     case SYS_rt_tgsigqueueinfo:
-        return post(turn_with_id(argument[1]), (int)argument[2], argument[3]);
+        return post(turn_with_id(argument[1]), (int)argument[2], SI_QUEUE, argument[3]);
     case SYS_kill:
     case SYS_rt_sigqueueinfo:
         return post_to_process(call);
@@ -96,7 +116,7 @@ long mail_send(const struct call *call)
     int process = thread_self()->pid;
     if (result != -EPERM || (int)call->argument[0] != process)
         return result;
-    siginfo_t plain = info_of_kill();
+    siginfo_t plain = info_of(SI_USER);
     long info = call->number == SYS_kill ? (long)&plain : call->argument[2];
     return sys(SYS_rt_tgsigqueueinfo, process, process, call->argument[1], info);
 }

@@ -9,6 +9,9 @@ long mail_answer(const struct call *call);
 /* kill or rt_sigqueueinfo, with real ids. */
 call_maker mail_send;
 
+/* The current thread's call may have raised `number`. If it blocks that, no other may get it. */
+void mail_keep_own(int number);
+
 /* A timer sends `number` to thread `tid` alone. */
 void mail_address(int number, int tid);
 

@@ -75,18 +75,36 @@ void signals_block(void)
     set_real_mask(~FAULT_SIGNALS);
 }
 
+/* The next letter from `first` on that the current thread has for this signal, or NULL. */
+static struct letter *find_letter(struct letter *first, int number)
+{
+    struct turns *turns = thread_turns();
+    for (struct letter *letter = first; letter < turns->letters + turns->letter_count; letter++)
+        if (letter->to == turns->current && letter->info.si_signo == number)
+            return letter;
+    return NULL;
+}
+
+/* One at a time, since the kernel would give any others to whichever thread has the turn. */
 void signals_release(uint64_t due)
 {
-    struct turn *turn = turn_self();
+    struct turns *turns = thread_turns();
+    due &= turns->current->held;
+    if (!due)
+        return;
+    int number = __builtin_ctzll(due) + 1;
     int pid = thread_self()->pid;
-    for (; due &= turn->held; due &= due - 1) {
-        int number = __builtin_ctzll(due) + 1;
-        turn->held &= ~SIGNAL_BIT(number);
-        if (turn->held_info.si_signo != number)
-            sys(SYS_tgkill, pid, pid, number);
-        else if (!sys(SYS_rt_tgsigqueueinfo, pid, pid, number, &turn->held_info))
-            turn->held_info.si_signo = 0;
+    struct letter *letter = find_letter(turns->letters, number);
+    if (!letter || !find_letter(letter + 1, number))
+        turns->current->held &= ~SIGNAL_BIT(number);
+    if (!letter) {
+        sys(SYS_tgkill, pid, pid, number);
+        return;
     }
+    siginfo_t info = letter->info;
+    for (turns->letter_count--; letter < turns->letters + turns->letter_count; letter++)
+        letter[0] = letter[1];
+    sys(SYS_rt_tgsigqueueinfo, pid, pid, number, &info);
 }
 
 void signals_apply_mask(void)
@@ -94,7 +112,7 @@ void signals_apply_mask(void)
     const struct turn *turn = turn_self();
     uint64_t mask = thread_self()->pending ? UINT64_MAX : turn->mask | signals_for_others(turn);
     set_real_mask(mask & ~FAULT_SIGNALS);
-    if (!turn->enters_call)
+    while (turn->held & ~turn->mask && !turn->enters_call && !thread_self()->pending)
         signals_release(~turn->mask);
 }
 

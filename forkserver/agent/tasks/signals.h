@@ -30,7 +30,7 @@ void signals_begin_program(signal_catcher *catcher, uint64_t mask, uint64_t igno
 void signals_block(void);
 void signals_apply_mask(void);
 
-/* Give the kernel those of `due` that the current thread holds. */
+/* Give the kernel the first of `due` that the current thread holds. */
 void signals_release(uint64_t due);
 
 /* Those that timers send to other threads than `turn`. */

@@ -10,6 +10,7 @@ struct ticker {
 };
 static struct ticker by_cpu, by_clock;
 static bool has_ticked; /* in this turn */
+static unsigned calls;
 
 static void set(struct ticker *ticker, int clock, uint64_t ns)
 {
@@ -38,8 +39,14 @@ void ticker_share_processor(void)
 void ticker_begin_turn(void)
 {
     has_ticked = false;
+    calls = 0;
     if (agent.runtime)
         agent.runtime->begin_turn();
+}
+
+bool ticker_count_call(void)
+{
+    return ++calls >= TURN_CALLS;
 }
 
 bool ticker_is_tick(const siginfo_t *info)

@@ -8,6 +8,7 @@
 
 #define TICKER_SIGNAL SIGBUS
 #define TICK_NS       2000000
+#define TURN_CALLS    256
 
 /* In a process that has been forked, and so has no timers. */
 void ticker_begin_process(void);
@@ -15,6 +16,9 @@ void ticker_begin_process(void);
 /* The process has several threads from now on. */
 void ticker_share_processor(void);
 void ticker_begin_turn(void);
+
+/* The thread has made a system call. Returns whether that was the last of its turn. */
+bool ticker_count_call(void);
 
 /* Whether a signal is a tick. */
 bool ticker_is_tick(const siginfo_t *info);

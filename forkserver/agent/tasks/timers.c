@@ -46,11 +46,6 @@ static void note_timer(int id, uint64_t ns)
         alarms_note(ALARM_POSIX, id, ns);
 }
 
-static uint64_t ns_of(struct timeval time)
-{
-    return clock_to_ns((struct timespec){time.tv_sec, time.tv_usec * 1000});
-}
-
 static bool is_running(const struct timer *timer)
 {
     return timer->left.it_value.tv_sec || timer->left.it_value.tv_nsec;
@@ -135,7 +130,7 @@ void timers_begin_run(void)
     for (size_t i = 0; i < COUNT_OF(intervals); i++)
         if (timerisset(&intervals[i].it_value))
             sys(SYS_setitimer, i, &intervals[i], 0);
-    alarms_note(ALARM_INTERVAL, 0, ns_of(intervals[ITIMER_REAL].it_value));
+    alarms_note(ALARM_INTERVAL, 0, clock_timeval_to_ns(intervals[ITIMER_REAL].it_value));
     for (int id = 0; id < id_end; id++)
         restart_timer(id);
     for (size_t i = 0; i < descriptor_count; i++) {
@@ -168,7 +163,7 @@ long timers_change(const struct call *call)
     signals_note_sent();
     long result = agent_forward(call);
     if (is_alarm && result >= 0)
-        alarms_note(ALARM_INTERVAL, 0, ns_of(wanted.it_value));
+        alarms_note(ALARM_INTERVAL, 0, clock_timeval_to_ns(wanted.it_value));
     return result;
 }
 

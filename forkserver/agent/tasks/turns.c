@@ -14,7 +14,6 @@
 #define FIRST_MADE_UP_TID 0x400000
 
 static struct turn *snapshot; /* THREAD_LIMIT of them, and then the run's own */
-static int next_tid = FIRST_MADE_UP_TID;
 
 static long allocate(void)
 {
@@ -60,7 +59,7 @@ static void copy_turn(struct turn *to, const struct turn *from)
     memcpy(to, from, offsetof(struct turn, own_vectors));
 }
 
-static void clear_turn(struct turn *turn)
+void turns_clear(struct turn *turn)
 {
     memset(turn, 0, offsetof(struct turn, own_vectors));
     turn->alive = true;
@@ -120,7 +119,7 @@ void turns_reset(struct registers *registers)
     turns->addressed = 0;
     for (size_t i = 0; i < turns->count; i++)
         copy_turn(&turns->items[i], &snapshot[i]);
-    next_tid = FIRST_MADE_UP_TID;
+    turns->letter_count = 0;
     load(&turns->items[ORDERS->point_thread], registers);
 }
 
@@ -128,7 +127,7 @@ long turns_begin_program(void)
 {
     long result = allocate();
     if (result == 0)
-        clear_turn(thread_first.turns.current);
+        turns_clear(thread_first.turns.current);
     return result;
 }
 
@@ -160,9 +159,9 @@ long turns_create(const struct call *call, const struct registers *registers)
     struct turn *turn = find_room(turns);
     if (!turn)
         return -EAGAIN;
-    clear_turn(turn);
+    turns_clear(turn);
     save_vectors(turn);
-    turn->tid = next_tid++;
+    turn->tid = FIRST_MADE_UP_TID + __atomic_fetch_add(&FAMILY->threads, 1, __ATOMIC_SEQ_CST);
     turn->mask = turns->current->mask;
     turn->tid_address = flags & CLONE_CHILD_CLEARTID ? argument[3] : 0;
     turn->fs_base = flags & CLONE_SETTLS ? (uint64_t)argument[4] : read_fs_base();
@@ -183,9 +182,15 @@ long turns_create(const struct call *call, const struct registers *registers)
 void turns_end_current(void)
 {
     struct turn *turn = turn_self();
+    struct turns *turns = thread_turns();
     futexes_release_all(turn);
+    size_t kept = 0;
+    for (size_t i = 0; i < turns->letter_count; i++)
+        if (turns->letters[i].to != turn)
+            turns->letters[kept++] = turns->letters[i];
+    turns->letter_count = kept;
     turn->alive = false;
-    thread_turns()->alive--;
+    turns->alive--;
 }
 
 void turns_switch(struct turn *next, struct registers *registers)

@@ -18,6 +18,9 @@ long turns_begin_program(void);
 /* In a new process: only the current thread goes on, as its first. */
 void turns_keep_current(void);
 
+/* Make `turn` a living thread with no state of its own. */
+void turns_clear(struct turn *turn);
+
 /* A clone call that makes a thread, which begins with `registers` once it gets a turn. */
 long turns_create(const struct call *call, const struct registers *registers);
 /* End the current thread, which is not the last. Another has to be given the turn. */

@@ -144,8 +144,8 @@ static bool descriptor_is_ready(const struct waiting *waiting, short events)
         return false;
     /* The call may fail at once, or have nothing to do. */
     long flags = sys(SYS_fcntl, fd, F_GETFL);
-    bool wrong_way = (flags & O_ACCMODE) == (events == POLLIN ? O_WRONLY : O_RDONLY);
-    bool is_empty = (call->number == SYS_read || call->number == SYS_write) && !call->argument[2];
+    bool wrong_way = (flags & O_ACCMODE) == O_WRONLY;
+    bool is_empty = call->number == SYS_read && !call->argument[2];
     return flags & O_NONBLOCK || wrong_way || is_empty;
 }
 
@@ -194,6 +194,8 @@ bool readiness_has_come(const struct turn *turn)
         return descriptor_is_ready(waiting, POLLOUT);
     case AWAITS_SET:
         return set_is_ready(&waiting->call);
+    case AWAITS_UNSEEN:
+        return true;
     default:
         return false;
     }

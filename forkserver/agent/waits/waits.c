@@ -1,9 +1,5 @@
 #include "forkserver/agent/waits/waits.h"
 
-#include <linux/limits.h>
-#include <sys/socket.h>
-#include <sys/uio.h>
-
 #include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/files/descriptors.h"
 #include "forkserver/agent/tasks/alarms.h"
@@ -12,11 +8,12 @@
 #include "forkserver/agent/tasks/mail.h"
 #include "forkserver/agent/tasks/ticker.h"
 #include "forkserver/agent/waits/readiness.h"
+#include "forkserver/agent/waits/transfers.h"
 
 /* Make the call as it is, but for a time on the made-up clock. With `at_once`, it has no time. */
 static long make_with_time(const struct waiting *waiting, call_maker *make, bool at_once)
 {
-    if (waiting->deadline == NEVER)
+    if (!waiting->has_time)
         return make(&waiting->call);
     _Alignas(long) uint8_t scratch[WAIT_SCRATCH_SIZE];
     struct call real =
@@ -45,78 +42,41 @@ static long make_blocking(const struct waiting *waiting, call_maker *make)
 static bool can_block(const struct waiting *waiting)
 {
     bool watches_run = ORDERS->lingers && thread_is_worker();
-    bool takes_lock = waiting->awaited == AWAITS_FUTEX; /* which may hold a made-up thread id */
-    return thread_turns()->alive == 1 && waiting->deadline == NEVER && !watches_run &&
-           !takes_lock && !alarms_may_ring() && !turn_self()->held;
+    bool is_futex = waiting->awaited == AWAITS_FUTEX; /* which may hold a made-up thread id */
+    if (waiting->awaited == AWAITS_UNSEEN)
+        return thread_turns()->alive == 1;
+    return thread_turns()->alive == 1 && waiting->deadline == NEVER && !watches_run && !is_futex &&
+           !alarms_may_ring() && !turn_self()->held;
+}
+
+/* Two ends that both gave up after a moment would never meet. So the reader does not wait here, but
+ * when it reads. */
+static long open_named_pipe(struct call call, call_maker *make)
+{
+    long *flags = &call.argument[syscall_row(call.number)->open_flags - 1];
+    *flags |= O_NONBLOCK;
+    long fd = make(&call);
+    if (fd >= 0)
+        sys(SYS_fcntl, fd, F_SETFL, *flags & ~O_NONBLOCK);
+    return fd == -ENXIO ? -EINTR : fd;
 }
 
 static long make_unseen(struct waiting *waiting, call_maker *make)
 {
-    if (thread_turns()->alive == 1)
-        return make_blocking(waiting, make);
+    bool opens = syscall_row(waiting->call.number)->open_flags;
     ticker_set_interrupting(true);
-    long result = make_with_time(waiting, make, false);
+    long result =
+        opens ? open_named_pipe(waiting->call, make) : make_with_time(waiting, make, false);
     ticker_set_interrupting(false);
-    return result == -EINTR && !thread_self()->pending ? SYSCALL_RESTARTS_LATER : result;
-}
-
-static bool is_byte_stream(long fd)
-{
-    int type = 0;
-    struct stat status = {0};
-    sys(SYS_fstat, fd, &status);
-    sys(SYS_getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    return (S_ISFIFO(status.st_mode) || type == SOCK_STREAM) &&
-           !(sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
-}
-
-/* The size of a write, and in `rest` the piece of it that begins after `done` bytes. */
-static size_t measure_write(const struct call *call, size_t done, struct iovec *rest)
-{
-    const long *argument = call->argument;
-    if (call->number == SYS_write || call->number == SYS_sendto) {
-        *rest = (struct iovec){(char *)argument[1] + done, (size_t)argument[2] - done};
-        return (size_t)argument[2];
-    }
-    size_t total = 0;
-    struct iovec part;
-    for (long i = 0; call->number == SYS_writev && i < MIN(argument[2], UIO_MAXIOV); i++) {
-        if (sys_copy(&part, (struct iovec *)argument[1] + i, sizeof part))
-            return 0;
-        if (done - total < part.iov_len)
-            *rest = (struct iovec){(char *)part.iov_base + (done - total),
-                                   part.iov_len - (done - total)};
-        total += part.iov_len;
-    }
-    return total;
-}
-
-/* A descriptor that is ready takes PIPE_BUF bytes without blocking, and maybe no more. */
-static long make_write(struct turn *turn, call_maker *make)
-{
-    struct waiting *waiting = &turn->waiting;
-    struct iovec rest = {0};
-    size_t total = measure_write(&waiting->call, waiting->written, &rest);
-    if (total <= PIPE_BUF || !is_byte_stream(waiting->call.argument[0]))
-        return make(&waiting->call);
-    struct call part = waiting->call;
-    part.number = part.number == SYS_writev ? SYS_write : part.number;
-    waiting->active = true;
-    do {
-        measure_write(&waiting->call, waiting->written, &rest);
-        part.argument[1] = (long)rest.iov_base;
-        part.argument[2] = (long)MIN(rest.iov_len, PIPE_BUF);
-        long result = make(&part);
-        if (result <= 0)
-            return result;
-        waiting->written += (size_t)result;
-    } while (waiting->written < total && readiness_has_come(turn));
-    return waiting->written < total ? SYSCALL_WAITS : (long)total;
+    if (result != -EINTR)
+        return result;
+    world_work(WORLD, TICK_NS);
+    return SYSCALL_WAITS;
 }
 
 static void tell_time_left(const struct waiting *waiting)
 {
-    if (waiting->deadline != NEVER)
+    if (waiting->has_time)
         wait_cut_short(&waiting->time, chance_host(), &waiting->call,
                        waiting->deadline - MIN(waiting->deadline, chance_now()));
 }
@@ -126,8 +86,8 @@ static long finish_ready(struct turn *turn, call_maker *make)
     struct waiting *waiting = &turn->waiting;
     if (waiting->awaited == AWAITS_FUTEX)
         return futexes_finish(&waiting->call, waiting->active);
-    if (waiting->awaited == AWAITS_OUTPUT)
-        return make_write(turn, make);
+    if (waiting->awaited == AWAITS_UNSEEN)
+        return make_unseen(waiting, make);
     tell_time_left(waiting);
     return make_with_time(waiting, make, true);
 }
@@ -136,8 +96,11 @@ static long finish_expired(struct turn *turn, call_maker *make)
 {
     const struct waiting *waiting = &turn->waiting;
     turn->expiries++;
+    turn->longest_ns = MAX(turn->longest_ns, waiting->time.ns);
     if (waiting->awaited == AWAITS_FUTEX)
         return -ETIMEDOUT;
+    if (!waiting->has_time) /* but its socket has */
+        return -EAGAIN;
     if (waiting->call.number == SYS_nanosleep || waiting->call.number == SYS_clock_nanosleep)
         return 0;
     return make_with_time(waiting, make, true);
@@ -166,13 +129,21 @@ static long finish_signalled(struct turn *turn)
 static long attempt(struct turn *turn, call_maker *make)
 {
     struct waiting *waiting = &turn->waiting;
-    long result = readiness_has_come(turn) ? finish_ready(turn, make) : SYSCALL_WAITS;
+    long result = SYSCALL_WAITS;
+    if (transfers_go_in_parts(waiting))
+        result = transfers_attempt(waiting, make);
+    else if (readiness_has_come(turn))
+        result = finish_ready(turn, make);
+    if (result == SYSCALL_WAITS && !waiting->active && !waiting->has_time) {
+        uint64_t ns = transfers_time_limit(waiting);
+        waiting->deadline = ns ? chance_now() + ns : NEVER;
+    }
     if (result == SYSCALL_WAITS)
         result = finish_signalled(turn);
     if (result == SYSCALL_WAITS && waiting->deadline <= chance_now())
         result = finish_expired(turn, make);
     waiting->active = result == SYSCALL_WAITS;
-    return result < 0 && !waiting->active && waiting->written ? (long)waiting->written : result;
+    return result < 0 && !waiting->active && waiting->done ? (long)waiting->done : result;
 }
 
 long waits_make(const struct call *call, call_maker *make)
@@ -188,12 +159,11 @@ long waits_make(const struct call *call, call_maker *make)
         return SYSCALL_RESTART;
 
     *waiting = (struct waiting){.awaited = awaited, .deadline = NEVER, .call = *call};
-    if (wait_find(&waiting->time, WORLD, chance_host(), call))
+    waiting->has_time = wait_find(&waiting->time, WORLD, chance_host(), call);
+    if (waiting->has_time)
         waiting->deadline = chance_now() + waiting->time.ns;
     else if (!wait_is_endless(call))
-        return make(call);
-    if (awaited == AWAITS_UNSEEN)
-        return make_unseen(waiting, make);
+        return call->number == SYS_rt_sigtimedwait ? mail_take_wanted(call) : make(call);
     if (can_block(waiting))
         return make_blocking(waiting, make);
     if (awaited == AWAITS_SET)
@@ -211,7 +181,9 @@ void waits_snapshot(struct turn *turn)
     if (waiting->awaited != AWAITS_FUTEX && waiting->awaited != AWAITS_SIGNAL)
         return;
     struct world world = ORDERS->world;
-    if (world.chance != CHANCE_REAL && wait_find(&waiting->time, &world, chance_host(), call))
+    waiting->has_time =
+        world.chance != CHANCE_REAL && wait_find(&waiting->time, &world, chance_host(), call);
+    if (waiting->has_time)
         waiting->deadline = world.elapsed + waiting->time.ns;
     else if (!wait_is_endless(call))
         return;

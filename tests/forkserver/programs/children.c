@@ -3,8 +3,10 @@
 #include "scenario.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 static char self[PATH_MAX];
@@ -61,6 +63,9 @@ static void check_identity(void)
     CHECK(signal(SIGHUP, SIG_DFL) == SIG_IGN && signal(SIGINT, SIG_DFL) == SIG_DFL);
     CHECK(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGUSR2) &&
           !sigismember(&mask, SIGUSR1));
+    static _Alignas(16 * PAGE) char aligned;
+    char *volatile place = &aligned;
+    CHECK((uintptr_t)place % (16 * PAGE) == 0);
     char *grown = sbrk(1 << 20);
     CHECK(grown != (void *)-1 && !grown[(1 << 20) - 1]);
 }
@@ -90,6 +95,30 @@ SCENARIO(script)
     fputs("#! /bin/sh  -e \n[ \"$0 $1\" = './script two words' ] && exit 5\n", file);
     CHECK(fchmod(fileno(file), 0700) == 0 && fclose(file) == 0);
     CHECK(system("./script 'two words'") == 5 << 8 && unlink("script") == 0);
+}
+
+SCENARIO(rewritten_program)
+{
+    CHECK(
+        system("cat /bin/true > written && ./written && cat /bin/false > written && ! ./written") ==
+        0);
+}
+
+SCENARIO(children_that_wake_each_other)
+{
+    static char data[1 << 22];
+    int ends[2], done[2];
+    CHECK(pipe(ends) == 0 && pipe(done) == 0);
+    if (!fork())
+        _exit(write(ends[1], data, sizeof data) < 0);
+    close(ends[1]);
+    if (!fork()) {
+        while (read(ends[0], data, sizeof data) > 0)
+            continue;
+        _exit(0);
+    }
+    close(done[1]);
+    CHECK(poll(&(struct pollfd){done[0], POLLIN}, 1, 600000) == 1);
 }
 
 SCENARIO(pipeline)
@@ -154,8 +183,20 @@ SCENARIO(unseen_crash_of_a_daemon)
     int ends[2];
     CHECK(pipe(ends) == 0 && daemon(1, 1) == 0 && close(ends[1]) == 0);
     CHECK(read(ends[0], ends, 1) == 0);
-    usleep(100000);
+    for (int i = 0; i < 100; i++)
+        usleep(2000);
     crash();
+}
+
+SCENARIO(unseen_crash_at_the_parents_death)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    if (!fork()) {
+        CHECK(prctl(PR_SET_PDEATHSIG, SIGABRT) == 0 && write(ends[1], "", 1) == 1);
+        pause();
+    }
+    CHECK(read(ends[0], ends, 1) == 1);
 }
 
 SCENARIO(unseen_crash_before_a_hang)

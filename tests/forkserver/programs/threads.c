@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <time.h>
 
@@ -168,6 +169,19 @@ SCENARIO(spin_until_another_is_done)
         continue;
 }
 
+SCENARIO(yield_or_poll_until_another_is_done)
+{
+    start(raise_flag, (void *)5000);
+    while (!flag)
+        sched_yield();
+    start(raise_flag, (void *)5000);
+    while (flag == 1)
+        poll(&(struct pollfd){answers[0], POLLIN}, 1, 0);
+    start(raise_flag, (void *)5000);
+    while (flag == 2)
+        __builtin_ia32_pause();
+}
+
 SCENARIO(sleeps_end_in_order)
 {
     start(raise_flag, (void *)60000);
@@ -198,6 +212,69 @@ SCENARIO(write_larger_than_a_pipe)
     CHECK(pthread_join(reader, &total) == 0 && (long)total == sizeof data);
 }
 
+static void *echo_slowly(void *fd)
+{
+    for (char letter; read((int)(long)fd, &letter, 1) == 1; usleep(100))
+        CHECK(write((int)(long)fd, &letter, 1) == 1);
+    return NULL;
+}
+
+SCENARIO(sockets)
+{
+    static char data[1 << 20];
+    int ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(write(ends[0], data, 60000) == 60000 && write(ends[0], data, 1) == 1);
+    start(drain, (void *)(long)ends[1]);
+    struct msghdr message = {.msg_iov = &(struct iovec){data, sizeof data}, .msg_iovlen = 1};
+    CHECK(sendmsg(ends[0], &message, 0) == sizeof data);
+
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    start(echo_slowly, (void *)(long)ends[1]);
+    CHECK(write(ends[0], "abc", 3) == 3 && recv(ends[0], data, 3, MSG_WAITALL) == 3);
+    struct timeval limit = {0, 1000};
+    CHECK(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0);
+    CHECK(read(ends[0], data, 1) < 0 && errno == EAGAIN);
+}
+
+static void *write_to_fifo(void *unused)
+{
+    CHECK(write(open("fifo", O_WRONLY), "x", 1) == 1);
+    return unused;
+}
+
+SCENARIO(named_pipe)
+{
+    char letter;
+    CHECK(mkfifo("fifo", 0600) == 0);
+    start(write_to_fifo, NULL);
+    CHECK(read(open("fifo", O_RDONLY), &letter, 1) == 1 && unlink("fifo") == 0);
+}
+
+static void *take_own_signals(void *unused)
+{
+    sigset_t all;
+    int ends[2];
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && write(ends[1], "x", 1) < 0);
+    flag = 1;
+    CHECK(sem_wait(&rung) == 0 && sigdelset(&all, SIGPIPE) == 0);
+    for (int i = 0; i < 3; i++)
+        CHECK(sigwaitinfo(&all, NULL) == SIGRTMIN);
+    return unused;
+}
+
+SCENARIO(blocked_signals_stay_with_their_thread)
+{
+    pthread_t thread = start(take_own_signals, NULL);
+    while (!flag)
+        sched_yield();
+    for (int i = 0; i < 3; i++)
+        CHECK(pthread_kill(thread, SIGRTMIN) == 0);
+    CHECK(sem_post(&rung) == 0 && pthread_join(thread, NULL) == 0);
+}
+
 static void *lock_file(void *unused)
 {
     flag = 1;
@@ -212,6 +289,7 @@ SCENARIO(file_lock)
     pthread_t thread = start(lock_file, NULL);
     while (!flag)
         sched_yield();
+    usleep(3000);
     flag = 2;
     CHECK(close(fd) == 0 && pthread_join(thread, NULL) == 0);
 }
@@ -294,6 +372,8 @@ static void *tick(void *unused)
 SCENARIO(waits_and_then_crashes)
 {
     start(tick, NULL);
+    for (int i = 0; i < 100; i++)
+        usleep(100);
     usleep(200000);
     crash();
 }
