@@ -247,6 +247,8 @@ static int start_once(struct launch *launch, const struct target *target, struct
     launch->stand_in_root = sandbox->reply.stand_in_root;
     launch->confinement = sandbox->reply.confinement;
     launch->door = sandbox->socket;
+    if (target->allocator)
+        preload_find(launch->pid, launch->preload);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "forkserver/common/outcome.h"
 #include "forkserver/escort.h"
+#include "forkserver/preload.h"
 #include "forkserver/sandbox/sandbox.h"
 #include "forkserver/target.h"
 
@@ -23,8 +24,9 @@ struct launch {
     uint64_t began;               /* by the clock that stamps files */
     struct diversion *diversion;  /* NULL, or whoever follows the launch shows it every stop */
     enum confinement confinement;
-    int door;              /* our end of a server's (common/guest.h) */
-    struct escort *escort; /* NULL, or set by the route and destroyed with the launch */
+    int door;                        /* our end of a server's (common/guest.h) */
+    struct escort *escort;           /* NULL, or set by the route and destroyed with the launch */
+    char preload[PRELOAD_PATH_SIZE]; /* the checking allocator, or empty */
     struct sandbox *sandbox;
 };
 

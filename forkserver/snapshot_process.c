@@ -221,6 +221,7 @@ static void write_orders(struct snapshot_process *process, const struct executor
     orders->private_input_directory = process->launch.private_input_directory;
     detour_list(&process->launch, orders->detours, sizeof orders->detours);
     target_crash_exits(target, process->point.image, orders->crash_exit);
+    snprintf(orders->preload, sizeof orders->preload, "%s", process->launch.preload);
     snprintf(orders->input_path, sizeof orders->input_path, "%s", process->launch.input_path);
     process->channel->reports.guard = CHANNEL_GUARD;
 }

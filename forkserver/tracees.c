@@ -173,6 +173,8 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
         ptrace(PTRACE_GETEVENTMSG, tid, 0, &stop->number);
     if (stop->event == TRACEE_EXEC)
         tracee->detour = DETOUR_NONE;
+    if (stop->event == TRACEE_EXEC && *tracees->launch->preload)
+        preload_keep(tid, tracees->launch->preload);
     return stop->event == TRACEE_SYSCALL ? handle_call(tracees, stop)
                                          : stop->event == TRACEE_EXEC || tracees->fates;
 }

@@ -114,8 +114,9 @@ struct orders {
         uint32_t offset, size; /* in `inputs` */
     } jobs[JOB_LIMIT];
     char input_path[PATH_LIMIT];
-    uint64_t server[8 * KIB]; /* a struct started_server */
-    char detours[64 * KIB];   /* as detour_list() writes them */
+    char preload[PATH_LIMIT / 2]; /* the checking allocator, or empty */
+    uint64_t server[8 * KIB];     /* a struct started_server */
+    char detours[64 * KIB];       /* as detour_list() writes them */
     uint32_t area_count;
     struct area areas[AREA_LIMIT]; /* ascending */
     struct registers threads[THREAD_LIMIT];

@@ -143,8 +143,11 @@ def test_a_started_program_is_solved(slime, family):
     assert saved(campaign.out, "crashes")[0].read_bytes().startswith(b"Open sesame")
 
 
-def test_its_heap_is_checked(slime, family):
-    campaign = Campaign(slime, [b"!"], *shell(COPY_FIRST % "overflow", family), until_crash=True)
+@pytest.mark.parametrize("script", [
+    COPY_FIRST % "overflow", 'cp "$1" copy; env -i {} overflow copy',
+    'cp "$1" copy; LD_PRELOAD=libm.so.6 {} overflow copy', 'env -i {} overflow "$1"'])
+def test_its_heap_is_checked(slime, family, script):
+    campaign = Campaign(slime, [b"!"], *shell(script, family), until_crash=True)
     [report] = campaign.out.glob("bugs/*/report.txt")
     assert "heap-buffer-overflow-write" in report.read_text()
 

@@ -5,6 +5,7 @@
 #include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/files/descriptors.h"
+#include "forkserver/agent/programs/environment.h"
 #include "forkserver/agent/programs/executable.h"
 #include "forkserver/agent/programs/stub.h"
 #include "forkserver/agent/tasks/signals.h"
@@ -169,7 +170,7 @@ long exec_program(const struct call *call)
     bool is_usual = takes_descriptor || !sys_is_empty(command.path);
     long result = is_usual && stub_can_start() ? open_command(&command) : NO_ANSWER;
     if (result == 0)
-        result = run_stub(&command, argument[0], argument[2]);
+        result = run_stub(&command, argument[0], environment_with_preload(argument[2]));
     sys(SYS_close, command.program);
     sys(SYS_close, command.interpreter);
     return result == NO_ANSWER ? run_stranger(call) : result;
