@@ -143,6 +143,8 @@ void worker_killed(int signal)
         end_run(OUTCOME_CRASH, signal);
     if (!thread_is_worker()) {
         children_note_signal(signal);
+        if (REPORTS->child_signal) /* its parent may well start it again */
+            worker_stop(OUTCOME_CRASH, signal);
         family_note_blocking();
     }
     signals_die(signal);
