@@ -14,6 +14,7 @@
 static struct privileges privileges PLACED(large);
 static uint8_t scratch[GUEST_SCRATCH_SIZE] PLACED(large);
 static struct client client;
+static bool has_begun; /* false in a program that a run has just started */
 
 /* The calls of the rules take the same way as the target's own, so that they are undone too. */
 struct agent_guest {
@@ -85,6 +86,29 @@ static long make_first(const struct guest *guest, const struct guest_step *step)
     return step->first.number == NO_CALL ? 0 : make_call(guest, &step->first);
 }
 
+static void leave_program(void)
+{
+    uint32_t index = __atomic_fetch_add(&SERVED->legacy_count, 1, __ATOMIC_RELAXED);
+    SERVED->legacies[index % LEGACY_LIMIT] = (struct legacy){(int)sys(SYS_getpid), privileges};
+    peers_leave_program();
+}
+
+/* If the worker starts a program in the middle of a conversation, that is the end of it. */
+static void begin_program(void)
+{
+    has_begun = true;
+    privileges = STARTED->privileges;
+    for (uint32_t i = 0; i < LEGACY_LIMIT; i++) {
+        const struct legacy *legacy = &SERVED->legacies[(SERVED->legacy_count + i) % LEGACY_LIMIT];
+        if (legacy->pid == sys(SYS_getpid))
+            privileges = legacy->privileges;
+    }
+    peers_begin_program();
+    struct job job = ORDERS->jobs[REPORTS->next % JOB_LIMIT];
+    client = (struct client){line_begin(), {agent.inputs + job.offset, job.size}};
+    client.has_hung_up = client.server_closed = client.is_open = SERVED->has_knocked;
+}
+
 long serving_answer(struct call *call, struct registers *registers, call_answerer *usual)
 {
     const struct agent_guest own = {
@@ -97,6 +121,10 @@ long serving_answer(struct call *call, struct registers *registers, call_answere
         .registers = registers,
     };
     const struct guest *guest = &own.network.guest;
+    if (!has_begun)
+        begin_program();
+    if (call->number == SYS_execve || call->number == SYS_execveat)
+        leave_program();
     struct guest_step step;
     if (network_begin(&own.network, call, &step))
         return network_finish(&own.network, &step, make_first(guest, &step));
@@ -121,5 +149,7 @@ void serving_begin_run(struct bytes input, struct registers *registers)
     peers_begin_run();
     shortcut_begin_run();
     privileges_copy(&privileges, &STARTED->privileges);
-    client = (struct client){line_begin_run(), input};
+    SERVED->has_knocked = false;
+    client = (struct client){line_begin(), input};
+    has_begun = true;
 }

@@ -6,7 +6,6 @@
 #include "forkserver/agent/net/shortcut.h"
 
 static struct line line;
-static bool has_knocked;
 static const struct socket *far_end; /* NULL until the line is open */
 
 /* With an early snapshot, the run itself opens it. */
@@ -25,7 +24,7 @@ static enum line_state knock(void)
     const struct socket *service = find_service();
     if (!service)
         return LINE_CLOSED;
-    has_knocked = true;
+    SERVED->has_knocked = true;
     line.has_connection = service->listens;
     line.is_stream = service->type == SOCK_STREAM;
     if (!service->listens) {
@@ -44,7 +43,7 @@ static enum line_state knock(void)
 static enum line_state open_line(struct line *self)
 {
     (void)self;
-    if (!has_knocked)
+    if (!SERVED->has_knocked)
         return knock();
     each_socket (socket, SOCKETS)
         if (socket->accepted && !far_end)
@@ -98,10 +97,9 @@ static void hang_up(struct line *self)
     }
 }
 
-struct line *line_begin_run(void)
+struct line *line_begin(void)
 {
     line = (struct line){open_line, receive, send_bytes, is_unread, hang_up};
-    has_knocked = false;
     far_end = NULL;
     return &line;
 }

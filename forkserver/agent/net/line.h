@@ -3,5 +3,5 @@
 #pragma once
 #include "forkserver/common/client.h"
 
-/* The line for the run that begins. */
-struct line *line_begin_run(void);
+/* The line for a run or a program that begins. */
+struct line *line_begin(void);

@@ -174,6 +174,27 @@ void peers_begin_run(void)
     is_used = false;
 }
 
+void peers_leave_program(void)
+{
+    memcpy(SERVED->mail, mail, sizeof mail);
+    sys(SYS_fcntl, mail[1], F_SETFD, 0);
+    if (agent.child)
+        return;
+    sys(SYS_fcntl, mail[0], F_SETFD, 0);
+    each_socket (socket, SOCKETS) {
+        socket->peer = peers_get(socket);
+        sys(SYS_fcntl, socket->peer, F_SETFD, 0);
+    }
+}
+
+void peers_begin_program(void)
+{
+    memcpy(mail, SERVED->mail, sizeof mail);
+    each_socket (socket, SOCKETS)
+        if (!agent.child)
+            hold((size_t)(socket - SOCKETS->items), MAX(socket->peer, 0));
+}
+
 void peers_note_use(void)
 {
     is_used = true;

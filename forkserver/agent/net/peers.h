@@ -3,18 +3,17 @@
  * The worker plays the client, so it holds the peers. A process that the run has started sends it
  * those of the sockets that it makes. */
 #pragma once
-#include "forkserver/agent/base/agent.h"
+#include "forkserver/agent/net/shared.h"
 #include "forkserver/common/network.h"
-#include "forkserver/common/started_server.h"
-
-/* It lies in the channel, so that the run's forks share it. */
-#define SOCKETS ((struct sockets *)REPORTS->sockets)
-#define STARTED ((const struct started_server *)ORDERS->server)
 
 /* Give each socket of the start-up a new pair, which no other process has. Returns 0 or -errno. */
 long peers_snapshot(void);
 /* Also clears away what the last run has left. */
 void peers_begin_run(void);
+
+/* Before execve(), and in the agent that comes with the new program. */
+void peers_leave_program(void);
+void peers_begin_program(void);
 
 /* This run may leave something in the snapshot's pairs. */
 void peers_note_use(void);
