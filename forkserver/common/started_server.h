@@ -12,4 +12,3 @@ struct started_server {
 };
 
 _Static_assert(sizeof(struct started_server) <= sizeof((struct orders *)0)->server, "it fits");
-_Static_assert(sizeof(struct sockets) <= sizeof((struct reports *)0)->sockets, "they fit");

@@ -4,6 +4,8 @@
 
 #include "forkserver/awaited.h"
 #include "forkserver/sandbox/caller.h"
+#include "forkserver/server/thrift.h"
+#include "forkserver/sleeper.h"
 #include "forkserver/tracee.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -56,10 +58,13 @@ static void resumes(struct escort *escort, pid_t tid)
     struct conversation *conversation = (struct conversation *)escort;
     const struct emulated_thread *thread = emulation_resume(&conversation->emulation, tid);
     conversation->has_moved = true;
-    if (thread && conversation->stage == SERVER_STARTS)
+    conversation->has_napped = false;
+    if (thread && conversation->stage == SERVER_STARTS) {
         find_awaited(conversation, tid, &thread->call, conversation->awaited);
-    else if (thread && conversation_is_due(conversation, tid, &thread->call))
+        thrift_note(&conversation->checked_blocks, thread);
+    } else if (thread && conversation_is_due(conversation, tid, &thread->call)) {
         conversation->stage = SERVER_TALKS;
+    }
 }
 
 /* A thread that sleeps in any other call may only be waiting for the sandbox to answer. */
@@ -78,7 +83,8 @@ static bool is_a_wait(const struct conversation *conversation, const struct call
     case SYS_rt_sigaction:
         return false;
     default:
-        return !row->files[0].path && !(row->traits & TRAIT_SENDS_SIGNAL);
+        return !row->files[0].path && !(row->traits & TRAIT_SENDS_SIGNAL) &&
+               row->effect != EFFECT_MEMORY && row->effect != EFFECT_CHANCE;
     }
 }
 
@@ -112,6 +118,18 @@ static uint64_t next_deadline(const struct emulation *emulation, uint64_t now)
     return next;
 }
 
+/* That is a hang, and no end. */
+static bool is_deadlocked(const struct emulation *emulation)
+{
+    sleeper_list sleepers = {0};
+    array_each (thread, &emulation->threads)
+        if (thread->call.number == SYS_futex)
+            array_push(&sleepers, sleeper_read(thread->tid));
+    bool found = sleeper_finds_deadlock(&sleepers);
+    array_free(&sleepers);
+    return found;
+}
+
 /* A Unix socket or a port of the kernel's choice is more often for control. */
 static int rank_of(const struct socket *socket)
 {
@@ -142,6 +160,7 @@ static bool has(const pid_list *list, pid_t process)
 static void finish_start(struct conversation *conversation)
 {
     conversation->stage = SERVER_HAS_STARTED;
+    thrift_end(conversation->checked_blocks, &conversation->emulation);
     traced_line_init(&conversation->line, &conversation->emulation, conversation->service);
     conversation->client = (struct client){&conversation->line.line, conversation->messages};
     pid_list waiters = {0};
@@ -184,7 +203,7 @@ static void talk(struct conversation *conversation, uint64_t now, struct escort_
     enum client_step step = client_step(&conversation->client, now, wait_ns);
     conversation->has_moved = step == CLIENT_ACTED;
     conversation->waiting_until = step == CLIENT_WAITS ? deadline : 0;
-    rest->is_over = step == CLIENT_DONE;
+    rest->is_over = step == CLIENT_DONE && !is_deadlocked(&conversation->emulation);
     if (step == CLIENT_ACTED)
         rest->nap_ns = SHORT_NAP_NS;
     if (step == CLIENT_WAITS)
@@ -197,7 +216,10 @@ static struct escort_rest rests(struct escort *escort)
     struct escort_rest rest = {.nap_ns = UINT64_MAX};
     if (!all_are_in_waits(conversation))
         return rest;
-    if (!all_are_asleep(conversation))
+    /* Most calls end within a nap, which costs less than a look. */
+    bool is_asleep = conversation->has_napped && all_are_asleep(conversation);
+    conversation->has_napped = true;
+    if (!is_asleep)
         return (struct escort_rest){.nap_ns = SHORT_NAP_NS};
     uint64_t now = clock_ns();
     if (conversation->stage == SERVER_TALKS) {

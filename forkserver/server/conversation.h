@@ -25,6 +25,8 @@ struct conversation {
     struct client client;
     bool awaited[SOCKET_LIMIT];
     uint64_t listens_since;
+    size_t checked_blocks;
+    bool has_napped;        /* since a thread last moved */
     bool has_moved;         /* some thread has since the client's last step */
     uint64_t waiting_until; /* for a deadline of the server, or 0 */
 };

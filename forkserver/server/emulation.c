@@ -15,6 +15,8 @@
 #include "util/clock.h"
 #include "util/file.h"
 
+#define BELOW_RED_ZONE 256
+
 /* The results by which the kernel tells itself to restart a call. */
 #define FIRST_RESTART 512
 #define LAST_RESTART  516
@@ -235,7 +237,7 @@ const struct emulated_thread *emulation_resume(struct emulation *emulation, pid_
         info.op == PTRACE_SYSCALL_INFO_NONE || info.arch != AUDIT_ARCH_X86_64)
         return NULL;
     emulation->memory.tid = tid;
-    emulation->network.guest.scratch = (long)tracee_scratch(tid);
+    emulation->network.guest.scratch = (long)info.stack_pointer - BELOW_RED_ZONE;
     if (info.op == PTRACE_SYSCALL_INFO_EXIT) {
         leave(emulation, thread);
         thread->is_in_call = thread->reenters = false;

@@ -148,6 +148,7 @@ int lookout_watch(struct lookout *lookout, const struct snapshot_search *search,
     *lookout = (struct lookout){0};
     struct target quiet = *search->target;
     quiet.show_output = false;
+    quiet.allocator = ALLOCATOR_OWN;
     int code = lookout_launch(&lookout->launch, &quiet, search->sample, -1, error);
     if (code)
         return code;

@@ -1,11 +1,14 @@
 #include "forkserver/server/readings.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "forkserver/common/messages.h"
 #include "forkserver/server/capture.h"
 #include "forkserver/server/service.h"
 #include "util/alloc.h"
+
+#define HEADER_LIMIT 16
 
 static bool holds(struct bytes content, const char *text)
 {
@@ -33,9 +36,32 @@ static message_buffer split(struct bytes rest, const char *mark)
     return session;
 }
 
+/* The size of the record that `rest` starts with, if each has a header that ends in a big-endian
+ * length of that `width`; or 0. */
+static size_t record_size(struct bytes rest, size_t header, size_t width)
+{
+    size_t length = 0;
+    for (size_t i = header - width; header <= rest.size && i < header; i++)
+        length = length << CHAR_BIT | rest.data[i];
+    return length && length <= rest.size - header ? header + length : 0;
+}
+
+/* Empty unless `rest` is nothing but such records. */
+static message_buffer split_records(struct bytes rest, size_t header, size_t width)
+{
+    message_buffer session = {0};
+    for (size_t size; (size = record_size(rest, header, width));) {
+        sessions_add_message(&session, (struct bytes){rest.data, size});
+        rest = (struct bytes){rest.data + size, rest.size - size};
+    }
+    if (rest.size)
+        array_free(&session);
+    return session;
+}
+
 static void add_if_new(session_list *sessions, message_buffer session)
 {
-    bool is_new = true;
+    bool is_new = session.count;
     array_each (known, sessions)
         is_new &= known->count != session.count;
     if (is_new)
@@ -44,12 +70,22 @@ static void add_if_new(session_list *sessions, message_buffer session)
         array_free(&session);
 }
 
+/* As in TLS, DTLS, Modbus, and DNS over TCP. */
+static void read_records(struct bytes content, session_list *sessions)
+{
+    for (size_t width = sizeof(uint16_t); width <= sizeof(uint32_t); width *= 2)
+        for (size_t header = width; header <= HEADER_LIMIT; header++)
+            add_if_new(sessions, split_records(content, header, width));
+}
+
 /* Where an empty line ends a request, as in HTTP and RTSP, the lines belong together. Any other
  * text is most likely a command on each line. */
 static void read_raw(struct bytes content, const struct service *service, session_list *sessions)
 {
     bool has_lines = is_text(content), has_blocks = holds(content, "\r\n\r\n");
     bool is_stream = service->transport != TRANSPORT_UDP;
+    if (!has_lines)
+        read_records(content, sessions);
     if (is_stream && has_blocks)
         add_if_new(sessions, split(content, "\r\n\r\n"));
     else if (is_stream && has_lines)

@@ -8,6 +8,7 @@
 #include "forkserver/common/started_server.h"
 #include "forkserver/server/lookout.h"
 #include "forkserver/server/readings.h"
+#include "forkserver/server/thrift.h"
 #include "util/alloc.h"
 
 static void name_program(struct snapshot_point *point, const struct lookout *lookout, size_t index)
@@ -27,7 +28,8 @@ static void choose_point(struct snapshot_point *point, struct lookout *lookout,
     *point = (struct snapshot_point){&server_route};
     name_program(point, lookout, program);
     last_words_format(&lookout->words, point->last_words);
-    if (choice == SNAPSHOT_READER_START || choice == SNAPSHOT_AT_START)
+    /* A wrapper may become the server without a fork. */
+    if (choice == SNAPSHOT_READER_START || choice == SNAPSHOT_AT_START || program != server)
         point->place = PLACE_START;
     else if (choice != SNAPSHOT_LATE || lookout_sees_helpers(lookout, search->timeout_ns))
         point->place = PLACE_FORK;
@@ -60,6 +62,7 @@ static void instruct(const struct launch *launch, pid_t thread, struct orders *o
 {
     const struct conversation *conversation = conversation_of(launch);
     struct started_server *started = (struct started_server *)orders->server;
+    thrift_end(conversation->checked_blocks, &conversation->emulation);
     started->wanted = conversation->wanted;
     started->service = conversation->service ? conversation->service->inode : 0;
     started->privileges = emulation_thread(&conversation->emulation, thread)->privileges;
@@ -111,11 +114,20 @@ static void take_route(struct target *target, char port[SERVICE_TEXT_SIZE],
     target->lingers = true;
 }
 
-/* Whether a command that has not proved a server cannot take a file either. Without a sandbox, it
- * may have failed only for want of the real network. */
-static bool is_hopeless(const struct target *target, const struct lookout *lookout)
+/* Returns 0 for one that is no server too, unless it cannot take a file either. */
+static int try_as_server(struct target *target, char port[SERVICE_TEXT_SIZE],
+                         const struct snapshot_search *search, struct error *error)
 {
-    return !lookout->read_input && (lookout->has_bound || (lookout->lives && !target->unconfined));
+    struct lookout lookout;
+    int code = lookout_watch(&lookout, search, error);
+    if (!code)
+        take_route(target, port, &lookout);
+    /* Without a sandbox, it may have waited only for want of the real network. */
+    bool is_hopeless =
+        !lookout.read_input && (lookout.has_bound || (lookout.lives && !target->unconfined));
+    bool cannot_confine = code == -ENOTSUP && target->unconfined;
+    lookout_end(&lookout);
+    return code == -EINTR || target->port || is_hopeless || cannot_confine ? code : 0;
 }
 
 int server_route_choose(struct target *target, char port[SERVICE_TEXT_SIZE], uint64_t timeout_ns,
@@ -127,13 +139,13 @@ int server_route_choose(struct target *target, char port[SERVICE_TEXT_SIZE], uin
                          "@@ and -f");
     if (names_file(target))
         return 0;
-    struct snapshot_search search = {target, snapshot_sample((struct bytes){0}), timeout_ns, stop};
-    struct lookout lookout;
-    int code = lookout_watch(&lookout, &search, error);
-    if (!code)
-        take_route(target, port, &lookout);
-    else if (code != -EINTR && !target->port && !is_hopeless(target, &lookout))
-        code = 0;
-    lookout_end(&lookout);
-    return code;
+    /* A command that may be no server at all is not to change real files just for a look. */
+    struct target tried = *target;
+    tried.unconfined &= target->port != NULL;
+    struct snapshot_search search = {&tried, snapshot_sample((struct bytes){0}), timeout_ns, stop};
+    int code = try_as_server(target, port, &search, error);
+    if (!code || code == -EINTR || tried.unconfined == target->unconfined)
+        return code;
+    tried.unconfined = true;
+    return try_as_server(target, port, &search, error);
 }
