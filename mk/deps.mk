@@ -4,7 +4,8 @@
 # What every goal needs: a compiler and the libraries. The benchmarks are of Clang's build, and GCC
 # is the smaller download.
 packages.build := $(if $(filter gcc,$(CC)),gcc libc6-dev,clang) make libzydis-dev libipt-dev \
-	libelf-dev libdw-dev libxxhash-dev libjansson-dev libncurses-dev libseccomp-dev libzip-dev
+	libelf-dev libdw-dev libxxhash-dev libjansson-dev libncurses-dev libseccomp-dev libzip-dev \
+	libpcap-dev
 packages.deb := dpkg-dev
 packages.fuzz := clang libclang-rt-dev
 
