@@ -4,6 +4,7 @@
 
 #define LOOK_AHEAD  6
 #define VECTOR_SIZE 16
+#define ASAN_SHADOW 0x7fff8000 /* a check before every access compares a byte there */
 
 typedef bool instruction_test(const struct instruction *next, const struct instruction *first);
 
@@ -76,7 +77,7 @@ static bool describe(struct operand *out, const struct instruction *instruction,
             (int8_t)emit_register_number(operand->mem.index), operand->mem.scale,
             operand->mem.disp.value + (relative ? (int64_t)instruction->flow.next : 0)};
         return operand->mem.segment != ZYDIS_REGISTER_FS &&
-               operand->mem.segment != ZYDIS_REGISTER_GS;
+               operand->mem.segment != ZYDIS_REGISTER_GS && operand->mem.disp.value != ASAN_SHADOW;
     }
     ZydisRegister reg = operand->reg.value;
     ZydisRegisterClass class = ZydisRegisterGetClass(reg);
