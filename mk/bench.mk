@@ -1,13 +1,17 @@
 # `make bench` measures everything; `make bench BENCH_FLAGS=--help` shows how to choose.
-.PHONY: bench bench-maze bench-properties bench-decoder
+.PHONY: bench bench-maze bench-servers bench-properties bench-decoder
 bench: $(BUILD)/slime-pt $(BUILD)/bench/replay
 	$(QUIET)$(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
-$(BUILD)/bench/replay: $(BUILD)/plain/bench/replay.o $(BUILD)/plain/libslime.a
+$(BUILD)/bench/replay $(BUILD)/bench/client: $(BUILD)/%: $(BUILD)/plain/%.o \
+		$(BUILD)/plain/libslime.a
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 bench-maze: all $(BUILD)/examples/maze
 	$(QUIET)$(PYTHON) -m bench.maze --build $(BUILD)
+
+bench-servers: $(BUILD)/slime-pt $(BUILD)/bench/client
+	$(QUIET)$(PYTHON) -m bench.servers --build $(BUILD) $(BENCH_FLAGS)
 
 # Compares the block properties with LLVM's IR. It measures no time.
 bench-properties: $(BUILD)/slime-pt $(BUILD)/bench/ir_properties
