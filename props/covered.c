@@ -27,7 +27,7 @@ void covered_infer(struct covered *covered)
     for (uint32_t id = 0; id < program_edge_count(program); id++)
         if (table_find(&covered->edges, id))
             array_push(&edges, program_edge(program, id));
-    executed_infer(&covered->executed, covered->reach, &edges);
+    executed_infer(&covered->executed, covered->reach, &edges, &covered->entries);
     array_free(&edges);
 }
 
@@ -35,6 +35,7 @@ void covered_free(struct covered *covered)
 {
     table_free(&covered->edges);
     table_free(&covered->modules);
+    array_free(&covered->entries);
     executed_free(&covered->executed);
 }
 

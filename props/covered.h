@@ -7,6 +7,7 @@ struct covered {
     struct reach *reach;
     struct table edges;   /* by id: how many inputs take it; 0 if only the target's start-up does */
     struct table modules; /* in which an edge starts or ends: 1 if one comes from another module */
+    location_list entries; /* as for executed_infer() */
     struct executed executed;
 };
 

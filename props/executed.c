@@ -1,7 +1,5 @@
 #include "props/executed.h"
 
-#include "props/stretch.h"
-
 #define LOOK_AHEAD 16 /* jumps and calls, on the way to a branch that bears a stretch out */
 
 struct fact {
@@ -204,7 +202,8 @@ static void enter_modules(struct inference *inference, const edge_list *edges)
     learn_all(inference, &entries);
 }
 
-void executed_infer(struct executed *executed, struct reach *reach, const edge_list *edges)
+void executed_infer(struct executed *executed, struct reach *reach, const edge_list *edges,
+                    const location_list *entries)
 {
     struct inference inference = {executed, {reach}};
     array_each (edge, edges) {
@@ -214,6 +213,8 @@ void executed_infer(struct executed *executed, struct reach *reach, const edge_l
         note_transfer(&inference, &branch, edge->destination);
     }
     enter_modules(&inference, edges);
+    array_each (entry, entries)
+        learn(&inference, (struct fact){FACT_RAN, *entry});
     settle(&inference);
     array_each (edge, edges) {
         enter_function(&inference, edge->branch);

@@ -4,7 +4,7 @@
  * also into other modules. It goes on after a call only if the callee is seen to return, and
  * what follows does not lead to a conditional branch that has no edge. */
 #pragma once
-#include "props/reach.h"
+#include "props/stretch.h"
 
 typedef ARRAY(struct edge) edge_list;
 
@@ -13,8 +13,10 @@ struct executed {
     struct table chunks; /* by location / 64: a bit for each byte */
 };
 
-/* Fill an empty `executed` from edges of the program of `reach`, which holds what is decoded. */
-void executed_infer(struct executed *executed, struct reach *reach, const edge_list *edges);
+/* Fill an empty `executed` from edges of the program of `reach`, which holds what is decoded.
+ * `entries` are functions that are known to have been called from outside. */
+void executed_infer(struct executed *executed, struct reach *reach, const edge_list *edges,
+                    const location_list *entries);
 void executed_free(struct executed *executed);
 
 static inline bool executed_holds(const struct executed *executed, location place)

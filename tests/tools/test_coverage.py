@@ -10,7 +10,7 @@ import pytest
 
 from bench.tracefiles import read_drcov, read_lcov
 from tests.forkserver.confined.box import Box
-from tests.support.campaigns import await_true, saved, stop, write_seeds
+from tests.support.campaigns import await_true, fuzz_until, saved, stop, write_seeds
 from tests.support.commands import BUILD, ROOT, Slime, require, run
 from tests.support.debug_files import line_of, split
 from tests.tools.sprite import SPRITE, SPRITE_SEEDS
@@ -33,6 +33,14 @@ def only_seeds(slime, seeds, *words, out="slime-out", **options):
     """A campaign whose queue is its seeds."""
     slime("-E", 1, "-i", seeds, "-o", out, "--no-solver", "--no-heap-check", *words, **options)
     return slime.directory / out
+
+
+def with_start_up(slime, seeds, *words):
+    """A campaign that has run until it has stored the target's start-up."""
+    out = slime.directory / "slime-out"
+    fuzz_until(slime, (out / "default/start_up_builds").exists, "-i", seeds, "--no-heap-check",
+               *words)
+    return out
 
 
 @pytest.fixture(scope="module")
@@ -233,6 +241,21 @@ def test_the_report_has_no_figures_for_a_rebuilt_module(slime, tmp_path, records
     assert "ways has changed" in page and "No coverage is shown" in page
 
 
+def test_a_stored_start_up_is_read_and_nothing_is_run(slime, tmp_path):
+    program = compile_ways(tmp_path)
+    with_start_up(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--", program, "@@")
+    program.chmod(0o644)
+    found = report(slime)
+    assert not found["notes"] and "read_options" in reached(found)
+    done = slime("report", "--stdout")
+    before, _, unreached = done.stdout.partition("id=unreached")
+    assert "read_options" in before and "read_options" not in unreached and not done.stderr
+
+    program.chmod(0o755)
+    slime("-i", "-", "-E", 1, "--", program, "--loud", "@@")
+    assert lcov(slime)[0][line_of(WAYS, "only with the option")]
+
+
 def test_the_report_never_starts_the_stored_command(slime, ways, tmp_path):
     script = tmp_path / "script"
     script.write_text(f'exec {ways} "$1"')
@@ -264,7 +287,7 @@ def test_a_running_campaigns_real_input_file_is_left_to_it(slime, build, ways):
 
 def test_a_link_to_another_build_is_noticed(slime, ways, tmp_path):
     (tmp_path / "latest").symlink_to(ways)
-    only_seeds(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--", "./latest", "@@")
+    with_start_up(slime, write_seeds(tmp_path / "seeds", *INPUTS), "--", "./latest", "@@")
     (tmp_path / "latest").unlink()
     (tmp_path / "latest").symlink_to(compile_ways(tmp_path / "new", "-O1"))
     found = report(slime)
@@ -311,6 +334,15 @@ def test_a_harness_is_shown_without_libfuzzer_and_its_sanitizer(slime, build, tm
                          "never": False}
     assert lines[line_of(SOURCES / "harness.c", "after the sanitizer")]
     assert not re.search("fuzzer::|__sanitizer::", slime("coverage").stdout)
+
+
+def test_the_function_of_entry_is_reached_though_it_has_no_branch(slime, ways, tmp_path):
+    only_seeds(slime, write_seeds(tmp_path / "seeds", b"v"), "--entry", "library_entry", "--",
+               ways.parent / "libways.so")
+    found = report(slime)
+    assert "library_entry" in reached(found) and "With --entry" in found["notes"][0]
+    assert report(slime, "--reaching", "library_entry")["inputs"]
+    assert "library_entry" not in slime("report", "--stdout").stdout.partition("id=unreached")[2]
 
 
 def test_a_program_that_a_run_starts_is_covered_too(slime, ways, tmp_path):

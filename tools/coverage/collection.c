@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "tools/coverage/builds.h"
+#include "tools/coverage/entry.h"
 #include "tools/coverage/replay.h"
 #include "tools/coverage/stored.h"
 #include "tools/text/say.h"
@@ -257,6 +258,8 @@ static int measure_group(struct collection *collection, struct group *group, str
     else
         code = measure_with_start(collection, group, &stored, error);
     stored_free(&stored);
+    if (!code && entry_add(&collection->covered, group->subject))
+        notes_say(&collection->notes, ENTRY_CAVEAT);
     return code;
 }
 

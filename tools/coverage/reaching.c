@@ -50,7 +50,7 @@ static void judge(void *context, const struct listed_input *file, struct hits hi
     for (size_t i = 0; i < hits.count; i++)
         array_push(&edges, program_edge(reach->program, hits.items[i].id));
     struct executed executed = {0};
-    executed_infer(&executed, reach, &edges);
+    executed_infer(&executed, reach, &edges, &search->covered->entries);
     search->reaches[file - search->files] = goal_is_reached(&search->wanted, &executed);
     executed_free(&executed);
     array_free(&edges);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "tools/coverage/entry.h"
 #include "tools/coverage/ranking.h"
 #include "tools/coverage/stored.h"
 #include "tools/report/html.h"
@@ -169,14 +170,28 @@ static void print_note(FILE *out, const char *line)
     html_print(out, "<p class=advice>%s</p>", line);
 }
 
-static void print_caveats(FILE *out, const struct stored *stored)
+/* Returns whether any instance has --entry. */
+static bool add_entries(struct covered *covered, const instance_list *instances)
+{
+    bool any = false;
+    array_each (instance, instances) {
+        struct subject *subject = subject_load(instance, (const char *[]){NULL});
+        any |= entry_add(covered, subject);
+        subject_free(subject);
+    }
+    return any;
+}
+
+static void print_caveats(FILE *out, const struct stored *stored, bool has_entry)
 {
     array_each (problem, &stored->problems)
         print_note(out, *problem);
     if (stored->problems.count)
         print_note(out, "To measure the queue on the present build, resume the campaign or run "
                         "`slime-pt coverage`");
-    if (stored->covered.edges.count && !stored->has_start_up)
+    if (has_entry)
+        html_print(out, "<p class=advice>" ENTRY_CAVEAT ".</p>");
+    else if (stored->covered.edges.count && !stored->has_start_up)
         html_print(out, "<p class=advice>The campaign has not measured the target's start-up, so "
                         "code that runs only before it turns to its input counts as not reached. "
                         "<code>slime-pt coverage</code> includes that.</p>");
@@ -191,7 +206,8 @@ void report_coverage(FILE *out, const instance_list *instances)
     array_each (instance, instances)
         if (stored_counts(instances, instance))
             stored_add(&stored, instance);
-    print_caveats(out, &stored);
+    bool has_entry = add_entries(&stored.covered, instances);
+    print_caveats(out, &stored, has_entry);
     if (stored.covered.edges.count)
         print_coverage(out, &stored.covered);
     else
