@@ -16,10 +16,11 @@
 /* None of the others is a function that a program may define for itself. */
 static const char *const runtime_prefixes[] = {
     LIBFUZZER, "__interceptor_", "___interceptor_", "_ZN11__sanitizer", "_ZN6__asan", "_ZN6__msan",
-    "_ZN6__tsan", "_ZN6__lsan", "_ZN7__ubsan", "__sanitizer_syscall_", "__sanitizer_get_",
-    "__sanitizer_set_", "__sanitizer_print_", "__sanitizer_cov_pcs_init", "__asan_report_",
-    "__asan_stack_", "__asan_poison_", "__asan_mem", "__asan_init", "__msan_warning", "__msan_mem",
-    "__tsan_func_", "__tsan_read", "__tsan_write", "__ubsan_handle_", NULL};
+    "_ZN6__tsan", "_ZN6__lsan", "_ZN7__ubsan", "_ZNK7__ubsan", "__sanitizer_syscall_",
+    "__sanitizer_get_", "__sanitizer_set_", "__sanitizer_print_", "__sanitizer_cov_pcs_init",
+    "__asan_report_", "__asan_stack_", "__asan_poison_", "__asan_mem", "__asan_init",
+    "__msan_warning", "__msan_mem", "__tsan_func_", "__tsan_read", "__tsan_write",
+    "__ubsan_handle_", NULL};
 
 /* Code that calls one of these has been instrumented, so it is the program's. */
 static const char *const check_prefixes[] = {
