@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "forkserver/call_sites.h"
 #include "forkserver/detour.h"
 #include "forkserver/inject.h"
 #include "forkserver/procfs.h"
@@ -305,6 +306,8 @@ static int take_snapshot(struct snapshot_process *process, pid_t pid,
             process->channel->orders.crash_exit[RUST_PANIC_EXIT] |=
                 target_is_rust(mapping->module->content);
     list_areas(process);
+    if (!process->channel->orders.translated)
+        call_sites_redirect(&process->layout, process->memory);
     struct tracer *tracer = options->tracer;
     struct snapshot snapshot = {pid, process->memory, &process->layout, process->channel,
                                 &process->unpacked};

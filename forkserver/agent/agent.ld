@@ -5,6 +5,7 @@ ENTRY(agent_entry)
 SECTIONS {
     . = AGENT_BASE;
     .text : { KEEP(*(.text.entry)) *(.text*) *(.rodata*) agent_code_end = .; }
+    ASSERT(. <= AGENT_LANDINGS, "the agent has outgrown AGENT_CODE_SIZE")
     . = AGENT_BASE + AGENT_CODE_SIZE;
     .data : { *(.data*) agent_data_end = .; }
     /* Each page that a new worker writes costs a fault, so what all of them write lies together. */

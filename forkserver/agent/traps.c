@@ -10,18 +10,23 @@
 
 #define CODE_USER_DISPATCH 2
 
+void traps_enter(struct registers *registers)
+{
+    syscalls_handle(registers);
+    agent_resume(registers, registers->rip);
+}
+
 /* Resuming directly saves the second kernel entry that sigreturn would cost. */
 static _Noreturn void catch_syscall(const siginfo_t *info, struct context *context)
 {
     struct registers *r = &context->registers;
     vectors_load_frame(context->vectors);
     if (info->si_arch == AUDIT_ARCH_X86_64)
-        syscalls_handle(r);
-    else
-        __asm__ volatile("int $0x80"
-                         : "+a"(r->rax)
-                         : "b"(r->rbx), "c"(r->rcx), "d"(r->rdx), "S"(r->rsi), "D"(r->rdi)
-                         : "memory", "r8", "r9", "r10", "r11");
+        traps_enter(r);
+    __asm__ volatile("int $0x80"
+                     : "+a"(r->rax)
+                     : "b"(r->rbx), "c"(r->rcx), "d"(r->rdx), "S"(r->rsi), "D"(r->rdi)
+                     : "memory", "r8", "r9", "r10", "r11");
     agent_resume(r, r->rip);
 }
 

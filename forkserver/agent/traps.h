@@ -4,3 +4,6 @@
 #include "forkserver/agent/tasks/signals.h"
 
 signal_catcher traps_catch;
+
+/* A system call that has come by a jump (forkserver/call_sites.h). */
+_Noreturn void traps_enter(struct registers *registers);

@@ -5,6 +5,9 @@
 #define AGENT_BASE      0x7df00000 /* also the entry point */
 #define AGENT_CODE_SIZE 0x40000
 #define AGENT_SIZE      0x200000
+/* For the system calls of native code (forkserver/call_sites.h). */
+#define AGENT_GATE     (AGENT_BASE + 0x40)
+#define AGENT_LANDINGS (AGENT_BASE + AGENT_CODE_SIZE - 0x4000)
 /* Private, for the tracer's runtime. */
 #define AGENT_SPARE_PAGE (AGENT_BASE + AGENT_SIZE - 0x1000)
 #define CHANNEL_BASE     0x7e100000
