@@ -13,9 +13,17 @@
 /* Larger functions are not mere wrappers, and take long to decode. */
 #define FUNCTION_LIMIT KIB
 
-struct __attribute__((packed)) site {
-    uint8_t jump;
-    int8_t distance;
+#define LOAD 0xb8 /* a constant, into the register whose number is added */
+
+/* A load, a jump, or a no-op of that size. */
+struct __attribute__((packed)) wide {
+    uint8_t opcode;
+    uint32_t operand;
+};
+
+struct site {
+    uint64_t next;    /* the address after the `syscall` */
+    struct wide load; /* the start of the instruction before it */
 };
 
 struct __attribute__((packed)) hop {
@@ -25,16 +33,16 @@ struct __attribute__((packed)) hop {
 };
 
 struct __attribute__((packed)) landing {
+    struct wide load;
     uint8_t load_rcx[2];
     uint64_t next;
-    uint8_t jump;
-    int32_t distance;
+    struct wide jump;
 };
 
 /* Both ascending, by the module's own addresses. */
 struct survey {
     const struct module *module;
-    ARRAY(uint64_t) sites;
+    ARRAY(struct site) sites;
     extent_list fillers; /* that nothing runs through */
 };
 
@@ -77,13 +85,15 @@ static void survey_function(struct survey *survey, struct extent function, uint6
     ARRAY(uint64_t) targets = {0};
     bool has_table = false;
     struct flow flow;
+    struct wide previous = {0};
     for (uint64_t address = function.start;
          address < function.end && instruction_flow(&flow, module_bytes(module, address), address);
          address = flow.next) {
         uint16_t instruction = 0;
         module_read(module, address, &instruction, sizeof instruction);
         if (instruction == SYSCALL_INSTRUCTION && !returns_from_signal(module, address))
-            array_push(&survey->sites, address);
+            array_push(&survey->sites, (struct site){flow.next, previous});
+        module_read(module, address, &previous, sizeof previous);
         has_table |= flow.kind == FLOW_INDIRECT_JUMP;
         array_push(&targets, flow.target);
         if (!flow_goes_on(&flow))
@@ -120,53 +130,88 @@ static void survey_module(struct survey *survey)
     array_free(&functions);
 }
 
-/* Room for a hop that a short jump from `next` reaches, or 0. */
-static uint64_t take_room(extent_list *fillers, uint64_t next)
+/* Room for a hop that starts within `reach`, or 0. */
+static uint64_t take_room(extent_list *fillers, struct extent reach)
 {
-    size_t rank =
-        array_rank(fillers->items, fillers->count, sizeof *fillers->items, next + INT8_MIN - 1);
+    size_t rank = array_rank(fillers->items, fillers->count, sizeof *fillers->items, reach.start);
     for (struct extent *filler = fillers->items + rank;
-         filler < fillers->items + fillers->count && filler->start <= next + INT8_MAX; filler++) {
+         filler < fillers->items + fillers->count && filler->start < reach.end; filler++) {
         uint64_t room = filler->end - sizeof(struct hop);
-        if (room >= filler->start && room <= next + INT8_MAX)
+        if (room >= filler->start && room < reach.end)
             return filler->end = room;
     }
     return 0;
 }
 
-static bool put(int memory, uint64_t address, const void *code, size_t size)
+/* The process, and the next free place for a landing there. */
+struct patcher {
+    int memory;
+    uint32_t landing;
+    const struct mapping *mapping;
+};
+
+static bool put(const struct patcher *patcher, uint64_t address, const void *code, size_t size)
 {
-    return pwrite(memory, code, size, (off_t)address) == (ssize_t)size;
+    const struct mapping *mapping = patcher->mapping;
+    address += mapping->bias;
+    return address >= mapping->start && address + size <= mapping->end &&
+           pwrite(patcher->memory, code, size, (off_t)address) == (ssize_t)size;
 }
 
-/* Returns whether it took the room at `place` for its landing. The addresses are the process's. */
-static bool redirect(int memory, uint64_t next, uint64_t room, uint32_t place)
+/* Lead from `room` to the agent, by way of `first`. Returns whether it could. */
+static bool lay_way(struct patcher *patcher, uint64_t room, struct wide first, uint64_t next)
 {
+    uint32_t place = patcher->landing;
+    uint32_t end = place + sizeof(struct landing);
     struct landing landing = {
-        {0x48, 0xb9}, next, 0xe9, (int32_t)(AGENT_GATE - place - sizeof landing)};
-    struct hop hop = {0xb9, place, {0xff, 0xe1}};
-    struct site site = {0xeb, (int8_t)(room - next)};
-    return put(memory, place, &landing, sizeof landing) && put(memory, room, &hop, sizeof hop) &&
-           put(memory, next - sizeof site, &site, sizeof site);
+        first, {0x48, 0xb9}, next + patcher->mapping->bias, {0xe9, AGENT_GATE - end}};
+    if (!room || end > AGENT_BASE + AGENT_CODE_SIZE)
+        return false;
+    patcher->landing = end;
+    return pwrite(patcher->memory, &landing, sizeof landing, place) == sizeof landing &&
+           put(patcher, room, &(struct hop){LOAD + GPR_RCX, place, {0xff, 0xe1}},
+               sizeof(struct hop));
+}
+
+static bool replace_call(struct patcher *patcher, extent_list *fillers, struct site site)
+{
+    const struct wide nothing = {0x0f, 0x441f};
+    uint64_t room = take_room(fillers, (struct extent){site.next + INT8_MIN, site.next + INT8_MAX});
+    const uint8_t jump[SYSCALL_SIZE] = {0xeb, (uint8_t)(room - site.next)};
+    return lay_way(patcher, room, nothing, site.next) &&
+           put(patcher, site.next - sizeof jump, jump, sizeof jump);
+}
+
+static void replace_load(struct patcher *patcher, extent_list *fillers, struct site site)
+{
+    uint64_t call = site.next - SYSCALL_SIZE;
+    uint64_t room = take_room(fillers, (struct extent){0, UINT64_MAX});
+    struct wide jump = {0xe9, (uint32_t)(room - call)};
+    if (lay_way(patcher, room, site.load, site.next))
+        put(patcher, call - sizeof jump, &jump, sizeof jump);
+}
+
+static bool follows_load(const struct site *site)
+{
+    return (site->load.opcode & ~7) == LOAD;
 }
 
 void call_sites_redirect(const struct layout *layout, int memory)
 {
-    uint32_t place = AGENT_LANDINGS;
+    struct patcher patcher = {memory, AGENT_LANDINGS};
     array_each (mapping, &layout->mappings) {
         if (!is_c_library(mapping))
             continue;
+        patcher.mapping = mapping;
         struct survey survey = {mapping->module};
         survey_module(&survey);
-        struct extent mapped = {mapping->start - mapping->bias, mapping->end - mapping->bias};
-        array_each (site, &survey.sites) {
-            uint64_t next = *site + SYSCALL_SIZE;
-            uint64_t room = take_room(&survey.fillers, next);
-            bool fits = place + sizeof(struct landing) <= AGENT_BASE + AGENT_CODE_SIZE;
-            if (fits && extent_holds(mapped, *site) && extent_holds(mapped, room) &&
-                redirect(memory, next + mapping->bias, room + mapping->bias, place))
-                place += sizeof(struct landing);
-        }
+        /* Those that have no other way get the filler near them first. */
+        array_each (site, &survey.sites)
+            if (!follows_load(site))
+                replace_call(&patcher, &survey.fillers, *site);
+        array_each (site, &survey.sites)
+            if (follows_load(site) && !replace_call(&patcher, &survey.fillers, *site))
+                replace_load(&patcher, &survey.fillers, *site);
         array_free(&survey.sites);
         array_free(&survey.fillers);
     }

@@ -1,9 +1,10 @@
 /* call_sites.h: lets the C library of a native snapshot jump to the agent, where its system calls
  * would each cost a signal. Any other call still traps.
  *
- * A `syscall` becomes a jump of the same size, to filler nearby. That goes on to a landing in the
- * agent, which knows where to return. No other instruction moves, and the registers that are used
- * on the way are those that a system call overwrites. */
+ * The `syscall`, or failing that the load of a constant before it, becomes a jump of the
+ * same size to filler between functions. That goes on to a landing in the agent, which knows where
+ * to return. No other instruction moves, and only registers that a system call overwrites are used
+ * on the way. */
 #pragma once
 #include "props/layout.h"
 

@@ -158,3 +158,10 @@ def test_a_program_may_sandbox_itself(namespaces, build, tmp_path, mode, words):
     paths = write_inputs(tmp_path / "inputs", ["x3", "x5"])
     results = replay(mode, paths, build(PROGRAMS / "sandboxed.c", "-O2"), *words)
     assert outcomes(results) == [("exit", 3), ("exit", 5)]
+
+
+@pytest.mark.parametrize("mode, status", [("native", 0), ("soft", 1)])
+def test_only_a_native_c_library_is_led_to_the_agent(build, tmp_path, mode, status):
+    paths = write_inputs(tmp_path / "inputs", ["look"])
+    program = build(PROGRAMS / "redirected.c", "-O1")
+    assert outcomes(replay(mode, paths, program, "@@")) == [("exit", status)]
