@@ -355,6 +355,14 @@ def test_a_program_that_a_run_starts_is_covered_too(slime, ways, tmp_path):
     assert not lines[line_of(source, "is missing")] and not lines[line_of(source, "namesake")]
 
 
+def test_a_server_is_covered_from_its_start(slime, build):
+    source = ROOT / "examples/notes.c"
+    with_start_up(slime, ROOT / "examples/sessions", "--", build(source, "-g"), 2121)
+    lines, functions = lcov(slime)
+    assert functions["answer"] and lines[line_of(source, "int listener =")]
+    assert not lines[line_of(source, "usage: notes")]
+
+
 def test_the_tracer_is_announced_at_most_once(slime, ways, tmp_path):
     done = slime("coverage", write_seeds(tmp_path / "corpus", b"e"), "--reaching", "main", "--",
                  ways, "@@")
