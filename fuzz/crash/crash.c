@@ -75,6 +75,10 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
         options.timeout_ns = MAX(2 * options.timeout_ns, GROWING_NS);
     }
     *crash = NULL;
+    uint64_t left_ns = setup->until_ns - MIN(setup->until_ns - 1, clock_ns());
+    bool is_cut_short = setup->until_ns && left_ns < options.timeout_ns;
+    if (is_cut_short)
+        options.timeout_ns = left_ns;
     int code = plain_start(plain, &options, input, error);
     while (!code) {
         code = plain_wait(plain, error);
@@ -87,6 +91,8 @@ static int run(struct crash **crash, const struct crash_setup *setup, struct how
         if (!is_innocent(*crash, how.read_signature))
             break;
     }
+    if (!code && is_cut_short && (*crash)->result.outcome == OUTCOME_TIMEOUT)
+        code = error_set(error, -EINTR, "out of time");
     if (!code && needs_probe(*crash, setup, how))
         (*crash)->grows = spin_explain(*crash, plain, setup->program);
     plain_stop(plain);

@@ -14,4 +14,5 @@ struct crash_setup {
     bool explains_runaways; /* find the cause of a hang or a limit too, which takes more time */
     /* OUTCOME_TIMEOUT or OUTCOME_LIMIT if the input is known to end so, which saves runs. */
     enum outcome expected;
+    uint64_t until_ns; /* 0, or when any run is given up with -EINTR, by clock_ns() */
 };

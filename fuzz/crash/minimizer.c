@@ -145,6 +145,7 @@ static int try_next(struct minimizer *minimizer, struct task *task, struct execu
     if (!reduction_next(&task->reduction, &input))
         return save_best(minimizer, task, true, error);
     task->trial.setup.stop = minimizer->known->setup.stop;
+    task->trial.setup.until_ns = minimizer->known->setup.until_ns;
     task->trial.executor = task->trial.check_heap ? minimizer->checked : executor;
     int same = bug_trial_run(&task->trial, input, error);
     if (same > 0) {

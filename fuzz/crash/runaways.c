@@ -8,8 +8,14 @@
 #include "util/clock.h"
 
 #define WAITING_LIMIT 32
-/* A shorter campaign does this work at its end, and so loses no time for fuzzing. */
+/* A shorter campaign does this work at its end. */
 #define DELAY_NS (10 * NS_PER_SECOND)
+/* What is left at the end gets this long. Each of its runs takes a second or more. */
+#define CLOSING_NS (8 * NS_PER_SECOND)
+#define HURRIED_NS NS_PER_SECOND
+/* Under a time limit, that begins within the last third, and ends a timeout and this after it. */
+#define CLOSING_PART 3
+#define OVERRUN_NS   (3 * NS_PER_SECOND)
 /* While an input is minimized, a run that lasts so long, and twice the timeout for a mutant, stands
  * for a whole one. */
 #define GLIMPSE_NS (10 * NS_PER_MS)
@@ -24,7 +30,8 @@ void runaways_open(struct runaways *runaways)
 {
     runaways->known.setup.explains_runaways = true;
     runaways->minimizer = (struct minimizer){&runaways->known};
-    runaways->budget = (struct budget){.percent = 5, .paid_at_ns = clock_ns() + DELAY_NS};
+    runaways->opened_ns = clock_ns();
+    runaways->budget = (struct budget){.percent = 5, .paid_at_ns = runaways->opened_ns + DELAY_NS};
 }
 
 void runaways_close(struct runaways *runaways)
@@ -84,6 +91,7 @@ static int explain_oldest(struct runaways *runaways, struct error *error)
     struct crash_setup setup = runaways->known.setup;
     setup.chance = suspect.chance;
     setup.expected = suspect.outcome;
+    setup.until_ns = 0; /* the first report of a cause is worth being late */
     AUTO_CRASH struct crash *crash = NULL;
     int code = crash_run_plain(&crash, &setup, suspect.input, error);
     if (!code && crash_is_explained_runaway(crash))
@@ -107,26 +115,50 @@ static int take_step(struct runaways *runaways, struct executor *executor,
     return minimizer_step(&runaways->minimizer, executor, error);
 }
 
+static void note_limit(struct runaways *runaways, const struct timeouts *timeouts, uint64_t due_ns)
+{
+    runaways->known.setup.until_ns = due_ns ? due_ns + timeouts->hang_ns + OVERRUN_NS : 0;
+}
+
+static bool is_allowed(const struct runaways *runaways, uint64_t due_ns)
+{
+    uint64_t now = clock_ns();
+    if (due_ns && now >= due_ns)
+        return false;
+    if (due_ns && due_ns - now < MIN(CLOSING_NS, (due_ns - runaways->opened_ns) / CLOSING_PART))
+        return true;
+    return budget_allows(&runaways->budget, now);
+}
+
 int runaways_work(struct runaways *runaways, struct executor *executor,
-                  const struct timeouts *timeouts, struct error *error)
+                  const struct timeouts *timeouts, uint64_t due_ns, struct error *error)
 {
     int code = 0;
-    while (!code && has_work(runaways) && budget_allows(&runaways->budget, clock_ns())) {
+    note_limit(runaways, timeouts, due_ns);
+    while (!code && has_work(runaways) && is_allowed(runaways, due_ns)) {
         uint64_t started = clock_ns();
         code = take_step(runaways, executor, timeouts, error);
         budget_spend(&runaways->budget, started, clock_ns());
     }
-    return code;
+    /* The campaign sees a signal or its limit for itself. */
+    return code == -EINTR ? 0 : code;
 }
 
 int runaways_finish(struct runaways *runaways, struct executor *executor,
-                    const struct timeouts *timeouts, uint64_t ns, struct error *error)
+                    const struct timeouts *timeouts, uint64_t due_ns, bool hurried,
+                    struct error *error)
 {
+    uint64_t ns = hurried ? HURRIED_NS : CLOSING_NS;
     int code = known_bugs_save_counts(&runaways->known, error);
     /* Each step may take a whole timeout. */
     if (timeouts->hang_ns > ns)
         return code;
-    for (uint64_t end = clock_ns() + ns; !code && has_work(runaways) && clock_ns() < end;)
+    note_limit(runaways, timeouts, due_ns);
+    uint64_t end = clock_ns() + ns;
+    /* The rest is for the run that confirms the smallest input. */
+    if (due_ns)
+        end = MIN(end, due_ns + OVERRUN_NS - NS_PER_SECOND / 2);
+    while (!code && has_work(runaways) && clock_ns() < end)
         code = take_step(runaways, executor, timeouts, error);
     if (!code)
         code = minimizer_save(&runaways->minimizer, error);

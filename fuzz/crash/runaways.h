@@ -13,6 +13,7 @@ struct runaways {
     ARRAY(struct suspect) waiting;
     struct table loops; /* that have been offered */
     struct budget budget;
+    uint64_t opened_ns;
 };
 
 void runaways_open(struct runaways *runaways);
@@ -28,9 +29,11 @@ int runaways_record(struct runaways *runaways, const struct crash *crash,
                     const struct crash_setup *setup, struct bytes input, struct error *error);
 
 /* Do what waits, as far as the share allows. Cheap if there is nothing. It makes single runs on
- * `executor`, and changes its timeout and its chance value. */
+ * `executor`, and changes its timeout and its chance value. `due_ns` is when the campaign is to
+ * end, or 0. */
 int runaways_work(struct runaways *runaways, struct executor *executor,
-                  const struct timeouts *timeouts, struct error *error);
-/* At the end of a campaign: spend about `ns` on what is left. */
+                  const struct timeouts *timeouts, uint64_t due_ns, struct error *error);
+/* At the end of a campaign: spend a few seconds on what is left, and less if the user waits. */
 int runaways_finish(struct runaways *runaways, struct executor *executor,
-                    const struct timeouts *timeouts, uint64_t ns, struct error *error);
+                    const struct timeouts *timeouts, uint64_t due_ns, bool hurried,
+                    struct error *error);

@@ -1,9 +1,5 @@
 #include "fuzz/intake/chores.h"
 
-/* What hangs and limits get at the end. Each of their runs takes a second or more. */
-#define RUNAWAYS_NS (8 * NS_PER_SECOND)
-#define HURRIED_NS  NS_PER_SECOND
-
 static int check_heap(const struct chores *chores, struct error *error)
 {
     TIME_SCOPE(chores->account, ACTIVITY_HEAP_CHECK);
@@ -26,10 +22,10 @@ int chores_work(const struct chores *chores, struct error *error)
         return code;
     TIME_SCOPE(chores->account, ACTIVITY_TIMEOUTS);
     return runaways_work(triage_runaways(chores->triage), chores->executor, chores->timeouts,
-                         error);
+                         chores->stats->due_ns, error);
 }
 
-int chores_finish(const struct chores *chores, bool hurried, struct error *error)
+int chores_finish(const struct chores *chores, struct error *error)
 {
     executor_set_timeout(chores->executor, chores->timeouts->limit_ns);
     int code = triage_finish(chores->triage, chores->executor, error);
@@ -37,5 +33,5 @@ int chores_finish(const struct chores *chores, bool hurried, struct error *error
         return code;
     TIME_SCOPE(chores->account, ACTIVITY_TIMEOUTS);
     return runaways_finish(triage_runaways(chores->triage), chores->executor, chores->timeouts,
-                           hurried ? HURRIED_NS : RUNAWAYS_NS, error);
+                           chores->stats->due_ns, !chores->stats->at_limit, error);
 }

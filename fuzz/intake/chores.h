@@ -15,9 +15,10 @@ struct chores {
     const struct odometer *odometer;
     struct time_account *account;
     const struct findings *findings;
+    const struct stats *stats;
 };
 
 /* Cheap when there is nothing to do. */
 int chores_work(const struct chores *chores, struct error *error);
 /* At the end: spend a little time on what is left, and less if the user waits. */
-int chores_finish(const struct chores *chores, bool hurried, struct error *error);
+int chores_finish(const struct chores *chores, struct error *error);

@@ -39,7 +39,7 @@ struct intake *intake_open(const struct intake_options *options)
                     &intake->known, &intake->findings, crashes},
         .slow = {executor, novelty, timeouts, account, options->stats, slow},
         .chores = {executor, options->triage, options->queue->heap_check, timeouts,
-                   options->odometer, account, &intake->findings},
+                   options->odometer, account, &intake->findings, options->stats},
     };
     crashes_open(&intake->crashes);
     slow_open(&intake->slow);
@@ -320,5 +320,5 @@ int intake_finish(struct intake *intake, struct error *error)
     int code = crashes_finish(&intake->crashes, error);
     if (!code)
         code = take_false_alarms(intake, NULL, error);
-    return code ? code : chores_finish(&intake->chores, !intake->options.stats->at_limit, error);
+    return code ? code : chores_finish(&intake->chores, error);
 }

@@ -99,6 +99,8 @@ int monitor_start(struct monitor *monitor, struct error *error)
     time_account_switch(monitor->account, ACTIVITY_FUZZING);
     uint64_t now = clock_ns();
     figures_start(&monitor->figures, now);
+    uint64_t seconds = MIN(monitor->limits->seconds, UINT32_MAX);
+    monitor->figures.stats->due_ns = seconds ? now + seconds * NS_PER_SECOND : 0;
     monitor->plot_ns = now;
     monitor->execs_at_start = monitor->plot_execs = odometer_executions(monitor->figures.odometer);
     refresh(monitor, now);

@@ -15,6 +15,7 @@ struct stats {
     char name[64]; /* of the instance's directory */
     bool running;
     bool at_limit;           /* the session ends by one, and not by a signal; this is not stored */
+    uint64_t due_ns;         /* when -V ends it, by clock_ns(), or 0; nor is this */
     uint64_t format_version; /* 0 for afl-fuzz */
 
     uint64_t start_time; /* of this session */

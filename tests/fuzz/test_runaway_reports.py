@@ -53,3 +53,12 @@ def test_a_campaign_reports_hangs_apart_from_bugs_until_they_are_fixed(patient, 
     patient.resume(check=0)
     assert {cause["id"]: cause["state"] for cause in patient.status()["runaways"]} == {
         inputs[b"Skey"]: "fixed", inputs[b"Tkey"]: "open"}
+
+
+@pytest.mark.wide
+def test_hangs_that_wait_for_their_reports_do_not_hold_up_the_time_limit(patient, slime):
+    write_seeds(patient.home / "seeds", b"calm", b"Skey", b"Tkey", b"Rkey", b"Wkey")
+    slime("-i", "seeds", "-o", "out", "-V", 1, "--", "./patient", "@@")
+    rows = (patient.home / "out/default/plot_data").read_text().splitlines()[1:]
+    start, *_, end = (int(row.split(",")[0]) for row in rows)
+    assert end - start <= 7 and patient.reports("runaways")
