@@ -102,9 +102,12 @@ static long line_of(const json_t *frame)
 bool likeness_shows(const json_t *old, const json_t *new)
 {
     const json_t *before = report_place_frame(old), *now = report_place_frame(new);
-    return *crash_report_string(before, "function") && is_equal(before, now, "function") &&
-           is_equal(caller_of(old), caller_of(new), "function") && is_same_class(old, new) &&
-           is_equal(old, new, "instruction") &&
-           labs(line_of(before) - line_of(now)) <= NEAR_LINES &&
-           has_module_of(new, crash_report_string(old, "place"));
+    if (!*crash_report_string(before, "function") || !is_equal(before, now, "function") ||
+        !is_same_class(old, new) || !has_module_of(new, crash_report_string(old, "place")))
+        return false;
+    /* It is known by its victim alone: the caller is lost, and the rest depends on the input. */
+    if (strcmp(crash_report_string(old, "kind"), "stack-smash") == 0)
+        return true;
+    return is_equal(caller_of(old), caller_of(new), "function") &&
+           is_equal(old, new, "instruction") && labs(line_of(before) - line_of(now)) <= NEAR_LINES;
 }
