@@ -1,5 +1,6 @@
 #include "fuzz/crash/relocation.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -66,6 +67,20 @@ char *relocation_find(const char *old, const char *program, const char *old_inpu
     if (!found)
         found = first_with((const char *[]){old, above, here}, ".");
     return alloc_format("%s", found ?: old);
+}
+
+char *relocation_find_above(const char *old, const char *program, const char *output)
+{
+    if (access(old, X_OK) == 0)
+        return alloc_format("%s", old);
+    const char *name = relocation_shorten(program, old);
+    AUTO_FREE char *above = strchr(program, '/') && *name != '/' ? realpath(output, NULL) : NULL;
+    for (char *slash; above && (slash = strrchr(above, '/')) > above;) {
+        *slash = '\0';
+        if (first_with((const char *[]){above, NULL, NULL}, name))
+            return alloc_format("%s", above);
+    }
+    return getcwd(NULL, 0) ?: alloc_format(".");
 }
 
 bool relocation_is_namesake(const char *name, const char *other)

@@ -7,6 +7,10 @@
 char *relocation_find(const char *old, const char *program, const char *old_input,
                       const char *input);
 
+/* The same for a campaign, of which only the `output` directory is known: `old` if it is there,
+ * else the nearest directory above `output` that holds the program, else the present one. */
+char *relocation_find_above(const char *old, const char *program, const char *output);
+
 /* `text` with each path below `old` moved below `new`. The caller frees it. */
 char *relocation_apply(const char *text, const char *old, const char *new);
 

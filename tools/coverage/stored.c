@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "fuzz/crash/relocation.h"
 #include "tools/coverage/builds.h"
 #include "util/alloc.h"
 
@@ -49,11 +50,25 @@ static bool is_older(const char *path, uint64_t unix_time)
     return stat(path, &status) == 0 && (uint64_t)status.st_ctime < unix_time;
 }
 
+/* The directory in which the campaign ran may have moved since. */
+static char *present_path(const char *path, const struct instance *instance)
+{
+    AUTO_FREE struct instance_target *target = instance_read_target(instance->directory);
+    if (!target)
+        return alloc_format("%s", path);
+    const char *old = target->working_directory;
+    AUTO_FREE char *new = relocation_find_above(old, path, instance->directory);
+    return relocation_apply(path, old, new);
+}
+
 /* Gives NULL for a module whose edges do not serve. */
 static struct module *open_module(struct stored *stored, const struct edge_file *file, size_t index,
                                   const struct instance *instance)
 {
-    const struct edge_file_module *listed = &file->modules.items[index];
+    struct edge_file_module moved = file->modules.items[index];
+    AUTO_FREE char *path = present_path(moved.path, instance);
+    moved.path = path;
+    const struct edge_file_module *listed = &moved;
     struct module *module;
     struct error error;
     if (builds_open_stored(stored->covered.reach->program, listed, &module, &error)) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "forkserver/sandbox/sandbox.h"
+#include "fuzz/crash/relocation.h"
 #include "fuzz/crash/shell_words.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -84,7 +85,7 @@ static int finish_options(struct subject *subject, struct error *error)
         if (strncmp(*entry, "AFL_", 4) != 0)
             word_list_add(&seen, *entry);
     environ = (char **)seen.items;
-    int code = target_options_finish(&subject->options, subject->stored->argv, error);
+    int code = target_options_finish(&subject->options, subject->options.target.argv, error);
     environ = ours;
     array_free(&seen);
     return code;
@@ -160,6 +161,26 @@ static void find_first_input(struct subject *subject, const char *instance_direc
     subject->options.entry.inputs = shell_words_terminated(&subject->first_inputs);
 }
 
+static void move_words(string_list *words, const char *old, const char *new)
+{
+    array_each (word, words) {
+        AUTO_FREE char *before = *word;
+        *word = relocation_apply(before, old, new);
+    }
+}
+
+/* The directory in which the campaign ran may have moved, with its target and its output. */
+static void follow_move(struct subject *subject, const char *instance_directory)
+{
+    const struct instance_target *stored = subject->stored;
+    const char *old = stored->working_directory;
+    subject->directory = relocation_find_above(old, stored->argv[0], instance_directory);
+    shell_words_add_all(&subject->arguments, stored->argv);
+    move_words(&subject->arguments, old, subject->directory);
+    move_words(&subject->words, old, subject->directory);
+    move_words(&subject->variables, old, subject->directory);
+}
+
 struct subject *subject_load(const struct instance *instance, const char *const *overrides)
 {
     struct instance_target *stored = instance_read_target(instance->directory);
@@ -167,13 +188,13 @@ struct subject *subject_load(const struct instance *instance, const char *const 
         return NULL;
     struct subject *subject = alloc_zeroed(1, sizeof *subject);
     subject->stored = stored;
-    subject->directory = access(stored->working_directory, X_OK) ? NULL : stored->working_directory;
     subject->is_running = instance->stats.running;
     read_setup(subject, instance->directory);
+    follow_move(subject, instance->directory);
 
     struct target_options *options = &subject->options;
     const struct flag *flags = target_options_group(options).flags;
-    options->target.argv = stored->argv;
+    options->target.argv = shell_words_terminated(&subject->arguments);
     size_t total = subject->words.count, target_words = count_words(stored->argv);
     apply_flags(flags, shell_words_terminated(&subject->words), total - MIN(total, target_words));
     /* These suited the campaign's machine, or its first run. */
@@ -197,6 +218,8 @@ void subject_free(struct subject *subject)
     string_list_free(&subject->words);
     string_list_free(&subject->variables);
     string_list_free(&subject->first_inputs);
+    string_list_free(&subject->arguments);
+    free(subject->directory);
     free(subject->stored);
     free(subject);
 }

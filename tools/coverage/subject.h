@@ -7,8 +7,8 @@
 /* Points into itself, so it must not move. */
 struct subject {
     struct target_options options;
-    const char *directory; /* where it runs; NULL for the present one */
-    bool was_unconfined;   /* the campaign had --no-sandbox */
+    char *directory;     /* where it runs; NULL for the present one */
+    bool was_unconfined; /* the campaign had --no-sandbox */
 
     struct instance_target *stored;
     bool is_running;        /* the campaign */
@@ -16,7 +16,7 @@ struct subject {
     bool is_prepared;
     int failure; /* 0, or why a loaded one cannot run */
     struct error cause;
-    string_list words, variables, first_inputs; /* for the options to point to */
+    string_list arguments, words, variables, first_inputs; /* for the options to point to */
 };
 
 /* The command of an instance, with its variables and target options, or NULL if it does not say.
