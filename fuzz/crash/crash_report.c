@@ -7,6 +7,7 @@
 #include "forkserver/harness.h"
 #include "forkserver/routes.h"
 #include "forkserver/sandbox/sandbox.h"
+#include "fuzz/crash/driver.h"
 #include "fuzz/crash/frame_report.h"
 #include "fuzz/crash/report_fields.h"
 #include "fuzz/crash/standalone.h"
@@ -90,8 +91,10 @@ static void add_commands(json_t *report, const struct crash *crash, const struct
     command_examine(setup->target, &program, &kind, &(struct error){0});
     if (kind == PROGRAM_LIBFUZZER || kind == PROGRAM_AFL_DRIVER)
         json_object_set_new(report, "needs_file", json_true());
-    else if (kind == PROGRAM_LIBRARY || setup->target->entry)
-        json_object_set_new(report, "needs_caller", json_true());
+    if (kind == PROGRAM_LIBRARY || setup->target->entry)
+        json_object_update_new(
+            report, json_pack("{sbso*}", "needs_caller", true, "driver",
+                              driver_describe(setup->target, program, kind == PROGRAM_LIBRARY)));
     if (setup->target->lingers)
         json_object_set_new(report, "lingers", json_true());
     if (route_of(setup->target)->kind == ROUTE_FUNCTION)

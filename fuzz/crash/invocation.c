@@ -305,16 +305,10 @@ bool invocation_parse(struct invocation *invocation, const char *command)
     return parsed;
 }
 
-void invocation_move(struct invocation *invocation, const char *folder)
+void invocation_relocate(struct invocation *invocation, const char *new)
 {
-    AUTO_FREE char *real = realpath(folder, NULL);
-    if (!real)
-        return;
-    AUTO_FREE char *input = alloc_format("%s/%s", real, basename(invocation->input));
     AUTO_FREE char *old = invocation->directory;
-    char *new = relocation_find(old, invocation->arguments.items[0], invocation->input, input);
-    invocation->directory = new;
-    replace(&invocation->input, alloc_format("%s", relocation_shorten(input, new)));
+    invocation->directory = alloc_format("%s", new);
     array_each (word, &invocation->arguments)
         replace(word, relocation_apply(*word, old, new));
     array_each (entry, &invocation->variables)
@@ -326,4 +320,16 @@ void invocation_move(struct invocation *invocation, const char *folder)
         if (moved)
             set_text(invocation, option, moved);
     }
+}
+
+void invocation_move(struct invocation *invocation, const char *folder)
+{
+    AUTO_FREE char *real = realpath(folder, NULL);
+    if (!real)
+        return;
+    AUTO_FREE char *input = alloc_format("%s/%s", real, basename(invocation->input));
+    AUTO_FREE char *new = relocation_find(invocation->directory, invocation->arguments.items[0],
+                                          invocation->input, input);
+    replace(&invocation->input, alloc_format("%s", relocation_shorten(input, new)));
+    invocation_relocate(invocation, new);
 }

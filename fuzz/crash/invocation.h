@@ -26,6 +26,8 @@ void invocation_free(struct invocation *invocation);
 /* The caller frees it. */
 char *invocation_format(const struct invocation *invocation);
 
+/* The working directory, and each path below it, is now at `new`. */
+void invocation_relocate(struct invocation *invocation, const char *new);
 /* The input now lies in `folder`. If the working directory has moved too, follow it. */
 void invocation_move(struct invocation *invocation, const char *folder);
 

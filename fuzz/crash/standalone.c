@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "forkserver/function_route.h"
 #include "fuzz/crash/dialogue.h"
+#include "fuzz/crash/driver.h"
 #include "fuzz/crash/report_fields.h"
 #include "fuzz/crash/shell_words.h"
 #include "fuzz/store/variables.h"
@@ -57,13 +59,17 @@ static char *substitute(const char *word, const char *file)
     return alloc_format("%s%s%s", *start ? quoted : "", file, mark[2] ? rest : "");
 }
 
-static char *target_line(const struct target *target, const json_t *report, const char *file)
+/* `start` is NULL, or more of the line that goes just before the target's words. */
+static char *target_line(const struct target *target, const json_t *report, const char *start,
+                         const char *file)
 {
     string_list words = {0};
     add_variables(&words, target, report);
     add_helpers(&words, target, report);
-    shell_words_add(&words, target->argv[0]);
-    char *line = shell_words_join(&words);
+    AUTO_FREE char *helpers = shell_words_join(&words);
+    AUTO_FREE char *program = text_shell_word(target->argv[0]);
+    char *line = alloc_format("%s%s%s%s%s", helpers, *helpers ? " " : "", start ?: "",
+                              start ? " " : "", program);
     for (const char *const *word = target->argv + 1; *word; word++) {
         AUTO_FREE char *before = line;
         AUTO_FREE char *argument = substitute(*word, file);
@@ -80,20 +86,16 @@ static bool names_input(const struct target *target)
     return false;
 }
 
-/* What to do in the working directory. `input` is a word of the shell. */
-static char *steps(const struct target *target, const json_t *report, const char *input)
+/* `input` is a word of the shell, here and below. */
+static char *file_steps(const struct target *target, const json_t *report, const char *start,
+                        const char *input)
 {
-    const json_t *dialogue = json_object_get(report, "conversation");
-    if (dialogue) {
-        AUTO_FREE char *line = target_line(target, report, "");
-        return dialogue_replay(dialogue, line, input);
-    }
     if (target->input_file) {
         AUTO_FREE char *file = text_shell_word(target->input_file);
-        AUTO_FREE char *line = target_line(target, report, file);
+        AUTO_FREE char *line = target_line(target, report, start, file);
         return alloc_format("cp -- %s %s && %s", input, file, line);
     }
-    AUTO_FREE char *line = target_line(target, report, "\"$f\"");
+    AUTO_FREE char *line = target_line(target, report, start, "\"$f\"");
     bool named = names_input(target);
     if (!named && !crash_report_flag(report, "needs_file"))
         return alloc_format("%s < %s", line, input);
@@ -103,9 +105,44 @@ static char *steps(const struct target *target, const json_t *report, const char
                         target->extension ? suffix : "", input, line, named ? "" : " \"$f\"");
 }
 
+/* A program reads another file on its way to the function. */
+static char *driver_steps(const struct target *target, const json_t *report, const char *input)
+{
+    const json_t *driver = json_object_get(report, "driver");
+    AUTO_FREE char *build = driver_build(driver);
+    AUTO_FREE char *start = driver_start(driver, target, input);
+    if (crash_report_flag(driver, "is_library")) {
+        AUTO_FREE char *line = target_line(target, report, start, input);
+        return alloc_format("%s && %s", build, line);
+    }
+    if (target->reach_with && strcmp(target->reach_with, REACH_NOTHING) != 0) {
+        AUTO_FREE char *first = text_shell_word(target->reach_with);
+        AUTO_FREE char *rest = file_steps(target, report, start, first);
+        return alloc_format("%s && %s", build, rest);
+    }
+    struct bytes sample = snapshot_sample((struct bytes){0});
+    AUTO_FREE char *text = alloc_copy(sample.data, sample.size);
+    text[strcspn(text, "\n")] = '\0';
+    AUTO_FREE char *word = text_shell_word(text);
+    AUTO_FREE char *rest = file_steps(target, report, start, "\"$s\"");
+    return alloc_format("%s && s=$(mktemp) && echo %s > \"$s\" && %s", build, word, rest);
+}
+
+/* What to do in the working directory. */
+static char *steps(const struct target *target, const json_t *report, const char *input)
+{
+    const json_t *dialogue = json_object_get(report, "conversation");
+    if (dialogue) {
+        AUTO_FREE char *line = target_line(target, report, NULL, "");
+        return dialogue_replay(dialogue, line, input);
+    }
+    return json_object_get(report, "driver") ? driver_steps(target, report, input)
+                                             : file_steps(target, report, NULL, input);
+}
+
 bool standalone_exists(const json_t *report)
 {
-    return !crash_report_flag(report, "needs_caller");
+    return !crash_report_flag(report, "needs_caller") || json_object_get(report, "driver");
 }
 
 char *standalone_command(const struct invocation *invocation, const json_t *report)
@@ -136,10 +173,21 @@ char *standalone_script(const struct invocation *invocation, const json_t *repor
     AUTO_FREE char *name = text_shell_word(basename(invocation->input));
     AUTO_FREE char *input = alloc_format("\"$here\"/%s", name);
     AUTO_FREE char *rest = steps(&invocation->target, report, input);
+    AUTO_INVOCATION struct invocation moved;
+    AUTO_FREE char *command = invocation_format(invocation);
+    AUTO_FREE char *moved_rest = NULL;
+    if (invocation_parse(&moved, command)) {
+        invocation_relocate(&moved, ".");
+        moved_rest = steps(&moved.target, report, input);
+    }
+    AUTO_FREE char *body =
+        moved_rest && strcmp(moved_rest, rest) != 0
+            ? alloc_format("if cd %s 2> /dev/null; then\n    %s\nelse\n    cd %s && %s\nfi",
+                           directory, rest, other, moved_rest)
+            : alloc_format("cd %s 2> /dev/null || cd %s\n%s", directory, other, rest);
     return alloc_format("#!/usr/bin/env bash\n"
                         "# Shows what report.txt describes. The target is not confined.\n"
                         "here=$(cd \"$(dirname \"$0\")\" && pwd)\n"
-                        "cd %s 2> /dev/null || cd %s\n"
                         "%s\n",
-                        directory, other, rest);
+                        body);
 }

@@ -61,6 +61,24 @@ def test_commands_keep_the_extension_and_follow_a_move(slime, build, tmp_path):
     assert shell(patient.only()[1]["command"]).returncode == 2
 
 
+def test_a_target_with_an_absolute_path_moves_with_its_output(slime, build, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    Patient(Slime(slime.path, home), build).compile()
+    write_seeds(home / "seeds", b"calm", b"Nkey")
+    slime("-i", "seeds", "-o", "out", "-E", 1, "--", home / "patient", "@@", cwd=home)
+    table = slime("coverage", home / "out").stdout
+    later = home.rename(tmp_path / "later")
+    [script] = later.glob("out/default/bugs/*/reproduce.sh")
+    assert run("bash", script, cwd="/", check=None).returncode in SEGV
+    assert slime("coverage", later / "out").stdout == table.replace(str(home), str(later))
+    assert "left out" not in slime("report", later / "out").stderr
+
+    (later / "out").rename(tmp_path / "out")
+    stale = script.with_name("input")
+    assert "has moved" in slime("run", stale, "--", later / "patient", check=1).stderr
+
+
 @pytest.mark.parametrize("flags, command", [
     ([], ["./patient"]),
     (["-f", "fixed name"], ["./patient", "fixed name"]),

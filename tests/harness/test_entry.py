@@ -20,16 +20,21 @@ def strip(program, directory, name):
     return directory / "stripped", f"0x{address}"
 
 
+def aborts(*command):
+    return run(*command, cwd="/", check=None).returncode in (-6, 134)
+
+
 def test_the_function_is_called_in_the_programs_state(slime, build, tmp_path):
     program, address = strip(tool(build), tmp_path, "format5parse")
     words = ["--entry", address, "--", program, "@@"]
     instance, said = fuzz(slime, [b"other", b"FMT1 text"], *UNTIL_CRASH, *words)
     [bug] = bugs(instance)
     assert (bug["kind"], bug["called"], bug["input"][:1]) == ("abort", address, b"B")
-    assert "in place of main" not in said and "standalone" not in bug
+    assert "in place of main" not in said
 
     shutil.rmtree(tmp_path / "seeds")
     assert "called directly" in run("bash", "-c", bug["command"], check=2).stdout
+    assert aborts("sh", "-c", bug["standalone"])
     assert "in place of main" not in slime("-o", "out", "-E", 100, *words).stderr
 
 
@@ -45,7 +50,19 @@ def test_a_function_that_is_not_reached_takes_the_place_of_main(slime, build, tm
     program, address = strip(tool(build, *flags), tmp_path, "never_called")
     instance, said = fuzz(slime, [b"x"], *UNTIL_CRASH, "--entry", address, "--", program, "@@")
     assert "in place of main()" in said
-    assert [bug["input"] for bug in bugs(instance)] == [b"N"]
+    [bug] = bugs(instance)
+    assert bug["input"] == b"N"
+    assert "standalone" not in bug if flags else aborts("sh", "-c", bug["standalone"])
+
+
+@pytest.mark.parametrize("flags", [[], ["-shared", "-fPIC"]], ids=["program", "library"])
+def test_the_command_without_slime_pt_finds_the_function_in_the_next_build(slime, build, flags):
+    shutil.copy(tool(build, *flags), slime.directory / "tool")
+    report = run_once(slime, b"N", "--entry", "never_called", "--", "./tool", "@@")
+    shutil.copy(tool(build, "-O0", *flags), slime.directory / "tool")
+    assert aborts("sh", "-c", report["standalone"])
+    (slime.directory / "one").write_text("harmless")
+    run("sh", "-c", report["standalone"])
 
 
 def test_a_function_of_a_library_that_the_program_loads(slime, stock):

@@ -27,7 +27,7 @@ def test_a_campaign_solves_its_way_to_the_bug(slime, build, kind):
     stats = read_stats(instance)
     assert (stats["mode"], stats["stability"]) == ("usual", "100.00%")
     assert "called directly" in run("bash", "-c", bug["command"], check=2).stdout
-    assert ("standalone" in bug) == ("library" not in kind)
+    assert run("sh", "-c", bug["standalone"], check=None).returncode in (1, 77, -6, 134)
 
 
 @pytest.mark.parametrize("kind", ["asan", "library", *wide("libfuzzer", "afl", "asan-library")])
@@ -42,6 +42,14 @@ def test_every_executor_ends_runs_alike(slime, build, tmp_path, kind):
             for tracer, words in zip(TRACERS, ([], ["@@"]))]
     assert maps[0] == maps[1]
     assert 2 < len(maps[0]) < 30  # none of libFuzzer or the sanitizer
+
+
+@pytest.mark.parametrize("kind", ["library", "asan-library", *wide("gcc-asan-library")])
+def test_a_librarys_heap_error_shows_without_slime_pt(slime, build, kind):
+    require("valgrind")
+    report = run_once(slime, b"End", "--", make(build, "record.c", kind, "-DOVERRUNS"))
+    done = run("sh", "-c", report["standalone"], check=None)
+    assert done.returncode and ("Invalid read" if kind == "library" else "overflow") in done.stderr
 
 
 def test_stripping_changes_no_edge(slime, build, tmp_path):

@@ -84,8 +84,15 @@ static int add_any_directory(struct cases *cases, const char *directory, struct 
 int cases_add(struct cases *cases, const char *operand, bool has_target, struct error *error)
 {
     struct stat status;
-    if (stat(operand, &status))
-        return error_system(error, "cannot read %s", operand);
+    int code = stat(operand, &status) ? error_system(error, "cannot read %s", operand) : 0;
+    if (code == -ENOENT &&
+        (strstr(operand, "/" BUG_FOLDER "/") || strstr(operand, "/" RUNAWAY_FOLDER "/")))
+        return error_set(error, code,
+                         "cannot read %s: it is not there. If the output directory has moved, run "
+                         "'slime-pt run .' in the report's folder",
+                         operand);
+    if (code)
+        return code;
     if (S_ISDIR(status.st_mode))
         return add_any_directory(cases, operand, error);
     struct bug bug;
