@@ -47,6 +47,7 @@ enum gate_kind {
     GATE_RETURN_MISS, /* the same */
     GATE_SYSCALL,     /* the instruction between `from` and `to` */
     GATE_TICKS,       /* rdtsc, or rdtscp if `index` is set */
+    GATE_CPUID,       /* that instruction */
     GATE_RANDOM,      /* rdrand or rdseed, to `to` bytes of register number `index` */
     GATE_BRANCH,      /* log a branch of kind `index` */
     GATE_COMPARE,     /* log comparison site `index`, at location `from` */
@@ -124,8 +125,17 @@ struct known_code {
     uint32_t region;
 };
 
+/* Some answers differ between CPUs. */
+#define CPUID_ANSWER_LIMIT 128
+struct cpuid_answer {
+    uint32_t cpu, leaf, subleaf;
+    uint32_t eax, ebx, ecx, edx;
+};
+
 struct soft_reports {
     struct soft_request request;
+    uint32_t cpuid_count;
+    struct cpuid_answer cpuid_answers[CPUID_ANSWER_LIMIT];
     uint32_t known_count;
     struct known_code known[REGION_LIMIT];
     uint32_t logged;

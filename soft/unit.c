@@ -196,6 +196,9 @@ static uint64_t translate_plain(struct unit *unit, const struct instruction *ins
     case ZYDIS_MNEMONIC_RDTSCP:
         emit_gate(lane, (struct gate){GATE_TICKS, info->mnemonic == ZYDIS_MNEMONIC_RDTSCP});
         return next;
+    case ZYDIS_MNEMONIC_CPUID:
+        emit_gate(lane, (struct gate){GATE_CPUID});
+        return next;
     case ZYDIS_MNEMONIC_RDRAND:
     case ZYDIS_MNEMONIC_RDSEED: {
         uint32_t number = (uint32_t)emit_register_number(instruction->operands[0].reg.value);

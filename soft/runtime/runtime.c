@@ -6,6 +6,7 @@
 #include "forkserver/agent/syscalls.h"
 #include "soft/runtime/live.h"
 #include "soft/runtime/log.h"
+#include "soft/runtime/processor.h"
 #include "util/clock.h"
 
 #define FLAG_CARRY       0x1
@@ -227,6 +228,9 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
         return runtime_address(registers);
     case GATE_TICKS:
         chance_read_ticks(registers, gate->index);
+        return (uint64_t)(gate + 1);
+    case GATE_CPUID:
+        processor_identify(registers);
         return (uint64_t)(gate + 1);
     case GATE_RANDOM:
         read_random(registers, gate);
