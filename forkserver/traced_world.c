@@ -171,20 +171,22 @@ static bool strike(pid_list *list, pid_t tid)
 /* Returns whether the call was put off. */
 static bool take_call(struct traced_world *traced, struct tracee *tracee, const struct call *call)
 {
-    traced->burst = 0;
     if (traced->lifter == tracee->tid) {
         traced->lifter = 0;
         return tracee->returns = true;
     }
+    /* The checking allocator makes such calls where another makes none. */
+    enum effect effect = syscall_effect(call);
+    if (effect != EFFECT_MEMORY || traced->hashes_output)
+        traced->burst = 0;
     bool starts_program = call->number == SYS_execve || call->number == SYS_execveat;
     bool real = traced->world.chance == CHANCE_REAL;
-    bool is_new = strike(&traced->newcomers, tracee->tid);
+    bool is_new = traced->burst <= TICK_BURST && strike(&traced->newcomers, tracee->tid);
     if (!real && (starts_program ? !strike(&traced->leavers, tracee->tid) : is_new)) {
         trap_ticks(traced, tracee, !starts_program);
         return true;
     }
     traced->world.had_threads |= tracee_starts_thread(tracee->tid, call);
-    enum effect effect = syscall_effect(call);
     traced->has_alarm |= effect == EFFECT_TIMERS;
     traced->host.alone &= effect != EFFECT_TASKS;
     if (traced->hashes_output)
@@ -240,7 +242,7 @@ static void take_return(struct traced_world *traced)
     }
 }
 
-/* Let a thread that is stopped at rdtsc read the real counter until its next system call. */
+/* Let a thread that is stopped at rdtsc read the real counter until its burst ends. */
 static bool lift_trap(struct traced_world *traced, struct user_regs_struct registers)
 {
     uint16_t instruction = 0;

@@ -20,7 +20,7 @@ struct traced_world {
     bool has_alarm;
     pid_list newcomers; /* have just started a program, and have no trap on rdtsc yet */
     pid_list leavers;   /* have had it lifted, to start one */
-    unsigned burst;     /* of trapped rdtsc instructions, since the last system call */
+    unsigned burst;     /* of trapped rdtsc instructions, with no calls but for memory between */
     uint64_t call_site; /* the address of a syscall instruction */
     pid_t lifter;       /* is about to make a call of ours there */
     ARRAY(struct pending_call) pending;

@@ -222,7 +222,8 @@ static long map(const struct call *call)
 {
     if (map_in_place(call))
         return call->argument[0];
-    if (maps_plain_memory(call))
+    /* A later program has had no earlier run, and each place apart costs page tables. */
+    if (!agent.program && maps_plain_memory(call))
         return map_plain_memory(*call);
     const struct descriptor *descriptor = descriptors_get((int)call->argument[4]);
     long address = descriptor ? input_mmap_map(call, descriptor) : 0;
