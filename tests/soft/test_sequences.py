@@ -33,6 +33,7 @@ STRAIGHT = [
     "ucomisd %xmm0, %xmm1", "pinsrw $2, {m}, %xmm0", "pushq {m}; popq {m}", "push {a}; pop {b}",
     "mov %fs:0x10, {a}; cmp %fs:0, {a}; mov $0, {a}",
     "mov $110, %eax; syscall; mov $0, %eax; and $0xcc5, %r11d",
+    "mov $0, %eax; cpuid", "mov $13, %eax; and $1, %ecx; cpuid",
     "pushf; andq $-17, (%rsp); popq {m}", "endbr64", "nopw 0(%rax,%rax)",
 ]
 
