@@ -189,9 +189,8 @@ static bool is_crash(const struct plain *plain, pid_t thread, int status)
         return first || signal_is_error(WTERMSIG(status));
     if (!target_exit_is_crash(plain->options.target, WEXITSTATUS(status)))
         return false;
-    /* Shells and their utilities have uses of their own for exit codes. */
     AUTO_FREE char *program = tracee_program(thread);
-    return first || (plain->has_input && !wrapper_is_spared(program));
+    return first || (plain->has_input && target_heeds_exit_of(program));
 }
 
 static bool take_exit(struct plain *plain, pid_t thread, int status)

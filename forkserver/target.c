@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "props/module.h"
+#include "props/wrappers.h"
 
 struct pins *target_pins(const struct target *target)
 {
@@ -17,6 +18,11 @@ unsigned target_changes(const struct target *target)
 bool target_exit_is_crash(const struct target *target, int code)
 {
     return target->has_crash_exit_code && code == target->crash_exit_code;
+}
+
+bool target_heeds_exit_of(const char *program)
+{
+    return !wrapper_is_spared(program);
 }
 
 static bool holds(struct bytes bytes, const char *text)

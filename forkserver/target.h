@@ -58,6 +58,9 @@ unsigned target_changes(const struct target *target);
 
 /* Whether exiting with `code` counts as a crash. */
 bool target_exit_is_crash(const struct target *target, int code);
+/* Whether that counts in a process other than the first, by its real path. Shells and their
+ * utilities have uses of their own for exit codes. */
+bool target_heeds_exit_of(const char *program);
 
 /* Rust's runtime holds this message, whatever its version and the flags. */
 #define RUST_MARK "thread panicked while processing panic"

@@ -88,6 +88,13 @@ static int report_mappings(const struct watchdog *watchdog, struct error *error)
     return code;
 }
 
+static void judge_exit(struct reports *reports)
+{
+    AUTO_FREE char *program = alloc_copy(reports->maps, strnlen(reports->maps, PATH_MAX));
+    if (target_heeds_exit_of(program))
+        reports->has_crash_exit = true;
+}
+
 static int serve(struct watchdog *watchdog, uint32_t request, struct error *error)
 {
     struct channel *channel = watchdog->process->channel;
@@ -99,6 +106,8 @@ static int serve(struct watchdog *watchdog, uint32_t request, struct error *erro
         dropped = watchdog->running && (watchdog->stopped || stop_if_over_limit(watchdog));
     else if (request == REQUEST_STOP)
         dropped = stop_as_asked(watchdog);
+    else if (request == REQUEST_EXIT)
+        judge_exit(&channel->reports);
     else if (request == REQUEST_MAPPED && tracer && tracer->mapped)
         code = report_mappings(watchdog, error);
     else if (request == REQUEST_TRACER && tracer && tracer->serve)

@@ -3,6 +3,7 @@
 #include <linux/prctl.h>
 
 #include "forkserver/agent/base/chance.h"
+#include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/base/link.h"
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/memory/mappings.h"
@@ -120,12 +121,24 @@ static _Noreturn void end_run(enum outcome how, int code)
         sys(SYS_exit_group, 0);
 }
 
+static void report_crash_exit(void)
+{
+    char buffer[IDENTITY_PATH_SIZE];
+    long link = (long)"/proc/self/exe";
+    identity_real_path(&link, buffer);
+    link_lock();
+    long size = sys(SYS_readlink, link, REPORTS->maps, PATH_LIMIT);
+    REPORTS->maps[MAX(size, 0)] = '\0';
+    link_request(REQUEST_EXIT);
+    link_unlock();
+}
+
 void worker_exited(int code)
 {
     /* Whether a later program is written in Rust is for the plain run to find out. */
     if ((ORDERS->crash_exit[code & 0xff] && !thread_is_worker()) ||
         (agent.program && (code & 0xff) == RUST_PANIC_EXIT))
-        REPORTS->has_crash_exit = true;
+        report_crash_exit();
     if (thread_is_worker()) {
         /* A program that lingers is let sleep for longer, to see whether it wakes again. */
         bool overslept = REPORTS->slept_ns > ORDERS->sleep_limit_ns;

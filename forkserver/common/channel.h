@@ -72,6 +72,7 @@ enum request {
     REQUEST_TRACER,  /* see the tracer's own part of the reports */
     REQUEST_LIMITS,  /* check now whether the run has passed a limit */
     REQUEST_STOP,    /* end the run, with the `outcome` and `status` of the reports */
+    REQUEST_EXIT,    /* the program whose path is in `maps` exits with a code of `crash_exit` */
     REQUEST_DROPPED, /* in place of an answer: the worker is to be killed */
 };
 
