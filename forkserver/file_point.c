@@ -112,6 +112,7 @@ bool file_point_choose(struct snapshot_point *point, const struct readers *reade
     else
         find_place(point, &involved, top);
     parsers_find(&point->parsers, &involved, top);
+    parsers_find_couriers(&point->couriers, &involved, top);
     point->spares_image = !wrapper_set_has(&point->parsers, point->image);
     list_wrappers(point, &involved, top);
     return true;

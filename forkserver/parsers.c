@@ -50,6 +50,50 @@ static bool parses(const struct involved *involved, size_t index)
     return (reader->given_sample || reads_copy(readers, reader)) && !hands_on(readers, index);
 }
 
+static bool takes_part(const struct involved *involved, size_t index, size_t top)
+{
+    const struct lineage *lineage = &involved->readers->lineage;
+    return lineage_descends(lineage, index, top) &&
+           stage_outlasts(&lineage->stages.items[index], involved->since);
+}
+
+/* Whether the program that begins with the stage `program` starts one that is no wrapper and gets
+ * the sample whole. It may well parse the files of those, and what one of the system tells it. */
+static bool is_courier(const struct readers *readers, size_t program)
+{
+    const struct stage *stages = readers->lineage.stages.items;
+    const struct reader *own = &readers->all.items[program];
+    bool delivers = false;
+    for (size_t i = program; i < readers->all.count; i++) {
+        const struct reader *other = &readers->all.items[i];
+        if (stages[i].kind || !lineage_descends(&readers->lineage, i, program))
+            continue;
+        const file_ids *taken = wrapper_is_of_system(stages[i].path) ? &own->read : &own->scripts;
+        if (file_ids_meet(taken, &other->written))
+            return false;
+        delivers |= other->given_sample || other->reads || reads_copy(readers, other);
+    }
+    /* One that reads the input and keeps it to itself does so to parse it. */
+    return delivers && (!own->reads || hands_on(readers, program));
+}
+
+void parsers_find_couriers(struct wrapper_set *couriers, const struct involved *involved,
+                           size_t top)
+{
+    const struct lineage *lineage = &involved->readers->lineage;
+    struct wrapper_set found = {0};
+    struct wrapper_set others = {0};
+    for (size_t i = top; i < lineage->stages.count; i++) {
+        const struct stage *stage = &lineage->stages.items[i];
+        if (stage->kind == WRAPPER_INTERPRETER && takes_part(involved, i, top))
+            wrapper_set_add(is_courier(involved->readers, stage->program) ? &found : &others,
+                            stage->path);
+    }
+    for (size_t i = 0; i < found.count; i++)
+        if (!wrapper_set_has(&others, found.names[i]))
+            wrapper_set_add(couriers, found.names[i]);
+}
+
 void parsers_find(struct wrapper_set *parsers, const struct involved *involved, size_t top)
 {
     const struct lineage *lineage = &involved->readers->lineage;
@@ -57,7 +101,7 @@ void parsers_find(struct wrapper_set *parsers, const struct involved *involved, 
     bool any_covered = false;
     for (size_t i = top; i < lineage->stages.count; i++) {
         const struct stage *stage = &lineage->stages.items[i];
-        if (!lineage_descends(lineage, i, top) || !stage_outlasts(stage, involved->since))
+        if (!takes_part(involved, i, top))
             continue;
         bool is_spared = wrapper_is_spared(stage->path);
         bool covered = !is_spared || parses(involved, i);

@@ -5,3 +5,6 @@
 
 /* Add those from the stage `top` down to `parsers`. */
 void parsers_find(struct wrapper_set *parsers, const struct involved *involved, size_t top);
+/* Add the interpreters among them that only pass the input on to a program that they start. */
+void parsers_find_couriers(struct wrapper_set *couriers, const struct involved *involved,
+                           size_t top);

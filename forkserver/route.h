@@ -35,6 +35,7 @@ struct snapshot_point {
     struct wrapper_set wrappers;      /* the programs around it, which runs leave out */
     bool is_wrapped;                  /* one of those is still there when it runs */
     struct wrapper_set parsers;       /* wrappers by name that do more here, and are to be traced */
+    struct wrapper_set couriers;      /* interpreters that only pass the input on */
     bool spares_image;                /* the program itself is traced only if it is no wrapper */
     char last_words[LAST_WORDS_SIZE]; /* of the run in which the point was found */
 };

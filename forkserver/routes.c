@@ -17,5 +17,5 @@ void route_spare_wrappers(const struct snapshot_point *point, const struct targe
     wrapper_set_join(&parsers, &target->parsers);
     if (!point->spares_image)
         wrapper_set_add(&parsers, point->image);
-    program_spare_wrappers(program, &parsers);
+    program_spare_wrappers(program, &parsers, &point->couriers);
 }

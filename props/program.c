@@ -34,7 +34,7 @@ struct program {
     struct pins *pins; /* or NULL */
     ARRAY(struct request) requests;
     bool spares_wrappers;
-    struct wrapper_set parsers;
+    struct wrapper_set parsers, couriers;
     ARRAY(struct module *) modules;
     ARRAY(struct memory_file) unpacked;
     struct table files;  /* by a hash of device, inode and time of change, or an unpacked key */
@@ -87,6 +87,8 @@ static bool is_named(const struct module *module, const char *request)
 
 static bool is_spared(const struct program *program, const struct module *module)
 {
+    if (wrapper_set_has_part(&program->couriers, module->path))
+        return true;
     return program->spares_wrappers && wrapper_is_spared(module->path) &&
            !wrapper_set_has(&program->parsers, module->path);
 }
@@ -130,8 +132,10 @@ void program_destroy(struct program *program)
     free(program);
 }
 
-void program_spare_wrappers(struct program *program, const struct wrapper_set *parsers)
+void program_spare_wrappers(struct program *program, const struct wrapper_set *parsers,
+                            const struct wrapper_set *couriers)
 {
+    program->couriers = *couriers;
     program->spares_wrappers = true;
     program->parsers = *parsers;
     array_each (module, &program->modules)

@@ -38,8 +38,9 @@ struct program *program_create(const char *const *traced);
 void program_destroy(struct program *program);
 
 /* Unless it was given names, leave the system's shells and utilities untraced too, but for
- * `parsers`. For before any code is traced. */
-void program_spare_wrappers(struct program *program, const struct wrapper_set *parsers);
+ * `parsers`; and the interpreters in `couriers`. For before any code is traced. */
+void program_spare_wrappers(struct program *program, const struct wrapper_set *parsers,
+                            const struct wrapper_set *couriers);
 
 /* From now on, take modules as `pins` has them. That is borrowed, and may be NULL. */
 void program_use_pins(struct program *program, struct pins *pins);

@@ -17,13 +17,18 @@ static const char *const names_by_kind[] = {
 static const char many_in_one[] = " busybox toybox coreutils ";
 
 /* A version may follow the name. */
-static bool is_listed(const char *list, const char *name)
+static int stem_length(const char *name)
 {
     size_t length = strlen(name);
     while (length && strchr("0123456789.", name[length - 1]))
         length--;
+    return (int)length;
+}
+
+static bool is_listed(const char *list, const char *name)
+{
     char word[64];
-    snprintf(word, sizeof word, " %.*s ", (int)length, name);
+    snprintf(word, sizeof word, " %.*s ", stem_length(name), name);
     return !strchr(name, ' ') && strstr(list, word);
 }
 
@@ -35,7 +40,7 @@ static enum wrapper_kind kind_of_name(const char *name)
     return WRAPPER_NONE;
 }
 
-static bool is_of_system(const char *path)
+bool wrapper_is_of_system(const char *path)
 {
     static const char *const places[] = {"/bin/*",      "/sbin/*",    "/usr/bin/*",
                                          "/usr/sbin/*", "/usr/lib/*", "/nix/store/*"};
@@ -53,7 +58,7 @@ enum wrapper_kind wrapper_kind(const char *path, const char *called)
     enum wrapper_kind kind = kind_of_name(name);
     /* Users install interpreters for themselves. */
     bool installed = kind == WRAPPER_INTERPRETER && !fnmatch("*/bin/*", path, 0);
-    return installed || is_of_system(path) ? kind : WRAPPER_NONE;
+    return installed || wrapper_is_of_system(path) ? kind : WRAPPER_NONE;
 }
 
 bool wrapper_is_spared(const char *path)
@@ -72,6 +77,18 @@ bool wrapper_set_has(const struct wrapper_set *set, const char *path)
         if (!strncmp(set->names[i], basename(path), sizeof *set->names - 1))
             return true;
     return false;
+}
+
+bool wrapper_set_has_part(const struct wrapper_set *set, const char *path)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        char library[64];
+        snprintf(library, sizeof library, "lib%.*s[-.0-9]*", stem_length(set->names[i]),
+                 set->names[i]);
+        if (!fnmatch(library, basename(path), 0))
+            return true;
+    }
+    return wrapper_set_has(set, path) && wrapper_kind(path, NULL);
 }
 
 bool wrapper_set_add(struct wrapper_set *set, const char *path)

@@ -4,7 +4,7 @@
 
 enum wrapper_kind {
     WRAPPER_NONE,
-    WRAPPER_INTERPRETER, /* may be a wrapper, but is traced wherever it takes part */
+    WRAPPER_INTERPRETER, /* is traced unless it is seen only to pass the input on */
     WRAPPER_SHELL,
     WRAPPER_LAUNCHER, /* runs the command that it is given */
     WRAPPER_UTILITY,  /* copies data, or has nothing to do with it */
@@ -16,6 +16,9 @@ enum wrapper_kind wrapper_kind(const char *path, const char *called);
 
 /* Whether that program is left untraced, unless it is seen to parse the input. */
 bool wrapper_is_spared(const char *path);
+
+/* Whether it lies where the system's packages put their programs. */
+bool wrapper_is_of_system(const char *path);
 
 /* Whether some system has a wrapper of this name. */
 bool wrapper_has_name(const char *name);
@@ -29,5 +32,7 @@ struct wrapper_set {
 /* These take a path or a name. The first returns whether that is new. */
 bool wrapper_set_add(struct wrapper_set *set, const char *path);
 bool wrapper_set_has(const struct wrapper_set *set, const char *path);
+/* Whether the module at `path` is one of these interpreters, or the library that holds its code. */
+bool wrapper_set_has_part(const struct wrapper_set *set, const char *path);
 /* Returns whether any of `more` is new. */
 bool wrapper_set_join(struct wrapper_set *set, const struct wrapper_set *more);

@@ -127,6 +127,18 @@ def test_also_if_only_some_inputs_get_to_it(slime, family):
     assert Campaign(slime, [b"a", b"#"], *command).covers("(dash|bash)")
 
 
+@pytest.mark.parametrize("code, covered", [
+    ('exec $program, "argument", <$file>', False),
+    ('open my $pipe, "|-", $program, "stdin"; print {$pipe} <$file>; close $pipe', False),
+    ('exec $program, "argument", length <$file>', True),
+    ('my $text = `sort $path`; exec $program, "argument", $text', True)])
+def test_an_interpreter_is_covered_unless_it_passes_the_input_on(
+        slime, stock, family, code, covered):
+    start = "my ($program, $path) = @ARGV; open my $file, $path; "
+    campaign = Campaign(slime, [b"a text"], "--", stock("perl"), "-e", start + code, family, "@@")
+    assert campaign.covers("family") and campaign.covers("perl") == covered
+
+
 @pytest.mark.parametrize("name", ["cat", "sh"])
 def test_a_users_program_is_no_wrapper_by_its_name(slime, family, name):
     program = shutil.copy(family, slime.directory / name)
@@ -152,10 +164,12 @@ def test_its_heap_is_checked(slime, family, script):
     assert "heap-buffer-overflow-write" in report.read_text()
 
 
-def test_its_crash_exit_code_counts(slime, family):
-    campaign = Campaign(slime, [b"a", b"!"], *shell(COPY_FIRST % "status", family),
+def test_its_crash_exit_code_counts_and_an_inner_shells_does_not(slime, family):
+    script = 'cp "$1" copy; (exit 23); sh -c "exit 23"; {} status copy; exit 0'
+    campaign = Campaign(slime, [b"a", b"!"], *shell(script, family),
                         env={"AFL_CRASH_EXITCODE": "23"})
     assert first_bytes(campaign.out, "crashes") == {ord("!")}
+    assert campaign.stats["unconfirmed_crashes"] == "0"
 
 
 def test_its_panic_is_a_crash(slime, build):
