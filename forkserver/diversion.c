@@ -31,9 +31,19 @@ static struct symbol find_in(const struct diversion *diversion, const struct mod
                                                   : (struct symbol){0};
 }
 
+static void forget_files(struct diversion *diversion)
+{
+    loaded_clear(&diversion->files);
+    diversion->function = 0;
+}
+
 /* Look in the files that are new. The command's own goes before any other. */
 static void look_for_function(struct diversion *diversion, pid_t tid)
 {
+    pid_t pid = tracee_process(tid);
+    if (pid != diversion->examined)
+        forget_files(diversion);
+    diversion->examined = pid;
     size_t known = diversion->files.count;
     loaded_update(&diversion->files, tid, diversion->pins);
     for (size_t i = known; i < diversion->files.count; i++) {
@@ -49,11 +59,37 @@ static void look_for_function(struct diversion *diversion, pid_t tid)
     }
 }
 
+/* Other programs have other code at the same address. */
+static bool has_code_of(pid_t tid, const struct trap *trap)
+{
+    uint8_t following[sizeof trap->following] = {0};
+    tracee_read(tid, trap->address + sizeof breakpoint, following, sizeof following);
+    return memcmp(following, trap->following, sizeof following) == 0;
+}
+
+static const struct trap *find_trap(const struct diversion *diversion, pid_t tid, uint64_t address)
+{
+    array_each (trap, &diversion->traps)
+        if (trap->address == address && has_code_of(tid, trap))
+            return trap;
+    return NULL;
+}
+
 static void set_trap(struct diversion *diversion, pid_t tid, uint64_t address)
 {
-    if (tracee_read(tid, address, &diversion->covered, sizeof diversion->covered) &&
-        caller_setup_patch(tid, address, &breakpoint, sizeof breakpoint))
-        diversion->trap = address;
+    struct trap trap = {address};
+    tracee_read(tid, address + sizeof breakpoint, trap.following, sizeof trap.following);
+    if (tracee_read(tid, address, &trap.covered, sizeof trap.covered) &&
+        caller_setup_patch(tid, address, &breakpoint, sizeof breakpoint) &&
+        !find_trap(diversion, tid, address))
+        array_push(&diversion->traps, trap);
+}
+
+static void lift_traps(const struct diversion *diversion, pid_t tid)
+{
+    array_each (trap, &diversion->traps)
+        if (has_code_of(tid, trap))
+            caller_setup_patch(tid, trap->address, &trap->covered, sizeof trap->covered);
 }
 
 static void trap_function(struct diversion *diversion, pid_t tid)
@@ -74,21 +110,47 @@ static void trap_main(struct diversion *diversion)
     }
 }
 
-void diversion_begin(struct diversion *diversion)
+static void begin_program(struct diversion *diversion, pid_t pid)
 {
-    loaded_clear(&diversion->files);
-    diversion->function = diversion->trap = 0;
+    forget_files(diversion);
     if (diversion->place == DIVERT_AT_FUNCTION)
-        trap_function(diversion, diversion->pid);
+        trap_function(diversion, pid);
     else if (diversion->place == DIVERT_AT_MAIN)
         trap_main(diversion);
+}
+
+static void note_thread(struct diversion *diversion, pid_t tid)
+{
+    array_each (known, &diversion->threads)
+        if (*known == tid)
+            return;
+    array_push(&diversion->threads, tid);
+}
+
+void diversion_begin(struct diversion *diversion)
+{
+    note_thread(diversion, diversion->pid);
+    begin_program(diversion, diversion->pid);
+}
+
+static bool may_divert(const struct diversion *diversion, pid_t tid)
+{
+    return (diversion->entry && diversion->place == DIVERT_AT_FUNCTION) ||
+           tracee_is_thread_of(diversion->pid, tid);
 }
 
 static void divert(struct diversion *diversion, pid_t tid)
 {
     look_for_function(diversion, tid);
+    if (diversion->place == DIVERT_AT_FUNCTION) {
+        diversion->function = tracee_registers(tid).rip;
+        diversion->is_resolver = false;
+    }
     if (!diversion->function)
         return;
+    /* The other processes will soon be on their own. */
+    array_each (thread, &diversion->threads)
+        lift_traps(diversion, *thread);
     /* The further arguments mean something only where the program has set them. */
     if (diversion->place != DIVERT_AT_FUNCTION) {
         struct user_regs_struct registers = tracee_registers(tid);
@@ -109,34 +171,33 @@ static void divert(struct diversion *diversion, pid_t tid)
     loaded_clear(&diversion->files);
 }
 
-/* Forks and other threads may come to the breakpoint too. They go on as if there were none. */
+/* Only the first that comes to a breakpoint is diverted. Others go on as if there were none. */
 static bool take_breakpoint(struct diversion *diversion, pid_t tid)
 {
     siginfo_t info = {0};
     ptrace(PTRACE_GETSIGINFO, tid, 0, &info);
     struct user_regs_struct registers = tracee_registers(tid);
-    bool is_trap = diversion->trap && registers.rip - sizeof breakpoint == diversion->trap;
+    const struct trap *trap = find_trap(diversion, tid, registers.rip - sizeof breakpoint);
+    bool diverts = !diversion->done && may_divert(diversion, tid);
+    /* If it does start with a breakpoint, that is the program's own after the first time. */
+    bool is_trap = trap && (trap->covered != breakpoint || diverts);
     bool is_host = diversion->place == DIVERT_IN_HOST && registers.rdi == HOST_MARK;
     if (info.si_code != SI_KERNEL || !(is_trap || is_host))
         return false;
     if (is_trap) {
-        caller_setup_patch(tid, diversion->trap, &diversion->covered, sizeof diversion->covered);
-        registers.rip = diversion->trap;
+        lift_traps(diversion, tid);
+        registers.rip = trap->address;
         ptrace(PTRACE_SETREGS, tid, 0, &registers);
     }
-    if (!diversion->done && tracee_is_thread_of(diversion->pid, tid))
+    if (diverts)
         divert(diversion, tid);
-    /* If it does start with a breakpoint, that is the program's own from now on. */
-    if (diversion->covered == breakpoint)
-        diversion->trap = 0;
     return true;
 }
 
-static bool has_mapped_code(const struct diversion *diversion, pid_t tid)
+static bool has_mapped_code(pid_t tid)
 {
     struct user_regs_struct registers = tracee_registers(tid);
-    return registers.orig_rax == SYS_mmap && registers.rdx & PROT_EXEC &&
-           (long)registers.rax >= 0 && tracee_is_thread_of(diversion->pid, tid);
+    return registers.orig_rax == SYS_mmap && registers.rdx & PROT_EXEC && (long)registers.rax >= 0;
 }
 
 bool diversion_follow(struct diversion *diversion, pid_t tid, int status)
@@ -146,12 +207,23 @@ bool diversion_follow(struct diversion *diversion, pid_t tid, int status)
         return take_breakpoint(diversion, tid);
     if (diversion->done)
         return false;
-    if (event == PTRACE_EVENT_EXEC && tid == diversion->pid)
-        diversion_begin(diversion);
-    else if (!event && diversion->place == DIVERT_AT_FUNCTION && !diversion->function &&
-             has_mapped_code(diversion, tid))
+    note_thread(diversion, tid);
+    if (event == PTRACE_EVENT_EXEC && may_divert(diversion, tid))
+        begin_program(diversion, tid);
+    else if (!event && diversion->place == DIVERT_AT_FUNCTION && has_mapped_code(tid) &&
+             !(diversion->function && tracee_is_thread_of(diversion->examined, tid)) &&
+             may_divert(diversion, tid))
         trap_function(diversion, tid);
     return false;
+}
+
+void diversion_forget(struct diversion *diversion, pid_t tid)
+{
+    array_each (known, &diversion->threads)
+        if (*known == tid) {
+            *known = diversion->threads.items[--diversion->threads.count];
+            return;
+        }
 }
 
 void diversion_destroy(struct diversion *diversion)
@@ -159,6 +231,8 @@ void diversion_destroy(struct diversion *diversion)
     if (!diversion)
         return;
     loaded_clear(&diversion->files);
+    array_free(&diversion->traps);
+    array_free(&diversion->threads);
     free(diversion->program);
     free((void *)diversion->input.data);
     free(diversion);

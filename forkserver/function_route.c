@@ -155,17 +155,26 @@ static int explain_miss(const struct target *target, const struct tracees *trace
                      target->argv[0], how, said);
 }
 
-/* Make `point` the program that `tid` has just started. */
-static void note_program(struct snapshot_point *point, string_list *programs, pid_t tid)
+/* The programs that a launch has started so far. A tracee's `image` counts them. */
+typedef ARRAY(struct started_program {
+    char *path;
+    pid_t pid;
+}) program_list;
+
+static void note_program(program_list *programs, struct tracee *tracee)
 {
-    char *program = tracee_program(tid);
-    if (point) {
-        snprintf(point->image, sizeof point->image, "%s", program);
-        point->occurrence = 0;
-        array_each (earlier, programs)
-            point->occurrence += strcmp(*earlier, program) == 0;
-    }
-    array_push(programs, program);
+    tracee->image = programs->count;
+    array_push(programs, (struct started_program){tracee_program(tracee->tid), tracee->tid});
+}
+
+static void place_point(struct snapshot_point *point, const program_list *programs,
+                        const struct tracee *tracee)
+{
+    const struct started_program *own = &programs->items[tracee->image];
+    snprintf(point->image, sizeof point->image, "%s", own->path);
+    for (const struct started_program *earlier = programs->items; earlier < own; earlier++)
+        point->occurrence += strcmp(earlier->path, own->path) == 0;
+    point->any_fork = !tracee_is_thread_of(own->pid, tracee->tid);
 }
 
 /* `tid` is at the snapshot point. */
@@ -183,16 +192,17 @@ static int watch(struct snapshot_point *point, const struct snapshot_search *sea
     struct tracees tracees;
     struct tracee_stop stop;
     struct last_words words = {0};
-    string_list programs = {0};
+    program_list programs = {0};
     int ending = 0;
     tracees_begin(&tracees, launch, search->stop, &stop);
     for (; !ending; ending = tracees_next(&tracees, &stop)) {
         pid_t tid = stop.tracee->tid;
         stop.tracee->syscalls = true;
         if (stop.event == TRACEE_EXEC) {
-            note_program(tid == launch->pid ? point : NULL, &programs, tid);
+            note_program(&programs, stop.tracee);
             tracees.deadline = startup_deadline(search->timeout_ns);
         } else if (takes_input(launch, false, &stop)) {
+            place_point(point, &programs, stop.tracee);
             if (has_set_itself_up(tid))
                 point->route = &rehearsing_route;
             break;
@@ -206,7 +216,9 @@ static int watch(struct snapshot_point *point, const struct snapshot_search *sea
     last_words_format(&words, point->last_words);
     int code =
         ending ? explain_miss(search->target, &tracees, ending, point->last_words, error) : 0;
-    string_list_free(&programs);
+    array_each (program, &programs)
+        free(program->path);
+    array_free(&programs);
     tracees_end(&tracees);
     return code;
 }

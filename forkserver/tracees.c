@@ -138,6 +138,8 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
     if (!WIFSTOPPED(status)) {
         tracees->status = tid == tracees->launch->pid ? status : tracees->status;
         forget(tracees, tid);
+        if (tracees->launch->diversion)
+            diversion_forget(tracees->launch->diversion, tid);
         if (tracees->launch->escort)
             tracees->launch->escort->forgets(tracees->launch->escort, tid);
         return tracees->fates && tid == tracees->launch->pid;

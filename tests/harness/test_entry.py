@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.harnesses import PROGRAMS, UNTIL_CRASH, bugs, fuzz, make, run_once
 from tests.support.campaigns import write_seeds
-from tests.support.commands import run
+from tests.support.commands import read_stats, run
 
 
 def tool(build, *flags):
@@ -38,6 +38,19 @@ def test_the_function_is_called_in_the_programs_state(slime, build, tmp_path):
     assert "in place of main" not in slime("-o", "out", "-E", 100, *words).stderr
 
 
+@pytest.mark.parametrize("way", ["fork", "exec"])
+def test_the_function_may_be_reached_in_another_process(slime, build, way):
+    command = ([tool(build, "-DFORKS"), "@@"] if way == "fork" else
+               ["sh", "-c", '"$0" /dev/null; "$0" "$1"; true', tool(build), "@@"])
+    instance, said = fuzz(slime, [b"FMT1 text"], *UNTIL_CRASH, "--entry", "format::parse", "--",
+                          *command)
+    [bug] = bugs(instance)
+    assert (bug["kind"], bug["input"][:1]) == ("abort", b"B")
+    assert "in place of main" not in said
+    assert read_stats(instance)["mode"] == "usual"
+    assert "called directly" in run("bash", "-c", bug["command"], check=2).stdout
+
+
 def test_an_exception_goes_to_the_programs_handler(slime, build, tmp_path):
     seed = write_seeds(tmp_path / "seeds", b"FMT1") / "seed0"
     words = ["--entry", "format::parse", "--reach-with", seed, "--", tool(build), "@@"]
@@ -65,8 +78,9 @@ def test_the_command_without_slime_pt_finds_the_function_in_the_next_build(slime
     run("sh", "-c", report["standalone"])
 
 
-def test_a_function_of_a_library_that_the_program_loads(slime, stock):
-    words = ["--entry", "xmlReadFile", "--", "env", stock("xmllint"), "@@"]
+@pytest.mark.parametrize("wrapper", [["env"], ["timeout", "100"]])
+def test_a_function_of_a_library_that_the_program_loads(slime, stock, wrapper):
+    words = ["--entry", "xmlReadFile", "--", *wrapper, stock("xmllint"), "@@"]
     report = run_once(slime, b"a", *words)  # it takes a second pointer, not a size
     assert (report["outcome"], report["called"]) == ("crash", "xmlReadFile")
     assert any("xmllint" in frame["name"] for frame in report["stack"])

@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static volatile int *table;
 
@@ -27,6 +29,11 @@ extern "C" __attribute__((noinline, used)) int never_called(const char *text, si
 
 int main(int argc, char **argv)
 {
+#ifdef FORKS
+    int status;
+    if (fork() && wait(&status))
+        return WEXITSTATUS(status);
+#endif
     char text[64];
     FILE *file = fopen(argv[argc - 1], "rb");
     size_t size = fread(text, 1, sizeof text, file);
