@@ -1,4 +1,5 @@
 #include "fuzz/crash/crash_report.h"
+#include "forkserver/caller/table.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -16,7 +17,10 @@
 #include "util/clock.h"
 
 #define REPORTED_LINES 60
-#define LINE_LIMIT     300
+/* What a symbolizer says of the frame that calls a function: that code has no file. */
+#define SYMBOLIZER_MISS "LLVMSymbolizer: error reading file"
+
+#define LINE_LIMIT 300
 
 static json_t *registers_json(const struct user_regs_struct *r)
 {
@@ -55,9 +59,12 @@ static json_t *block_json(const struct crash *crash)
 static json_t *output_json(const char *errors)
 {
     const char *sanitizer_stack = strstr(errors, "    #0 0x");
+    bool has_caller = strstr(errors, CALLER_NAME);
     json_t *lines = json_array();
     for (const char *end; *errors; errors = end + (*end != '\0')) {
         end = strchrnul(errors, '\n');
+        if (has_caller && strncmp(errors, SYMBOLIZER_MISS, strlen(SYMBOLIZER_MISS)) == 0)
+            continue;
         bool is_kept = sanitizer_stack && errors >= sanitizer_stack;
         size_t length = MIN((size_t)(end - errors), is_kept ? SIZE_MAX : LINE_LIMIT);
         json_array_append_new(lines, report_printable(alloc_copy(errors, length)));
@@ -119,7 +126,7 @@ static json_t *describe_crash(const struct crash *crash)
         return json_sprintf("exited with status %d in its handler of signal %d (SIG%s)",
                             WEXITSTATUS(status), signal, name);
     if (strcmp(crash->kind, "exit-code") == 0)
-        return json_string("exited with the status of AFL_CRASH_EXITCODE");
+        return json_string("exited with the status of AFL_CRASH_EXITCODE, or of a libFuzzer error");
     return json_sprintf("exited with status %d", WEXITSTATUS(status));
 }
 

@@ -12,6 +12,9 @@
 #include "tools/text/say.h"
 #include "util/alloc.h"
 
+/* As when its harness calls exit(), which libFuzzer reports as a crash. */
+#define LIBFUZZER_ERROR_EXIT 77
+
 #define TIMEOUT_LIMIT_MS ((uint64_t)24 * 60 * 60 * 1000)
 
 static int parse_timeout(const struct flag *flag, const char *text, struct error *error)
@@ -139,9 +142,14 @@ static void read_harness_settings(struct target_options *options)
 {
     AUTO_FREE char *program = NULL;
     enum program_kind kind;
-    if (!command_examine(&options->target, &program, &kind, &(struct error){0}) &&
-        (kind != PROGRAM_ORDINARY || options->target.entry))
+    if (command_examine(&options->target, &program, &kind, &(struct error){0}))
+        return;
+    if (kind != PROGRAM_ORDINARY || options->target.entry)
         harness_settings_read(&options->harness, program, options->target.argv);
+    if (kind == PROGRAM_LIBFUZZER) {
+        options->target.crash_exit_code = LIBFUZZER_ERROR_EXIT;
+        options->target.has_crash_exit_code = true;
+    }
 }
 
 /* The value that the target would get for the variable `name`, or NULL. */
