@@ -9,13 +9,11 @@
 #include "util/alloc.h"
 #include "util/clock.h"
 
-#define SINGLE_JOB          EXECUTOR_BATCH_LIMIT
-#define INPUT_ALIGNMENT     64
-#define DATE_SPREAD         1024 /* seconds ahead, so that no file seems to come from the future */
-#define SERVE_REPEATS       64   /* of one input, asked for while it runs */
-#define COLLECT_REPEATS     6    /* and after it has run */
-#define STRAY_TIMEOUT_LIMIT 8
-#define STREAK_SAMPLING     1021 /* one in so many runs of a streak is repeated for no other reason */
+#define SINGLE_JOB      EXECUTOR_BATCH_LIMIT
+#define INPUT_ALIGNMENT 64
+#define DATE_SPREAD     1024 /* seconds ahead, so that no file seems to come from the future */
+#define SERVE_REPEATS   64   /* of one input, asked for while it runs */
+#define COLLECT_REPEATS 6    /* and after it has run */
 
 _Static_assert(SINGLE_JOB < JOB_LIMIT, "a single run has a job beside the batch");
 
@@ -25,9 +23,7 @@ struct executor {
     struct ticks ticks;
     uint64_t sleep_limit_ns;
     bool needs_new_worker;
-    bool keeps_state; /* a harness's call has depended on those before it */
-    uint64_t streak_runs;
-    unsigned stray_timeouts; /* in a row */
+    bool allows_streaks;
     uint32_t batch_count, batch_size;
     ARRAY(struct hit) hits;
     uint64_t runs, earlier_workers;
@@ -186,12 +182,6 @@ static void heed_rejection(const struct executor *executor, struct run_result *r
     result->checksum = ~result->checksum;
 }
 
-static bool allows_streaks(const struct executor *executor)
-{
-    return executor->process.point.route->kind == ROUTE_FUNCTION && !executor->keeps_state &&
-           !executor->options.target->entry && !snapshot_process_always_forks(&executor->options);
-}
-
 /* Give the agent the jobs from `*next` to `end`, and fill `results`, which go by job, for those
  * that it has done. Returns what watchdog_run() does. */
 static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, bool digest,
@@ -205,7 +195,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
     channel->orders.fork = snapshot_process_always_forks(&executor->options);
     channel->orders.fresh = executor->needs_new_worker;
     channel->orders.digest = digest;
-    channel->orders.streaks = digest && allows_streaks(executor);
+    channel->orders.streaks = digest && executor->allows_streaks;
     channel->orders.lingers = executor->options.target->lingers;
     channel->orders.chance = executor->options.chance;
     channel->orders.sleep_limit_ns = MAX(executor->sleep_limit_ns, executor->options.timeout_ns);
@@ -228,6 +218,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
             .checksum = told->checksum,
             .novel = *(const uint8_t *)&told->novel != 0,
             .idle = *(const uint8_t *)&told->idle != 0,
+            .earlier_calls = channel->orders.streaks ? told->earlier_calls : 0,
             .site = told->site,
             .output_hash = told->output_hash,
             .slept_ns = MIN(told->slept_ns, channel->orders.sleep_limit_ns),
@@ -353,39 +344,15 @@ struct bytes executor_batch_input(const struct executor *executor, size_t index)
     return (struct bytes){channel->inputs + job.offset, job.size};
 }
 
-/* Whether a run in a streak has depended on those before it. A busy machine can make any run time
- * out, so it takes several of those in a row. */
-static bool shows_state(struct executor *executor, const struct run_result *in_streak,
-                        const struct run_result *alone)
+bool executor_has_streaks(const struct executor *executor)
 {
-    if (in_streak->outcome == OUTCOME_TIMEOUT) {
-        executor->stray_timeouts += alone->outcome != OUTCOME_TIMEOUT;
-        return executor->stray_timeouts >= STRAY_TIMEOUT_LIMIT;
-    }
-    executor->stray_timeouts = 0;
-    return alone->outcome != OUTCOME_TIMEOUT &&
-           (in_streak->outcome != alone->outcome || in_streak->checksum != alone->checksum);
+    return executor->process.point.route->kind == ROUTE_FUNCTION &&
+           !executor->options.target->entry && !snapshot_process_always_forks(&executor->options);
 }
 
-/* Repeat after a reset the jobs whose results matter, and a sample of the rest. If one of them ends
- * otherwise, there are no more streaks, and all of these jobs are repeated. */
-static int check_streaks(struct executor *executor, uint32_t first, uint32_t end,
-                         struct run_result *results, struct error *error)
+void executor_batch_allow_streaks(struct executor *executor, bool allows)
 {
-    for (uint32_t job = first; job < end; job++) {
-        struct run_result told = results[job];
-        bool is_sample = ++executor->streak_runs % STREAK_SAMPLING == 0;
-        if (!is_sample && !told.novel && told.outcome == OUTCOME_EXIT && !executor->keeps_state)
-            continue;
-        int code = run_alone(executor, job, &results[job], NULL, error);
-        if (code)
-            return code;
-        if (!executor->keeps_state && shows_state(executor, &told, &results[job])) {
-            executor->keeps_state = true;
-            return check_streaks(executor, first, end, results, error);
-        }
-    }
-    return 0;
+    executor->allows_streaks = allows;
 }
 
 int executor_batch_run(struct executor *executor, struct run_result *results, struct error *error)
@@ -401,11 +368,8 @@ int executor_batch_run(struct executor *executor, struct run_result *results, st
             state = run_alone(executor, next, &results[next], NULL, error);
             next++;
         } else {
-            uint32_t first = next;
             state = run_jobs(executor, &next, executor->batch_count, true, &results[next], error);
             check_files(executor);
-            if (state >= 0 && allows_streaks(executor))
-                state = check_streaks(executor, first, next, results, error) ?: state;
         }
         if (state < 0)
             return state;

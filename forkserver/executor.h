@@ -69,6 +69,11 @@ uint8_t *executor_batch_buffer(struct executor *executor, size_t capacity);
 void executor_batch_add(struct executor *executor, size_t size);
 /* The target cannot change these bytes. */
 struct bytes executor_batch_input(const struct executor *executor, size_t index);
+/* Whether the target is a harness whose calls can do without resets (agent/streaks.h). */
+bool executor_has_streaks(const struct executor *executor);
+/* Let those of batches do so. A result with `earlier_calls` may then be wrong for its input alone.
+ */
+void executor_batch_allow_streaks(struct executor *executor, bool allows);
 /* Returns how many inputs ran, from the first on. That is fewer than all only when the batch has
  * already taken over 100 ms. `novel` is judged against the `seen` of before the batch. */
 int executor_batch_run(struct executor *executor, struct run_result *results, struct error *error);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "forkserver/route.h"
 #include "fuzz/mutate/message_trim.h"
 #include "util/alloc.h"
 
@@ -17,6 +18,11 @@
 #define TRIM_BATCH_NS 100000
 
 #define DONOR_TRIES 4
+
+/* A function's mutants may outgrow their seed by this, and the first seeds by a byte for so many
+ * runs that a find takes. */
+#define GROWTH_BYTES  8
+#define RUNS_FOR_BYTE 8
 
 static struct entry *visited_entry(const struct visitor *visitor)
 {
@@ -47,10 +53,12 @@ static void add_to_batch(void *context, uint8_t *buffer, size_t size)
     executor_batch_add(visitor->executor, size);
 }
 
-static int run_batch(struct visitor *visitor, struct run_result *results, struct error *error)
+static int run_batch(struct visitor *visitor, const char *operation, struct run_result *results,
+                     struct error *error)
 {
     executor_set_timeout(visitor->executor, visitor->timeouts->work_ns);
-    return executor_batch_run(visitor->executor, results, error);
+    struct origin origin = origin_here(visitor, operation, 0);
+    return streaks_run_batch(&visitor->streaks, results, &origin, error);
 }
 
 /* Not inlined, so that the common run pays nothing for it. */
@@ -106,7 +114,7 @@ static int run_inputs(struct visitor *visitor, const char *operation, const stru
             memcpy(buffer, inputs[i].data, inputs[i].size);
             add_to_batch(visitor, buffer, inputs[i].size);
         }
-        int ran = run_batch(visitor, results + done, error);
+        int ran = run_batch(visitor, operation, results + done, error);
         if (ran < 0)
             return ran;
         sched_charge(visitor->queue->sched, (uint64_t)ran);
@@ -283,7 +291,7 @@ static int run_mutants(struct visitor *visitor, struct bytes seed, const struct 
         if (code)
             return code;
         visit_chance_next_batch(&visitor->chance);
-        int ran = run_batch(visitor, results, error);
+        int ran = run_batch(visitor, "havoc", results, error);
         if (ran <= 0)
             return ran;
         uint64_t now = clock_ns();
@@ -298,6 +306,19 @@ static int run_mutants(struct visitor *visitor, struct bytes seed, const struct 
             (code = monitor_tick(visitor->monitor, error)))
             return code;
     }
+}
+
+/* A call takes time in proportion to its input, with hardly any fixed cost. So mutants stay short
+ * for as long as short ones find much. */
+static size_t size_limit(struct visitor *visitor, const struct visit *visit, size_t seed_size)
+{
+    if (executor_point(visitor->executor)->route->kind != ROUTE_FUNCTION)
+        return 0;
+    if (!visitor->longest_seed)
+        array_each (entry, &visitor->queue->corpus->entries)
+            visitor->longest_seed = MAX(visitor->longest_seed, entry->size);
+    size_t earned = visit->find_ns / (visit->typical_ns + 1) / RUNS_FOR_BYTE;
+    return MAX(visitor->longest_seed + earned, seed_size) + GROWTH_BYTES;
 }
 
 int visit_next(struct visitor *visitor, struct error *error)
@@ -318,6 +339,7 @@ int visit_next(struct visitor *visitor, struct error *error)
         code = solver_visit(visitor->solver, &visit, seed, visitor->chance.own, error);
         visitor->odometer->solver_runs = solver_logged_runs(visitor->solver);
     }
+    visit.size_limit = code ? 0 : size_limit(visitor, &visit, seed.size);
     if (!code)
         code = run_mutants(visitor, seed, &visit, error);
     visitor->queue->visited = SEED_NONE;
@@ -344,6 +366,7 @@ void visitor_open(struct visitor *visitor, const struct executor_options *solvin
     visitor->own_mutator = own_mutator_create(&(struct own_mutator_options){
         visitor->executor, visitor->opened_with, havoc, notes, add_to_batch});
     visitor->chance = visit_chance_make(visitor->executor, rng_next(rng));
+    visitor->streaks = (struct streaks){visitor->executor, visitor->intake};
     if (!solving)
         return;
     visitor->solver = solver_create(&(struct solver_options){
@@ -365,6 +388,7 @@ void visitor_close(struct visitor *visitor)
     if (visitor->solver)
         solver_destroy(visitor->solver);
     message_havoc_destroy(visitor->messages);
+    streaks_free(&visitor->streaks);
     own_mutator_destroy(visitor->own_mutator);
     if (visitor->havoc)
         havoc_destroy(visitor->havoc);

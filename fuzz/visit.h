@@ -6,6 +6,7 @@
 #include "fuzz/mutate/own_mutator.h"
 #include "fuzz/run/budget.h"
 #include "fuzz/solve/solver.h"
+#include "fuzz/streaks.h"
 #include "fuzz/visit_chance.h"
 #include "util/rng.h"
 
@@ -30,6 +31,8 @@ struct visitor {
     struct own_mutator *own_mutator; /* NULL if the target has none */
     struct solver *solver;           /* NULL if it is off */
     struct visit_chance chance;
+    struct streaks streaks;
+    size_t longest_seed; /* in the queue at the first visit */
     struct budget audits, replacements;
 };
 

@@ -36,6 +36,7 @@ struct visit {
     bool trim;           /* this is its first visit, and it should be trimmed */
     bool favoured;       /* it is in the smallest set of seeds that covers every edge */
     bool splice;         /* mutants may take bytes from other seeds */
+    size_t size_limit;   /* of a mutant, or 0; the visitor may set it */
     size_t block_limit;  /* the largest block that a mutation should insert, copy or delete */
     uint64_t typical_ns; /* the run time of a typical favoured seed */
     uint64_t find_ns;    /* how long mutants have lately taken to give one find */

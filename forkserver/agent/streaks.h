@@ -2,8 +2,8 @@
  *
  * A short call takes far less time than its reset, which has to put back every page that any call
  * has written. So in a batch, a call that has returned and changed nothing but memory is followed
- * by the next at once, until the reset is a small part of the time. The executor repeats whatever
- * matters after a reset, and forbids streaks as soon as that ends otherwise. */
+ * by the next at once, until the reset is a small part of the time. fuzz/streaks.h repeats whatever
+ * matters after a reset, and ends the streaks as soon as that goes otherwise. */
 #pragma once
 #include "forkserver/agent/base/agent.h"
 

@@ -156,6 +156,7 @@ struct reports {
     uint64_t slept_ns; /* by this run, in waits that took no time */
     uint64_t output_hash;
     uint8_t reads_ticks;
+    uint16_t earlier_calls; /* in this run's streak */
 
     struct family family;
     struct run_result results[JOB_LIMIT]; /* with time stamp ticks in place of ns */

@@ -33,10 +33,11 @@ struct fault_site {
 struct run_result {
     enum outcome outcome;
     int status;
-    uint64_t ns;       /* the target's own time, less translation */
-    uint64_t checksum; /* of its edges and their count classes */
-    bool novel;        /* against executor_seen() for this outcome */
-    bool idle;         /* it was ended because it could only wait; see `lingers` in target.h */
+    uint64_t ns;            /* the target's own time, less translation */
+    uint64_t checksum;      /* of its edges and their count classes */
+    bool novel;             /* against executor_seen() for this outcome */
+    bool idle;              /* it was ended because it could only wait; see `lingers` in target.h */
+    uint16_t earlier_calls; /* in its streak: those since the last reset */
     struct fault_site site;
     uint64_t output_hash; /* if it was asked for; see output_hash.h */
     uint64_t slept_ns;    /* besides `ns`, in waits that took no real time */

@@ -1,6 +1,9 @@
 #include "fuzz/intake/findings.h"
 
+#include <inttypes.h>
+
 #include "util/alloc.h"
+#include "util/file.h"
 
 #define CRASH_FILE_LIMIT     10000 /* a new bug is saved even then */
 #define RUNAWAY_FILE_LIMIT   500
@@ -41,6 +44,28 @@ int findings_add_differing(const struct findings *findings, struct bytes input,
     if (count_on(findings, SHELF_DIFFERING) >= DIFFERING_FILE_LIMIT)
         return 0;
     return save(findings, SHELF_DIFFERING, "", input, origin, error);
+}
+
+int findings_add_sequence(const struct findings *findings, const struct bytes *inputs, size_t count,
+                          const struct origin *origin, const struct notes *notes,
+                          struct error *error)
+{
+    const struct output *output = findings->output;
+    AUTO_FREE char *folder = alloc_format("%s/sequences/%06" PRIu64, output->directory,
+                                          output->shelves[SHELF_UNCONFIRMED].next_id);
+    int code = file_make_directories(folder, error);
+    for (size_t i = 0; !code && i < count; i++) {
+        AUTO_FREE char *path = alloc_format("%s/%04zu", folder, i);
+        code = file_write(path, inputs[i], error);
+    }
+    if (code ||
+        (code = save(findings, SHELF_UNCONFIRMED, "sequence,", inputs[count - 1], origin, error)))
+        return code;
+    notes_say(notes,
+              "the harness crashed after %zu calls in one process, but does not on the last input "
+              "alone. Their inputs are in %s, in order",
+              count, folder);
+    return 0;
 }
 
 static int add_crash(const struct findings *findings, struct bytes input,

@@ -23,6 +23,11 @@ int findings_add_verdict(const struct findings *findings, struct bytes input,
 int findings_add_differing(const struct findings *findings, struct bytes input,
                            const struct origin *origin, struct error *error);
 
+/* Save the last of `inputs` as unconfirmed, and all of them in a folder of sequences/. */
+int findings_add_sequence(const struct findings *findings, const struct bytes *inputs, size_t count,
+                          const struct origin *origin, const struct notes *notes,
+                          struct error *error);
+
 /* File a run that reached the timeout for a hang, or a limit. Unless `is_news`, only the
  * first of each is saved. */
 int findings_add_runaway(const struct findings *findings, struct bytes input,

@@ -230,6 +230,16 @@ int intake_keep_differing(struct intake *intake, struct bytes input, const struc
     return findings_add_differing(&intake->findings, input, origin, error);
 }
 
+int intake_keep_sequence(struct intake *intake, const struct bytes *inputs, size_t count,
+                         const struct origin *origin, struct error *error)
+{
+    const struct intake_options *options = &intake->options;
+    /* One of them may well have damaged the heap, and shows that alone. */
+    for (size_t i = 0; options->queue->heap_check && i < count; i++)
+        heap_check_add(options->queue->heap_check, inputs[i], origin->source, origin->chance, true);
+    return findings_add_sequence(&intake->findings, inputs, count, origin, options->notes, error);
+}
+
 /* Returns 1 if the input still ends as wanted. If not, its owner has had it. */
 static int run_again(struct intake *intake, struct bytes input, struct run_result last,
                      enum scrutiny scrutiny, const struct origin *origin,

@@ -66,6 +66,9 @@ int intake_try_plain(struct intake *intake, struct bytes input, const struct ori
 /* Keep and count an input that the fuzzer runs otherwise than the plain binary does. */
 int intake_keep_differing(struct intake *intake, struct bytes input, const struct origin *origin,
                           struct error *error);
+/* Keep the inputs of a harness's calls, of which the last has crashed but does not by itself. */
+int intake_keep_sequence(struct intake *intake, const struct bytes *inputs, size_t count,
+                         const struct origin *origin, struct error *error);
 
 /* Schedule a file of the queue again, if it still ends as wanted. */
 int intake_resume(struct intake *intake, const struct listed_input *file, struct bytes input,

@@ -56,6 +56,7 @@ size_t havoc_begin(struct havoc *havoc, struct bytes seed, size_t focus, const s
 {
     struct editor *editor = &havoc->editor;
     size_t wanted = MIN(2 * seed.size + 2 * visit->block_limit, havoc->options.max_size);
+    wanted = MIN(wanted, visit->size_limit ?: SIZE_MAX);
     editor->capacity = MAX(MAX(wanted, seed.size), MAX(havoc->options.min_size, 1));
     editor->block_limit = visit->block_limit;
     editor->seed = editor->donor = seed;

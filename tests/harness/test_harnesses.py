@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.forkserver.confined.box import on
-from tests.harness.harnesses import UNTIL_CRASH, bugs, fuzz, make, run_once
+from tests.harness.harnesses import PROGRAMS, UNTIL_CRASH, bugs, fuzz, make, run_once
 from tests.support.campaigns import first_bytes, saved, write_seeds
 from tests.support.commands import ROOT, read_stats, require, run
 from tests.support.scenarios import TRACERS, outcomes, replay, showmap, write_inputs
@@ -79,9 +79,65 @@ def test_rejected_inputs_stay_out_of_the_queue(slime, build):
 def test_no_call_sees_what_an_earlier_one_left(slime, build):
     instance, _ = fuzz(slime, [b"x"], "-E", 30000, "--", make(build, "stateful.c", "library"))
     stats = read_stats(instance)
-    assert (stats["total_crashes"], stats["unconfirmed_crashes"]) == ("0", "0")
+    assert (stats["total_crashes"], stats["unique_bugs"]) == ("0", "0")
     assert (stats["reset"], stats["stability"]) == ("in-place", "100.00%")
     assert ord("a") in first_bytes(instance)
+
+
+def test_a_crash_that_needs_earlier_calls_is_kept_with_them(slime, build):
+    program = make(build, "leftovers.c", "asan")
+    instance, said = fuzz(slime, [b"Fa", b"xy"], "-E", 5000, "-s", 1, "--", program)
+    assert bugs(instance) == [] and saved(instance, "crashes") == []
+    inputs = sorted((instance / "sequences/000000").iterdir())
+    assert "sequences/000000" in said
+    assert saved(instance, "unconfirmed")[0].read_bytes() == inputs[-1].read_bytes()
+    run(program, inputs[-1])
+    assert "heap-use-after-free" in run(program, *inputs, check=1).stderr
+
+
+def test_cmin_runs_each_input_after_a_reset(slime, build):
+    inputs = write_seeds(slime.directory / "inputs", *(b"x" * size for size in range(1, 9)), b"a")
+    slime("cmin", "-i", inputs, "-o", "few", "--", make(build, "stateful.c", "library"))
+    assert sorted(path.read_bytes() for path in (slime.directory / "few").iterdir()) == [b"a", b"x"]
+
+
+def test_an_exit_is_a_crash_where_libfuzzer_says_so(slime, build):
+    instance, _ = fuzz(slime, [b"ab"], *UNTIL_CRASH, "--", make(build, "leftovers.c", "libfuzzer"))
+    [bug] = bugs(instance)
+    assert (bug["kind"], bug["input"][:1]) == ("exit-code", b"X")
+    assert "LLVMFuzzerTestOneInput" in bug["place"]
+    assert not any("LLVMSymbolizer" in line for line in bug["stderr"])
+    report = run_once(slime, b"Xa", "--", make(build, "leftovers.c", "library"))
+    assert report["plain"] == "exited with status 3"
+
+
+def test_mutants_grow_once_short_ones_find_nothing(slime, build):
+    program = make(build, "leftovers.c", "library", "-DLONG")
+    instance, _ = fuzz(slime, [b"ab"], *UNTIL_CRASH, "--no-solver", "--", program)
+    assert [len(bug["input"]) > 300 for bug in bugs(instance)] == [True]
+
+
+def test_a_resumed_campaign_keeps_its_queue_and_bugs(slime, build):
+    program = make(build, "record.c", "stripped")
+    instance, _ = fuzz(slime, [b"Kabcdef"], *UNTIL_CRASH, "--", program)
+    before, queue = read_stats(instance), {path.name for path in saved(instance)}
+    slime("-i", "-", "-o", "out", "-E", 5000, "--", program)
+    after = read_stats(instance)
+    assert queue <= {path.name for path in saved(instance)}
+    assert int(after["execs_done"]) > int(before["execs_done"])
+    assert int(after["edges_found"]) >= int(before["edges_found"])
+    assert [bug["input"][:len(CRASH)] for bug in bugs(instance)] == [CRASH]
+    assert (after["unique_bugs"], after["unconfirmed_crashes"]) == ("1", "0")
+
+
+@pytest.mark.parametrize("kind, reset", [("asan", "fork"), ("libfuzzer", "in-place")])
+def test_it_works_on_a_kernel_that_cannot_skip_holes(slime, build, kind, reset):
+    seeds = write_seeds(slime.directory / "seeds", b"Kabcdef")
+    run(build(PROGRAMS + "old_kernel.c"), slime.path, "-i", seeds, "-o", "out", *UNTIL_CRASH, "--",
+        make(build, "record.c", kind), cwd=slime.directory)
+    instance = slime.directory / "out/default"
+    assert [bug["input"][:len(CRASH)] for bug in bugs(instance)] == [CRASH]
+    assert read_stats(instance)["reset"].startswith(reset)
 
 
 def test_the_tools_and_resuming(user_slime, build):

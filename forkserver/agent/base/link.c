@@ -110,6 +110,7 @@ void link_finish(enum outcome outcome, int status)
     }
     struct run_result result = {outcome, status, __builtin_ia32_rdtsc() - REPORTS->started};
     result.idle = REPORTS->rested && outcome == OUTCOME_EXIT;
+    result.earlier_calls = REPORTS->earlier_calls;
     result.site = REPORTS->site;
     result.output_hash = REPORTS->output_hash;
     result.slept_ns = REPORTS->slept_ns;
