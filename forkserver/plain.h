@@ -54,6 +54,7 @@ struct plain {
     /* If the program of the snapshot point was followed: what a worker's run should give, with its
      * output hash. That is how this program ended, unless the run as a whole did not exit. */
     struct run_result expected;
+    bool broke_pipe;   /* some process has had a SIGPIPE */
     bool comparable;   /* it came to its input, and no other program of the command cut it short */
     bool whole_output; /* no process would have written more */
 
@@ -72,9 +73,8 @@ struct plain {
     struct tracees tracees;
     struct snapshot_point point;
     struct startup startup;
-    bool has_input;  /* it has turned to its input */
-    bool broke_pipe; /* some process has had a SIGPIPE */
-    int own_status;  /* the wait status of the followed program, or -1 */
+    bool has_input; /* it has turned to its input */
+    int own_status; /* the wait status of the followed program, or -1 */
     signal_histories signalled;
     struct stillness stillness;
     int pipe;

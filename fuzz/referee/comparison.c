@@ -50,6 +50,16 @@ static int run_fuzzed(const struct hearing *hearing, const struct reference *pla
     return comparison->fuzzed.outcome == OUTCOME_TIMEOUT && fair_ns > hearing->options->timeout_ns;
 }
 
+/* A plain run that a wrapper has cut short tells only that the command ends. */
+static int check_end(const struct hearing *hearing, struct comparison *comparison)
+{
+    struct run_result run;
+    executor_set_timeout(hearing->executor, hearing->options->timeout_ns);
+    int code = executor_run(hearing->executor, hearing->input, 0, &run, NULL, hearing->error);
+    comparison->needs_reader = !code && run.outcome == OUTCOME_TIMEOUT;
+    return code;
+}
+
 /* Compare with plain runs under `chance`. `*steady` is lowered to what they agree on. */
 static int compare_under(const struct hearing *hearing, uint64_t chance, enum likeness *steady,
                          struct comparison *comparison)
@@ -70,7 +80,7 @@ static int compare_under(const struct hearing *hearing, uint64_t chance, enum li
             return MIN(code, 0);
         if (comparison->likeness >= *steady) {
             comparison->likeness = *steady;
-            return 0;
+            return plain.lost_reader ? check_end(hearing, comparison) : 0;
         }
     }
     comparison->differs = true;
@@ -109,7 +119,8 @@ int comparison_make(struct comparison *comparison, struct executor *executor,
     int code = compare_under(&hearing, CHANCE_REAL, &steady, comparison);
     bool ran_away =
         comparison->plain.outcome == OUTCOME_TIMEOUT || comparison->plain.outcome == OUTCOME_LIMIT;
-    if (code || chance == CHANCE_REAL || ran_away || comparison->likeness == wanted)
+    if (code || chance == CHANCE_REAL || ran_away || comparison->needs_reader ||
+        comparison->likeness == wanted)
         return code;
 
     struct comparison real = *comparison;

@@ -11,6 +11,7 @@ struct comparison {
     struct run_result fuzzed, plain; /* runs that show it */
     bool plain_crashed;              /* in any run with the real clock */
     bool started_programs;           /* the plain run did, besides the first */
+    bool needs_reader;               /* it ends only because a wrapper stops reading */
 };
 
 /* `executor` was opened with `options`, whose timeout is that for a hang. Its own timeout is

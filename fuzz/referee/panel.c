@@ -39,6 +39,8 @@ int panel_hear(struct panel *panel, struct bytes input, uint64_t timeout_ns,
         code = strays_check(panel->rig, input, &needed, panel->notes, error);
     if (code)
         return code;
+    if (!needed && comparison->needs_reader)
+        needed = strays_include_reader(panel->rig, panel->notes);
     if (needed) {
         panel_clear(panel);
         panel->better = needed;

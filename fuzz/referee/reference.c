@@ -14,7 +14,8 @@ static enum likeness evidence_of(const struct plain *plain, const struct target 
     /* A program may well format otherwise for a terminal, or when it reads from a pipe. */
     if (!plain->whole_output || target->show_output || plain->options.point->piped)
         return ALIKE_IN_ENDING;
-    return ALIKE_IN_ALL;
+    /* How much is written before a reader leaves is a race. */
+    return plain->broke_pipe ? ALIKE_IN_ENDING : ALIKE_IN_ALL;
 }
 
 int reference_run(struct reference *reference, const struct executor_options *options,
@@ -42,6 +43,7 @@ int reference_run(struct reference *reference, const struct executor_options *op
     *reference = (struct reference){plain->expected, evidence_of(plain, options->target),
                                     crash_exited ? WEXITSTATUS(status) : -1, inspection.false_alarm,
                                     plain->programs.count > 1};
+    reference->lost_reader = plain->broke_pipe && plain->has_input && !plain->comparable;
     plain_stop(plain);
     inspection_stop(&inspection);
     return code;

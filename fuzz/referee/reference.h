@@ -16,6 +16,7 @@ struct reference {
     int exit_code;         /* of a crash that ended with an exit; else -1 */
     bool false_alarm;      /* it exited, after something that the fuzzer takes for a crash */
     bool started_programs; /* besides the first */
+    bool lost_reader;      /* it exited, after a wrapper such as head had stopped reading */
 };
 
 /* Run `input` as the target of `options` is, following the program of `point` under `chance`.

@@ -34,6 +34,17 @@ int strays_check(struct rig *rig, struct bytes input, const struct mode **mode,
     return 0;
 }
 
+const struct mode *strays_include_reader(const struct rig *rig, const struct notes *notes)
+{
+    const struct mode *mode = mode_in_first_process(rig->mode);
+    if (mode)
+        notes_say(notes,
+                  "for some inputs %s ends only when its output is no longer read. To match that, "
+                  "each input now runs %s (mode %s)",
+                  executor_point(rig->tracing.executor)->image, mode->how, mode->name);
+    return mode;
+}
+
 struct picking {
     ARRAY(struct bytes) inputs; /* owned */
     uint64_t end_ns;

@@ -10,6 +10,10 @@
 int strays_check(struct rig *rig, struct bytes input, const struct mode **mode,
                  const struct notes *notes, struct error *error);
 
+/* The program writes without end, and only a wrapper such as head stops it. Say so, and return the
+ * mode that takes the wrapper in, if there is one. */
+const struct mode *strays_include_reader(const struct rig *rig, const struct notes *notes);
+
 /* A wrapper may go by the exit status of its program. If the rig has one, check the first of
  * `files` with each status, and move the rig as they need. */
 int strays_check_files(struct rig *rig, const input_list *files, const struct notes *notes,

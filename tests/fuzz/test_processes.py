@@ -108,6 +108,13 @@ def test_a_program_that_only_some_inputs_start_is_run(slime, family):
     assert Campaign(slime, [b"a"], *command).stats["mode"] == "first-process"
 
 
+def test_a_program_that_only_its_reader_stops_is_no_hang(slime):
+    command = shell('sed -n ":again; p; b again" "$1" | head -n 1')
+    campaign = Campaign(slime, [b"a\n"], *command)
+    assert campaign.stats["mode"] == "first-process"
+    assert campaign.covers("sed") and not saved(campaign.out, "hangs")
+
+
 def test_cmin_keeps_what_only_that_program_tells_apart(slime, family):
     write_seeds(slime.directory / "seeds", *[b"z"] * 9, b"#", b"##")
     command = shell('{0} gate "$1" && wc -c < "$1" | {0} stdin', family)
