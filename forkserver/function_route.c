@@ -170,6 +170,8 @@ static void note_program(program_list *programs, struct tracee *tracee)
 static void place_point(struct snapshot_point *point, const program_list *programs,
                         const struct tracee *tracee)
 {
+    if (tracee->image >= programs->count)
+        return;
     const struct started_program *own = &programs->items[tracee->image];
     snprintf(point->image, sizeof point->image, "%s", own->path);
     for (const struct started_program *earlier = programs->items; earlier < own; earlier++)
