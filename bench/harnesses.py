@@ -30,7 +30,8 @@ class Result:
 def run_slime(lab: Lab, trial: Trial, cpu: int) -> Result:
     campaign = Campaign([lab.slime_pt], trial.seeds, [trial.binary], trial.seconds)
     lab.run_one(campaign, cpu)
-    return Result(campaign.rate(), campaign.saved("queue"))
+    seconds = time.time() - campaign.started
+    return Result(int(campaign.stats()["execs_done"]) / seconds, campaign.saved("queue"))
 
 
 def run_libfuzzer(lab: Lab, trial: Trial, cpu: int) -> Result:
