@@ -17,7 +17,8 @@ unsigned target_changes(const struct target *target)
 
 bool target_exit_is_crash(const struct target *target, int code)
 {
-    return target->has_crash_exit_code && code == target->crash_exit_code;
+    return (target->has_crash_exit_code && code == target->crash_exit_code) ||
+           (target->error_exit && code == target->error_exit);
 }
 
 bool target_heeds_exit_of(const char *program)

@@ -35,10 +35,11 @@ struct target {
     uint64_t address_limit;         /* -m: RLIMIT_AS in bytes, or 0 */
     int crash_exit_code;            /* with has_crash_exit_code: AFL_CRASH_EXITCODE */
     bool has_crash_exit_code;
-    bool unconfined;  /* --no-sandbox */
-    bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
-    bool lingers;     /* it goes on waiting after ordinary inputs, so that is the end of a run */
-    bool serves;      /* it is launched as a server (sandbox/protocol.h) */
+    uint8_t error_exit; /* libFuzzer's status for an error, such as a harness's exit(); or 0 */
+    bool unconfined;    /* --no-sandbox */
+    bool show_output;   /* the target gets our stdout and stderr in place of /dev/null */
+    bool lingers;       /* it goes on waiting after ordinary inputs, so that is the end of a run */
+    bool serves;        /* it is launched as a server (sandbox/protocol.h) */
     const struct route *route;  /* NULL for a file or standard input; read it with route_of() */
     bool symbolizes;            /* a sanitizer is to take the time for its full report */
     struct wrapper_set parsers; /* to trace, besides those that the snapshot point names */

@@ -102,11 +102,16 @@ def test_cmin_runs_each_input_after_a_reset(slime, build):
 
 
 def test_an_exit_is_a_crash_where_libfuzzer_says_so(slime, build):
-    instance, _ = fuzz(slime, [b"ab"], *UNTIL_CRASH, "--", make(build, "leftovers.c", "libfuzzer"))
+    program = make(build, "leftovers.c", "libfuzzer")
+    instance, _ = fuzz(slime, [b"ab"], *UNTIL_CRASH, "--", program)
     [bug] = bugs(instance)
     assert (bug["kind"], bug["input"][:1]) == ("exit-code", b"X")
     assert "LLVMFuzzerTestOneInput" in bug["place"]
     assert not any("LLVMSymbolizer" in line for line in bug["stderr"])
+    assert "exit-code" in run("bash", "-c", bug["command"], check=2).stdout
+    slime("-i", "-", "-o", "out", "-E", 100, "--", program)
+    assert read_stats(instance)["unique_bugs"] == "1"
+    assert run_once(slime, b"Xa", "--", program, "-error_exitcode=0")["outcome"] == "exit"
     report = run_once(slime, b"Xa", "--", make(build, "leftovers.c", "library"))
     assert report["plain"] == "exited with status 3"
 

@@ -12,8 +12,8 @@
 #include "tools/text/say.h"
 #include "util/alloc.h"
 
-/* As when its harness calls exit(), which libFuzzer reports as a crash. */
 #define LIBFUZZER_ERROR_EXIT 77
+#define LIBFUZZER_ERROR_FLAG "-error_exitcode="
 
 #define TIMEOUT_LIMIT_MS ((uint64_t)24 * 60 * 60 * 1000)
 
@@ -138,6 +138,15 @@ static void note_unused_variables(void)
             say_note("%s has no effect: %s", unused[i][0], unused[i][1]);
 }
 
+static uint8_t libfuzzer_error_exit(const char *const *argv)
+{
+    long code = LIBFUZZER_ERROR_EXIT;
+    for (; *argv; argv++)
+        if (strncmp(*argv, LIBFUZZER_ERROR_FLAG, strlen(LIBFUZZER_ERROR_FLAG)) == 0)
+            code = strtol(*argv + strlen(LIBFUZZER_ERROR_FLAG), NULL, 10);
+    return (uint8_t)code;
+}
+
 static void read_harness_settings(struct target_options *options)
 {
     AUTO_FREE char *program = NULL;
@@ -146,10 +155,8 @@ static void read_harness_settings(struct target_options *options)
         return;
     if (kind != PROGRAM_ORDINARY || options->target.entry)
         harness_settings_read(&options->harness, program, options->target.argv);
-    if (kind == PROGRAM_LIBFUZZER) {
-        options->target.crash_exit_code = LIBFUZZER_ERROR_EXIT;
-        options->target.has_crash_exit_code = true;
-    }
+    if (kind == PROGRAM_LIBFUZZER)
+        options->target.error_exit = libfuzzer_error_exit(options->target.argv);
 }
 
 /* The value that the target would get for the variable `name`, or NULL. */
