@@ -10,12 +10,14 @@ struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct cr
 {
     struct bug_trial trial = {*setup, crash->signature, crash->allocator != ALLOCATOR_OWN};
     trial.setup.timeout_ns = timeouts_duration(&crash->result) * 5 + 200 * NS_PER_MS;
+    trial.may_stray = crash->strayed;
     return trial;
 }
 
 static bool is_same(const struct bug_trial *trial, const struct crash *crash)
 {
-    return crash_has_cause(crash) && crash->signature == trial->signature;
+    return crash_has_cause(crash) && crash->signature == trial->signature &&
+           (trial->may_stray || !crash->strayed);
 }
 
 /* A run on its way to a limit is cut short like a hang. */

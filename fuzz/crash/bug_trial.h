@@ -8,6 +8,9 @@ struct bug_trial {
     uint64_t signature;
     bool check_heap;
     struct executor *executor; /* NULL, or one that quickly rules out inputs that do not crash */
+    /* Where a return strays to depends on the build, so such an input is worse than a longer one.
+     */
+    bool may_stray;
     bool hasty; /* take any crash on the executor for the bug; the caller checks the last */
 
     /* For a hang or a limit, the executor's runs are cut short. This is what the first one did. */

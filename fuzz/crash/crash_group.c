@@ -136,7 +136,7 @@ static struct frame find_victim(const struct crash *crash)
     array_each (frame, &stack->frames)
         if (frame_is_own(frame) && (!victim || (stack->smashed && moment_is_fault(&crash->moment))))
             victim = frame;
-    if (victim && stack_is_code(stack, stack->frames.items[0].pc))
+    if (victim && !crash->strayed && stack_is_code(stack, stack->frames.items[0].pc))
         return *victim;
     /* It has returned, but below its frame lies the return address of its last call. */
     for (uint64_t i = 2; i < SMASHED_FRAME_WORDS; i++) {

@@ -6,10 +6,15 @@
 #include <sys/mman.h>
 
 #include "fuzz/crash/abort_cause.h"
+#include "fuzz/crash/own_code.h"
 #include "props/instruction.h"
+#include "props/module.h"
 
 /* How far below the stack pointer an access still belongs to the stack. */
 #define STACK_REACH (64 * KIB)
+/* How far code that is entered by accident is taken to run, and how much it pops. */
+#define STRAY_BYTES 32
+#define STRAY_WORDS 4
 
 static void set_kind(struct crash *crash, const char *kind, const char *suffix)
 {
@@ -165,12 +170,51 @@ static bool has_returned_to_nowhere(const struct crash *crash)
            crash->stack.frames.count == 1;
 }
 
+static bool is_filler(uint8_t byte)
+{
+    return byte == 0x00 || byte == 0xcc;
+}
+
+/* Whether nothing would go to `address` on purpose, as an exception or a coroutine might: it lies
+ * inside an instruction, or in the filler between functions. */
+static bool is_amiss(const struct stack *stack, uint64_t address)
+{
+    struct frame frame = stack_frame_at(stack, address, true);
+    if (!stack_is_code(stack, address) || !frame_is_own(&frame))
+        return false;
+    struct extent function = stack_function(stack, &frame);
+    if (function.start == function.end)
+        return is_filler((uint8_t)stack_word(stack, address));
+    uint64_t at = frame.function;
+    for (struct flow flow; at < frame.address; at = flow.next)
+        if (!instruction_flow(&flow, module_bytes(frame.module, at), at))
+            return false;
+    return at != frame.address;
+}
+
+/* A return address that has lost only its low bytes still leads to code, and that soon faults. Then
+ * just below the stack lies such an address near the fault. */
+static bool has_returned_astray(const struct crash *crash)
+{
+    const struct user_regs_struct *registers = &crash->moment.registers;
+    for (uint64_t i = 1; i <= STRAY_WORDS; i++) {
+        uint64_t landing = stack_word(&crash->stack, registers->rsp - i * sizeof landing);
+        if (registers->rip - landing <= STRAY_BYTES &&
+            !stack_is_return_address(&crash->stack, landing) && is_amiss(&crash->stack, landing))
+            return true;
+    }
+    return false;
+}
+
 static void diagnose_signal(struct crash *crash, const char *access, bool at_return)
 {
     int signal =
         crash->moment.signal.si_signo ? crash->moment.signal.si_signo : crash->result.status;
     bool memory = moment_is_fault(&crash->moment) && (signal == SIGSEGV || signal == SIGBUS);
-    if (memory && (crash->stack.smashed || at_return || has_returned_to_nowhere(crash))) {
+    bool smashed = memory && (crash->stack.smashed || at_return || has_returned_to_nowhere(crash));
+    crash->strayed =
+        (memory || signal == SIGILL || signal == SIGTRAP) && has_returned_astray(crash);
+    if (smashed || crash->strayed) {
         set_kind(crash, "stack-smash", "");
         crash->grouping = GROUP_BY_VICTIM;
     } else if (memory && is_stack_exhausted(crash)) {

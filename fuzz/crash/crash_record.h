@@ -48,6 +48,7 @@ struct crash {
     const char *activity; /* of a hang, in words; or NULL */
     ARRAY(uint64_t) loop; /* its instructions, ascending, in the module of `place` */
     bool grows;           /* a hang whose memory is large and growing */
+    bool strayed;         /* a stack smash whose return has landed in other code */
     uint64_t growth;      /* towards a limit: the bytes or tasks that came from `place`; or 0 */
 };
 

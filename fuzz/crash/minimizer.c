@@ -120,6 +120,8 @@ static int save_best(struct minimizer *minimizer, struct task *task, bool done, 
     AUTO_CRASH struct crash *crash = NULL;
     struct bytes best = reduction_best(&task->reduction);
     int same = task->improved ? reproduce(minimizer, bug, best, &crash, error) : 1;
+    if (same > 0 && crash && crash->strayed && !task->trial.may_stray)
+        same = 0;
     if (same <= 0) {
         bool again = !task->careful;
         reduction_free(&task->reduction);

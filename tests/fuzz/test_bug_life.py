@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.campaigns import fuzz_until, saved, write_seeds
 from tests.support.commands import ROOT, run
+from tests.support.reports import report_on
 
 
 @pytest.mark.parametrize("flags", [[], ["-s"]], ids=["symbols", "stripped"])
@@ -51,6 +52,28 @@ def test_a_fix_for_the_minimized_input_alone_is_none(patient):
     patient.compile(mended="N-", padding=99)
     patient.resume(check=2)
     assert patient.only()[1]["state"] == "open" and b"N!" in (directory / "input").read_bytes()
+
+
+def test_a_stack_smash_is_one_bug_wherever_it_returns_to(slime, build):
+    def resume(mended, check):
+        program = build("tests/fuzz/fixable/smashed.c", "-O1", f'-DMENDED="{mended}"')
+        (slime.directory / "smashed").unlink(missing_ok=True)
+        shutil.copy(program, slime.directory / "smashed")
+        slime("-i", "seeds", "-E", 1, "--no-solver", "--fail-on-bug", "--", "./smashed",
+              check=check)
+        status = json.loads(slime("status", "--json").stdout)
+        [bug] = status["bugs"] + status["fixed_bugs"]
+        assert bug["kind"] == "stack-smash" and bug["place"].startswith("victim ")
+        return bug["id"]
+
+    write_seeds(slime.directory / "seeds", b"calm", b"Ukey", b"Wkey", b"Akey")
+    assert len({resume("", 2), resume("U", 2), resume("UW", 2), resume("UWA", 0)}) == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["-static-libgcc", "-static-libstdc++", "-s"]])
+def test_a_fault_where_an_exception_lands_is_no_stack_smash(slime, build, flags):
+    program = build("tests/fuzz/fixable/unwinds.cc", "-O2", *flags, compiler="clang++")
+    assert report_on(slime, "x", program)["kind"] == "segv-write"
 
 
 @pytest.mark.parametrize("mended, words, kinds", [
