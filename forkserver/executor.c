@@ -291,6 +291,16 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
     return 0;
 }
 
+uint8_t *executor_adapt(const struct executor *executor, const uint8_t *data, size_t *size)
+{
+    const struct route *route = executor->process.point.route;
+    if (!route || !route->adapt || !*size)
+        return NULL;
+    uint8_t *copy = memcpy(alloc_resize(NULL, INPUT_LIMIT, 1), data, *size);
+    *size = route->adapt(executor->options.target, copy, *size, INPUT_LIMIT);
+    return copy;
+}
+
 static size_t adapt(const struct executor *executor, size_t offset, size_t size, size_t room)
 {
     const struct route *route = executor->process.point.route;

@@ -41,6 +41,10 @@ struct executor_status executor_status(struct executor *executor);
 /* Where the snapshot is taken. After a change of the target's `snapshot`, the next run moves it. */
 const struct snapshot_point *executor_point(const struct executor *executor);
 
+/* A copy of `data` in the form that a run takes, with its size in `size`; or NULL if runs take any
+ * input as it is. The caller frees it. */
+uint8_t *executor_adapt(const struct executor *executor, const uint8_t *data, size_t *size);
+
 /* The count classes that are no news for runs with this outcome: EDGE_LIMIT bytes by edge id,
  * zero at first. The caller keeps them up to date; the executor only reads them. */
 uint8_t *executor_seen(struct executor *executor, enum outcome outcome);

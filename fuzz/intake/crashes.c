@@ -109,6 +109,9 @@ static int confirm(struct crashes *crashes, struct bytes input, struct hits hits
 int crashes_try_plain(struct crashes *crashes, struct bytes input, const struct origin *origin,
                       uint64_t timeout_ns, struct error *error)
 {
+    /* A server's seed is known, and saved, in the form that a run takes. */
+    AUTO_FREE uint8_t *adapted = executor_adapt(crashes->executor, input.data, &input.size);
+    input.data = adapted ?: input.data;
     if (known_crashes_has_input(crashes->known, input))
         return 0;
     struct verdict verdict;

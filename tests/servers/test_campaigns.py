@@ -104,3 +104,12 @@ def test_debians_servers(box, daemon):
     instance = box.directory / "slime-out/default"
     assert figure(instance, "stability") >= 99 and read_stats(instance)["mode"] == "usual"
     assert len(saved(instance)) > 5
+
+
+def test_a_raw_seed_that_crashes_is_saved_once(slime, styles, tmp_path):
+    write_session(tmp_path / "seeds/session", b"hello")
+    (tmp_path / "seeds/raw").write_bytes(b"BOOM")
+    for _ in range(2):
+        slime("-i", "seeds", "-E", 1, "--no-solver", "--", styles, "plain", "tcp", 80)
+    [crash] = saved(tmp_path / "slime-out/default", "crashes")
+    assert read_session(crash) == [b"BOOM"]
