@@ -35,6 +35,13 @@ def test_run_takes_files_and_directories(patient, slime):
     slime("run", "mixed/deep/seed0", "./patient", "@@", check=2)
 
 
+def test_a_bug_whose_report_is_damaged_does_not_pass(patient, slime):
+    patient.find("N")
+    (patient.only()[0] / "report.json").write_text("{")
+    assert "cannot be read" in slime("run", "out", check=1).stdout
+    slime("run", "out", "--", "./patient", "@@", check=2)
+
+
 def test_commands_keep_the_extension_and_follow_a_move(slime, build, tmp_path):
     home, later = tmp_path / "it's $here", tmp_path / "later"
     home.mkdir()

@@ -125,7 +125,7 @@ static int run_all(struct run *run, const struct usage *usage, const word_list *
     for (size_t i = 0; !code && i < operands->count; i++)
         code = cases_add(&cases, operands->items[i], has_target, &error);
     array_each (each, &cases.list)
-        if (!code && !has_target && !each->bug.report)
+        if (!code && !has_target && !each->bug.report && !each->is_damaged)
             options_fail(usage, "no target given: end the command with '-- ./target @@'");
     bool is_one = cases.list.count == 1 && (run->gdb || !cases.is_batch);
     if (!code && run->gdb && !is_one)

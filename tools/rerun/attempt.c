@@ -129,6 +129,9 @@ int attempt_run(struct attempt *attempt, const struct run_case *run_case,
         .home = -1,
     };
     const struct bug *bug = run_case->bug.report ? &run_case->bug : NULL;
+    if (!bug && !*options->typed.argv)
+        return error_set(error, -EINVAL,
+                         "its report.json cannot be read: end the command with '-- ./target @@'");
     char *data = NULL;
     int code = file_read(run_case->path, INPUT_LIMIT, &data, &attempt->input.size, error);
     attempt->input.data = (const uint8_t *)data;

@@ -47,6 +47,26 @@ static int add_directory(struct cases *cases, const char *directory, struct erro
     return code;
 }
 
+/* A running instance may be about to write the report. */
+static void add_damaged(struct cases *cases, const struct instance *instance)
+{
+    AUTO_FREE char *path = alloc_format("%s/" BUG_FOLDER, instance->directory);
+    name_list names = {0};
+    if (!instance->stats.running)
+        listing_names(&names, path, "");
+    array_each (name, &names) {
+        AUTO_FREE char *folder = alloc_format("%s/%s", path, *name);
+        AUTO_FREE char *input = alloc_format("%s/input", folder);
+        struct bug bug;
+        if (bug_load(&bug, folder))
+            bug_free(&bug);
+        else if (**name != '.' && access(input, F_OK) == 0)
+            array_push(&cases->list,
+                       (struct run_case){alloc_format("%s", input), .is_damaged = true});
+    }
+    listing_free_names(&names);
+}
+
 /* afl-fuzz has only its crashes. */
 static int add_output(struct cases *cases, const instance_list *instances, struct error *error)
 {
@@ -54,6 +74,7 @@ static int add_output(struct cases *cases, const instance_list *instances, struc
     int code = 0;
     array_each (instance, instances) {
         bug_list_load(&bugs, instance->directory, BUG_FOLDER);
+        add_damaged(cases, instance);
         AUTO_FREE char *crashes = alloc_format("%s/crashes", instance->directory);
         if (!code && !instance->stats.format_version && access(crashes, F_OK) == 0)
             code = add_directory(cases, crashes, error);

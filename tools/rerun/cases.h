@@ -3,8 +3,9 @@
 #include "fuzz/crash/bug.h"
 
 struct run_case {
-    char *path;     /* of its input */
-    struct bug bug; /* has no report for a mere file */
+    char *path;      /* of its input */
+    struct bug bug;  /* has no report for a mere file */
+    bool is_damaged; /* it is a bug's input, but the report cannot be read */
 };
 
 struct cases {
