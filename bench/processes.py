@@ -17,10 +17,14 @@ AGAINST_AFL = ["pool", "fork", "exec-helper", "exec-parser"]
 REAL_CASES = {
     "gcc": ("c", "gcc -c -x c @@ -o out.o"),
     "tar": ("tgz", "tar -tzf @@"),
+    "man": ("txt", "man -l @@"),
     "tail": ("txt", "tail -f @@"),
     "ffplay": ("png", "env SDL_VIDEODRIVER=dummy SDL_AUDIODRIVER=dummy ffplay @@"),
 }
-ROWS = ["idle", *AGAINST_AFL, "go", "ffmpeg", *REAL_CASES]
+AGAINST_OTHER = ["go", "ffmpeg", "ffmpeg-threads"]
+# On the one CPU of a campaign, ffmpeg starts no threads unless it is told to.
+FFMPEG_THREADS = "-threads 4 -filter_threads 4 -c:v"
+ROWS = ["idle", *AGAINST_AFL, *AGAINST_OTHER, *REAL_CASES]
 MODULES_SHOWN = 4
 
 
@@ -75,7 +79,7 @@ def against_afl(lab: Lab, request: Request) -> None:
 
 
 def against_other_build(lab: Lab, request: Request) -> None:
-    names = chosen(request, ["go", "ffmpeg"])
+    names = chosen(request, AGAINST_OTHER)
     if not request.other_build:
         if names:
             print(f"Left out without --other-build DIR: {', '.join(names)}.\n")
@@ -86,12 +90,13 @@ def against_other_build(lab: Lab, request: Request) -> None:
         if name == "go":
             kind, words = GO_PARSER.seed, [str(lab.cache.binary(GO_PARSER, "plain")), "@@"]
         else:
-            [(kind, words)] = [(kind, line.split()) for kind, line in PAPER if name in line]
+            [(kind, line)] = [(kind, line) for kind, line in PAPER if "ffmpeg" in line]
+            words = (line if name == "ffmpeg" else line.replace("-c:v", FFMPEG_THREADS)).split()
         ours = Campaign([lab.slime_pt], lab.cache.seeds(kind), words, request.seconds)
         return ours, replace(ours, fuzzer=[other])
 
     compare(lab, request, "Against another build, with default settings", ("slime-pt", "Other"),
-            list(filter(is_installed, names)), make_pair)
+            [name for name in names if is_installed(name.partition("-")[0])], make_pair)
 
 
 def edges_by_module(campaign: Campaign) -> Counter[str]:
