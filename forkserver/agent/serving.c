@@ -64,7 +64,19 @@ static uint64_t inode_of(const struct network *network, int fd)
     (void)network;
     if (!wire.is_virtual)
         return peers_inode_of(fd);
-    return fd >= 0 && fd == wire.fd ? wire.socket->inode : peers_first_inode_of(fd);
+    return wire_carries(fd) ? wire.socket->inode : peers_first_inode_of(fd);
+}
+
+static long hold_number(const struct guest *guest)
+{
+    return guest_call(guest, SYS_open, (long)"/dev/null", O_RDWR);
+}
+
+/* Servers do that to have a FILE for each direction. */
+static bool copies_connection(const struct call *call)
+{
+    return call->number == SYS_dup && wire.is_virtual && wire.copy < 0 &&
+           wire_carries((int)call->argument[0]) && wire.socket->accepted;
 }
 
 static long create(const struct network *network, struct socket *socket, int flags)
@@ -73,7 +85,7 @@ static long create(const struct network *network, struct socket *socket, int fla
         shortcut_end();
     if (!wire.is_virtual)
         return peers_create(socket, flags);
-    long fd = guest_call(&network->guest, SYS_open, (long)"/dev/null", O_RDWR);
+    long fd = hold_number(&network->guest);
     socket->inode = VIRTUAL_INODE;
     wire.socket = socket;
     wire.fd = (int)MAX(fd, -1);
@@ -125,6 +137,8 @@ long serving_answer(struct call *call, struct registers *registers, call_answere
         begin_program();
     if (call->number == SYS_execve || call->number == SYS_execveat)
         leave_program();
+    if (copies_connection(call))
+        return wire.copy = (int)hold_number(guest);
     struct guest_step step;
     if (network_begin(&own.network, call, &step))
         return network_finish(&own.network, &step, make_first(guest, &step));

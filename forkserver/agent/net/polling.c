@@ -88,7 +88,7 @@ static unsigned events_of(int fd, unsigned wanted)
 {
     if (fd < 0)
         return 0;
-    if (fd == wire.fd || fd == wire.listener)
+    if (wire_carries(fd) || fd == wire.listener)
         return wire_events(fd) & (wanted | UNASKED);
     return polling_is_quiet(fd) && !(wanted & (POLLOUT | POLLWRNORM)) ? 0 : UNKNOWN;
 }
@@ -230,6 +230,11 @@ void polling_note_edge(void)
 {
     each_watch (watch)
         watch->has_edge = true;
+}
+
+bool polling_has_connection(void)
+{
+    return watches.count > initial.count;
 }
 
 void polling_forget_connection(void)

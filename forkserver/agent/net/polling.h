@@ -20,7 +20,9 @@ void polling_give_up(const struct call *call);
 
 /* Something new has happened on the wire. */
 void polling_note_edge(void);
-/* The connection has been closed. */
+/* Whether some set has the connection. */
+bool polling_has_connection(void);
+/* It has been closed. */
 void polling_forget_connection(void);
 
 /* After wire_make_real(). */

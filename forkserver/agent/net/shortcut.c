@@ -24,8 +24,8 @@ void shortcut_snapshot(void)
 
 void shortcut_begin_run(void)
 {
-    wire =
-        (struct wire){service_fd >= 0 && ORDERS->chance != CHANCE_REAL, .listener = -1, .fd = -1};
+    wire = (struct wire){service_fd >= 0 && ORDERS->chance != CHANCE_REAL, .listener = -1, .fd = -1,
+                         .copy = -1};
     streams_spare(wire.is_virtual);
     if (!wire.is_virtual) {
         peers_note_use();
@@ -98,7 +98,7 @@ bool shortcut_all_wait(uint64_t *wait_ns)
 
 static bool is_on_wire(int fd)
 {
-    return fd >= 0 && (fd == wire.fd || fd == wire.listener);
+    return wire_carries(fd) || (fd >= 0 && fd == wire.listener);
 }
 
 /* Whether the call can neither involve the wire nor make any descriptor ready. */
@@ -142,7 +142,7 @@ static bool read_blocks(const struct call *call)
     long flags = call->number == SYS_recvfrom  ? argument[3]
                  : call->number == SYS_recvmsg ? argument[2]
                                                : 0;
-    bool nonblocking = fd == wire.fd ? wire.flags & SOCK_NONBLOCK : polling_is_nonblocking(fd);
+    bool nonblocking = wire_carries(fd) ? wire.flags & SOCK_NONBLOCK : polling_is_nonblocking(fd);
     return !nonblocking && !(flags & MSG_DONTWAIT);
 }
 
@@ -191,11 +191,17 @@ static void unpark(struct waiting *waiting)
     waiting->active = false;
 }
 
-static void close_connection(void)
+static void close_connection(int fd)
 {
-    wire.fd = -1;
-    wire.is_closed = true;
-    polling_forget_connection();
+    /* An epoll set goes by the socket, and would keep it for the sake of the copy. */
+    if (fd == wire.fd && wire.copy >= 0 && polling_has_connection()) {
+        shortcut_end();
+        return;
+    }
+    *(fd == wire.fd ? &wire.fd : &wire.copy) = -1;
+    wire.is_closed = wire.fd < 0 && wire.copy < 0;
+    if (wire.is_closed)
+        polling_forget_connection();
 }
 
 long shortcut_answer(const struct call *call)
@@ -204,9 +210,11 @@ long shortcut_answer(const struct call *call)
     struct waiting *waiting = &turn->waiting;
     if (waiting->active && !is_parked(waiting))
         return NO_ANSWER;
-    if (call->number == SYS_close && is_on_wire((int)call->argument[0]) &&
-        (int)call->argument[0] != service_fd)
-        close_connection();
+    int fd = (int)call->argument[0];
+    if (call->number == SYS_close && wire_carries(fd) && fd != service_fd) {
+        close_connection(fd);
+        return NO_ANSWER;
+    }
     bool has_signal = thread_self()->pending || turn->fault.signal ||
                       (waiting->active && waiting->deadline > chance_now());
     long result = has_signal ? NO_ANSWER : attempt(call);

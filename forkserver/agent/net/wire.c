@@ -147,8 +147,10 @@ static long set_flag(int flag, bool on)
     return 0;
 }
 
-static long control(int command, long value)
+static long control(int fd, int command, long value)
 {
+    if (fd == wire.copy && (command == F_GETFD || command == F_SETFD))
+        return NO_ANSWER;
     switch (command) {
     case F_GETFL:
         return O_RDWR | (wire.flags & SOCK_NONBLOCK);
@@ -171,6 +173,12 @@ static long answer_request(unsigned request, long place)
     if (request == FIONBIO && !sys_copy(&value, (void *)place, sizeof value))
         return set_flag(SOCK_NONBLOCK, value);
     return NO_ANSWER;
+}
+
+static long describe(long place)
+{
+    struct stat status = {.st_mode = S_IFSOCK | ACCESSPERMS, .st_nlink = 1, .st_blksize = PAGE};
+    return sys_give(place, &status, sizeof status);
 }
 
 /* The rules turn accept() into the reading of a byte. */
@@ -202,7 +210,13 @@ long wire_answer(const struct call *call)
     case SYS_sendfile:
         return send_file(argument);
     case SYS_fcntl:
-        return control((int)argument[1], argument[2]);
+        return control((int)argument[0], (int)argument[1], argument[2]);
+    case SYS_lseek:
+        return -ESPIPE;
+    case SYS_fstat:
+        return describe(argument[1]);
+    case SYS_newfstatat:
+        return sys_is_empty(argument[1]) ? describe(argument[2]) : NO_ANSWER;
     case SYS_ioctl:
         return answer_request((unsigned)argument[1], argument[2]);
     case SYS_getsockopt:
@@ -219,14 +233,21 @@ long wire_answer(const struct call *call)
     }
 }
 
+static void install(long end, int fd, int flags)
+{
+    if (fd >= 0)
+        descriptors_add(sys(SYS_dup3, end, fd, flags),
+                        (struct descriptor){&stream_kind, .own_object = true});
+}
+
 static void make_connection_real(void)
 {
     long end = peers_make(wire.socket, wire.flags);
-    sys(SYS_dup3, end, wire.fd, wire.flags & SOCK_CLOEXEC);
-    sys(SYS_close, end);
-    descriptors_add(wire.fd, (struct descriptor){&stream_kind, .own_object = true});
+    install(end, wire.fd, wire.flags & SOCK_CLOEXEC);
+    install(end, wire.copy, 0);
     if (wire.server_has_shut)
-        sys(SYS_shutdown, wire.fd, SHUT_WR);
+        sys(SYS_shutdown, end, SHUT_WR);
+    sys(SYS_close, end);
 }
 
 void wire_make_real(void)
@@ -234,7 +255,7 @@ void wire_make_real(void)
     wire.is_virtual = false;
     if (wire.is_knocking)
         peers_send(peers_service(), (struct bytes){(const uint8_t *)"", 1});
-    if (wire.fd < 0)
+    if (wire.fd < 0 && wire.copy < 0)
         return;
     if (wire.socket->accepted) {
         descriptors_make_real();

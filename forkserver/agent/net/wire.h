@@ -15,6 +15,7 @@ struct wire {
 
     /* The connection, or a service for datagrams. */
     int fd;                /* -1 before it is accepted, and once it is closed */
+    int copy;              /* another descriptor of it, or -1 */
     struct socket *socket; /* NULL before it is accepted */
     int flags;             /* SOCK_NONBLOCK and SOCK_CLOEXEC */
     bool has_input;        /* which may be an empty datagram */
@@ -23,6 +24,12 @@ struct wire {
     bool client_has_shut, server_has_shut, is_closed;
 };
 extern struct wire wire;
+
+/* Whether `fd` is the connection, or the service for datagrams. */
+static inline bool wire_carries(int fd)
+{
+    return fd >= 0 && (fd == wire.fd || fd == wire.copy);
+}
 
 /* What poll() would say of the descriptor, which is the listener or `fd`. */
 unsigned wire_events(int fd);
