@@ -145,19 +145,26 @@ static struct bytes change(struct message_havoc *havoc, struct bytes message)
     return (struct bytes){made, size + ending.size};
 }
 
-/* `message` with a token in place of its first word, and half the time of the rest too. */
+/* `message` with a token in place of its first word, of its arguments, or of both. */
 static struct bytes reword(struct message_havoc *havoc, struct bytes message)
 {
     struct bytes token = dictionary_pick(havoc->options.dictionary, &havoc->rng);
     if (!token.size)
         return change(havoc, message);
-    struct bytes rest = ending_of(message);
-    const uint8_t *space = memchr(message.data, ' ', message.size);
-    if (space && below(havoc, 2))
-        rest = (struct bytes){space, (size_t)(message.data + message.size - space)};
-    uint8_t *made = make_room(havoc, token.size + rest.size);
-    memcpy(mempcpy(made, token.data, token.size), rest.data, rest.size);
-    return (struct bytes){made, token.size + rest.size};
+    const uint8_t *end = message.data + message.size, *rest = ending_of(message).data;
+    const uint8_t *space = memchr(message.data, ' ', message.size) ?: rest;
+    uint8_t *made = make_room(havoc, message.size + 1 + token.size), *out = made;
+    size_t roll = below(havoc, 3);
+    if (roll == 0) {
+        out = mempcpy(out, message.data, (size_t)(space - message.data));
+        *out++ = ' ';
+    } else if (roll == 1) {
+        rest = space;
+    }
+    if (token.data[token.size - 1] == '\n')
+        rest = end;
+    out = mempcpy(mempcpy(out, token.data, token.size), rest, (size_t)(end - rest));
+    return (struct bytes){made, (size_t)(out - made)};
 }
 
 static void change_one(struct message_havoc *havoc)
@@ -179,6 +186,12 @@ static void add_changed(struct message_havoc *havoc)
 static void add_reworded(struct message_havoc *havoc)
 {
     insert(havoc, pick_place(havoc, havoc->mutant.count + 1), reword(havoc, any_message(havoc)));
+}
+
+static void reword_one(struct message_havoc *havoc)
+{
+    struct bytes *message = &havoc->mutant.items[pick_place(havoc, havoc->mutant.count)];
+    *message = reword(havoc, *message);
 }
 
 static void replace_one(struct message_havoc *havoc)
@@ -230,9 +243,9 @@ static void splice_some(struct message_havoc *havoc)
 
 /* Half of all steps are inside a message. */
 static void (*const steps[])(struct message_havoc *havoc) = {
-    change_one, change_one,  change_one,   change_one,  change_one, change_one,
-    change_one, change_one,  change_one,   add_copy,    add_copy,   add_changed,
-    drop_one,   replace_one, add_reworded, repeat_some, swap_two,   splice_some,
+    change_one,   change_one, change_one,  change_one,  change_one, change_one,  change_one,
+    change_one,   change_one, reword_one,  add_copy,    add_copy,   add_changed, add_reworded,
+    add_reworded, drop_one,   replace_one, repeat_some, swap_two,   splice_some,
 };
 
 /* What does not fit is left out. */

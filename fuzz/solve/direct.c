@@ -6,6 +6,7 @@
 #include "fuzz/mutate/integer.h"
 
 #define FIELD_LIMIT  8
+#define LINE_LIMIT   8
 #define CASE_LIMIT   256
 #define GROWTH_LIMIT (64 * KIB)
 #define LENGTH_SLACK 64 /* a length may leave out a header of this size */
@@ -162,6 +163,20 @@ static bool is_keyword(struct bytes text)
     return text.size >= 2 || (text.size && ispunct(text.data[0]));
 }
 
+/* A command in one of the last lines may lack `word` as its argument. */
+static void try_argument(struct seed_work *work, struct bytes word)
+{
+    struct bytes input = work->sample.input;
+    size_t end = SIZE_MAX;
+    for (int i = 0;
+         i < LINE_LIMIT && (end = spacing_line_before(&work->trial->spacing, input, end)); i++) {
+        struct patch patch = {end, 0, 1 + word.size, " "};
+        memcpy(patch.data + 1, word.data, word.size);
+        offer(work, &patch);
+        dictionary_add(work->trial->options->dictionary, TOKEN_COMPARED, word);
+    }
+}
+
 /* The input has nothing yet where the target looks: it is too short, or has no number there. */
 static void try_absent(struct seed_work *work, const struct goal *goal)
 {
@@ -171,6 +186,7 @@ static void try_absent(struct seed_work *work, const struct goal *goal)
             size_t end = work->sample.input.size;
             struct patch patch = patch_overwrite(end, end, want);
             offer(work, &patch);
+            try_argument(work, want);
         }
         return;
     }

@@ -25,6 +25,9 @@
 #define CHECKSUM_MUTANTS 192
 #define CUT_LIMIT        3 /* trimming may leave so many idle bytes at a seed's end */
 
+#define QUIET_MESSAGES      64
+#define QUIET_MESSAGE_LIMIT 24 /* bytes */
+
 enum progress {
     SEED_NEW,
     SEED_SOLVED,
@@ -45,6 +48,7 @@ struct solver {
     struct budget repeats;
     struct budget thorough; /* for first visits that leave nothing out */
 
+    size_t quiet_messages;
     comparison_array log, twin_log;
     byte_array twin;
     struct padding padding;
@@ -113,6 +117,23 @@ static bool found_something(struct trial *trial, const struct task *task)
     return false;
 }
 
+/* A message that meets a comparison and still takes the same path may set some state without a
+ * branch. That shows only with the right message after it, which is for mutants to find. */
+static void keep_quiet_message(struct solver *solver, const struct seed_work *work,
+                               const struct task *task)
+{
+    struct trial *trial = &solver->trial;
+    if (!trial->spacing.is_used || !task->located || !task->fresh ||
+        goal_want_varies(&task->goal) || !trial_same_path(trial, task->run, work->seed_run))
+        return;
+    trial_copy(&trial->candidate, work->sample.input);
+    trial_patch(&trial->candidate, &task->patch);
+    struct bytes text =
+        spacing_text_at(&trial->spacing, trial_view(&trial->candidate), task->patch.offset);
+    if (text.size <= QUIET_MESSAGE_LIMIT && solver->quiet_messages++ < QUIET_MESSAGES)
+        dictionary_add(solver->options.dictionary, TOKEN_COMPARED, text);
+}
+
 /* A task that found something is worth trying on other seeds, and its constant in mutants. */
 static void learn_from(struct solver *solver, const struct task *task)
 {
@@ -149,8 +170,10 @@ static void work_on(struct solver *solver, struct seed_work *work, struct bytes 
     checksums_find(work);
     chains_combine(work);
     chains_follow(work);
-    array_each (task, &work->tasks)
+    array_each (task, &work->tasks) {
         learn_from(solver, task);
+        keep_quiet_message(solver, work, task);
+    }
 }
 
 /* A comparison that could not be met in one seed often can be in the next. So while there is time

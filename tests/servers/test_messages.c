@@ -9,8 +9,7 @@
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 
-#define TEXT(text) ((struct bytes){(const uint8_t *)(text), sizeof(text) - 1})
-#define SEED       TEXT("\10\0\0\0USER a\r\n\0\0\0\0\3\0\0\0\372\0\1\6\0\0\0QUIT\r\n")
+#define SEED TEXT("\10\0\0\0USER a\r\n\0\0\0\0\3\0\0\0\372\0\1\6\0\0\0QUIT\r\n")
 
 static bool holds(struct bytes bytes, const char *text)
 {
@@ -63,7 +62,7 @@ static void a_patch_may_run_over_the_end_of_a_message(void **state)
     (void)state;
     struct spacing spacing = {true};
     struct bytes spaced = spacing_begin(&spacing, SEED);
-    memcpy(spacing.spaced.items, "USER admin\r\n", strlen("USER admin\r\n"));
+    memcpy(spacing.spaced.items, "USER admin", strlen("USER admin"));
     assert_bytes(spacing_frame(&spacing, spaced),
                  TEXT("\14\0\0\0USER admin\r\n\3\0\0\0\372\0\1\6\0\0\0QUIT\r\n"));
     spacing_free(&spacing);
