@@ -1,4 +1,6 @@
 """Debian's own servers, each with a small configuration and one session."""
+import grp
+import pwd
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -75,6 +77,8 @@ def proftpd(folder: Path, port: int) -> list[str]:
 DefaultAddress 127.0.0.1
 SocketBindTight on
 Port {port}
+User {pwd.getpwuid(user).pw_name}
+Group {grp.getgrgid(group).gr_name}
 UseIPv6 off
 UseReverseDNS off
 PidFile {folder}/pid
@@ -109,5 +113,5 @@ DAEMONS = [
            [b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$5\r\nvalue\r\n", b"*2\r\n$3\r\nGET\r\n$1\r\nk\r\n"],
            b"value"),
     Daemon("proftpd", proftpd, "tcp",
-           [b"USER fuzz\r\n", b"PASS secret\r\n", b"SIZE index.html\r\n", b"QUIT\r\n"], b"213 15"),
+           [b"USER fuzz\r\n", b"PASS secret\r\n", b"CWD .\r\n", b"QUIT\r\n"], b"250 CWD"),
 ]

@@ -31,6 +31,7 @@ def report_of(slime, path, *command, flags=("--no-heap-check",)):
 
 
 def said(report, who="server"):
+    assert "conversation" in report, report
     return [turn["text"] for turn in report["conversation"]["turns"] if turn["from"] == who]
 
 

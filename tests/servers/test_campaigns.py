@@ -95,8 +95,10 @@ def test_no_seeds_resuming_and_cmin(slime, notes, tmp_path):
 @pytest.mark.parametrize("daemon", DAEMONS, ids=lambda daemon: daemon.name)
 def test_debians_servers(box, daemon):
     program = shutil.which(daemon.name, path="/usr/sbin:/usr/bin") or pytest.skip("not installed")
-    command = [program, *daemon.arguments(box.directory, 53)]
-    for path in box.directory.iterdir() if box.slime.user else []:
+    folder = box.top / "server"
+    folder.mkdir()
+    command = [program, *daemon.arguments(folder, 53)]
+    for path in [folder, *folder.iterdir()] if box.slime.user else []:
         shutil.chown(path, box.slime.user, box.slime.user)
     seed = daemon.write_seed(box.directory)
     assert daemon.answer.decode() in "".join(said(report_of(box, seed, *command)))
