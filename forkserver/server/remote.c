@@ -8,6 +8,7 @@
 
 #include "forkserver/common/abi.h"
 #include "forkserver/common/guest.h"
+#include "forkserver/common/parcel.h"
 #include "forkserver/sandbox/descriptor.h"
 #include "forkserver/tracee.h"
 #include "util/clock.h"
@@ -59,29 +60,11 @@ long remote_call(pid_t thread, const struct call *call)
     return result;
 }
 
-/* A message of one byte that carries a descriptor, as it lies in the thread's memory. */
-struct parcel {
-    struct msghdr header;
-    struct iovec part;
-    struct {
-        size_t length;
-        int level, type, fd;
-    } control;
-    char byte;
-};
-
-/* Returns its address. */
+/* Put one of a single byte in the thread's memory, and return its address. */
 static uint64_t place_parcel(pid_t thread, int fd)
 {
     uint64_t address = (tracee_scratch(thread) - sizeof(struct parcel)) & ~(sizeof(long) - 1);
-    struct parcel parcel = {
-        .header = {.msg_iov = (void *)(address + offsetof(struct parcel, part)),
-                   .msg_iovlen = 1,
-                   .msg_control = (void *)(address + offsetof(struct parcel, control)),
-                   .msg_controllen = sizeof parcel.control},
-        .part = {(void *)(address + offsetof(struct parcel, byte)), 1},
-        .control = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS, fd},
-    };
+    struct parcel parcel = parcel_at(address, 1, fd);
     tracee_write(thread, address, &parcel, sizeof parcel);
     return address;
 }

@@ -4,6 +4,7 @@
 
 #include "forkserver/agent/files/descriptors.h"
 #include "forkserver/agent/files/real_io.h"
+#include "forkserver/common/parcel.h"
 
 static struct sockets initial PLACED(large);
 static size_t service = SOCKET_LIMIT;
@@ -17,27 +18,10 @@ static bool is_used = true; /* by the last run, or by another worker */
 static uint64_t first_inodes[SYS_FIRST_HIDDEN];
 
 /* What a child sends: the index of a socket, with its peer. */
-struct parcel {
-    struct msghdr header;
-    struct iovec part;
-    struct {
-        size_t length;
-        int level, type, fd;
-    } control;
-    size_t index;
-};
-
 static void wrap(struct parcel *parcel, size_t index, int fd)
 {
-    *parcel = (struct parcel){
-        .header = {.msg_iov = &parcel->part,
-                   .msg_iovlen = 1,
-                   .msg_control = &parcel->control,
-                   .msg_controllen = sizeof parcel->control},
-        .part = {&parcel->index, sizeof index},
-        .control = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS, fd},
-        .index = index,
-    };
+    *parcel = parcel_at((uintptr_t)parcel, sizeof index, fd);
+    parcel->label = index;
 }
 
 static uint64_t inode_at(int fd)
@@ -146,8 +130,8 @@ static void collect_mail(void)
         if (sys(SYS_recvmsg, mail[0], &parcel.header, MSG_DONTWAIT) <= 0)
             return;
         int peer = sys_hide(parcel.control.fd);
-        if (parcel.index < SOCKET_LIMIT && parcel.index >= initial.count)
-            hold(parcel.index, peer);
+        if (parcel.label < SOCKET_LIMIT && parcel.label >= initial.count)
+            hold(parcel.label, peer);
     }
 }
 
