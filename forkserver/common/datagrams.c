@@ -14,7 +14,7 @@ bool datagrams_may_concern(const struct call *call)
     if (call->number == SYS_recvfrom || call->number == SYS_sendto)
         return call->argument[4];
     return call->number == SYS_recvmsg || call->number == SYS_recvmmsg ||
-           call->number == SYS_sendmsg;
+           call->number == SYS_sendmsg || call->number == SYS_sendmmsg;
 }
 
 static bool is_unreachable(const struct guest *guest, long place, long size)
@@ -23,12 +23,19 @@ static bool is_unreachable(const struct guest *guest, long place, long size)
     return place && !address_read(&address, guest, place, size) && !address_is_local(&address);
 }
 
-static bool begin_on_stream(struct guest_step *step)
+/* TCP ignores an address to send to, which a Unix socket would refuse. */
+static bool begin_on_stream(const struct guest *guest, struct guest_step *step)
 {
-    /* TCP ignores the address, which a Unix socket would refuse. */
-    step->first = step->asked;
-    step->first.argument[4] = step->first.argument[5] = 0;
-    return step->asked.number == SYS_sendto;
+    struct call *first = &step->first;
+    *first = step->asked;
+    first->argument[4] = first->argument[5] = 0;
+    struct msghdr header;
+    if (first->number != SYS_sendmsg ||
+        !guest_read(guest, first->argument[1], &header, sizeof header) || !header.msg_name)
+        return first->number == SYS_sendto;
+    header.msg_name = NULL;
+    first->argument[1] = guest_place(guest, &header, sizeof header);
+    return true;
 }
 
 bool datagrams_begin(const struct guest *guest, const struct socket *socket,
@@ -37,7 +44,7 @@ bool datagrams_begin(const struct guest *guest, const struct socket *socket,
     const struct call *call = &step->asked;
     const long *argument = call->argument;
     if (socket_has_connections(socket))
-        return begin_on_stream(step);
+        return begin_on_stream(guest, step);
     if (call->number == SYS_sendto)
         return is_unreachable(guest, argument[4], argument[5]);
     if (call->number == SYS_recvfrom) {
@@ -50,7 +57,7 @@ bool datagrams_begin(const struct guest *guest, const struct socket *socket,
     struct msghdr header;
     if (!guest_read(guest, argument[1], &header, sizeof header))
         return false;
-    if (call->number == SYS_sendmsg)
+    if (call->number == SYS_sendmsg || call->number == SYS_sendmmsg)
         return is_unreachable(guest, (long)header.msg_name, header.msg_namelen);
     step->address_room = header.msg_namelen;
     step->control_room = header.msg_controllen;

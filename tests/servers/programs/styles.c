@@ -3,7 +3,7 @@
  * Each read is one command. "BOOM" faults, "HEAP" writes just past a block, "SPIN" never ends,
  * "SLOW" faults after a sleep, "BYE" closes, "PEER" and "WHO" describe the connection and the
  * process, "CAT path" prints a file, "CALL" connects elsewhere, and "BIG" answers with 1 MiB.
- * "USER" exits unless the server has dropped its privileges. */
+ * "NAME" sends to an address, and "USER" exits unless the server has dropped its privileges. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
@@ -88,6 +88,20 @@ static void call_out(char *out, int port)
     close(fd);
 }
 
+/* To the client, and by UDP also to an address that is kept for documentation. */
+static void send_to_names(int fd, char *out)
+{
+    struct sockaddr_in to = {AF_INET, htons(9), {htonl(INADDR_LOOPBACK)}};
+    struct mmsghdr message = {{&to, sizeof to, &(struct iovec){"-", 1}, 1}};
+    out = stpcpy(out, sendmsg(fd, &message.msg_hdr, 0) == 1 ? "sent" : strerror(errno));
+    if (has_datagrams)
+        to.sin_addr.s_addr = inet_addr("192.0.2.1");
+    else
+        message.msg_hdr.msg_name = NULL;
+    strcpy(out,
+           sendmmsg(fd, &message, 1, 0) < 0 && errno == ENETUNREACH ? " unreachable" : " sent");
+}
+
 __attribute__((noinline)) static void fault(void)
 {
     *(volatile int *)8 = 1;
@@ -117,6 +131,8 @@ static void carry_out(int fd, const char *command, char *out)
         exit(3);
     if (strncmp(command, "CALL ", 5) == 0)
         call_out(out, atoi(command + 5));
+    if (strncmp(command, "NAME", 4) == 0)
+        send_to_names(fd, out);
     if (strncmp(command, "BIG", 3) == 0)
         send(fd, big, sizeof big, MSG_NOSIGNAL);
     if (strncmp(command, "CAT ", 4) == 0) {
