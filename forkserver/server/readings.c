@@ -1,5 +1,6 @@
 #include "forkserver/server/readings.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 
@@ -120,4 +121,19 @@ struct bytes readings_first(struct bytes content, const char *port)
     first.data = alloc_copy(first.data, first.size);
     sessions_free(&sessions);
     return first;
+}
+
+int readings_require(struct bytes content, const char *path, const char *port, struct error *error)
+{
+    if (!port)
+        return 0;
+    session_list sessions = readings_of(content, port);
+    bool has_one = sessions.count;
+    sessions_free(&sessions);
+    return has_one
+               ? 0
+               : error_set(error, -ENODATA,
+                           "%s: in this capture no client sends anything that suits %s. Capture "
+                           "a session with this server, or choose another socket with --port",
+                           path, port);
 }

@@ -48,10 +48,11 @@ void server_seeds_add_readings(server_seeds *seeds, const struct target *target,
         size_t size;
         if (file_read(file->path, INPUT_LIMIT, &data, &size, &(struct error){0}))
             continue;
-        session_list readings = readings_of((struct bytes){(uint8_t *)data, size}, target->port);
-        if (!readings.count)
-            notes_say(notes, "skipping %s: in this capture no client sends anything that suits %s",
-                      file->path, target->port);
+        struct bytes content = {(uint8_t *)data, size};
+        struct error error;
+        if (readings_require(content, file->path, target->port, &error))
+            notes_say(notes, "skipping %s", error.message);
+        session_list readings = readings_of(content, target->port);
         for (size_t i = 1; i < readings.count; i++)
             add(seeds, basename(file->path), sessions_view(&readings.items[i]));
         sessions_free(&readings);

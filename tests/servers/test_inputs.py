@@ -73,3 +73,19 @@ def test_each_connection_of_a_capture_is_a_seed(slime, styles, tmp_path):
     assert "none.pcap: in this capture no client sends anything that suits tcp:80" in done.stderr
     assert [read_session(path) for path in saved(tmp_path / "out/default")][:2] == [
         [b"WHO"], [b"PEER"]]
+
+
+@pytest.mark.parametrize("words", [["run"], ["tmin", "-o", "least", "-i"]])
+def test_a_capture_without_a_client_is_refused(slime, styles, tmp_path, words):
+    (tmp_path / "none.pcap").write_bytes(capture(udp((5000, 53), b"query")))
+    done = slime(*words, "none.pcap", "--", styles, "plain", "tcp", 80, check=1)
+    assert "none.pcap: in this capture no client sends anything that suits tcp:80" in done.stderr
+
+
+def test_a_capture_may_be_far_larger_than_an_input(slime, styles, tmp_path):
+    answers = [tcp((80, 5000), 60000 * i, bytes(60000)) for i in range(350)]
+    content = capture(tcp((5000, 80), 1, b"WHO"), *answers, tcp((5000, 80), 4, b"PEER"))
+    (tmp_path / "seeds").mkdir()
+    assert sent(slime, styles, tmp_path / "seeds/large.pcap", content) == ["WHO", "PEER"]
+    slime("-i", "seeds", "-o", "out", "-E", 1, "--", styles, "plain", "tcp", 80)
+    assert read_session(saved(tmp_path / "out/default")[0]) == [b"WHO", b"PEER"]

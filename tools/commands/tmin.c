@@ -1,6 +1,7 @@
 /* tmin.c: shrinks one input while it shows the same bug, or else takes the same path. */
 #include <errno.h>
 
+#include "forkserver/server/readings.h"
 #include "fuzz/crash/bug_trial.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/reduction.h"
@@ -162,6 +163,8 @@ static int minimize(struct tmin *tmin, struct error *error)
     if (code)
         return code;
     struct bytes input = {(const uint8_t *)data, size};
+    if ((code = readings_require(input, tmin->input, tmin->target.target.port, error)))
+        return code;
     tmin->setup = (struct crash_setup){
         &tmin->target.target,    program_create(tmin->target.modules.items),
         tmin->target.timeout_ns, stop_on_signals(),

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "forkserver/server/readings.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/likeness.h"
 #include "tools/runner/examine.h"
@@ -137,6 +138,8 @@ int attempt_run(struct attempt *attempt, const struct run_case *run_case,
     attempt->input.data = (const uint8_t *)data;
     if (!code && bug)
         code = take_stored_command(attempt, bug, options, error);
+    if (!code)
+        code = readings_require(attempt->input, run_case->path, attempt->setup.target->port, error);
     if (code || (code = run_case_of(attempt, bug, error)))
         return code;
     attempt->report = crash_report(attempt->result.crash, &attempt->setup, attempt->input_path);
