@@ -12,6 +12,7 @@
 
 #define SETTLE_NS    (10 * NS_PER_MS)
 #define SHORT_NAP_NS 100000 /* for a thread that has entered a call to fall asleep in it */
+#define STILL_NS     (250 * NS_PER_MS) /* longer than the kernel sleeps in a call that is no wait */
 #define LATE_NS      (100 * NS_PER_MS) /* a deadline that wakes nobody by then never will */
 
 struct conversation *conversation_of(const struct launch *launch)
@@ -78,6 +79,7 @@ static bool is_a_wait(const struct conversation *conversation, const struct call
         return conversation->service &&
                poll(&(struct pollfd){conversation->line.fd, POLLIN}, 1, 0) > 0;
     case SYS_connect:
+    case SYS_exit_group:
     case SYS_getcwd:
     case SYS_fchdir:
     case SYS_rt_sigaction:
@@ -183,8 +185,11 @@ static bool try_to_finish_start(struct conversation *conversation, uint64_t now)
 {
     uint64_t deadline = next_deadline(&conversation->emulation, now);
     const struct socket *service = choose_service(conversation);
+    if (conversation->has_moved)
+        conversation->still_since = now;
+    conversation->has_moved = false;
     if (!service)
-        return deadline != UINT64_MAX;
+        return deadline != UINT64_MAX || now - conversation->still_since < STILL_NS;
     /* What is due at once would otherwise be done again in every run. */
     conversation->listens_since = conversation->listens_since ?: now;
     if (deadline > conversation->listens_since + SETTLE_NS || now > deadline + SETTLE_NS) {

@@ -24,7 +24,7 @@ struct conversation {
     struct bytes messages;
     struct client client;
     bool awaited[SOCKET_LIMIT];
-    uint64_t listens_since;
+    uint64_t listens_since, still_since;
     size_t checked_blocks;
     bool has_napped;        /* since a thread last moved */
     bool has_moved;         /* some thread has since the client's last step */
