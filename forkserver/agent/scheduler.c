@@ -36,10 +36,11 @@ struct lull {
     unsigned yields;
 };
 
-static bool can_go_on(const struct turn *turn, uint64_t signals, uint64_t now)
+static bool can_go_on(const struct turn *turn, uint64_t signals, uint64_t now,
+                      struct readiness_round *round)
 {
     return !turn->waiting.active || turn->waiting.deadline <= now ||
-           mail_ends_wait(turn, signals) || readiness_has_come(turn);
+           mail_ends_wait(turn, signals) || readiness_has_come_in(round, turn);
 }
 
 /* They come in the order in which they began, from the current one's successor on. */
@@ -50,11 +51,13 @@ static struct turn *find_next(void)
         return turns->current;
     uint64_t signals = mail_waiting();
     uint64_t now = chance_now();
+    struct readiness_round round;
+    round.count = 0;
     size_t index = (size_t)(turns->current - turns->items);
     for (size_t i = 0; i < turns->count; i++) {
         index = index + 1 < turns->count ? index + 1 : 0;
         struct turn *turn = &turns->items[index];
-        if (turn->alive && can_go_on(turn, signals, now))
+        if (turn->alive && can_go_on(turn, signals, now, &round))
             return turn;
     }
     return NULL;

@@ -21,7 +21,9 @@ static struct stream {
     bool leads;     /* the first descriptor of end 0, for which the pair is made */
     uint64_t pair;  /* the inode of end 0 */
     uint64_t value; /* a counter's count, or a socket's type */
+    size_t first_member, member_count; /* a poller's, in all_members */
 } streams[SYS_FIRST_HIDDEN] PLACED(large);
+static struct streams_member all_members[32 * STREAMS_MEMBER_LIMIT] PLACED(large);
 static size_t count;
 static bool is_spared;
 
@@ -114,6 +116,7 @@ static void discard_piped_output(void)
 
 void streams_snapshot(void)
 {
+    size_t members = 0;
     for (int fd = 0; fd < SYS_FIRST_HIDDEN; fd++) {
         struct stat status = {0};
         enum kind kind = sys(SYS_fstat, fd, &status) ? NONE : kind_of(fd);
@@ -131,6 +134,10 @@ void streams_snapshot(void)
         stream->end = kind == PIPE && stream->flags & O_ACCMODE;
         if (kind == SOCKET)
             sys(SYS_getsockopt, fd, SOL_SOCKET, SO_TYPE, &stream->value, &(socklen_t){sizeof(int)});
+        if (kind == POLLER && members + STREAMS_MEMBER_LIMIT <= COUNT_OF(all_members)) {
+            stream->first_member = members;
+            members += stream->member_count = streams_list_members(fd, all_members + members);
+        }
         if (kind == COUNTER) {
             stream->value = drain_counter(fd);
             set_counter(stream);
@@ -188,10 +195,9 @@ size_t streams_list_members(int fd, struct streams_member members[STREAMS_MEMBER
 
 static void renew_poller(const struct stream *stream)
 {
-    struct streams_member members[STREAMS_MEMBER_LIMIT];
-    size_t member_count = streams_list_members(stream->copy, members);
+    const struct streams_member *members = all_members + stream->first_member;
     long poller = sys(SYS_epoll_create1, 0);
-    for (size_t i = 0; i < member_count; i++)
+    for (size_t i = 0; i < stream->member_count; i++)
         sys(SYS_epoll_ctl, poller, EPOLL_CTL_ADD, members[i].fd, &members[i].event);
     install(stream, poller);
     sys(SYS_close, poller);

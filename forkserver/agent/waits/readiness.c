@@ -201,6 +201,36 @@ bool readiness_has_come(const struct turn *turn)
     }
 }
 
+static bool awaits_input(const struct turn *turn)
+{
+    const struct waiting *waiting = &turn->waiting;
+    return turn->alive && waiting->active && waiting->awaited == AWAITS_INPUT &&
+           (int)waiting->call.argument[0] >= 0;
+}
+
+static void make_round(struct readiness_round *round, const struct turns *turns)
+{
+    round->count = MIN(turns->count, COUNT_OF(round->inputs));
+    for (size_t i = 0; i < round->count; i++) {
+        const struct turn *turn = &turns->items[i];
+        int fd = awaits_input(turn) ? (int)turn->waiting.call.argument[0] : -1;
+        round->inputs[i] = (struct pollfd){fd, POLLIN};
+    }
+    round->has_failed = sys(SYS_poll, round->inputs, round->count, 0) < 0;
+}
+
+bool readiness_has_come_in(struct readiness_round *round, const struct turn *turn)
+{
+    if (!awaits_input(turn))
+        return readiness_has_come(turn);
+    const struct turns *turns = thread_turns();
+    if (!round->count)
+        make_round(round, turns);
+    size_t index = (size_t)(turn - turns->items);
+    return index >= round->count || round->has_failed ? readiness_has_come(turn)
+                                                      : round->inputs[index].revents != 0;
+}
+
 bool readiness_restarts(const struct waiting *waiting)
 {
     if (waiting->awaited == AWAITS_FUTEX)
