@@ -270,6 +270,13 @@ int launch_start(struct launch *launch, const struct target *target, struct byte
     return launch_start_capturing(launch, target, input, -1, error);
 }
 
+const char *launch_real_path(const struct launch *launch, const char *path)
+{
+    const char *root = launch->sandbox->reply.mirror_root;
+    size_t length = strlen(root);
+    return strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
+}
+
 bool launch_over_limit(const struct launch *launch, enum limit *limit)
 {
     const struct sandbox *sandbox = launch->sandbox;

@@ -41,6 +41,9 @@ int launch_start(struct launch *launch, const struct target *target, struct byte
 int launch_start_capturing(struct launch *launch, const struct target *target, struct bytes input,
                            int errors, struct error *error);
 
+/* The end of `path`, as the target has it, that is its name outside the sandbox. */
+const char *launch_real_path(const struct launch *launch, const char *path);
+
 /* Whether the tree is now past a default limit on resident memory, disk or processes, and which.
  * Costs some tens of microseconds: for runs that have already lasted a while. */
 bool launch_over_limit(const struct launch *launch, enum limit *limit);

@@ -1,6 +1,7 @@
 #include "forkserver/sandbox/mirror.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -196,6 +197,7 @@ int mirror_build(struct plan *plan, struct error *error)
 
     AUTO_FREE char *temporary = alloc_format("%s/tmp", plan->home);
     AUTO_FREE char *directory = mirrored(&mirror, plan->directory);
+    snprintf(plan->reply.mirror_root, PATH_MAX, "%s", mirror.root);
     free(mirror.root);
     if (mkdir(temporary, 0700) || chdir(directory))
         return error_system(error, "cannot make a working directory in %s", plan->home);

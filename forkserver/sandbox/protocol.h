@@ -49,4 +49,5 @@ struct reply {
     enum confinement confinement;
     char input_path[PATH_MAX];
     char stand_in_root[PATH_MAX]; /* what goes before the path of a stand-in; may be empty */
+    char mirror_root[PATH_MAX];   /* what goes before the paths in the arguments; may be empty */
 };

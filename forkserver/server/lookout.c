@@ -61,6 +61,21 @@ static void note_input(struct lookout *lookout, const struct stat *input)
     lookout->tracees.deadline = clock_ns() + (alone ? 0 : CONSOLE_NS);
 }
 
+static void note_connect(struct lookout *lookout)
+{
+    const struct call *call = &lookout->stop.call;
+    pid_t tid = lookout->stop.tracee->tid;
+    if (lookout->stop.event != TRACEE_SYSCALL || call->number != SYS_connect)
+        return;
+    const struct socket *socket =
+        sockets_find(&conversation_of(&lookout->launch)->emulation.sockets,
+                     tracee_descriptor(tid, (int)call->argument[0]).st_ino);
+    struct address address = {0};
+    if (socket && socket->type == SOCK_STREAM && socket->local.any.sa_family != AF_UNIX &&
+        tracee_read(tid, (uint64_t)call->argument[1], &address.v4, sizeof address.v4))
+        lookout->called_port = address_port(&address);
+}
+
 /* Returns 0 at the snapshot point, or else what tracees_next() gave last. */
 static int follow(struct lookout *lookout, const struct snapshot_search *search)
 {
@@ -79,6 +94,7 @@ static int follow(struct lookout *lookout, const struct snapshot_search *search)
             break;
         } else {
             last_words_note(&lookout->words, stop);
+            note_connect(lookout);
             if (!search->target->port && !lookout->read_input)
                 note_input(lookout, &input);
         }
@@ -86,22 +102,40 @@ static int follow(struct lookout *lookout, const struct snapshot_search *search)
     return code;
 }
 
+void lookout_name(const struct lookout *lookout, const struct socket *socket,
+                  char text[SERVICE_TEXT_SIZE])
+{
+    struct service service = socket_service(socket);
+    const char *path = launch_real_path(&lookout->launch, service.path);
+    memmove(service.path, path, strnlen(path, sizeof service.path - 1) + 1);
+    service_format(&service, text);
+}
+
 char *lookout_services(const struct lookout *lookout)
 {
     struct sockets *sockets = &conversation_of(&lookout->launch)->emulation.sockets;
-    char *list = alloc_copy("", 0);
+    const char *comma = ", ";
+    AUTO_FREE char *list = alloc_format("%s", comma); /* each name stands between two */
     each_socket (socket, sockets) {
         char text[SERVICE_TEXT_SIZE];
-        struct service service = socket_service(socket);
-        if (!socket_serves(socket))
+        lookout_name(lookout, socket, text);
+        AUTO_FREE char *item = alloc_format("%s%s%s", comma, text, comma);
+        if (!socket_serves(socket) || strstr(list, item))
             continue;
-        service_format(&service, text);
         AUTO_FREE char *before = list;
-        bool is_listed = strstr(before, text);
-        list = alloc_format("%s%s%s", before, *before && !is_listed ? ", " : "",
-                            is_listed ? "" : text);
+        list = alloc_format("%s%s%s", before, text, comma);
     }
-    return list;
+    const char *names = list + strlen(comma);
+    return alloc_copy(names, *names ? strlen(names) - strlen(comma) : 0);
+}
+
+char *lookout_refusal(const struct lookout *lookout)
+{
+    if (!lookout->called_port)
+        return alloc_copy("", 0);
+    return alloc_format(". It tried to connect to TCP port %u, but a target cannot reach another "
+                        "server, not even one that it has started",
+                        lookout->called_port);
 }
 
 static char *describe_ending(const struct tracees *tracees, int ending)
@@ -120,7 +154,9 @@ static int explain(const struct lookout *lookout, const struct target *target, i
 {
     char words[LAST_WORDS_SIZE];
     last_words_format(&lookout->words, words);
-    AUTO_FREE char *said = *words ? alloc_format(" (it said: %s)", words) : alloc_copy("", 0);
+    AUTO_FREE char *refusal = lookout_refusal(lookout);
+    AUTO_FREE char *said =
+        *words ? alloc_format(" (it said: %s)%s", words, refusal) : alloc_format("%s", refusal);
     AUTO_FREE char *how = describe_ending(&lookout->tracees, ending);
     AUTO_FREE char *services = lookout_services(lookout);
     const char *name = target->argv[0];

@@ -103,12 +103,15 @@ static bool names_file(const struct target *target)
 static void take_route(struct target *target, char port[SERVICE_TEXT_SIZE],
                        const struct lookout *lookout)
 {
-    struct service service = socket_service(conversation_of(&lookout->launch)->service);
-    service_format(&service, port);
+    lookout_name(lookout, conversation_of(&lookout->launch)->service, port);
     AUTO_FREE char *services = lookout_services(lookout);
     if (!target->port && strcmp(services, port) != 0)
         notes_say(&target->notes, "%s listens on %s; the input goes to %s, and --port changes that",
                   target->argv[0], services, port);
+    AUTO_FREE char *refusal = lookout_refusal(lookout);
+    if (*refusal)
+        notes_say(&target->notes, "%s serves %s, and may lack a part%s", target->argv[0], port,
+                  refusal);
     target->port = port;
     target->route = &server_route;
     target->lingers = true;

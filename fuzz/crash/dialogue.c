@@ -9,7 +9,7 @@
 #include "util/alloc.h"
 #include "util/text.h"
 
-#define SHOWN_LIMIT 8 /* lines of one turn */
+#define SHOWN_LIMIT 24 /* lines of one turn */
 #define LINE_WIDTH  92
 
 /* In Perl, which every system has, and which takes one line. It waits for the server to start, and
@@ -23,6 +23,20 @@
     "$!{ECONNREFUSED}; "                                                                           \
     "$size or last; print $answer =~ s/[^ -~\\n]/./gr } "                                          \
     "send S, $messages[$i], 0 if $i < @messages } last } close S; sleep 1"
+
+/* Starts the server, with a standard input that never ends, and the client beside it. A server may
+ * detach, and keep quiet about a child that has crashed. So all its processes are traced (call 101,
+ * with PTRACE_TRACEME, PTRACE_SETOPTIONS and PTRACE_CONT), which also ends them with the script. */
+#define WATCH_SCRIPT                                                                               \
+    "pipe R, W; $server = fork or do { open STDIN, \"<&R\"; syscall 101, 0, 0, 0, 0; "             \
+    "exec @ARGV; die \"$ARGV[0]: $!\\n\" }; wait; syscall 101, 0x4200, $server, 0, 0x10001e; "     \
+    "syscall 101, 7, $server, 0, 0; $client = fork or do { %s; exit }; "                           \
+    "while (($pid = waitpid -1, 1 << 30) != $client) { $status = ${^CHILD_ERROR_NATIVE}; "         \
+    "$signal = $status & 127; $code = $status >> 8; "                                              \
+    "if ($signal == 127) { syscall 101, 7, $pid, 0, $code > 255 || $code == 19 ? 0 : $code } "     \
+    "elsif (grep $_ == $signal, 4..8, 11, 31) { kill 9, $client; "                                 \
+    "warn \"\\nprocess $pid of the server died of signal $signal\\n\"; exit 128 + $signal } "      \
+    "else { $result ||= $code } } exit $result"
 
 /* With the escapes of C and Perl, so that it is ASCII on one line. */
 static json_t *escaped(struct bytes bytes)
@@ -41,16 +55,16 @@ static json_t *escaped(struct bytes bytes)
     return json_string(text);
 }
 
-static json_t *address_of(const struct socket *socket)
+static json_t *address_of(const struct launch *launch, const struct socket *socket)
 {
     struct address address = address_reached(&socket->local);
     const char *type = socket->type == SOCK_STREAM ? "STREAM"
                        : socket->listens           ? "SEQPACKET"
                                                    : "DGRAM";
     if (address.any.sa_family == AF_UNIX) {
-        struct bytes name = {(const uint8_t *)address.local.sun_path,
-                             address.size - sizeof(sa_family_t)};
-        name.size -= name.data[0] != '\0'; /* which leaves out the NUL of a path */
+        const char *path = launch_real_path(launch, address.local.sun_path);
+        struct bytes name = {(const uint8_t *)path,
+                             *path ? strlen(path) : address.size - sizeof(sa_family_t)};
         return json_pack("{ssssso}", "family", "UNIX", "type", type, "host", escaped(name));
     }
     bool is_v4 = address.any.sa_family == AF_INET;
@@ -66,7 +80,7 @@ json_t *dialogue_record(const struct plain *plain)
     struct conversation *conversation = conversation_of(&plain->launch);
     if (!conversation || !conversation->service)
         return NULL;
-    json_t *dialogue = address_of(conversation->service), *turns = json_array();
+    json_t *dialogue = address_of(&plain->launch, conversation->service), *turns = json_array();
     array_each (turn, &conversation_transcript(conversation)->turns)
         json_array_append_new(turns,
                               json_pack("{sssosI}", "from", turn->is_clients ? "client" : "server",
@@ -144,11 +158,10 @@ char *dialogue_replay(const json_t *dialogue, const char *server, const char *in
     AUTO_FREE char *data = json_object_get(dialogue, "session")
                                ? literal(crash_report_string(dialogue, "session"))
                                : alloc_format("scalar <STDIN>");
-    AUTO_FREE char *script =
+    AUTO_FREE char *client =
         alloc_format(CLIENT_SCRIPT, data, family, crash_report_string(dialogue, "type"),
                      port ? "" : "bind S, pack \"S\", AF_UNIX; ", address);
+    AUTO_FREE char *script = alloc_format(WATCH_SCRIPT, client);
     AUTO_FREE char *word = text_shell_word(script);
-    return alloc_format("{ %s & perl -MSocket=:all -e %s < %s; kill $! 2> /dev/null; "
-                        "wait $!; }",
-                        server, word, input);
+    return alloc_format("perl -MSocket=:all -e %s -- %s < %s", word, server, input);
 }

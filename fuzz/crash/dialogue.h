@@ -11,6 +11,7 @@ json_t *dialogue_record(const struct plain *plain);
 /* Prints nothing for NULL. */
 void dialogue_print(FILE *out, const json_t *dialogue);
 
-/* Commands of the shell that start `server`, play the client's part from the file `input`, and end
- * with the server's status. Both are already quoted. The caller frees the text. */
+/* A command of the shell that starts `server`, plays the client's part from the file `input`, and
+ * stops the server. Its status is that of the first of the server's processes to crash, or else to
+ * fail. Both are already quoted. The caller frees the text. */
 char *dialogue_replay(const json_t *dialogue, const char *server, const char *input);

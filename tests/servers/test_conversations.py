@@ -1,14 +1,19 @@
 """Plain runs of servers: how they are recognized, what they are told, and what they cannot do."""
 import socket
-import subprocess
 from contextlib import closing
 
 import pytest
 
 from tests.forkserver.confined.box import on
 from tests.servers.serving import WAYS, report_of, said, write_session
+from tests.support.commands import run, wait_until
 
 BOTH_KINDS = on("open-self", "open-user", "docker-self", "docker-user")
+
+
+def is_refused(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) != 0
 
 
 @on("open-user", "docker-user")
@@ -75,6 +80,28 @@ def test_port_chooses_among_several(slime, styles, tmp_path):
     assert "does not wait for a client on tcp:53: it listens on tcp:9999, udp:53" in refusal
 
 
+@on("open-user", "docker-user")
+def test_a_unix_socket_keeps_the_name_that_an_argument_gives_it(box, styles):
+    session = write_session(box.directory / "session", b"a")
+    report = report_of(box, session, box.slime.adopt(styles), "plain", "unix", box.directory / "s")
+    assert report["conversation"]["host"] == str(box.directory / "s")
+    assert said(report) == ["first has 1 bytes"]
+
+
+def test_a_port_that_begins_another_is_listed(slime, styles, tmp_path):
+    session = write_session(tmp_path / "session", b"a")
+    done = slime("run", session, "--", styles, "plain", "tcp", "99", "control")
+    assert "listens on tcp:9999, tcp:99;" in done.stderr
+
+
+@on("open-user", "docker-user")
+@pytest.mark.parametrize("kind, answer", [("tcp", "sent sent"), ("udp", "sent unreachable")])
+def test_an_address_to_send_to(box, styles, kind, answer):
+    session = write_session(box.directory / "session", b"NAME")
+    report = report_of(box, session, box.slime.adopt(styles), "plain", kind, 80)
+    assert said(report)[-1].endswith(answer)
+
+
 @pytest.mark.parametrize("words, cause", [
     (["--port", "70000"], "--port cannot be '70000'"), (["--port", "sctp:1"], "--port cannot be"),
     (["--port", "80", "-f", "file"], "leave out @@ and -f")])
@@ -97,12 +124,25 @@ def test_a_server_that_fails_to_start_is_quoted(slime, styles):
     assert "never waits for a client: it exited with status 1 (it said: chroot: No" in done.stderr
 
 
-@pytest.mark.parametrize("kind", ["tcp", "udp", "unix"])
-def test_the_report_replays_without_slime_pt(slime, styles, tmp_path, stock, kind):
+def test_a_target_that_needs_another_server_is_told(slime, stock):
     stock("perl")
+    script = "use IO::Socket; IO::Socket::INET->new('127.0.0.1:5432') or sleep"
+    assert "It tried to connect to TCP port 5432, but" in slime(
+        "-o", "out", "-E", 100, "--", "perl", "-e", script, check=1).stderr
+
+
+@pytest.mark.parametrize("way, message, status", [
+    ("plain tcp", b"BOOM", 128 + 11), ("plain udp", b"BOOM", 128 + 11),
+    ("pool unix", b"BOOM", 128 + 11), ("console tcp", b"BOOM", 128 + 11),
+    ("fork tcp detach", b"BOOM", 128 + 11), ("fork tcp detach", b"fixed", 0)])
+def test_the_report_replays_without_slime_pt(slime, styles, tmp_path, stock, way, message, status):
+    stock("perl")
+    style, kind, *traits = way.split()
     with closing(socket.create_server(("127.0.0.1", 0))) as spare:
         place = "it's $here" if kind == "unix" else spare.getsockname()[1]
     session = write_session(tmp_path / "session", b"BOOM")
-    report = report_of(slime, session, styles, "plain", kind, place)
-    assert subprocess.run(["bash", "-c", report["standalone"]], timeout=60,
-                          capture_output=True).returncode == 128 + 11
+    report = report_of(slime, session, styles, style, kind, place, *traits)
+    write_session(session, message)
+    run("bash", "-c", report["standalone"], check=status)
+    if kind == "tcp":
+        wait_until(lambda: is_refused(place), timeout=20)
