@@ -43,9 +43,10 @@ static void allow_known_signals(struct filter *filter, long call)
     filter_add(filter, allow, CALL_IS(call), ARGUMENT_IS(0, -getpid()));
     filter_add(filter, allow, CALL_IS(call), ARGUMENT_IS(0, 0));
     filter_add(filter, allow, CALL_IS(call), ARGUMENT_IS(1, 0));
+    _Static_assert(AGENT_BASE % AGENT_CODE_SIZE == 0, "a mask has to tell the agent's code");
     /* The agent zeroes the unused arguments of its own calls, and not of those it passes on. */
     filter_add(filter, allow, CALL_IS(call), HIGH_HALF_IS_ZERO(instruction_pointer),
-               DATA_BITS(instruction_pointer, ~(AGENT_SIZE - 1U), AGENT_BASE),
+               DATA_BITS(instruction_pointer, ~(AGENT_CODE_SIZE - 1U), AGENT_BASE),
                ARGUMENT_IS(1, SIGKILL), ARGUMENT_IS(2, 0), ARGUMENT_IS(3, 0), ARGUMENT_IS(4, 0),
                ARGUMENT_IS(5, 0));
 }
