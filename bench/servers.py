@@ -24,7 +24,7 @@ def set_up(lab: Lab, daemon: Daemon, port: int) -> tuple[list[str], Path]:
     """The server's command, and its seed."""
     program = shutil.which(daemon.name, path="/usr/sbin:/usr/bin")
     if not program:
-        raise SystemExit(f"{daemon.name} is not installed; docs/servers.md lists the packages")
+        raise SystemExit(f"{daemon.name} is not installed; see docs/benchmarks.md")
     folder = lab.folder()
     folder.chmod(0o755)  # some servers become another user
     return [program, *daemon.arguments(folder, port)], daemon.write_seed(folder)
