@@ -35,6 +35,8 @@ static void add_helpers(string_list *words, const struct target *target, const j
     if (report_is_silent(report)) {
         shell_words_add_all(words, (const char *[]){"valgrind", "-q", "--error-exitcode=99",
                                                     "--trace-children=yes", NULL});
+        if (json_object_get(report, "conversation")) /* a server does not exit by itself */
+            shell_words_add(words, "--exit-on-first-error=yes");
         const json_t *block = json_object_get(report, "block");
         json_int_t offset = crash_report_number(block, "offset");
         /* Otherwise the access could land in the next block. */

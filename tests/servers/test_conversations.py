@@ -146,3 +146,11 @@ def test_the_report_replays_without_slime_pt(slime, styles, tmp_path, stock, way
     run("bash", "-c", report["standalone"], check=status)
     if kind == "tcp":
         wait_until(lambda: is_refused(place), timeout=20)
+
+
+@pytest.mark.wide
+def test_a_silent_error_replays_under_valgrind(slime, styles, tmp_path, stock):
+    stock("valgrind")
+    session = write_session(tmp_path / "session", b"HEAP")
+    report = report_of(slime, session, styles, "fork", "unix", "socket", flags=[])
+    assert "Invalid write of size 1" in run("bash", "-c", report["standalone"], check=99).stderr

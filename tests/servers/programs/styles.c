@@ -4,7 +4,7 @@
  * "SLOW" faults after a sleep, "BYE" closes, "PEER" and "WHO" describe the connection and the
  * process, "CAT path" prints a file, "CALL" connects elsewhere, and "BIG" answers with 1 MiB.
  * "NAME" sends to an address, and "USER" exits unless the server has dropped its privileges. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
