@@ -7,6 +7,7 @@
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/memory/pages.h"
+#include "forkserver/agent/memory/shared.h"
 #include "forkserver/agent/programs/stub.h"
 #include "forkserver/agent/route.h"
 #include "forkserver/agent/syscalls.h"
@@ -87,7 +88,7 @@ static void bury(long worker)
     if (FAMILY->strangers) /* which keep no journal */
         REPORTS->files_suspect = REPORTS->input_spoiled = true;
     files_clean_up();
-    pages_restore_shared();
+    shared_restore();
 
     if (stopped)
         link_finish(ORDERS->stop_outcome, ORDERS->stop_status);

@@ -12,7 +12,7 @@ from tests.support.scenarios import (PROGRAMS, TRACERS, names, outcomes, plain, 
 RESTORED = {
     "memory.c": "data zeros_read zeros_written written_by_kernel grown_stack heap raised_break "
                 "new_mappings resized_mapping mapping_at_address unmapped protected shared_mapping "
-                "opened_reservation opened_earlier_reservation",
+                "large_shared_mapping opened_reservation opened_earlier_reservation",
     "state.c": "floating_point new_descriptors offset closed_descriptor replaced_descriptor "
                "closed_streams close_on_exec status_flags pipe_content pipe_ends event_counter "
                "open_file_content file_lock created_file created_tree removed_file "

@@ -47,7 +47,7 @@ static void copy_page(uint64_t page)
         return;
     uint8_t *copy = copies + count * PAGE;
     sys_copy(copy, (void *)page, PAGE);
-    if (current->kind == AREA_SHARED || !is_zero(copy))
+    if (!is_zero(copy))
         addresses[count++] = page;
 }
 

@@ -6,8 +6,7 @@
 /* Copy the areas that are `wanted`. Returns false if that fails, or if they hold too much. */
 bool originals_keep(bool (*wanted)(const struct area *area));
 
-/* The copy of a page of such an area, or NULL if it was all zero. That of a shared area is in one
- * piece. */
+/* The copy of a page of such an area, or NULL if it was all zero. */
 const uint8_t *originals_find(uint64_t page);
 
 /* In a worker that is about to fork: its children are never reset, and need no copies. */

@@ -4,10 +4,10 @@
 
 #include "forkserver/agent/memory/originals.h"
 #include "forkserver/agent/memory/pagemap.h"
+#include "forkserver/agent/memory/shared.h"
 
 /* Where a scan cannot skip holes, more than this takes longer than a fork. */
 #define WRITABLE_LIMIT GIB
-#define SHARED_LIMIT   (256 * MIB)
 #define SPAN_LIMIT     4096
 #define STACK_LIMIT    MIB /* of growth */
 /* Once needless pages have cost as much as a few new workers would, take a new worker. That
@@ -26,13 +26,6 @@ static size_t span_count, dirty_size, first_dirty_size, waste;
 static uint64_t scan_ticks;
 static struct range stack_growth;
 static long known_faults = -1;
-static bool has_shared;
-
-static bool is_shared(const struct area *area)
-{
-    return area->protection & PROT_WRITE && area->kind == AREA_SHARED &&
-           area->end - area->start <= SHARED_LIMIT;
-}
 
 static bool is_private(const struct area *area)
 {
@@ -42,7 +35,7 @@ static bool is_private(const struct area *area)
 
 static bool is_kept(const struct area *area)
 {
-    return is_shared(area) || is_private(area);
+    return shared_is_kept(area) || is_private(area);
 }
 
 #define each_area(area)                                                                            \
@@ -79,13 +72,13 @@ void pages_snapshot(void)
     bool kept = originals_keep(is_kept);
     if (!kept) {
         agent.replacement = REPLACE_LARGE;
-        kept = originals_keep(is_shared);
+        kept = originals_keep(shared_is_kept);
     }
-    each_area (area) {
-        has_shared |= kept && is_shared(area);
+    if (kept)
+        shared_snapshot();
+    each_area (area)
         if (area->kind == AREA_STACK)
             stack_growth = (struct range){area->start, area->start};
-    }
     pagemap_close();
 }
 
@@ -147,15 +140,6 @@ void pages_zero(struct range range)
     scan(range, PAGES_IN_USE, zero_page);
 }
 
-void pages_restore_shared(void)
-{
-    if (!has_shared)
-        return;
-    each_area (area)
-        if (is_shared(area))
-            sys_copy((void *)area->start, originals_find(area->start), area->end - area->start);
-}
-
 void pages_restore(const struct range *ranges, size_t count, bool changed)
 {
     changed |= pages_faults() != known_faults;
@@ -172,7 +156,7 @@ void pages_restore(const struct range *ranges, size_t count, bool changed)
         else
             memset(span->to, 0, span->size);
     }
-    pages_restore_shared();
+    shared_reset(changed);
     if (changed)
         known_faults = pages_faults();
 }

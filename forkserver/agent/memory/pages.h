@@ -16,9 +16,6 @@ void pages_restore(const struct range *ranges, size_t count, bool changed);
 /* Zero the pages of `range` that are in use. */
 void pages_zero(struct range range);
 
-/* Restore the writable shared mappings, which a new worker does not get fresh. */
-void pages_restore_shared(void);
-
 /* The faults of this worker so far, and a way to say that some wrote no page. */
 long pages_faults(void);
 void pages_discount(long faults);

@@ -1,12 +1,13 @@
 /* The ways in which a process can change its memory, as scenarios like those of state.c. */
 #include "scenario.h"
 
-#define MARK 0x5a
-#define SIZE (16 * PAGE)
+#define MARK       0x5a
+#define SIZE       (16 * PAGE)
+#define CACHE_SIZE (64 * SIZE) /* of which only the second SIZE is filled */
 
 /* What main() sets up before it names the input. */
 static struct {
-    char *private, *shared, *file_view, *unshared, *heap, *heap_end, *reserved;
+    char *private, *shared, *cache, *file_view, *unshared, *heap, *heap_end, *reserved;
     int file;
 } before;
 
@@ -165,6 +166,23 @@ SCENARIO(shared_mapping)
     check_and_mark(before.shared, SIZE, 1);
 }
 
+SCENARIO(large_shared_mapping)
+{
+    check_and_mark(before.cache + SIZE, SIZE, 1);
+    check_and_mark(before.cache + CACHE_SIZE - SIZE, SIZE, 0);
+}
+
+SCENARIO(large_shared_mapping_in_child)
+{
+    check_filled(before.cache, SIZE, 0);
+    check_filled(before.cache + SIZE, SIZE, 1);
+    if (fork() == 0) {
+        memset(before.cache, 2, 2 * SIZE);
+        _exit(0);
+    }
+    wait(NULL);
+}
+
 static void *keep_marking(void *memory)
 {
     for (int i = 0; i < 5000; i++) {
@@ -230,6 +248,8 @@ int main(int argc, char **argv)
 {
     before.private = memset(map_anonymous(NULL, SIZE, MAP_PRIVATE), 1, SIZE);
     before.shared = memset(map_anonymous(NULL, SIZE, MAP_SHARED), 1, SIZE);
+    before.cache = map_anonymous(NULL, CACHE_SIZE, MAP_SHARED);
+    memset(before.cache + SIZE, 1, SIZE);
     before.unshared = memset(map_anonymous(NULL, SIZE, MAP_PRIVATE), 1, SIZE);
     madvise(before.unshared, PAGE, MADV_DONTFORK);
     madvise(before.unshared + PAGE, PAGE, MADV_WIPEONFORK);
