@@ -306,7 +306,7 @@ static void translate(struct unit *unit, uint64_t address, int budget)
         struct bytes code = regions_code(&unit->translator->regions, region, address);
         struct instruction instruction;
         bool valid = code.size && instruction_decode(&instruction, code, address);
-        if (!valid && address == unit->requested) {
+        if (!valid && (written || address == unit->requested)) {
             emit_undecodable(unit, code);
             return;
         }

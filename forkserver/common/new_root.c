@@ -92,7 +92,7 @@ static long real_directory(const struct guest *guest, char path[GUEST_PATH_LIMIT
     long place = guest->scratch - GUEST_SCRATCH_SIZE;
     long size = guest_call(guest, SYS_getcwd, place, GUEST_PATH_LIMIT);
     if (size <= 0)
-        return size;
+        return size ?: -ENOENT;
     return guest_read(guest, place, path, (size_t)size) ? size - 1 : -EFAULT;
 }
 
@@ -107,7 +107,7 @@ static const char *below(const struct new_root *root, const char *path)
 
 static void measure_depth(struct new_root *root, const struct guest *guest)
 {
-    char path[GUEST_PATH_LIMIT];
+    char path[GUEST_PATH_LIMIT] = "";
     const char *rest = real_directory(guest, path) > 0 ? below(root, path) : NULL;
     root->depth = rest ? 0 : OUTSIDE;
     for (; rest && *rest; rest++)

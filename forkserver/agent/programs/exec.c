@@ -56,7 +56,8 @@ static long *own_arguments(const long *given)
         if (sys_copy(&word, given + count, sizeof word) ||
             count + 3 * SCRIPT_DEPTH >= SCRIPT_ARGUMENT_LIMIT)
             return NULL;
-    memcpy(end - count, given, count * sizeof *given);
+    if (count)
+        memcpy(end - count, given, count * sizeof *given);
     return end - count;
 }
 

@@ -145,8 +145,9 @@ SCENARIO(program_sleeps)
 SCENARIO(kills_a_busy_child)
 {
     pid_t child = fork();
-    while (!child)
-        continue;
+    if (!child)
+        for (;;)
+            continue;
     usleep(3000);
     CHECK(kill(child, SIGKILL) == 0 && wait_status(child) == SIGKILL);
 }
