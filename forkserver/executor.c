@@ -14,8 +14,10 @@
 #define DATE_SPREAD     1024 /* seconds ahead, so that no file seems to come from the future */
 #define SERVE_REPEATS   64   /* of one input, asked for while it runs */
 #define COLLECT_REPEATS 6    /* and after it has run */
+#define CHANCE_REPEATS  2    /* for a loss that comes by chance */
 
 _Static_assert(SINGLE_JOB < JOB_LIMIT, "a single run has a job beside the batch");
+_Static_assert(EXECUTOR_BATCH_LIMIT <= AGENT_MARK_COUNT, "each job of a batch has its own mark");
 
 struct executor {
     struct executor_options options; /* with our own copy of the sample */
@@ -25,6 +27,7 @@ struct executor {
     bool needs_new_worker;
     bool allows_streaks;
     uint32_t batch_count, batch_size;
+    bool unsettled[EXECUTOR_BATCH_LIMIT]; /* by job: the tracer has no result for it */
     ARRAY(struct hit) hits;
     uint64_t runs, earlier_workers;
     char fork_reason[128];
@@ -182,26 +185,39 @@ static void heed_rejection(const struct executor *executor, struct run_result *r
     result->checksum = ~result->checksum;
 }
 
+static void collect_batch(struct executor *executor, uint32_t first, uint32_t end)
+{
+    struct tracer *tracer = executor->options.tracer;
+    const bool *stands = tracer && tracer->collect_batch ? tracer->collect_batch(tracer) : NULL;
+    for (uint32_t job = first; job < end; job++)
+        executor->unsettled[job] = stands && !stands[job];
+}
+
 /* Give the agent the jobs from `*next` to `end`, and fill `results`, which go by job, for those
  * that it has done. Returns what watchdog_run() does. */
-static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, bool digest,
+static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, bool batch,
                     struct run_result *results, struct error *error)
 {
     struct snapshot_process *process = &executor->process;
     struct channel *channel = process->channel;
+    struct tracer *tracer = executor->options.tracer;
     int state = make_ready(executor, error);
-    if (state)
+    if (!state && tracer && tracer->begin)
+        state = tracer->begin(tracer, batch, error);
+    if (state < 0)
         return state;
     channel->orders.fork = snapshot_process_always_forks(&executor->options);
-    channel->orders.fresh = executor->needs_new_worker;
-    channel->orders.digest = digest;
-    channel->orders.streaks = digest && executor->allows_streaks;
+    channel->orders.fresh = executor->needs_new_worker || state == TRACER_REPLACE;
+    channel->orders.digest = batch && !(tracer && tracer->collect_batch);
+    channel->orders.streaks = batch && executor->allows_streaks;
     channel->orders.lingers = executor->options.target->lingers;
     channel->orders.chance = executor->options.chance;
     channel->orders.sleep_limit_ns = MAX(executor->sleep_limit_ns, executor->options.timeout_ns);
     executor->needs_new_worker = false;
     uint32_t first = *next;
     state = watchdog_run(process, &executor->options, &executor->ticks, next, end, error);
+    if (batch)
+        collect_batch(executor, first, *next);
     if (state != -EINTR && is_outdated(&process->launch)) {
         discard_process(executor);
         *next = first;
@@ -265,9 +281,10 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
                      struct hits *hits, struct error *error)
 {
     struct tracer *tracer = executor->options.tracer;
-    struct counts *counts = &executor->process.channel->reports.counts;
+    bool fresh = executor->needs_new_worker;
     int served = 0;
     int collected = 0;
+    int by_chance = 0;
     bool broke = false;
     for (bool again = true; again;) {
         uint32_t next = job;
@@ -277,15 +294,20 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
             return state;
         if (state == WATCH_BROKEN) /* most likely by a wild write; a plain run will tell */
             *result = (struct run_result){OUTCOME_CRASH, SIGSEGV};
-        int verdict = tracer && tracer->collect ? tracer->collect(tracer, counts, error) : 0;
+        int verdict = tracer && tracer->collect ? tracer->collect(tracer, error) : 0;
         if (verdict < 0)
             return verdict;
         take_counts(executor, result, hits);
         check_files(executor);
-        executor->needs_new_worker = verdict != 0;
-        again = state == WATCH_BROKEN   ? !broke /* the harm may have been an earlier run's */
-                : state == WATCH_REPEAT ? ++served < SERVE_REPEATS
-                                        : verdict == TRACER_REPEAT && ++collected < COLLECT_REPEATS;
+        if (state == WATCH_BROKEN)
+            again = !broke; /* the harm may have been an earlier run's */
+        else if (state == WATCH_REPEAT)
+            again = ++served < SERVE_REPEATS;
+        else if (verdict == TRACER_REPEAT_IF_NEW)
+            again = (result->novel || fresh) && by_chance++ < CHANCE_REPEATS;
+        else
+            again = verdict == TRACER_REPEAT && ++collected < COLLECT_REPEATS;
+        executor->needs_new_worker = verdict == TRACER_REPEAT || (again && fresh);
         broke |= state == WATCH_BROKEN;
     }
     return 0;
@@ -365,10 +387,28 @@ void executor_batch_allow_streaks(struct executor *executor, bool allows)
     executor->allows_streaks = allows;
 }
 
+/* Run again the jobs that the tracer has no result for. A crash that does not come again, as when
+ * it needed the calls before it, stands and counts as new. */
+static int settle(struct executor *executor, uint32_t first, uint32_t end,
+                  struct run_result *results, struct error *error)
+{
+    int code = 0;
+    for (uint32_t job = first; !code && job < end; job++) {
+        if (!executor->unsettled[job])
+            continue;
+        struct run_result told = results[job];
+        told.novel = true;
+        code = run_alone(executor, job, &results[job], NULL, error);
+        if (told.outcome == OUTCOME_CRASH && results[job].outcome != OUTCOME_CRASH)
+            results[job] = told;
+    }
+    return code;
+}
+
 int executor_batch_run(struct executor *executor, struct run_result *results, struct error *error)
 {
     const struct tracer *tracer = executor->options.tracer;
-    bool singly = tracer && tracer->collect;
+    bool singly = tracer && tracer->collect && !tracer->collect_batch;
     bool repeat = false;
     uint64_t deadline = clock_ns() + BATCH_PATIENCE;
     uint32_t next = 0;
@@ -378,8 +418,11 @@ int executor_batch_run(struct executor *executor, struct run_result *results, st
             state = run_alone(executor, next, &results[next], NULL, error);
             next++;
         } else {
+            uint32_t first = next;
             state = run_jobs(executor, &next, executor->batch_count, true, &results[next], error);
             check_files(executor);
+            if (state >= 0)
+                state = settle(executor, first, next, results, error) ?: state;
         }
         if (state < 0)
             return state;

@@ -18,10 +18,11 @@ struct snapshot {
     struct unpacked *unpacked; /* finds the unpacked code of its descendants */
 };
 
-/* Besides 0 and a negative errno, serve and collect may return this. */
+/* Besides 0 and a negative errno, a tracer may return these. */
 enum {
-    TRACER_REPEAT = 1,  /* this run's trace is no good: run the input again in a new worker */
-    TRACER_REPLACE = 2, /* the counts stand, but the next run needs a new worker */
+    TRACER_REPEAT = 1,    /* this run's trace is no good: run the input again in a new worker */
+    TRACER_REPEAT_IF_NEW, /* its counts may be too low, by chance */
+    TRACER_REPLACE,       /* the next run needs a new worker */
 };
 
 struct tracer {
@@ -41,10 +42,21 @@ struct tracer {
     /* Answer the request that the tracer's runtime has put in the channel. */
     int (*serve)(struct tracer *tracer, struct error *error);
 
-    /* A run has ended, in whatever way, and no target code is running: add its edges to `counts`.
-     * Inputs then go one at a time. If NULL, the runtime counts in the channel and inputs go in
-     * batches. After a few TRACER_REPEATs of one input, the last counts are taken as they are. */
-    int (*collect)(struct tracer *tracer, struct counts *counts, struct error *error);
+    /* One run or a batch is about to begin. It may return TRACER_REPLACE. */
+    int (*begin)(struct tracer *tracer, bool batch, struct error *error);
+
+    /* Called about once a millisecond while they go on. */
+    void (*drain)(struct tracer *tracer);
+
+    /* A single run has ended, in whatever way, and no target code is running: complete the counts
+     * in the channel. If NULL, the runtime has. After a few repeats of one input, the last counts
+     * are taken as they are. */
+    int (*collect)(struct tracer *tracer, struct error *error);
+
+    /* The same for a batch: give each result in the channel its checksum and its novelty. Returns,
+     * by job, whether that could be done; the others are run again, singly. If this is NULL and
+     * collect is not, all inputs go one at a time. */
+    const bool *(*collect_batch)(struct tracer *tracer);
 
     void (*destroy)(struct tracer *tracer);
 };

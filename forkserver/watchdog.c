@@ -8,6 +8,7 @@
 #include "util/clock.h"
 
 #define TICK           (10 * NS_PER_MS)
+#define DRAIN_INTERVAL NS_PER_MS
 #define LEAST_PAUSE    250000
 #define LIMIT_INTERVAL (50 * NS_PER_MS)
 #define STUCK_AFTER    (5 * NS_PER_SECOND) /* with no run going on, or after a kill */
@@ -179,6 +180,9 @@ static int attend(struct watchdog *watchdog, struct error *error)
         return watchdog->repeated ? WATCH_REPEAT : WATCH_DONE;
     if (watchdog->options->stop && *watchdog->options->stop)
         return error_set(error, -EINTR, "interrupted");
+    struct tracer *tracer = watchdog->options->tracer;
+    if (tracer && tracer->drain)
+        tracer->drain(tracer);
     uint64_t now = clock_ns();
     uint32_t request = LOAD(reports->request); /* first, so that it is of the run that we follow */
     follow_run(watchdog, now);
@@ -187,6 +191,8 @@ static int attend(struct watchdog *watchdog, struct error *error)
     uint64_t pause = watch(watchdog, now);
     if (request && request != REQUEST_DROPPED)
         return serve(watchdog, request, error);
+    if (tracer && tracer->drain)
+        pause = MIN(pause, DRAIN_INTERVAL);
     snapshot_process_await_event(process, event, pause);
     return LOAD(reports->event) == event && snapshot_process_has_died(process) ? WATCH_BROKEN
                                                                                : PENDING;

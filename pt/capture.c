@@ -21,7 +21,6 @@
 struct capture {
     struct source source;
     struct pmu pmu;
-    int cpu;
     cpu_set_t former_cpus;
     int event, anchor;
     size_t data_size, aux_size; /* of the mappings; the first includes the control page */
@@ -46,8 +45,9 @@ static const char *open_advice(int number)
         return "a container or security policy forbids perf_event_open; allow that call, or add "
                "CAP_PERFMON";
     case EBUSY:
-        return "another tool is using PT, LBR or BTS on this CPU; stop perf, gdb's record, VTune "
-               "or the other fuzzer";
+        return "another tool is tracing whole CPUs with PT, or is using LBR or BTS, which older "
+               "CPUs cannot combine with it; stop perf, gdb's record or VTune, whichever CPU they "
+               "run on";
     case EINVAL:
     case EOPNOTSUPP:
     case E2BIG:
@@ -68,7 +68,7 @@ static const char *open_advice(int number)
 
 int capture_explain(int number, long paranoid, struct error *error)
 {
-    if (number == EACCES && paranoid > 2)
+    if (number == EACCES && paranoid > 2) /* Debian sets 3, and Ubuntu 4 */
         return error_set(error, -number,
                          "Intel PT is not allowed: kernel.perf_event_paranoid is %ld; run `sudo "
                          "sysctl kernel.perf_event_paranoid=2`",
@@ -107,7 +107,7 @@ static int open_events(struct capture *capture, pid_t pid, size_t aux_size, stru
                                      .disabled = 1,
                                      .exclude_kernel = 1,
                                      .exclude_hv = 1};
-    capture->event = open_event(pmu_event(&capture->pmu, aux_size), pid, capture->cpu);
+    capture->event = open_event(pmu_event(&capture->pmu, aux_size), pid, capture->source.cpu);
     if (capture->event >= 0)
         capture->anchor = open_event(anchor, pid, -1);
     if (capture->anchor >= 0)
@@ -126,7 +126,7 @@ static void *map(int event, size_t size, size_t offset)
 static int map_rings(struct capture *capture, size_t aux_size)
 {
     struct ring *ring = &capture->source.ring;
-    capture->data_size = PAGE_SIZE + MIN(aux_size / AUX_PER_DATA, LARGEST_DATA);
+    capture->data_size = PAGE_SIZE + MIN(MAX(aux_size / AUX_PER_DATA, PAGE_SIZE), LARGEST_DATA);
     capture->aux_size = aux_size;
     ring->page = map(capture->event, capture->data_size, 0);
     if (!ring->page)
@@ -184,9 +184,10 @@ static int start(struct source *source, pid_t pid, const struct filter *filter, 
                  struct error *error)
 {
     struct capture *capture = (struct capture *)source;
-    if (pin(0, capture->cpu) < 0 || pin(pid, capture->cpu) < 0)
+    source->cpu = sched_getcpu();
+    if (pin(0, source->cpu) < 0 || pin(pid, source->cpu) < 0)
         return error_system(error, "cannot keep the target on CPU %d, as Intel PT needs",
-                            capture->cpu);
+                            source->cpu);
     int status = open_rings(capture, pid, aux_size, error);
     if (status < 0)
         return status;
@@ -207,9 +208,9 @@ static void destroy(struct source *source)
 struct source *capture_create(const struct pmu *pmu)
 {
     struct capture *capture = alloc_zeroed(1, sizeof *capture);
-    *capture = (struct capture){.pmu = *pmu, .cpu = sched_getcpu(), .event = -1, .anchor = -1};
+    *capture = (struct capture){.pmu = *pmu, .event = -1, .anchor = -1};
     sched_getaffinity(0, sizeof capture->former_cpus, &capture->former_cpus);
-    pin(0, capture->cpu); /* start() reports a failure */
+    pin(0, sched_getcpu()); /* start() reports a failure */
     capture->source = (struct source){.name = "pt",
                                       .filter_limit = MIN(pmu->filters, FILTER_LIMIT),
                                       .recording.cpu = recording_this_cpu(),

@@ -39,6 +39,7 @@ struct decoder *decoder_create(struct image *image, const struct recording *reco
 {
     struct decoder *decoder = alloc_zeroed(1, sizeof *decoder);
     memo_init(&decoder->memo, image, memo_limit);
+    decoder->memo.walk.marks = recording->marks;
     decoder->recording = recording;
     decoder->image_version = image->version;
     struct pt_config config = recording_config(recording, decoder->packet, sizeof decoder->packet);
@@ -86,16 +87,45 @@ static bool spend_backlog(struct pass *pass)
     return true;
 }
 
+/* `last_ip` after a packet that has an IP. */
+static token expand_ip(token last_ip, struct pt_packet_ip packet)
+{
+    uint64_t fresh = packet.ipc == pt_ipc_update_16   ? UINT16_MAX
+                     : packet.ipc == pt_ipc_update_32 ? UINT32_MAX
+                                                      : UINT64_MAX >> 16;
+    return (last_ip & ~(fresh << TOKEN_IP_SHIFT)) | (packet.ip & fresh) << TOKEN_IP_SHIFT;
+}
+
 static bool step_ip(struct pass *pass, enum token_kind kind, struct pt_packet_ip packet)
 {
     if (packet.ipc == pt_ipc_suppressed)
         return kind == TOKEN_DISABLE && step(pass, TOKEN_DISABLE);
-    uint64_t fresh = packet.ipc == pt_ipc_update_16   ? UINT16_MAX
-                     : packet.ipc == pt_ipc_update_32 ? UINT32_MAX
-                                                      : UINT64_MAX >> 16;
-    pass->cursor.last_ip &= ~(fresh << TOKEN_IP_SHIFT);
-    pass->cursor.last_ip |= (packet.ip & fresh) << TOKEN_IP_SHIFT;
+    pass->cursor.last_ip = expand_ip(pass->cursor.last_ip, packet);
     return step(pass, pass->cursor.last_ip | kind);
+}
+
+static bool has_ip(const struct pt_packet *packet)
+{
+    return (packet->type == ppt_tip || packet->type == ppt_tip_pge || packet->type == ppt_tip_pgd ||
+            packet->type == ppt_fup) &&
+           packet->payload.ip.ipc != pt_ipc_suppressed;
+}
+
+/* The address of the mark that the packet leads to, or 0. */
+static uint64_t mark_of(const struct pass *pass, const struct pt_packet *packet)
+{
+    if (!has_ip(packet) || (packet->type != ppt_tip && packet->type != ppt_tip_pgd))
+        return 0;
+    token ip = expand_ip(pass->cursor.last_ip, packet->payload.ip);
+    uint64_t address = image_canonical(ip >> TOKEN_IP_SHIFT);
+    return address_range_holds(pass->decoder->recording->marks, address) ? address : 0;
+}
+
+/* Tracing is on after a mark, unless the filter has left it out. */
+static bool start_at_mark(struct pass *pass, const struct pt_packet *packet)
+{
+    pass->cursor.last_ip = expand_ip(pass->cursor.last_ip, packet->payload.ip);
+    return packet->type == ppt_tip_pgd || step(pass, pass->cursor.last_ip | TOKEN_ENABLE);
 }
 
 static bool step_mode(struct pass *pass, struct pt_packet_mode mode)
@@ -189,22 +219,32 @@ static const struct pt_packet *parse(struct decoder *decoder, const uint8_t *sta
     return &parsed->packet;
 }
 
-/* Take the packet at the cursor. */
+static const struct pt_packet *parse_at(struct decoder *decoder, struct bytes trace, size_t offset)
+{
+    const uint8_t *start = trace.data + offset;
+    uint8_t padded[LONGEST_PACKET] = {0};
+    if (trace.size - offset < LONGEST_PACKET)
+        start = memcpy(padded, start, trace.size - offset);
+    return parse(decoder, start);
+}
+
+/* Take the packet at the cursor, unless it is the next mark. */
 static bool take_packet(struct pass *pass, struct bytes trace)
 {
-    const uint8_t *start = trace.data + pass->cursor.offset;
-    size_t left = trace.size - pass->cursor.offset;
-    uint8_t padded[LONGEST_PACKET] = {0};
-    if (left < LONGEST_PACKET)
-        start = memcpy(padded, start, left);
-    const struct pt_packet *packet = parse(pass->decoder, start);
-    if (packet->size && packet->size <= left) {
-        pass->cursor.offset += packet->size;
-        return step_packet(pass, packet);
+    size_t offset = pass->cursor.offset;
+    size_t left = trace.size - offset;
+    const struct pt_packet *packet = parse_at(pass->decoder, trace, offset);
+    if (!packet->size || packet->size > left) { /* a full buffer may cut the last one short */
+        pass->cursor.offset = trace.size;
+        return packet->size || (left < LONGEST_PACKET && trace.data[offset] == 0x02);
     }
-    /* A full buffer may cut the last packet short. */
-    pass->cursor.offset = trace.size;
-    return packet->size || (left < LONGEST_PACKET && *start == 0x02);
+    uint64_t mark = mark_of(pass, packet);
+    if (mark && offset) {
+        pass->result.mark = mark;
+        return true;
+    }
+    pass->cursor.offset += packet->size;
+    return mark ? start_at_mark(pass, packet) : step_packet(pass, packet);
 }
 
 /* Returns whether a packet is left. */
@@ -224,16 +264,71 @@ static bool run_memo(struct pass *pass, struct bytes trace)
     struct replay_cursor *cursor = &pass->cursor;
     *cursor = (struct replay_cursor){.last_ip = TOKEN_HAS_IP, .open_edge = EDGE_NONE};
     pass->backlog.bit_size = 0;
-    pass->result.overflows = 0;
+    pass->result = (struct decoded){0};
     decoder->window.end = 0;
-    while (skip_pads(trace, cursor)) {
+    while (!pass->result.mark && skip_pads(trace, cursor)) {
         if (!pass->backlog.bit_size && !is_extended(trace.data[cursor->offset]))
             replay(&decoder->memo, trace, &decoder->window, cursor);
         if (skip_pads(trace, cursor) && !take_packet(pass, trace))
             return false;
     }
     close_at_gap(pass);
+    pass->result.size = cursor->offset;
     return true;
+}
+
+/* Find the next mark by the packets alone. */
+static void find_mark(struct pass *pass, struct bytes trace)
+{
+    struct replay_cursor *cursor = &pass->cursor;
+    *cursor = (struct replay_cursor){.last_ip = TOKEN_HAS_IP};
+    pass->result.mark = 0;
+    while (skip_pads(trace, cursor)) {
+        const struct pt_packet *packet = parse_at(pass->decoder, trace, cursor->offset);
+        if (!packet->size || packet->size > trace.size - cursor->offset) {
+            cursor->offset++;
+            continue;
+        }
+        if (cursor->offset && (pass->result.mark = mark_of(pass, packet)))
+            break;
+        if (has_ip(packet))
+            cursor->last_ip = expand_ip(cursor->last_ip, packet->payload.ip);
+        else if (packet->type == ppt_psb || packet->type == ppt_ovf)
+            cursor->last_ip = TOKEN_HAS_IP;
+        cursor->offset += packet->size;
+    }
+    pass->result.size = cursor->offset;
+}
+
+/* The packets from a mark on, in a form that libipt can start on. The caller frees them. */
+static struct bytes copy_for_libipt(struct pass *pass, struct bytes trace)
+{
+    pass->cursor.last_ip = TOKEN_HAS_IP;
+    const struct pt_packet *first = parse_at(pass->decoder, trace, 0);
+    bool is_mark = first->size && first->size <= trace.size && mark_of(pass, first);
+    size_t skipped = is_mark && first->type == ppt_tip_pgd ? first->size : 0;
+    uint8_t *copy = alloc_copy(trace.data + skipped, trace.size - skipped);
+    if (is_mark && first->type == ppt_tip)
+        copy[0] ^= TOKEN_TIP ^ TOKEN_ENABLE;
+    return (struct bytes){copy, trace.size - skipped};
+}
+
+static void run_libipt(struct pass *pass, struct bytes trace, struct counts *counts)
+{
+    const struct recording *recording = pass->decoder->recording;
+    find_mark(pass, trace);
+    pass->result.unreadable = 0;
+    if (recording->code_in_doubt) {
+        pass->result.errors = 1;
+        return;
+    }
+    struct bytes part = copy_for_libipt(pass, (struct bytes){trace.data, pass->result.size});
+    struct reference_totals totals =
+        reference_decode(pass->decoder->memo.walk.image, recording, part, counts);
+    free((void *)part.data);
+    pass->result.overflows = totals.overflows;
+    pass->result.errors = totals.errors;
+    pass->result.by_libipt = true;
 }
 
 struct decoded decoder_run(struct decoder *decoder, struct bytes trace, struct counts *counts)
@@ -255,11 +350,7 @@ struct decoded decoder_run(struct decoder *decoder, struct bytes trace, struct c
     }
     pass.result.unreadable = memo_finish(memo, sure ? counts : NULL);
     pass.result.misses = memo->learned - learned;
-    if (sure)
-        return pass.result;
-    struct reference_totals totals = reference_decode(image, decoder->recording, trace, counts);
-    return (struct decoded){.overflows = totals.overflows,
-                            .errors = totals.errors,
-                            .misses = pass.result.misses,
-                            .by_libipt = true};
+    if (!sure)
+        run_libipt(&pass, trace, counts);
+    return pass.result;
 }

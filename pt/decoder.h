@@ -14,6 +14,8 @@
 
 /* What became of one trace. */
 struct decoded {
+    size_t size;         /* of the part that was taken */
+    uint64_t mark;       /* the address of the one that comes next; 0 if all was taken */
     uint64_t overflows;  /* gaps where the CPU dropped packets */
     uint64_t errors;     /* places where libipt had to skip to the next PSB */
     uint64_t unreadable; /* times that the memo skipped code that the image lacks */
@@ -28,6 +30,7 @@ struct decoder *decoder_create(struct image *image, const struct recording *reco
                                size_t memo_limit);
 void decoder_destroy(struct decoder *decoder);
 
-/* Add the edges of `trace` to `counts`. It starts with a PSB, or where tracing was off. A branch
- * right before an overflow or the end of the data is left out. Any bytes are safe. */
+/* Add the edges of `trace` to `counts`, up to the next mark. It starts with a PSB, with a mark, or
+ * where tracing was off. A branch right before an overflow or the end of the data is left out. If
+ * the code is in doubt, a trace that does not fit it adds nothing. Any bytes are safe. */
 struct decoded decoder_run(struct decoder *decoder, struct bytes trace, struct counts *counts);

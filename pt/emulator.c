@@ -54,6 +54,13 @@ void emulator_stop(struct source *source)
     page->data_head += sizeof record;
 }
 
+bool emulator_is_past_watermark(const struct source *source)
+{
+    const struct perf_event_mmap_page *page = source->ring.page;
+    return ((const struct emulator *)source)->head - page->aux_head >=
+           page->aux_size / RING_REGIONS;
+}
+
 static void release(struct emulator *emulator)
 {
     if (emulator->encoder)
@@ -90,6 +97,7 @@ struct source *emulator_create(struct noise noise)
 {
     struct emulator *emulator = alloc_zeroed(1, sizeof *emulator);
     emulator->source = (struct source){.name = "pt-emulated",
+                                       .cpu = SOURCE_ANY_CPU,
                                        .filter_limit = noise.filter_limit,
                                        .recording.cpu = noise.cpu,
                                        .start = start,

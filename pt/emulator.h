@@ -12,3 +12,6 @@ void emulator_add(void *source, const struct branch *branches, size_t count);
 
 /* The target is switched out: publish its packets. */
 void emulator_stop(struct source *source);
+
+/* Whether so many are unpublished that the kernel would wake the reader. */
+bool emulator_is_past_watermark(const struct source *source);

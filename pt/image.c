@@ -13,8 +13,17 @@ static void region_free(struct image_region *region)
     free(region->page_copied);
 }
 
+void image_undo_rewrites(struct image *image)
+{
+    image->version += image->rewrites.count;
+    array_each (rewrite, &image->rewrites)
+        free((void *)rewrite->code.data);
+    array_free(&image->rewrites);
+}
+
 void image_clear(struct image *image)
 {
+    image_undo_rewrites(image);
     array_each (region, &image->regions)
         region_free(region);
     array_free(&image->regions);
@@ -150,6 +159,17 @@ static struct bytes view(struct image *image, uint64_t address)
     return module_bytes(region->mapping.module, address - region->mapping.bias);
 }
 
+static void apply_rewrites(const struct image *image, uint64_t address, uint8_t *out, size_t size)
+{
+    array_each (rewrite, &image->rewrites) {
+        uint64_t start = MAX(address, rewrite->address);
+        uint64_t end = MIN(address + size, rewrite->address + rewrite->code.size);
+        if (start < end)
+            memcpy(out + (start - address), rewrite->code.data + (start - rewrite->address),
+                   end - start);
+    }
+}
+
 size_t image_read(struct image *image, uint64_t address, uint8_t *out, size_t size)
 {
     size_t done = 0;
@@ -161,7 +181,26 @@ size_t image_read(struct image *image, uint64_t address, uint8_t *out, size_t si
         memcpy(out + done, code.data, part);
         done += part;
     }
+    apply_rewrites(image, address, out, done);
     return done;
+}
+
+bool image_rewrite(struct image *image, uint64_t address, struct bytes code)
+{
+    uint64_t version = image->version;
+    for (size_t offset = 0; offset < code.size; offset += PAGE_SIZE) {
+        const struct image_region *region = find(image, address + offset);
+        if (!region || !region->mapping.module)
+            continue;
+        uint8_t old[PAGE_SIZE];
+        size_t size = image_read(image, address + offset, old, MIN(PAGE_SIZE, code.size - offset));
+        if (memcmp(old, code.data + offset, size) == 0)
+            continue;
+        struct bytes page = {alloc_copy(code.data + offset, size), size};
+        array_push(&image->rewrites, (struct image_rewrite){address + offset, page});
+        image->version++;
+    }
+    return image->version != version;
 }
 
 bool image_flow(struct image *image, uint64_t address, struct flow *flow)

@@ -10,7 +10,12 @@
 struct image {
     struct program *program;
     ARRAY(struct image_region) regions; /* ascending */
-    uint64_t version;                   /* changes with the regions */
+    ARRAY(struct image_rewrite {
+        uint64_t address;
+        struct bytes code; /* owned */
+    })
+    rewrites;         /* the latest last */
+    uint64_t version; /* changes with either */
 };
 
 struct image_region {
@@ -36,6 +41,10 @@ void image_add_module(struct image *image, struct module *module, uint64_t bias)
  * their modules' files if that is -1. Code that the process can rewrite and that has no file is
  * left unreadable. */
 void image_add_layout(struct image *image, const struct layout *layout, int memory);
+
+/* The process now has `code` at `address`. Returns whether that changes any module's. */
+bool image_rewrite(struct image *image, uint64_t address, struct bytes code);
+void image_undo_rewrites(struct image *image);
 
 /* Whether image_add_layout() would take any code away. */
 bool image_conflicts(const struct image *image, const struct layout *layout);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "pt/recording.h"
+#include "pt/ring.h"
 #include "util/alloc.h"
 #include "util/file.h"
 
@@ -87,7 +88,7 @@ struct perf_event_attr pmu_event(const struct pmu *pmu, size_t aux_size)
         .inherit = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
-        /* The ring is built of chunks this large, and the last one cannot be filled. */
-        .aux_watermark = (uint32_t)(aux_size / 8),
+        /* The ring is built of regions this large, and the driver stops up to two early. */
+        .aux_watermark = (uint32_t)(aux_size / RING_REGIONS),
     };
 }

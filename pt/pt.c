@@ -1,143 +1,203 @@
 #include "pt/pt.h"
 
+#include <errno.h>
+
+#include "forkserver/common/channel.h"
+#include "pt/code.h"
 #include "pt/decoder.h"
 #include "util/alloc.h"
 
 #define FIRST_BUFFER   MIB
 #define BUFFER_GROWTH  8
 #define LARGEST_BUFFER (64 * MIB)
-/* Repeats of one input for losses that come by chance. */
-#define CHANCE_REPEATS 2
+#define NO_JOB         AGENT_MARK_COUNT
 
-/* What the present run has suffered so far. */
+/* What the present run has met so far. */
 struct damage {
-    bool overflowed, truncated, undecodable;
+    bool overflowed, truncated, undecodable, empty;
+    bool unreadable, by_libipt;
     bool outside_filter; /* it mapped traced code that the hardware does not see */
 };
 
 struct pt {
     struct tracer tracer;
     struct source *source;
-    struct snapshot snapshot;
-    struct image image;
+    struct code code;
     struct decoder *decoder;
     ring_scratch scratch;
 
-    struct filter filter; /* covers all traced code seen so far */
-    size_t buffer_size;   /* asked for */
+    size_t buffer_size; /* asked for */
+    bool can_grow;
+    bool needs_event; /* a new one, before the next ticket */
+    bool was_empty;   /* there has been no mark since a run without one */
+
+    /* Of the present ticket. */
+    bool in_batch;
+    bool cut;     /* the buffer has been full, so later packets do not count */
+    uint32_t job; /* of the last mark */
     struct damage damage;
-    bool remapped;        /* this run has replaced code */
-    struct counts *early; /* from before it did */
-    unsigned repeats;
+    bool stands[AGENT_MARK_COUNT];
+
     struct pt_stats stats;
 };
 
-/* Returns whether the filter in force misses any traced code of `layout`. */
-static bool widen_filter(struct pt *pt, const struct layout *layout)
+static struct reports *reports_of(const struct pt *pt)
 {
-    bool missed = false;
-    array_each (mapping, &layout->mappings) {
-        if (!mapping->module || !mapping->module->traced)
-            continue;
-        struct address_range range = {mapping->start, mapping->end};
-        filter_add(&pt->filter, range, pt->source->filter_limit);
-        missed |= !filter_covers(&pt->source->recording.filter, range);
-    }
-    return missed;
+    return &pt->code.snapshot.channel->reports;
 }
 
-static int restart(struct pt *pt, struct error *error)
+static int open_event(struct pt *pt, struct error *error)
 {
-    return pt->source->start(pt->source, pt->snapshot.pid, &pt->filter, pt->buffer_size, error);
+    int status = pt->source->start(pt->source, pt->code.snapshot.pid, &pt->code.filter,
+                                   pt->buffer_size, error);
+    if (status < 0)
+        return status;
+    size_t size = pt->source->ring.page->aux_size;
+    pt->can_grow = size == pt->buffer_size && size < LARGEST_BUFFER;
+    pt->stats.buffer_size = size;
+    pt->needs_event = false;
+    return 0;
 }
 
 static int attach(struct tracer *tracer, const struct snapshot *snapshot, struct error *error)
 {
     struct pt *pt = (struct pt *)tracer;
-    pt->snapshot = *snapshot;
-    image_clear(&pt->image);
-    image_add_layout(&pt->image, snapshot->layout, snapshot->memory);
-    pt->damage = (struct damage){0};
-    pt->filter = (struct filter){0};
-    widen_filter(pt, snapshot->layout);
-    if (pt->remapped) {
-        free(pt->early);
-        pt->early = NULL;
-        pt->remapped = false;
-    }
-    return restart(pt, error);
+    code_attach(&pt->code, snapshot, pt->source->filter_limit);
+    snapshot->channel->orders.marking_return = pt->code.marking_return;
+    if (!pt->code.marking_return)
+        return error_set(error, -EPROTO, "Intel PT cannot read the target's code");
+    return open_event(pt, error);
 }
 
-static void decode_ring(struct pt *pt, struct counts *counts)
+static int begin(struct tracer *tracer, bool batch, struct error *error)
 {
-    struct ring_slice slice = ring_take(&pt->source->ring, &pt->scratch);
-    struct decoded decoded = decoder_run(pt->decoder, slice.trace, counts);
+    struct pt *pt = (struct pt *)tracer;
+    pt->in_batch = batch;
+    pt->cut = false;
+    pt->job = NO_JOB;
+    pt->damage = (struct damage){0};
+    if (batch)
+        memset(pt->stands, 0, sizeof pt->stands);
+    if (!pt->needs_event && !source_is_left_behind(pt->source))
+        return 0;
+    return open_event(pt, error) ?: TRACER_REPLACE; /* a new event reaches only new workers */
+}
+
+static void tally(struct pt_stats *stats, struct damage damage)
+{
+    stats->runs++;
+    stats->lossy += damage.overflowed || damage.truncated || damage.undecodable || damage.empty;
+    stats->overflowed += damage.overflowed;
+    stats->truncated += damage.truncated;
+    stats->undecodable += damage.undecodable;
+    stats->empty += damage.empty;
+    stats->unreadable += damage.unreadable;
+    stats->by_libipt += damage.by_libipt;
+}
+
+/* The present run has ended. `has_marks` says whether none is missing from it or right after it.
+ * Returns what is to become of it, as a tracer's collect does. */
+static int end_run(struct pt *pt, bool has_marks)
+{
+    struct damage damage = pt->damage;
+    pt->damage = (struct damage){0};
+    damage.empty = !has_marks && !damage.overflowed && !damage.truncated && !damage.undecodable;
+    tally(&pt->stats, damage);
+    code_end_run(&pt->code);
+
+    /* After a truncation the kernel may disable the event at any later time. An empty trace may
+     * mean that the worker has been moved to another CPU. */
+    pt->needs_event |= damage.truncated || damage.outside_filter || damage.empty;
+    bool grows = damage.truncated && pt->can_grow;
+    if (grows)
+        pt->buffer_size = MIN(pt->stats.buffer_size * BUFFER_GROWTH, LARGEST_BUFFER);
+    bool newly_empty = damage.empty && !pt->was_empty;
+    pt->was_empty |= damage.empty;
+    if (grows || damage.outside_filter || newly_empty)
+        return TRACER_REPEAT;
+    return damage.overflowed || damage.undecodable ? TRACER_REPEAT_IF_NEW : 0;
+}
+
+/* Do for the present job of a batch what the agent does when it has the counts. `next` is the job
+ * that follows it in the trace. */
+static void end_job(struct pt *pt, uint32_t next)
+{
+    struct channel *channel = pt->code.snapshot.channel;
+    struct run_result *result = &channel->reports.results[pt->job];
+    struct counts_digest digest =
+        counts_take(&channel->reports.counts, program_edge_count(pt->code.image.program),
+                    channel->orders.seen[(unsigned)result->outcome % OUTCOME_COUNT]);
+    bool has_marks = pt->job != NO_JOB && next == pt->job + 1;
+    int verdict = end_run(pt, has_marks);
+    if (!has_marks || pt->cut)
+        return;
+    result->checksum = digest.checksum;
+    result->novel = digest.novel;
+    pt->stands[pt->job] = !verdict || (verdict == TRACER_REPEAT_IF_NEW && !digest.novel);
+}
+
+static void pass_mark(struct pt *pt, uint32_t job)
+{
+    bool follows_run = pt->job != NO_JOB || pt->damage.overflowed || pt->damage.undecodable;
+    if (pt->in_batch && follows_run)
+        end_job(pt, job);
+    pt->job = job;
+    pt->was_empty = false;
+}
+
+static void decode(struct pt *pt, struct ring_slice slice)
+{
+    for (struct bytes rest = slice.trace; rest.size;) {
+        pt->source->recording.code_in_doubt = code_is_in_doubt(&pt->code);
+        struct decoded decoded = decoder_run(pt->decoder, rest, &reports_of(pt)->counts);
+        pt->damage.overflowed |= decoded.overflows || slice.partial;
+        pt->damage.undecodable |= decoded.errors > 0;
+        pt->damage.unreadable |= decoded.unreadable > 0;
+        pt->damage.by_libipt |= decoded.by_libipt;
+        if (decoded.mark)
+            pass_mark(pt, (uint32_t)(decoded.mark - AGENT_MARKS));
+        rest = (struct bytes){rest.data + decoded.size, rest.size - decoded.size};
+    }
+}
+
+static void drain(struct tracer *tracer)
+{
+    struct pt *pt = (struct pt *)tracer;
+    if (pt->cut)
+        return;
+    struct ring_slice slice = ring_read(&pt->source->ring, &pt->scratch);
+    decode(pt, slice);
+    ring_release(&pt->source->ring, slice);
     pt->stats.bytes += slice.trace.size;
-    pt->damage.truncated |= slice.truncated;
-    pt->damage.overflowed |= decoded.overflows || slice.partial;
-    pt->damage.undecodable |= decoded.errors > 0;
+    pt->damage.overflowed |= slice.partial;
+    pt->damage.truncated = pt->cut = slice.truncated;
+    pt->needs_event |= slice.truncated;
 }
 
 static int mapped(struct tracer *tracer, const struct layout *layout, struct error *error)
 {
     (void)error;
     struct pt *pt = (struct pt *)tracer;
-    if (image_conflicts(&pt->image, layout)) {
-        /* The packets so far belong to the code that is about to go. */
-        if (!pt->early)
-            pt->early = alloc_zeroed(1, sizeof *pt->early);
-        decode_ring(pt, pt->early);
-        pt->remapped = true;
-    }
-    image_add_layout(&pt->image, layout, -1);
-    pt->damage.outside_filter |= widen_filter(pt, layout);
+    drain(tracer); /* the packets so far belong to the code as it was */
+    code_follow(&pt->code, layout);
+    pt->damage.outside_filter |= !filter_passes_traced(&pt->source->recording.filter, layout);
     return 0;
 }
 
-static void undo_remapping(struct pt *pt, struct counts *counts)
+static int collect(struct tracer *tracer, struct error *error)
 {
-    for (uint32_t id = 0; id < program_edge_count(pt->image.program); id++) {
-        if (pt->early->count[id])
-            counts_add(counts, id, pt->early->count[id]);
-        pt->early->count[id] = 0;
-    }
-    image_add_layout(&pt->image, pt->snapshot.layout, pt->snapshot.memory);
-    pt->remapped = false;
+    (void)error;
+    struct pt *pt = (struct pt *)tracer;
+    drain(tracer);
+    return end_run(pt, pt->job != NO_JOB);
 }
 
-/* A new event reaches only new workers. It is also the one sure way out of a truncation, since the
- * kernel may disable the old one at any later time. */
-static int recover(struct pt *pt, struct damage damage, struct error *error)
-{
-    size_t had = pt->source->ring.page->aux_size;
-    if (damage.truncated)
-        pt->buffer_size = MIN(had * BUFFER_GROWTH, LARGEST_BUFFER);
-    int status = restart(pt, error);
-    if (status < 0)
-        return status;
-    pt->buffer_size = pt->source->ring.page->aux_size;
-    return damage.outside_filter || pt->buffer_size > had ? TRACER_REPEAT : TRACER_REPLACE;
-}
-
-static int collect(struct tracer *tracer, struct counts *counts, struct error *error)
+static const bool *collect_batch(struct tracer *tracer)
 {
     struct pt *pt = (struct pt *)tracer;
-    decode_ring(pt, counts);
-    if (pt->remapped)
-        undo_remapping(pt, counts);
-
-    struct damage damage = pt->damage;
-    pt->damage = (struct damage){0};
-    bool by_chance = damage.overflowed || damage.undecodable;
-    pt->stats.overflowed += damage.overflowed;
-    pt->stats.truncated += damage.truncated;
-    pt->stats.undecodable += damage.undecodable;
-    pt->stats.lossy += by_chance || damage.truncated;
-
-    if (damage.truncated || damage.outside_filter)
-        return recover(pt, damage, error);
-    pt->repeats = by_chance && pt->repeats < CHANCE_REPEATS ? pt->repeats + 1 : 0;
-    return pt->repeats ? TRACER_REPEAT : 0;
+    drain(tracer);
+    end_job(pt, reports_of(pt)->next);
+    return pt->stands;
 }
 
 static void destroy(struct tracer *tracer)
@@ -145,9 +205,8 @@ static void destroy(struct tracer *tracer)
     struct pt *pt = (struct pt *)tracer;
     decoder_destroy(pt->decoder);
     pt->source->destroy(pt->source);
-    image_clear(&pt->image);
+    image_clear(&pt->code.image);
     array_free(&pt->scratch);
-    free(pt->early);
     free(pt);
 }
 
@@ -156,12 +215,16 @@ struct tracer *pt_tracer(struct program *program, struct source *source)
     struct pt *pt = alloc_zeroed(1, sizeof *pt);
     pt->tracer = (struct tracer){.name = source->name,
                                  .attach = attach,
+                                 .begin = begin,
+                                 .drain = drain,
                                  .mapped = mapped,
                                  .collect = collect,
+                                 .collect_batch = collect_batch,
                                  .destroy = destroy};
     pt->source = source;
-    pt->image.program = program;
-    pt->decoder = decoder_create(&pt->image, &source->recording, DECODER_MEMO_LIMIT);
+    pt->code.image.program = program;
+    source->recording.marks = (struct address_range){AGENT_MARKS, AGENT_MARKS + AGENT_MARK_COUNT};
+    pt->decoder = decoder_create(&pt->code.image, &source->recording, DECODER_MEMO_LIMIT);
     pt->buffer_size = FIRST_BUFFER;
     return &pt->tracer;
 }
@@ -170,7 +233,13 @@ struct pt_stats pt_stats(const struct tracer *tracer)
 {
     const struct pt *pt = (const struct pt *)tracer;
     struct pt_stats stats = pt->stats;
-    stats.buffer_size = pt->buffer_size;
     stats.filters = pt->source->recording.filter.count;
     return stats;
+}
+
+void pt_resize_buffer(struct tracer *tracer, size_t size)
+{
+    struct pt *pt = (struct pt *)tracer;
+    pt->buffer_size = size;
+    pt->needs_event = true;
 }

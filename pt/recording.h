@@ -10,6 +10,11 @@ struct address_range {
     uint64_t start, end; /* `end` is outside */
 };
 
+static inline bool address_range_holds(struct address_range range, uint64_t address)
+{
+    return address - range.start < range.end - range.start;
+}
+
 /* The hardware's address filter. With no ranges, everything is traced. */
 struct filter {
     struct address_range ranges[FILTER_LIMIT];
@@ -26,6 +31,8 @@ void filter_add(struct filter *filter, struct address_range range, unsigned limi
 struct recording {
     struct pt_cpu cpu; /* zeroed if unknown */
     struct filter filter;
+    struct address_range marks; /* a branch to one of these divides the trace */
+    bool code_in_doubt;         /* other code may have run at the image's addresses */
 };
 
 /* The CPU that we run on. */

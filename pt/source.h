@@ -1,15 +1,19 @@
 /* source.h: where the PT tracer's packets come from: the kernel, or the emulator. */
 #pragma once
+#include <sched.h>
 #include <sys/types.h>
 
 #include "pt/recording.h"
 #include "pt/ring.h"
 #include "util/error.h"
 
+#define SOURCE_ANY_CPU (-1)
+
 /* An implementation embeds this struct as its first member. */
 struct source {
     const char *name; /* of the tracer */
     unsigned filter_limit;
+    int cpu;                    /* the one that is traced, and on which the rings must be read */
     struct recording recording; /* the filter is the one in force */
     struct ring ring;
 
@@ -20,3 +24,9 @@ struct source {
                  struct error *error);
     void (*destroy)(struct source *source);
 };
+
+/* Whether the caller has been moved to another CPU since the last start. */
+static inline bool source_is_left_behind(const struct source *source)
+{
+    return source->cpu != SOURCE_ANY_CPU && source->cpu != sched_getcpu();
+}

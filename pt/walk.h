@@ -6,6 +6,7 @@
 #pragma once
 #include "props/counts.h"
 #include "pt/image.h"
+#include "pt/recording.h"
 #include "util/table.h"
 
 /* Packets with their compression taken off, but otherwise close to their bytes. An even token is up
@@ -55,6 +56,7 @@ struct walk_step {
 /* Zeroed but for `image`, it is ready. */
 struct walk {
     struct image *image;
+    struct address_range marks; /* it refuses a branch to these */
     /* The CPU has been seen to defer TIPs. Steps out of unreadable code differ from then on. */
     bool defers;
     ARRAY(struct walk_block) blocks;

@@ -79,16 +79,16 @@ static int serve(struct tracer *tracer, struct error *error)
     return translator_serve(&soft->translator, &request, &shared->answer);
 }
 
-static int collect_branches(struct tracer *tracer, struct counts *counts, struct error *error)
+static int collect_branches(struct tracer *tracer, struct error *error)
 {
-    (void)counts, (void)error;
+    (void)error;
     drain_branches((struct soft *)tracer, true);
     return 0;
 }
 
-static int collect_comparisons(struct tracer *tracer, struct counts *counts, struct error *error)
+static int collect_comparisons(struct tracer *tracer, struct error *error)
 {
-    (void)counts, (void)error;
+    (void)error;
     struct soft *soft = (struct soft *)tracer;
     struct soft_reports *reports = translator_reports(&soft->translator);
     size_t count = LOAD(reports->logged);

@@ -4,7 +4,11 @@
 ENTRY(agent_entry)
 SECTIONS {
     . = AGENT_BASE;
-    .text : { KEEP(*(.text.entry)) *(.text*) *(.rodata*) agent_code_end = .; }
+    .text : {
+        KEEP(*(.text.entry))
+        . = AGENT_MARKS - AGENT_BASE;
+        KEEP(*(.text.marks)) *(.text*) *(.rodata*) agent_code_end = .;
+    }
     ASSERT(. <= AGENT_LANDINGS, "the agent has outgrown AGENT_CODE_SIZE")
     . = AGENT_BASE + AGENT_CODE_SIZE;
     .data : { *(.data*) agent_data_end = .; }

@@ -5,6 +5,7 @@
 #include "forkserver/agent/base/chance.h"
 #include "forkserver/agent/base/identity.h"
 #include "forkserver/agent/base/link.h"
+#include "forkserver/agent/base/marks.h"
 #include "forkserver/agent/files/files.h"
 #include "forkserver/agent/memory/mappings.h"
 #include "forkserver/agent/memory/pages.h"
@@ -58,6 +59,7 @@ static _Noreturn void run_next(void)
     route_in_use()->begin_run((struct bytes){agent.inputs + job.offset, job.size}, &registers);
     if (agent.runtime)
         agent.runtime->begin_run();
+    marks_leave(REPORTS->next);
 
     serial = REPORTS->serial + 1 ? REPORTS->serial + 1 : 1;
     REPORTS->serial = serial;

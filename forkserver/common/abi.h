@@ -8,6 +8,9 @@
 /* For the system calls of native code (forkserver/call_sites.h). */
 #define AGENT_GATE     (AGENT_BASE + 0x40)
 #define AGENT_LANDINGS (AGENT_BASE + AGENT_CODE_SIZE - 0x4000)
+/* A return to one of these addresses tells a branch tracer which job begins. */
+#define AGENT_MARKS      (AGENT_BASE + 0x200)
+#define AGENT_MARK_COUNT 256
 /* Private, for the tracer's runtime. */
 #define AGENT_SPARE_PAGE (AGENT_BASE + AGENT_SIZE - 0x1000)
 #define CHANNEL_BASE     0x7e100000

@@ -97,6 +97,7 @@ struct orders {
 
     bool translated;
     bool reports_mappings;
+    uint64_t marking_return; /* 0, or the `ret` by which each run is marked (base/marks.h) */
     bool has_fsgsbase, has_xsave;
     bool never_resets;
     bool at_start; /* the snapshot is from before the program could learn its process id */
@@ -162,6 +163,10 @@ struct reports {
     struct run_result results[JOB_LIMIT]; /* with time stamp ticks in place of ns */
     PAGE_ALIGNED struct counts counts;
     char maps[MIB];
+    struct reprotected { /* with REQUEST_MAPPED: memory that has just been made executable */
+        uint64_t start, size;
+        uint8_t bytes[MIB]; /* the first */
+    } reprotected;
     uint64_t sockets[8 * KIB]; /* a server's struct sockets */
     PAGE_ALIGNED uint8_t tracer[6 * MIB];
 };

@@ -31,15 +31,40 @@ static int serve(struct tracer *tracer, struct error *error)
     return emulated->soft->serve(emulated->soft, error);
 }
 
-static int collect(struct tracer *tracer, struct counts *counts, struct error *error)
+static int begin(struct tracer *tracer, bool batch, struct error *error)
 {
     struct emulated *emulated = (struct emulated *)tracer;
-    int logged = emulated->soft->collect(emulated->soft, counts, error);
-    if (logged < 0)
-        return logged;
+    return emulated->pt->begin(emulated->pt, batch, error);
+}
+
+/* The translated run is so slow that a stop for each call would add far too much noise. */
+static void drain(struct tracer *tracer)
+{
+    struct emulated *emulated = (struct emulated *)tracer;
+    if (!emulator_is_past_watermark(emulated->source))
+        return;
     emulator_stop(emulated->source);
-    int decoded = emulated->pt->collect(emulated->pt, counts, error);
-    return decoded < 0 || (decoded && logged != TRACER_REPEAT) ? decoded : logged;
+    emulated->pt->drain(emulated->pt);
+}
+
+static void publish_all(struct emulated *emulated)
+{
+    emulated->soft->collect(emulated->soft, &(struct error){0}); /* which cannot fail */
+    emulator_stop(emulated->source);
+}
+
+static int collect(struct tracer *tracer, struct error *error)
+{
+    struct emulated *emulated = (struct emulated *)tracer;
+    publish_all(emulated);
+    return emulated->pt->collect(emulated->pt, error);
+}
+
+static const bool *collect_batch(struct tracer *tracer)
+{
+    struct emulated *emulated = (struct emulated *)tracer;
+    publish_all(emulated);
+    return emulated->pt->collect_batch(emulated->pt);
 }
 
 static void destroy(struct tracer *tracer)
@@ -61,7 +86,10 @@ struct tracer *emulated_tracer(struct program *program, struct noise noise, stru
                                        .attach = attach,
                                        .mapped = mapped,
                                        .serve = serve,
+                                       .begin = begin,
+                                       .drain = drain,
                                        .collect = collect,
+                                       .collect_batch = collect_batch,
                                        .destroy = destroy};
     return &emulated->tracer;
 }

@@ -98,6 +98,12 @@ static void runtime_begin_turn(void)
     SLOT(SLOT_LOOPS) = TURN_LOOPS;
 }
 
+static void runtime_mark(uint64_t instruction, uint64_t mark)
+{
+    log_branch(BRANCH_RESUME, 0, instruction);
+    log_branch(BRANCH_RETURN, instruction, mark);
+}
+
 /* Whoever reads the log must have these branches before hearing of new code. */
 static void runtime_before_report(void)
 {
@@ -256,6 +262,7 @@ const struct runtime soft_runtime = {
     .begin_run = runtime_begin_run,
     .count_loops = runtime_count_loops,
     .begin_turn = runtime_begin_turn,
+    .mark = runtime_mark,
     .before_report = runtime_before_report,
     .address = runtime_address,
     .locate = runtime_locate,

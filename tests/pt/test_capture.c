@@ -166,7 +166,7 @@ static void put(uint8_t *ring, size_t ring_size, __u64 *head, const void *bytes,
 
 static void put_record(struct rings *rings, uint32_t type, uint16_t size, uint64_t flags)
 {
-    struct ring_aux_record record = {{type, 0, size}, .flags = flags};
+    struct ring_aux_record record = {{type, 0, size}, rings->page.aux_head, .flags = flags};
     put(rings->data, DATA_SIZE, &rings->page.data_head, &record, size);
 }
 
@@ -175,7 +175,11 @@ static struct ring_slice take(struct rings *rings)
     rings->page.data_offset = offsetof(struct rings, data);
     rings->page.data_size = DATA_SIZE;
     rings->page.aux_size = AUX_SIZE;
-    struct ring_slice slice = ring_take(&(struct ring){&rings->page, rings->aux}, &rings->scratch);
+    struct ring ring = {&rings->page, rings->aux};
+    uint64_t tail = rings->page.aux_tail;
+    struct ring_slice slice = ring_read(&ring, &rings->scratch);
+    assert_int_equal(rings->page.aux_tail, tail);
+    ring_release(&ring, slice);
     assert_int_equal(rings->page.aux_tail, rings->page.aux_head);
     assert_int_equal(rings->page.data_tail, rings->page.data_head);
     return slice;
@@ -205,6 +209,16 @@ TEST(slices_and_flags_survive_wrapping)
     array_free(&rings.scratch);
 }
 
+TEST(packets_after_a_truncation_are_left_out)
+{
+    struct rings rings = {0};
+    put(rings.aux, AUX_SIZE, &rings.page.aux_head, "before", 6);
+    put_record(&rings, PERF_RECORD_AUX, sizeof(struct ring_aux_record), PERF_AUX_FLAG_TRUNCATED);
+    put(rings.aux, AUX_SIZE, &rings.page.aux_head, "after", 5);
+    put_record(&rings, PERF_RECORD_AUX, sizeof(struct ring_aux_record), 0);
+    assert_int_equal(take(&rings).trace.size, 6);
+}
+
 TEST(a_full_data_ring_may_hide_a_truncation)
 {
     struct rings rings = {0};
@@ -225,6 +239,7 @@ int main(void)
         cmocka_unit_test(the_closest_ranges_merge),
         cmocka_unit_test(a_filter_covers_all_that_was_added),
         cmocka_unit_test(slices_and_flags_survive_wrapping),
+        cmocka_unit_test(packets_after_a_truncation_are_left_out),
         cmocka_unit_test(a_full_data_ring_may_hide_a_truncation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

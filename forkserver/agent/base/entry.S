@@ -60,3 +60,14 @@ function sys_copy_done
 function thread_switch
     mov %gs:THREAD_STACK, %rsp
     call *%rdi
+
+/* void marks_return_through(uint64_t instruction, uint64_t mark). Each mark is a `ret` too. */
+    .text
+function marks_return_through
+    push %rsi
+    jmp *%rdi
+
+    .section .text.marks, "ax"
+.rept AGENT_MARK_COUNT
+    ret
+.endr

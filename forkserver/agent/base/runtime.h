@@ -16,6 +16,9 @@ struct runtime {
     void (*count_loops)(void);
     void (*begin_turn)(void);
 
+    /* Act as if the `ret` at `instruction` had returned to `mark` (base/marks.h). */
+    void (*mark)(uint64_t instruction, uint64_t mark);
+
     /* The fuzzer is about to be told of this process's mappings. */
     void (*before_report)(void);
 

@@ -13,7 +13,7 @@ void code_reports_begin_program(uint64_t key)
     program_key = key;
 }
 
-static void report(void)
+static void report(struct range reprotected)
 {
     if (!ORDERS->reports_mappings)
         return;
@@ -21,26 +21,31 @@ static void report(void)
         agent.runtime->before_report();
     link_lock();
     FAMILY->reported_program = program_key;
+    struct reprotected *copy = &REPORTS->reprotected;
+    size_t wanted = MIN(range_size(reprotected), sizeof copy->bytes);
+    bool is_readable = !sys_copy(copy->bytes, (void *)reprotected.start, wanted);
+    copy->start = reprotected.start;
+    copy->size = is_readable ? range_size(reprotected) : 0;
     link_describe_maps();
     link_request(REQUEST_MAPPED);
     link_unlock();
 }
 
-void code_reports_note_code(void)
+void code_reports_note_code(struct range reprotected)
 {
-    report();
+    report(reprotected);
     may_be_unpacking = true;
 }
 
 void code_reports_note_unmapping(void)
 {
     if (may_be_unpacking)
-        report();
+        report((struct range){0});
     may_be_unpacking = false;
 }
 
 void code_reports_resume(void)
 {
     if (FAMILY->reported_program != program_key)
-        report();
+        report((struct range){0});
 }

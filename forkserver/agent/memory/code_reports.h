@@ -5,8 +5,8 @@
 /* In a program that the run has started, and that `key` tells from others. */
 void code_reports_begin_program(uint64_t key);
 
-/* Executable memory has been mapped. */
-void code_reports_note_code(void);
+/* Executable memory has been mapped; or `reprotected`, unless empty, has been made executable. */
+void code_reports_note_code(struct range reprotected);
 /* Memory is about to be unmapped. */
 void code_reports_note_unmapping(void);
 /* This process is about to go on, perhaps after one with other code at the same addresses. */

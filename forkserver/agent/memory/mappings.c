@@ -108,7 +108,7 @@ static void note_code(struct range range, int fd, uint64_t offset)
         agent.runtime->unmapping(range, PROT_NONE, true);
     if (agent.runtime)
         agent.runtime->mapped(range, fd, offset);
-    code_reports_note_code();
+    code_reports_note_code((struct range){0});
 }
 
 static long map_temporary(struct call call)
@@ -262,7 +262,7 @@ static long protect(const struct call *call, struct range range)
         areas_note_protection(range, protection);
     long result = agent_forward(call);
     if (result == 0 && protection & PROT_EXEC)
-        code_reports_note_code();
+        code_reports_note_code(range);
     return result;
 }
 
