@@ -38,10 +38,10 @@ static struct bytes copy(struct bytes bytes)
 }
 
 int __wrap_tracing_open(struct tracing *tracing, enum tracer_choice choice,
-                        const struct executor_options *options, const struct notes *notes,
-                        struct error *error)
+                        const struct executor_options *options, const input_list *files,
+                        const struct notes *notes, struct error *error)
 {
-    int status = __real_tracing_open(tracing, choice, options, notes, error);
+    int status = __real_tracing_open(tracing, choice, options, files, notes, error);
     seen.options = *options;
     seen.options.sample = copy(options->sample);
     seen.executor = tracing->executor;
@@ -59,11 +59,12 @@ struct decoder *__wrap_decoder_create(struct image *image, const struct recordin
 struct decoded __wrap_decoder_run(struct decoder *decoder, struct bytes trace,
                                   struct counts *counts)
 {
+    struct decoded decoded = __real_decoder_run(decoder, trace, counts);
     if (seen.keeping) {
-        array_push(&seen.traces, copy(trace));
-        seen.size += trace.size;
+        array_push(&seen.traces, copy((struct bytes){trace.data, decoded.size}));
+        seen.size += decoded.size;
     }
-    return __real_decoder_run(decoder, trace, counts);
+    return decoded;
 }
 
 int __wrap_executor_batch_run(struct executor *executor, struct run_result *results,

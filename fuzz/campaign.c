@@ -8,11 +8,13 @@ int campaign_run(const struct campaign_options *options, enum campaign_ending *e
                  struct error *error)
 {
     struct campaign_options next = *options;
-    struct session_end end = {mode_usual()};
+    struct session_end end = {mode_usual(), {options->tracer}};
     int code;
     /* Another mode covers other code, so all is measured anew, as when a campaign is resumed. */
-    while ((code = session_run(&next, &end, error)) == -ERESTART)
+    while ((code = session_run(&next, &end, error)) == -ERESTART) {
         next.limits = end.limits_left;
+        next.tracer = end.tracer.choice;
+    }
     *ending = end.ending;
     if (code == -ENOSPC || code == -EDQUOT)
         return error_set(error, code,

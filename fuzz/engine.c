@@ -49,6 +49,7 @@ static int open_executor(struct engine *engine, const struct campaign_options *o
         .stop = options->stop,
         .chance = first_chance(options, &inputs->queue),
     };
+    engine->rig.trial_files = *files;
     int code = rig_open(&engine->rig, &options->notes, error);
     if (!code)
         code = target_check_resuming(records->output.directory, engine->rig.target.argv,

@@ -22,6 +22,7 @@ struct session {
     struct reroll reroll;
     struct visitor visitor;
     struct start_up start_up;
+    struct tracer_review review;
 };
 
 static void open_monitor(struct session *session)
@@ -110,6 +111,16 @@ static void open_visitor(struct session *session, struct rng *rng)
     visitor_open(&session->visitor, options->no_solver ? NULL : &solving, rng, &options->notes);
 }
 
+static void open_review(struct session *session)
+{
+    struct rig *rig = &session->engine.rig;
+    session->review.tracing = &rig->tracing;
+    session->review.options = &rig->options;
+    session->review.corpus = &session->records.corpus;
+    session->review.notes = &session->options->notes;
+    session->review.plan.is_open |= rig->tracer_was_raced;
+}
+
 /* Everything up to the first mutant. */
 static int start(struct session *session, const struct session_end *last, struct error *error)
 {
@@ -136,6 +147,7 @@ static int start(struct session *session, const struct session_end *last, struct
     session->start_up = (struct start_up){&session->engine.rig, &session->records.output,
                                           &session->records.account};
     start_up_open(&session->start_up);
+    open_review(session);
     if (session->records.before.format_version)
         learning_restore(session->records.output.directory, session->judges.queue.sched,
                          &session->mopt, &options->notes);
@@ -150,7 +162,8 @@ static int fuzz(struct session *session, struct error *error)
             (code = reroll_if_due(&session->reroll, error)) ||
             (code = intake_work(session->judges.intake, error)) ||
             (code = monitor_tick(&session->monitor, error)) ||
-            (code = referee_work(&session->judges.referee, error)))
+            (code = referee_work(&session->judges.referee, error)) ||
+            (code = tracer_review_if_due(&session->review, error)))
             return code;
         start_up_store_if_due(&session->start_up);
         if (session->options->limits.first_visit) {
@@ -196,12 +209,14 @@ int session_run(const struct campaign_options *options, struct session_end *end,
     AUTO_FREE struct session *session = alloc_zeroed(1, sizeof *session);
     session->options = options;
     session->judges = (struct judges){options, &session->records, &session->engine};
+    session->review.plan = end->tracer;
 
     int code = start(session, end, error);
     if (!code)
         code = finish(session, fuzz(session, error), error);
     end->ending = session->monitor.ending;
-    end->mode = session->engine.panel.better;
+    end->mode = session->engine.panel.better ?: session->engine.rig.mode;
+    end->tracer = session->review.plan;
     end->lingers = session->engine.rig.target.lingers;
     end->parsers = session->engine.rig.target.parsers;
     if (code == -ERESTART)

@@ -2,9 +2,11 @@
 #pragma once
 #include "fuzz/campaign_options.h"
 #include "fuzz/referee/mode.h"
+#include "fuzz/run/tracer_review.h"
 
 struct session_end {
-    const struct mode *mode; /* set it to the one to start in */
+    const struct mode *mode;   /* set it to the one to start in */
+    struct tracer_plan tracer; /* and this too */
     /* What earlier sessions have learnt of the target; zero at first. */
     bool lingers;
     struct wrapper_set parsers;
@@ -12,7 +14,7 @@ struct session_end {
     struct campaign_limits limits_left; /* after -ERESTART */
 };
 
-/* Returns -ERESTART if the campaign is to go on in `end->mode`, and -EINTR if it was stopped before
+/* Returns -ERESTART if the campaign is to go on as `end` says, and -EINTR if it was stopped before
  * fuzzing began. Only a session that starts in the usual mode checks that first. */
 int session_run(const struct campaign_options *options, struct session_end *end,
                 struct error *error);

@@ -115,7 +115,11 @@ static void refresh_executor(struct figures *figures)
     SET_TEXT(stats->fork_reason, reason ? reason : "");
     snprintf(stats->last_words, sizeof stats->last_words, "%.*s", (int)sizeof stats->last_words - 1,
              executor_point(figures->tracing->executor)->last_words);
-    stats->pt_losses = figures->before->pt_losses + tracing_losses(figures->tracing);
+    struct pt_stats pt = tracing_stats(figures->tracing);
+    stats->pt_losses = figures->before->pt_losses + pt.lossy;
+    stats->pt_empty = figures->before->pt_empty + pt.empty;
+    stats->pt_unreadable = figures->before->pt_unreadable + pt.unreadable;
+    stats->pt_by_libipt = figures->before->pt_by_libipt + pt.by_libipt;
     stats->exec_timeout = figures->timeouts->limit_ns / NS_PER_MS;
     stats->work_timeout_us = figures->timeouts->work_ns / 1000;
 }

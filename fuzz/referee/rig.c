@@ -1,7 +1,5 @@
 #include "fuzz/referee/rig.h"
 
-#include "util/clock.h"
-
 int rig_open(struct rig *rig, const struct notes *notes, struct error *error)
 {
     rig->target.snapshot = rig->mode->snapshot;
@@ -11,10 +9,12 @@ int rig_open(struct rig *rig, const struct notes *notes, struct error *error)
         rig->options.reset = RESET_FORK;
     if (rig->mode->real_clock)
         rig->options.chance = CHANCE_REAL;
-    uint64_t started = clock_ns();
-    int code = tracing_open(&rig->tracing, rig->tracer, &rig->options, notes, error);
-    rig->start_ns = (clock_ns() - started) / 2; /* the first launch only looks for the input */
+    int code =
+        tracing_open(&rig->tracing, rig->tracer, &rig->options, &rig->trial_files, notes, error);
+    rig->start_ns = rig->tracing.open_ns / 2; /* the first launch only looks for the input */
     rig->tracer = rig->tracing.choice;
+    rig->tracer_was_raced |= rig->tracing.was_raced;
+    rig->trial_files = (input_list){0};
     return code;
 }
 

@@ -10,9 +10,11 @@ struct rig {
     const char *const *modules;      /* as for program_create() */
     enum tracer_choice tracer;
     const struct mode *mode;
+    input_list trial_files; /* borrowed, for the first choice of a tracer; may be empty */
 
     struct tracing tracing;
-    uint64_t start_ns; /* about how long the target takes to start */
+    bool tracer_was_raced; /* in any mode so far */
+    uint64_t start_ns;     /* about how long the target takes to start */
 };
 
 /* Close it even after a failure. */

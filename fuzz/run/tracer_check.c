@@ -2,10 +2,15 @@
 
 #include <errno.h>
 
+#include "pt/pt.h"
 #include "soft/soft.h"
 #include "util/array.h"
+#include "util/clock.h"
 
-#define RUNS 3
+#define LEAST_RUNS      2 /* in the small ring: one in a new worker, and one after a reset */
+#define PATIENCE_NS     (250 * NS_PER_MS)
+#define SMALLEST_RING   (16 * KIB)
+#define TRACES_PER_RING 3
 /* A target may also vary from one start to the next, with its addresses or its random seed. */
 #define STARTS 3
 /* A few runs show only some of the edges that vary. */
@@ -14,46 +19,93 @@
 /* One edge's counts over several runs. */
 struct span {
     uint32_t least, most;
-    unsigned runs; /* that took it */
+    unsigned runs; /* whole ones that took it */
 };
 
 struct survey {
     ARRAY(struct span) spans; /* by edge id */
-    unsigned runs;
+    unsigned runs;            /* whole ones */
 };
 
-static int survey_run(struct survey *survey, struct executor *executor, struct bytes sample,
-                      struct error *error)
+struct contestant {
+    struct executor *executor;
+    struct tracer *pt; /* or NULL */
+    struct survey survey;
+};
+
+static uint64_t excusable_losses(const struct contestant *contestant)
 {
+    struct pt_stats stats = contestant->pt ? pt_stats(contestant->pt) : (struct pt_stats){0};
+    return stats.overflowed + stats.truncated;
+}
+
+static int survey_run(struct contestant *contestant, struct bytes sample, struct error *error)
+{
+    struct survey *survey = &contestant->survey;
     struct run_result result;
     struct hits hits;
-    int status = executor_run(executor, sample, 0, &result, &hits, error);
+    uint64_t losses = excusable_losses(contestant);
+    int status = executor_run(contestant->executor, sample, 0, &result, &hits, error);
     if (status < 0)
         return status;
+    /* A loss lowers a count in one run, but nothing raises one. */
+    bool is_whole = excusable_losses(contestant) == losses;
     for (const struct hit *hit = hits.items; hit < hits.items + hits.count; hit++) {
         while (survey->spans.count <= hit->id)
             array_push(&survey->spans, (struct span){.least = UINT32_MAX});
         struct span *span = &survey->spans.items[hit->id];
-        *span = (struct span){MIN(span->least, hit->count), MAX(span->most, hit->count),
-                              span->runs + 1};
+        span->most = MAX(span->most, hit->count);
+        span->least = is_whole ? MIN(span->least, hit->count) : span->least;
+        span->runs += is_whole;
     }
-    survey->runs++;
+    survey->runs += is_whole;
     return 0;
 }
 
-/* Each run in `executor` lies between two under the software tracer, so that what changes with the
- * clock shows there too. */
-static int survey_both(struct survey *soft, struct survey *other, struct executor *executor,
-                       struct executor_options options, struct error *error)
+/* Each run under PT lies between two under the software tracer, so that what changes with the clock
+ * shows there too. */
+static int survey_pair(struct contestant *soft, struct contestant *other, struct bytes sample,
+                       struct error *error)
 {
-    struct executor *translated;
+    return survey_run(other, sample, error) ?: survey_run(soft, sample, error);
+}
+
+static size_t small_ring(uint64_t trace_size, size_t usual)
+{
+    size_t size = SMALLEST_RING;
+    while (size < TRACES_PER_RING * trace_size)
+        size *= 2;
+    return MIN(size, usual);
+}
+
+/* Only an event's first trace is sure to start with a PSB, and only later ones wrap. */
+static int survey_until_wrapped(struct contestant *soft, struct contestant *other,
+                                struct bytes sample, bool *wrapped, struct error *error)
+{
+    uint64_t before = pt_stats(other->pt).bytes;
+    int status = survey_run(soft, sample, error) ?: survey_pair(soft, other, sample, error);
+    struct pt_stats first = pt_stats(other->pt);
+    pt_resize_buffer(other->pt, small_ring(first.bytes - before, first.buffer_size));
+    uint64_t deadline = clock_ns() + PATIENCE_NS;
+    *wrapped = false;
+    for (int runs = 0; !status && (runs < LEAST_RUNS || (!*wrapped && clock_ns() < deadline));
+         runs++) {
+        status = survey_pair(soft, other, sample, error);
+        struct pt_stats now = pt_stats(other->pt);
+        *wrapped = now.bytes - first.bytes > now.buffer_size;
+    }
+    pt_resize_buffer(other->pt, first.buffer_size);
+    return status;
+}
+
+static int survey_both(struct contestant *soft, struct contestant *other,
+                       struct executor_options options, bool *wrapped, struct error *error)
+{
     options.tracer = soft_edge_tracer(options.program);
-    int status = executor_open(&translated, &options, error);
+    int status = executor_open(&soft->executor, &options, error);
     if (status == 0) {
-        for (unsigned turn = 0; status == 0 && turn <= 2 * RUNS; turn++)
-            status = survey_run(turn % 2 ? other : soft, turn % 2 ? executor : translated,
-                                options.sample, error);
-        executor_close(translated);
+        status = survey_until_wrapped(soft, other, options.sample, wrapped, error);
+        executor_close(soft->executor);
     }
     options.tracer->destroy(options.tracer);
     return status;
@@ -70,36 +122,37 @@ static struct span span_of(const struct survey *survey, size_t id)
 static bool compare(const struct survey *soft, const struct survey *other,
                     struct agreement *agreement)
 {
-    *agreement = (struct agreement){0};
+    *agreement = (struct agreement){.wrapped = agreement->wrapped};
     for (size_t id = 0; id < MAX(soft->spans.count, other->spans.count); id++) {
         struct span expected = span_of(soft, id);
         struct span got = span_of(other, id);
         agreement->edges += expected.most > 0;
         agreement->found += got.most > 0;
-        /* An overflow lowers a count in one run, but nothing raises one. */
         if (expected.least != expected.most)
             agreement->varying++;
         else
-            agreement->differing += got.most != expected.most;
+            agreement->differing += got.most != expected.most || got.least < expected.least;
     }
     return (agreement->found || !agreement->edges) &&
            agreement->differing <= DIFFERING_PER_VARYING * agreement->varying;
 }
 
-int tracer_check(struct executor *executor, const struct executor_options *options,
-                 struct agreement *agreement, struct error *error)
+int tracer_check(struct executor *executor, struct tracer *pt,
+                 const struct executor_options *options, struct agreement *agreement,
+                 struct error *error)
 {
-    struct survey soft = {0};
-    struct survey other = {0};
+    struct contestant soft = {0};
+    struct contestant other = {executor, pt};
+    *agreement = (struct agreement){0};
     int status = 0;
     bool agrees = false;
     for (unsigned start = 0; status == 0 && !agrees && start < STARTS; start++) {
-        other.spans.count = other.runs = 0;
-        status = survey_both(&soft, &other, executor, *options, error);
-        agrees = compare(&soft, &other, agreement);
+        other.survey.spans.count = other.survey.runs = 0;
+        status = survey_both(&soft, &other, *options, &agreement->wrapped, error);
+        agrees = compare(&soft.survey, &other.survey, agreement);
     }
-    array_free(&soft.spans);
-    array_free(&other.spans);
+    array_free(&soft.survey.spans);
+    array_free(&other.survey.spans);
     if (status < 0 || agrees)
         return status;
     if (!agreement->found)

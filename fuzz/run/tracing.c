@@ -5,8 +5,8 @@
 #include "fuzz/run/emulated.h"
 #include "fuzz/run/tracer_check.h"
 #include "pt/capture.h"
-#include "pt/pt.h"
 #include "soft/soft.h"
+#include "util/clock.h"
 
 int tracing_open_unchecked(struct tracing *tracing, enum tracer_choice choice,
                            const struct executor_options *options, struct error *error)
@@ -25,7 +25,9 @@ int tracing_open_unchecked(struct tracing *tracing, enum tracer_choice choice,
     }
     struct executor_options traced = *options;
     traced.tracer = tracing->tracer;
+    uint64_t started = clock_ns();
     int status = executor_open(&tracing->executor, &traced, error);
+    tracing->open_ns = clock_ns() - started;
     if (status < 0) {
         tracing->executor = NULL;
         tracing_close(tracing);
@@ -39,37 +41,70 @@ static int open_checked_pt(struct tracing *tracing, const struct executor_option
     struct agreement agreement;
     int status = tracing_open_unchecked(tracing, TRACER_PT, options, error);
     if (status == 0)
-        status = tracer_check(tracing->executor, options, &agreement, error);
+        status = tracer_check(tracing->executor, tracing->pt, options, &agreement, error);
     if (status < 0)
         tracing_close(tracing);
     return status;
 }
 
-int tracing_open(struct tracing *tracing, enum tracer_choice choice,
-                 const struct executor_options *options, const struct notes *notes,
+int tracing_race(struct race *race, const struct executor_options *options, const input_list *files,
                  struct error *error)
 {
-    if (choice == TRACER_SOFT || choice == TRACER_PT_EMULATED)
-        return tracing_open_unchecked(tracing, choice, options, error);
-    int status = open_checked_pt(tracing, options, error);
-    if (status == 0 || status == -EINTR)
-        return status;
-
-    struct error reason = *error;
-    if (choice == TRACER_PT && (status == -ENODEV || status == -EPROTO))
-        return error_set(error, status, "%s; --tracer soft works without it", reason.message);
-    if (choice == TRACER_PT)
-        return status;
-    /* If this fails too, the fault was the target's, and its error says so. */
-    status = tracing_open_unchecked(tracing, TRACER_SOFT, options, error);
+    struct tracing pt;
+    struct tracing soft = {0};
+    int status = open_checked_pt(&pt, options, error);
     if (status == 0)
-        notes_say(notes, "using the software tracer (%s)", reason.message);
+        status = tracing_open_unchecked(&soft, TRACER_SOFT, options, error);
+    if (status == 0)
+        status = race_run(race, pt.executor, soft.executor, files, options->sample, error);
+    race->pt_runs = tracing_stats(&pt).runs;
+    race->pt_lossy = tracing_stats(&pt).lossy;
+    tracing_close(&soft);
+    tracing_close(&pt);
     return status;
 }
 
-uint64_t tracing_losses(const struct tracing *tracing)
+static int open_winner(struct tracing *tracing, const struct executor_options *options,
+                       const input_list *files, const struct notes *notes, struct error *error)
 {
-    return tracing->pt ? pt_stats(tracing->pt).lossy : 0;
+    *tracing = (struct tracing){0};
+    struct race race;
+    struct error problem;
+    int raced = tracing_race(&race, options, files, &problem);
+    if (raced == -EINTR) {
+        *error = problem;
+        return raced;
+    }
+    struct race_verdict verdict = raced ? (struct race_verdict){0} : race_judge(&race, false);
+    /* If this fails too, the fault was the target's, and its error says so. */
+    int status =
+        tracing_open_unchecked(tracing, verdict.takes_pt ? TRACER_PT : TRACER_SOFT, options, error);
+    if (status < 0)
+        return status;
+    tracing->was_raced = raced == 0;
+    notes_say(notes, "using %s (%s)", verdict.takes_pt ? "Intel PT" : "the software tracer",
+              raced ? problem.message : verdict.reason);
+    return 0;
+}
+
+int tracing_open(struct tracing *tracing, enum tracer_choice choice,
+                 const struct executor_options *options, const input_list *files,
+                 const struct notes *notes, struct error *error)
+{
+    if (choice == TRACER_AUTO)
+        return open_winner(tracing, options, files, notes, error);
+    if (choice != TRACER_PT)
+        return tracing_open_unchecked(tracing, choice, options, error);
+    int status = open_checked_pt(tracing, options, error);
+    if (status != -ENODEV && status != -EPROTO)
+        return status;
+    struct error reason = *error;
+    return error_set(error, status, "%s; --tracer soft works without it", reason.message);
+}
+
+struct pt_stats tracing_stats(const struct tracing *tracing)
+{
+    return tracing->pt ? pt_stats(tracing->pt) : (struct pt_stats){0};
 }
 
 void tracing_close(struct tracing *tracing)

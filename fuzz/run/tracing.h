@@ -1,6 +1,7 @@
 /* tracing.h: chooses a tracer and opens an executor with it. */
 #pragma once
-#include "forkserver/executor.h"
+#include "fuzz/run/race.h"
+#include "pt/pt.h"
 
 enum tracer_choice {
     TRACER_AUTO,
@@ -14,20 +15,27 @@ struct tracing {
     struct tracer *tracer;
     struct executor *executor;
     struct tracer *pt; /* for pt_stats(), or NULL */
+    uint64_t open_ns;  /* that the executor took to open */
+    bool was_raced;    /* both tracers work, and the choice was left to us */
 };
 
-/* Open an executor as `options` say, whatever their `tracer`. TRACER_AUTO tells `notes` in one
- * line why it passed over PT; any other choice that cannot work is an error. */
+/* Open an executor as `options` say, whatever their `tracer`. TRACER_AUTO races the tracers on
+ * `files`, or on the sample if there are none, and tells `notes` in one line which it takes and
+ * why. Any other choice that cannot work is an error. */
 int tracing_open(struct tracing *tracing, enum tracer_choice choice,
-                 const struct executor_options *options, const struct notes *notes,
+                 const struct executor_options *options, const input_list *files,
+                 const struct notes *notes, struct error *error);
+
+/* That race, in executors of its own. It fails if PT does not pass its check. */
+int tracing_race(struct race *race, const struct executor_options *options, const input_list *files,
                  struct error *error);
 
 /* The same for any choice but TRACER_AUTO, without the trial run that PT must otherwise pass. */
 int tracing_open_unchecked(struct tracing *tracing, enum tracer_choice choice,
                            const struct executor_options *options, struct error *error);
 
-/* How many runs so far lost some of their PT trace, to an overflow or a full buffer. */
-uint64_t tracing_losses(const struct tracing *tracing);
+/* All zero under the software tracer. */
+struct pt_stats tracing_stats(const struct tracing *tracing);
 
 /* Does nothing to a zeroed struct. */
 void tracing_close(struct tracing *tracing);

@@ -58,7 +58,8 @@ struct stats {
     char fork_reason[160]; /* in words, or "" */
     char mode[32];         /* that the referee has chosen */
     char last_words[160];  /* what the target printed last on the first seed */
-    uint64_t pt_losses;    /* runs whose trace overflowed or was cut short */
+    uint64_t pt_losses;    /* runs whose trace overflowed, was cut short, or did not fit the code */
+    uint64_t pt_empty, pt_unreadable, pt_by_libipt; /* as in struct pt_stats */
 
     char slime_stage[16]; /* "warm-up", "exploitation" or "exploration" */
     uint64_t slime_iterations, slime_pulls, slime_replacements;

@@ -14,8 +14,7 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#define TIMING_NS   (300 * NS_PER_MS)
-#define TIMING_RUNS 32 /* in one batch */
+#define TIMING_NS (200 * NS_PER_MS)
 
 /* Every system has a shell, and with -n it only parses. */
 static const char *const default_target[] = {"/bin/sh", "-n", "@@", NULL};
@@ -46,27 +45,14 @@ static json_t *confinement(void)
 static int time_runs(struct executor *executor, struct bytes sample, json_t *section,
                      struct error *error)
 {
-    struct run_result results[TIMING_RUNS];
-    uint64_t start = clock_ns();
-    uint64_t runs = 0;
-    while (clock_ns() - start < TIMING_NS) {
-        executor_batch_clear(executor);
-        uint8_t *buffer;
-        for (int i = 0; i < TIMING_RUNS && (buffer = executor_batch_buffer(executor, sample.size));
-             i++) {
-            memcpy(buffer, sample.data, sample.size);
-            executor_batch_add(executor, sample.size);
-        }
-        int done = executor_batch_run(executor, results, error);
-        if (done < 0)
-            return done;
-        runs += (uint64_t)done;
-    }
+    uint64_t run_ns;
+    int status = race_pace(executor, &sample, 1, TIMING_NS, &run_ns, error);
+    if (status < 0)
+        return status;
     const char *fork_reason = executor_status(executor).fork_reason;
-    json_object_update_new(section,
-                           json_pack("{sI so}", "runs_per_second",
-                                     (json_int_t)(runs * NS_PER_SECOND / (clock_ns() - start)),
-                                     "reset", json_printable(fork_reason ?: "in place")));
+    json_object_update_new(section, json_pack("{sI so}", "runs_per_second",
+                                              (json_int_t)(NS_PER_SECOND / run_ns), "reset",
+                                              json_printable(fork_reason ?: "in place")));
     return 0;
 }
 
@@ -74,7 +60,7 @@ static int compare_with_soft(const struct tracing *tracing, const struct executo
                              json_t *section, struct error *error)
 {
     struct agreement agreement = {0};
-    int status = tracer_check(tracing->executor, options, &agreement, error);
+    int status = tracer_check(tracing->executor, tracing->pt, options, &agreement, error);
     struct pt_stats stats = pt_stats(tracing->pt);
     const struct {
         const char *key;
@@ -85,9 +71,12 @@ static int compare_with_soft(const struct tracing *tracing, const struct executo
         {"trace_bytes", stats.bytes},          {"buffer_kb", stats.buffer_size / KIB},
         {"filters_in_force", stats.filters},   {"runs_overflowed", stats.overflowed},
         {"runs_truncated", stats.truncated},   {"runs_undecodable", stats.undecodable},
+        {"runs_empty", stats.empty},           {"runs_unreadable", stats.unreadable},
+        {"runs_by_libipt", stats.by_libipt},   {"runs", stats.runs},
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         json_object_set_new(section, figures[i].key, json_integer((json_int_t)figures[i].value));
+    json_object_set_new(section, "ring_wrapped", json_boolean(agreement.wrapped));
     return status;
 }
 
@@ -110,6 +99,18 @@ static bool try_tracer(json_t *report, const char *key, enum tracer_choice choic
                                                   json_printable(error.message)));
     json_object_set_new(report, key, section);
     return status == 0;
+}
+
+/* What `--tracer auto` would take where both tracers work. */
+static void add_verdict(json_t *result, const struct executor_options *options)
+{
+    struct race race;
+    struct error error;
+    int status = tracing_race(&race, options, &(input_list){0}, &error);
+    struct race_verdict verdict = status ? (struct race_verdict){0} : race_judge(&race, false);
+    json_object_update_new(result,
+                           json_pack("{ss so}", "tracer", verdict.takes_pt ? "pt" : "soft", "why",
+                                     json_printable(status ? error.message : verdict.reason)));
 }
 
 static void print_value(const char *key, const json_t *value)
@@ -150,12 +151,14 @@ static int examine(const struct target_options *target, struct bytes sample, boo
     bool soft = try_tracer(report, "tracer_soft", TRACER_SOFT, &options);
     bool pt = try_tracer(report, "tracer_pt", TRACER_PT, &options);
     try_tracer(report, "tracer_pt_emulated", TRACER_PT_EMULATED, &options);
-    program_destroy(options.program);
 
     AUTO_FREE char *command = text_shell_command(target->target.argv);
     const char *chosen = pt ? "pt" : soft ? "soft" : "none";
-    json_object_set_new(report, "result",
-                        json_pack("{ss ss}", "target", command, "tracer", chosen));
+    json_t *result = json_pack("{ss ss}", "target", command, "tracer", chosen);
+    if (pt && soft)
+        add_verdict(result, &options);
+    json_object_set_new(report, "result", result);
+    program_destroy(options.program);
     if (json && !*options.stop) {
         json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
         putchar('\n');

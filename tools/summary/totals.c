@@ -18,6 +18,9 @@ static void add_work(struct stats *total, const struct stats *one)
     total->saved_limits += one->saved_limits;
     total->total_limits += one->total_limits;
     total->pt_losses += one->pt_losses;
+    total->pt_empty += one->pt_empty;
+    total->pt_unreadable += one->pt_unreadable;
+    total->pt_by_libipt += one->pt_by_libipt;
     total->slime_pulls += one->slime_pulls;
     total->slime_replacements += one->slime_replacements;
     total->solver_execs += one->solver_execs;
