@@ -300,19 +300,6 @@ static void find_mark(struct pass *pass, struct bytes trace)
     pass->result.size = cursor->offset;
 }
 
-/* The packets from a mark on, in a form that libipt can start on. The caller frees them. */
-static struct bytes copy_for_libipt(struct pass *pass, struct bytes trace)
-{
-    pass->cursor.last_ip = TOKEN_HAS_IP;
-    const struct pt_packet *first = parse_at(pass->decoder, trace, 0);
-    bool is_mark = first->size && first->size <= trace.size && mark_of(pass, first);
-    size_t skipped = is_mark && first->type == ppt_tip_pgd ? first->size : 0;
-    uint8_t *copy = alloc_copy(trace.data + skipped, trace.size - skipped);
-    if (is_mark && first->type == ppt_tip)
-        copy[0] ^= TOKEN_TIP ^ TOKEN_ENABLE;
-    return (struct bytes){copy, trace.size - skipped};
-}
-
 static void run_libipt(struct pass *pass, struct bytes trace, struct counts *counts)
 {
     const struct recording *recording = pass->decoder->recording;
@@ -322,10 +309,9 @@ static void run_libipt(struct pass *pass, struct bytes trace, struct counts *cou
         pass->result.errors = 1;
         return;
     }
-    struct bytes part = copy_for_libipt(pass, (struct bytes){trace.data, pass->result.size});
+    struct bytes part = {trace.data, pass->result.size};
     struct reference_totals totals =
         reference_decode(pass->decoder->memo.walk.image, recording, part, counts);
-    free((void *)part.data);
     pass->result.overflows = totals.overflows;
     pass->result.errors = totals.errors;
     pass->result.by_libipt = true;

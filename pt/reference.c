@@ -2,7 +2,9 @@
 
 #include "util/alloc.h"
 
-#define PSB_SIZE 16
+#define PSB_SIZE       16
+#define IP_FORM_BITS   0xe0
+#define OPCODE_TIP_PGE 0x11
 /* PSB, MODE.Exec for 64 bits, PSBEND. */
 static const uint8_t prefix[] = {0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
                                  0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x99, 0x01, 0x02, 0x23};
@@ -19,6 +21,24 @@ struct run {
     uint64_t mark, steps;
 };
 
+/* Turn a mark at the start into what it means there: that tracing comes on, or nothing. */
+static void open_at_mark(const struct recording *recording, uint8_t *trace, size_t size)
+{
+    struct pt_config config = recording_config(recording, trace, size);
+    struct pt_packet_decoder *parser = pt_pkt_alloc_decoder(&config);
+    struct pt_packet first;
+    bool is_mark = parser && pt_pkt_sync_set(parser, 0) >= 0 &&
+                   pt_pkt_next(parser, &first, sizeof first) > 0 &&
+                   (first.type == ppt_tip || first.type == ppt_tip_pgd) &&
+                   first.payload.ip.ipc != pt_ipc_suppressed &&
+                   address_range_holds(recording->marks, first.payload.ip.ip);
+    pt_pkt_free_decoder(parser);
+    if (is_mark && first.type == ppt_tip)
+        *trace = (*trace & IP_FORM_BITS) | OPCODE_TIP_PGE;
+    else if (is_mark)
+        memset(trace, 0, first.size);
+}
+
 struct pt_config reference_config(const struct recording *recording, struct bytes trace)
 {
     /* The prefix says that tracing is off, which a trace's own first PSB may contradict. */
@@ -32,6 +52,7 @@ struct pt_config reference_config(const struct recording *recording, struct byte
     memcpy(copy, prefix, added);
     if (trace.size)
         memcpy(copy + added, trace.data, trace.size);
+    open_at_mark(recording, copy + added, trace.size);
     return recording_config(recording, copy, added + trace.size);
 }
 

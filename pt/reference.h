@@ -11,7 +11,7 @@ struct reference_totals {
     uint64_t errors; /* each skips to the next PSB */
 };
 
-/* As decoder_run() (pt/decoder.h). */
+/* As decoder_run() (pt/decoder.h), on a trace with no mark but at its start. */
 struct reference_totals reference_decode(struct image *image, const struct recording *recording,
                                          struct bytes trace, struct counts *counts);
 

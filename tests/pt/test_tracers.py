@@ -8,6 +8,7 @@ from bench import samples
 from tests.support.commands import read_stats
 from tests.support.scenarios import PROGRAMS, showmap, showmaps, write_inputs
 
+CHANGING = Path(__file__).parent / "programs/changing.c"
 HAS_PT = Path("/sys/bus/event_source/devices/intel_pt").exists()
 FLOWS = ["switches", "calls", "assembly", "long_jumps", "signals", "handled_sigill", "threads",
          "children", "crash_at_destination", "crash_at_nowhere", "crash_by_breakpoint", "calls"]
@@ -40,14 +41,24 @@ def test_control_flow(slime, tracer, flow, tmp_path):
             == showmaps(slime, paths, "--tracer", "soft", "--", flow, "@@"))
 
 
-def test_a_trace_that_outgrows_the_first_buffer(slime, tracer, stock, tmp_path):
+def test_a_trace_that_is_longer_than_the_buffer(slime, tracer, stock, tmp_path):
     path = tmp_path / "large.txt"
     path.write_text("<a>" + "<b c='d'>e</b>" * 4000 + "</a>")
     target = ["-i", path, "--", stock("bzip2"), "-c", "@@"]
     report = json.loads(slime("doctor", "--json", "-t", 60000, *target).stdout)
     section = report["tracer_" + tracer.replace("-", "_")]
     assert section["works"], section
-    assert section["runs_truncated"] > 0 and section["buffer_kb"] > 1024
+    assert section["trace_bytes"] > section["runs"] << 20 and section["ring_wrapped"]
+    if tracer == "pt-emulated":  # hardware may outrun the reader
+        assert (section["runs_truncated"], section["buffer_kb"]) == (0, 1024)
+
+
+@pytest.mark.parametrize("flags", [[], ["-no-pie"]])
+def test_other_code_at_the_targets_addresses(slime, tracer, build, tmp_path, flags):
+    paths = write_inputs(tmp_path / "inputs", ["adds_a_branch", "as_built", "calls_system"] * 2)
+    target = ["--", build(CHANGING, "-O2", *flags), "@@"]
+    expected = showmaps(slime, paths, "--tracer", "soft", *target)
+    assert showmaps(slime, paths, "--tracer", tracer, *target) == expected
 
 
 def test_an_endless_loop_costs_one_run(slime, tracer, build, tmp_path):
@@ -92,7 +103,7 @@ def test_a_campaign_counts_its_losses(slime, stock, sample):
 def test_hardware_passes_its_own_check(slime):
     report = require_hardware(slime)
     assert report["tracer_pt"]["works"], report
-    assert report["result"]["tracer"] == "pt"
+    assert "Intel PT" in report["result"]["why"]
 
 
 @pytest.mark.skipif(HAS_PT, reason="this machine has Intel PT")

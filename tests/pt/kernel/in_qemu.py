@@ -5,16 +5,24 @@ import json
 import pytest
 
 from tests.pt.kernel.guest import Guest
+from tests.pt.test_tracers import CHANGING
+from tests.support.commands import ROOT
 from tests.support.scenarios import PROGRAMS
 
 FLOW = "flow @@"
 LOADER = "loader /files/plugin1.so /files/plugin2.so @@"
 LIMITS = "-t 60000"
+EVENTS = 3  # the self-check opens two of them
+WIDE = pytest.mark.wide
 
 
 @pytest.fixture(scope="module")
 def machine(build, tmp_path_factory):
     files = [build(PROGRAMS / "flow.c", "-O2"), build(PROGRAMS / "loader.c", "-O2"),
+             build(CHANGING, "-O2"), build(CHANGING, "-O2", "-no-pie", name="changing-fixed"),
+             build(ROOT / "examples/notes.c", "-O1"),
+             build(ROOT / "tests/harness/programs/record.c", "-O1", "-shared", "-fPIC",
+                   name="record.so"),
              *(build(PROGRAMS / "plugin.c", "-O2", "-shared", "-fPIC", f"-DSTEP={step}",
                      name=f"plugin{step}.so") for step in (1, 2))]
     guest = Guest(tmp_path_factory.mktemp("guest"), files)
@@ -62,18 +70,35 @@ def one_run(guest, tracer, check=0, before=":"):
 
 def test_doctor(guest):
     report = json.loads(guest.user(f"slime-pt doctor --json {LIMITS}").stdout)
-    assert report["result"]["tracer"] == "pt", report
+    assert report["tracer_pt"]["works"], report
+    # The stand-in takes a trap for each instruction.
+    assert report["result"]["tracer"] == "soft" and "us under Intel PT" in report["result"]["why"]
     assert report["intel_pt"]["address_filters"] == 2
     assert report["intel_pt"]["psb_periods"] == "3f"
     assert report["tracer_pt"]["edges_found"] == report["tracer_pt"]["edges_under_soft"] > 100
-    assert report["tracer_pt"]["edges_differing"] == 0
+    assert report["tracer_pt"]["edges_differing"] == report["tracer_pt"]["runs_empty"] == 0
 
 
 def test_one_event_serves_reset_and_replaced_workers(guest):
     assert_exact(guest, ["calls", "switches", "assembly", "long_jumps", "signals", "signal_stack",
                          "crash_at_destination", "crash_at_nowhere", "crash_by_abort", "threads",
                          "children", "generated_code", "calls"])
-    assert (guest.get("opened"), guest.get("ranges_set")) == (1, 1)
+    assert (guest.get("opened"), guest.get("ranges_set")) == (EVENTS, 1)
+
+
+@pytest.mark.parametrize("program", ["changing-fixed", pytest.param("changing", marks=WIDE)])
+def test_other_code_at_the_targets_addresses(guest, program):
+    """The guest's shell lies where a program that is not position-independent does."""
+    assert_exact(guest, ["as_built", "calls_system", "adds_a_branch", "as_built"], f"{program} @@")
+
+
+def test_a_harness(guest):
+    assert_exact(guest, ["Kabcd", "RRxR", "Pq", "Kabcd"], "/files/record.so")
+
+
+def test_a_server(guest):
+    login = "USER guest\\nPASS secret\\n"
+    assert_exact(guest, [f"{login}NEW milk\\nSHOW\\n", "USER other\\n", login], "notes 2121")
 
 
 @pytest.mark.parametrize("filters", [0, 1, 2])
@@ -110,7 +135,7 @@ def test_a_small_buffer_wraps(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
     guest.set(padding=120)
     assert_exact(guest, ["calls", "assembly"] * 4, before="ulimit -l 100")
-    assert guest.get("wraps") > 0
+    assert guest.get("wraps") > 0 and guest.get("interrupts") > 0
     assert guest.get("truncations") == 0
 
 
@@ -137,19 +162,44 @@ def test_auto_passes_over_faulty_hardware(guest, fault, words):
     assert "using the software tracer" in notes and words in notes
 
 
-def test_a_campaign_counts_its_losses(guest):
-    guest.set(overflow=700)
-    guest.user(f"mkdir in; printf calls > in/seed; slime-pt {LIMITS} -E 40 -i in -o out -- {FLOW}")
+def test_the_check_looks_past_a_workers_first_run(guest):
+    [first] = expected(guest, ("calls",), FLOW)
+    guest.set(lying=1, spell=sum(first.values()))
+    assert "edges wrong" in one_run(guest, "pt", check=1).stderr
+
+
+def campaign(guest, options, target=FLOW):
+    guest.user(f"mkdir in; printf calls > in/seed; slime-pt {LIMITS} {options} -i in -o out "
+               f"-- {target}")
     lines = guest.user("cat out/default/fuzzer_stats").stdout.splitlines()
-    stats = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
+    return {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
+
+
+def test_broadwell(guest):
+    guest.root("rmmod stand_in; insmod /files/stand_in.ko broadwell=1 padding=8")
+    assert_exact(guest, ["calls", "threads", "calls"])
+    assert guest.get("interrupts") > 0 and guest.get("truncations") == 0
+
+
+@pytest.mark.parametrize("broadwell", [0, pytest.param(1, marks=WIDE)])
+def test_batches_lose_nothing(guest, broadwell):
+    guest.root(f"rmmod stand_in; insmod /files/stand_in.ko broadwell={broadwell}")
+    stats = campaign(guest, "--tracer pt --no-heap-check -E 100", "/files/record.so")
+    assert [stats[key] for key in ("tracer", "pt_losses", "pt_by_libipt")] == ["pt", "0", "0"]
+    assert int(stats["corpus_count"]) > 1
+
+
+def test_a_campaign_counts_its_losses(guest):
+    guest.set(overflow=700, gap=200)
+    stats = campaign(guest, "--tracer pt -E 40")
     assert stats["tracer"] == "pt"
     assert int(stats["pt_losses"]) > 0
-    assert guest.get("opened") == 1
+    assert guest.get("opened") == EVENTS
 
 
 def test_a_worker_for_each_input_with_a_choice_of_cpus(guest):
     online = "/sys/devices/system/cpu/cpu1/online"
     guest.root(f"rmmod stand_in; echo 1 > {online} && insmod /files/stand_in.ko")
     assert_exact(guest, ["calls", "threads", "crash_by_division"], options="--reset fork")
-    assert guest.get("opened") == 1
+    assert guest.get("opened") == EVENTS
     guest.root(f"rmmod stand_in; echo 0 > {online}")

@@ -2,7 +2,8 @@
  *
  * It traces by single-stepping whatever user code runs while one of its events is scheduled in, and
  * delivers the packets through the kernel's own AUX code. Page faults, interrupts, signals and task
- * switches are therefore the real ones. It is only fit for a throwaway virtual machine. */
+ * switches are therefore the real ones. It fills the ring by regions, and interrupts and stops
+ * where the real driver would. It is only fit for a throwaway virtual machine. */
 #include <linux/kdebug.h>
 #include <linux/kprobes.h>
 #include <linux/module.h>
@@ -21,18 +22,25 @@ MODULE_LICENSE("GPL"); /* the perf symbols are for no other modules */
     module_param(name, uint, 0644)
 
 PARAMETER(filters, 2);     /* address ranges; only while loading */
+PARAMETER(broadwell, 0);   /* one region at a time, and a PSB at each start; likewise */
 PARAMETER(padding, 0);     /* PADs after each packet, to fill buffers quickly */
+PARAMETER(psb_bytes, 999); /* between two PSBs, padding aside */
 PARAMETER(overflow, 0);    /* one conditional branch in this many brings an overflow */
+PARAMETER(gap, 1);         /* instructions that each overflow lasts */
 PARAMETER(mute, 0);        /* send nothing, as under a hypervisor */
 PARAMETER(lying, 0);       /* swap taken and not taken */
+PARAMETER(spell, 0);       /* the last two spare each worker's first so many conditional branches */
 PARAMETER(old_filters, 0); /* refuse plain addresses, as older kernels do */
 /* What it has seen, for the tests to read. */
 PARAMETER(opened, 0);
 PARAMETER(truncations, 0);
 PARAMETER(wraps, 0);
+PARAMETER(interrupts, 0);
 PARAMETER(ranges_set, 0);
 
-#define WANTED_CONFIG 0x5002801 /* pt, branch, noretcomp and the longest PSB period */
+#define WANTED_CONFIG      0x2801 /* pt, branch and noretcomp */
+#define LONGEST_PSB_PERIOD 0x5000000
+#define INTERRUPT_MARGIN   512 /* before the end of a single region */
 
 enum header {
     TIP = 0x0d,
@@ -58,13 +66,22 @@ struct instruction {
     uint width; /* of a string instruction's elements */
 };
 
+/* It lies in a page before the ring. */
+struct geometry {
+    ulong size, region;
+};
+
 /* One CPU's trace hardware. */
 struct unit {
     struct user_return_notifier notifier;
     struct perf_output_handle handle;
     struct perf_event *event; /* NULL while stopped */
     u8 *buffer;
-    ulong size, written, last_ip;
+    struct geometry ring;
+    ulong written, interrupt_at, stop_at; /* from the handle's head */
+    bool full;
+    ulong last_ip;
+    uint since_psb, gap_left;
     /* Of the task that last ran. Perf switches between threads without telling the PMU. */
     struct pt_regs *regs;
     bool on, restarted, stepped;
@@ -75,28 +92,79 @@ struct unit {
 };
 static struct unit __percpu *units;
 
+/* An event's own state. It is new in each worker. */
+#define HAS_STARTED(event) ((event)->hw.config)
+#define BRANCHES(event)    ((event)->hw.last_tag)
+
+static bool is_faulty(const struct unit *unit, uint fault)
+{
+    return fault && unit->event && BRANCHES(unit->event) >= spell;
+}
+
+/* A full buffer cuts a packet short. */
+static void put_byte(struct unit *unit, u8 byte)
+{
+    unit->full |= unit->written == unit->stop_at;
+    if (unit->full)
+        return;
+    ulong place = (unit->handle.head + unit->written++) & (unit->ring.size - 1);
+    wraps += place == unit->ring.size - 1;
+    unit->buffer[place] = byte;
+}
+
+static void put(struct unit *unit, const void *packet, size_t size)
+{
+    if (!unit->event || unit->gap_left || is_faulty(unit, mute))
+        return;
+    unit->since_psb += size;
+    for (size_t i = 0; i < size + padding; i++)
+        put_byte(unit, i < size ? ((const u8 *)packet)[i] : 0);
+}
+
 static void end_output(struct unit *unit)
 {
-    if (unit->event)
-        perf_aux_output_end(&unit->handle, unit->written);
+    if (!unit->event)
+        return;
+    if (unit->full) {
+        truncations++;
+        perf_aux_output_flag(&unit->handle, PERF_AUX_FLAG_TRUNCATED);
+    }
+    while (broadwell && unit->written >= unit->interrupt_at && unit->written < unit->stop_at)
+        put_byte(unit, 0);
+    perf_aux_output_end(&unit->handle, unit->written);
     unit->event = NULL;
     unit->on = false;
 }
 
-/* A full buffer cuts a packet short. */
-static void put(struct unit *unit, const void *packet, size_t size)
+/* The hardware interrupts and stops only at the ends of regions. Returns whether there is room. */
+static bool place_markers(struct unit *unit)
 {
-    for (size_t i = 0; unit->event && !mute && i < size + padding; i++) {
-        if (unit->written == unit->handle.size) {
-            truncations++;
-            perf_aux_output_flag(&unit->handle, PERF_AUX_FLAG_TRUNCATED);
-            end_output(unit);
-            return;
-        }
-        ulong place = (unit->handle.head + unit->written++) & (unit->size - 1);
-        wraps += place == unit->size - 1;
-        unit->buffer[place] = i < size ? ((const u8 *)packet)[i] : 0;
-    }
+    ulong head = unit->handle.head;
+    ulong region = unit->ring.region;
+    ulong region_end = round_down(head, region) + region;
+    ulong free_end = round_down(head + unit->handle.size + 1, region);
+    if (free_end < region_end)
+        return false;
+    ulong stop = broadwell ? region_end : max(region_end, free_end - region);
+    ulong wakeup = clamp(round_down(unit->handle.wakeup, region), region_end, stop);
+    unit->stop_at = stop - head;
+    unit->interrupt_at = broadwell ? max(stop - INTERRUPT_MARGIN, head) - head : wakeup - head;
+    return true;
+}
+
+static void begin_output(struct unit *unit, struct perf_event *event)
+{
+    unit->buffer = perf_aux_output_begin(&unit->handle, event);
+    if (!unit->buffer)
+        return;
+    unit->event = event;
+    unit->ring = *(struct geometry *)(unit->buffer - PAGE_SIZE);
+    unit->written = unit->interrupt_at = unit->stop_at = 0;
+    unit->results = 1;
+    unit->restarted = true;
+    unit->full = !place_markers(unit);
+    if (unit->full)
+        end_output(unit);
 }
 
 static void put_results(struct unit *unit)
@@ -117,17 +185,38 @@ static void put_ip(struct unit *unit, enum header header, ulong ip)
     unit->last_ip = ip ?: unit->last_ip;
 }
 
-static void put_result(struct unit *unit, bool taken, ulong ip)
+static void put_result(struct unit *unit, bool taken)
 {
-    unit->results = unit->results << 1 | (taken != lying);
-    if (overflow && ++unit->branches % overflow == 0) {
-        unit->results = 1;
-        unit->last_ip = 0;
-        put(unit, "\x02\xf3", 2);
-        put_ip(unit, FUP, ip);
-    }
+    unit->results = unit->results << 1 | (taken != is_faulty(unit, lying));
+    BRANCHES(unit->event)++;
+    if (overflow && ++unit->branches % overflow == 0)
+        unit->gap_left = gap;
     if (unit->results >= 1 << 6)
         put_results(unit);
+}
+
+/* `ip` is 0 if tracing is off by now. */
+static void end_gap(struct unit *unit, ulong ip)
+{
+    unit->gap_left = 0;
+    unit->results = 1;
+    unit->last_ip = 0;
+    put(unit, "\x02\xf3", 2);
+    if (ip)
+        put_ip(unit, FUP, ip);
+}
+
+/* `ip` is 0 while tracing is off. */
+static void put_psb(struct unit *unit, ulong ip)
+{
+    put_results(unit);
+    put(unit, "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82", 16);
+    unit->last_ip = unit->since_psb = 0;
+    if (ip) {
+        put(unit, "\x99\x20\x99\x01", 4); /* MODE.TSX, MODE.Exec */
+        put_ip(unit, FUP, ip);
+    }
+    put(unit, "\x02\x03\x1c\x00\x02\x23", 6); /* CBR, PSBEND */
 }
 
 static bool passes(struct perf_event *event, ulong ip)
@@ -147,11 +236,9 @@ static void enable(struct unit *unit, ulong ip)
 {
     if (!unit->event || !passes(unit->event, ip))
         return;
-    /* Only an event's first start brings a PSB. */
-    if (!unit->event->hw.config++) {
-        put(unit, "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x23", 18);
-        unit->restarted = true;
-    }
+    if (unit->restarted && (broadwell || !HAS_STARTED(unit->event)))
+        put_psb(unit, 0);
+    HAS_STARTED(unit->event) = true;
     if (unit->restarted) {
         put(unit, "\x02\x03\x1c\x00\x99\x01", 6); /* CBR, MODE.Exec */
         unit->last_ip = ULONG_MAX;
@@ -230,9 +317,14 @@ static void retire(struct unit *unit, ulong ip)
     else if (unit->on && taken && !passes(unit->event, ip))
         disable(unit, kind == CONDITIONAL ? 0 : ip);
     else if (unit->on && kind == CONDITIONAL)
-        put_result(unit, taken, ip);
+        put_result(unit, taken);
     else if (unit->on && kind == INDIRECT)
         put_ip(unit, TIP, ip);
+
+    if (unit->gap_left && !--unit->gap_left)
+        end_gap(unit, unit->on ? ip : 0);
+    else if (unit->on && !unit->gap_left && unit->since_psb > psb_bytes)
+        put_psb(unit, ip);
 }
 
 /* The task has entered the kernel for some other reason than our step. */
@@ -243,6 +335,24 @@ static void interrupt(struct unit *unit)
     if (unit->pending.kind != SYSTEM_CALL || unit->regs->ip == unit->pending.ip)
         put_ip(unit, FUP, unit->pending.ip);
     disable(unit, 0);
+}
+
+static void stop_output(struct unit *unit)
+{
+    interrupt(unit);
+    if (unit->gap_left)
+        end_gap(unit, 0);
+    end_output(unit);
+}
+
+/* As the driver's handler does: publish the packets, and go on if there is room. */
+static void take_interrupt(struct unit *unit)
+{
+    struct perf_event *event = unit->event;
+    interrupts++;
+    stop_output(unit);
+    begin_output(unit, event);
+    unit->stepped = false;
 }
 
 static void take_back_flag(struct unit *unit)
@@ -284,6 +394,8 @@ static void on_return_to_user(struct user_return_notifier *notifier)
     struct unit *unit = container_of(notifier, struct unit, notifier);
     struct pt_regs *regs = task_pt_regs(current);
     take_back_flag(unit);
+    if (unit->event && unit->written >= unit->interrupt_at)
+        take_interrupt(unit);
     if (!unit->stepped || regs != unit->regs || regs->ip != unit->pending.ip) {
         interrupt(unit);
         enable(unit, regs->ip);
@@ -300,15 +412,8 @@ static void on_return_to_user(struct user_return_notifier *notifier)
 static void start(struct perf_event *event, int flags)
 {
     struct unit *unit = this_cpu_ptr(units);
-    unit->buffer = perf_aux_output_begin(&unit->handle, event);
-    if (!unit->buffer)
-        return;
     perf_event_addr_filters_sync(event);
-    unit->event = event;
-    unit->size = *(ulong *)(unit->buffer - PAGE_SIZE);
-    unit->written = 0;
-    unit->results = 1;
-    unit->restarted = true;
+    begin_output(unit, event);
     unit->stepped = false;
 }
 
@@ -316,8 +421,7 @@ static void stop(struct perf_event *event, int flags)
 {
     struct unit *unit = this_cpu_ptr(units);
     take_back_flag(unit);
-    interrupt(unit);
-    end_output(unit);
+    stop_output(unit);
 }
 
 static int add(struct perf_event *event, int flags)
@@ -337,13 +441,14 @@ static int init_event(struct perf_event *event)
 {
     if (event->attr.type != event->pmu->type)
         return -ENOENT;
-    if (event->attr.config != WANTED_CONFIG || !event->attr.exclude_kernel)
+    if (event->attr.config != (WANTED_CONFIG | (broadwell ? 0 : LONGEST_PSB_PERIOD)) ||
+        !event->attr.exclude_kernel)
         return -EINVAL;
     opened += !event->parent;
     return 0;
 }
 
-/* The pages as one range, after one that holds their size. */
+/* The pages as one range, after one that holds their geometry. */
 static void *set_up_aux(struct perf_event *event, void **addresses, int count, bool overwrite)
 {
     struct page **pages = overwrite ? NULL : kcalloc(count + 1, sizeof *pages, GFP_KERNEL);
@@ -352,11 +457,13 @@ static void *set_up_aux(struct perf_event *event, void **addresses, int count, b
     pages[0] = alloc_page(GFP_KERNEL | __GFP_NOFAIL);
     for (int i = 0; i < count; i++)
         pages[i + 1] = virt_to_page(addresses[i]);
-    ulong *range = vmap(pages, count + 1, VM_MAP, PAGE_KERNEL);
+    struct geometry *range = vmap(pages, count + 1, VM_MAP, PAGE_KERNEL);
     kfree(pages);
     if (!range)
         return NULL;
-    *range = count * PAGE_SIZE;
+    struct page *first = virt_to_page(addresses[0]);
+    *range = (struct geometry){count * PAGE_SIZE,
+                               PAGE_SIZE << (PagePrivate(first) ? page_private(first) : 0)};
     return (u8 *)range + PAGE_SIZE;
 }
 
@@ -433,6 +540,11 @@ static int __init load(void)
         return status;
     register_die_notifier(&trap_notifier);
     on_each_cpu(hook_cpu, NULL, true);
+    if (broadwell) {
+        filters = 0;
+        psb_cyc.event_str = "0";
+        pmu.capabilities |= PERF_PMU_CAP_AUX_NO_SG;
+    }
     pmu.nr_addr_filters = filters;
     return perf_pmu_register(&pmu, "intel_pt", -1);
 }
