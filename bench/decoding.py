@@ -1,6 +1,7 @@
 """Times the Intel PT decoder against libipt's block decoder, by CPU time in one process."""
 import argparse
 import json
+import resource
 import tempfile
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -12,6 +13,7 @@ from bench.programs import Cache
 from bench.tables import medians, show, spread
 
 RECORDED = ["mruby", "Unzip", "foo", "qemu"]
+COMMAND_BYTES = 100_000_000
 CAMPAIGNS = [("jpg", "jhead @@"), ("c", "cflow @@"), ("elf", "readelf -a @@")]
 
 
@@ -41,12 +43,40 @@ def warm(lab: Lab, root: Path) -> None:
          [*rows, ["Geometric mean", "", "", geometric_mean(gains)]])
 
 
+def cpu_seconds(lab: Lab, *words: object) -> float:
+    """Of a whole command, in the kernel too."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    lab.call(*words)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def command(lab: Lab, root: Path) -> None:
+    rows: list[list[str | float]] = []
+    gains = []
+    for name in RECORDED:
+        trace = pt_traces.libxdc_trace(root, name, lab.folder())
+        copies = -(-COMMAND_BYTES // trace.path.stat().st_size)
+        path = lab.folder() / "trace"
+        path.write_bytes(trace.path.read_bytes() * copies)
+        words = ["decode", path, *trace.options()]
+        theirs = cpu_seconds(lab, lab.build / "bench/pt_peer", *words)
+        ours = [cpu_seconds(lab, lab.slime_pt, *words) for _ in range(5)]
+        path.unlink()
+        gains.append(theirs / median(ours))
+        rows.append([name, copies, 1e3 * median(ours), 1e3 * theirs,
+                     spread(theirs / each for each in ours)])
+    show("`slime-pt decode` as a whole command, on a recorded trace repeated to 100 MB: "
+         "milliseconds of CPU time; five runs, and one with libipt.",
+         ["Trace", "Copies", "slime-pt", "libipt", "Ratio"],
+         [*rows, ["Geometric mean", "", "", "", geometric_mean(gains)]])
+
+
 def campaigns(lab: Lab, executions: int) -> None:
     rows: list[list[str | float]] = []
     gains = []
     for kind, line in CAMPAIGNS:
         timed = figures(lab.call(lab.build / "bench/pt_campaign", "--tracer", "pt-emulated",
-                                 "-E", executions, "-i", lab.cache.seeds(kind), "--",
+                                 "-t", 100, "-E", executions, "-i", lab.cache.seeds(kind), "--",
                                  *line.split()))
         assert not timed["libipt_errors"]
         each = [theirs / ours for ours, theirs in timed["rounds"]]
@@ -71,6 +101,7 @@ def main() -> None:
         lab = Lab(options.build, Cache(Path(scratch)), Path(scratch))
         if options.traces:
             warm(lab, options.traces.resolve())
+            command(lab, options.traces.resolve())
         else:
             print("The recorded traces are left out: PT_TRACES does not name their folder.\n")
         campaigns(lab, options.executions)

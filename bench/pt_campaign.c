@@ -24,7 +24,7 @@ __typeof__(tracing_close) __real_tracing_close, __wrap_tracing_close;
 /* The wrapped functions have no room for a context. */
 static struct {
     struct executor_options options;
-    struct executor *executor;
+    const struct tracing *tracing; /* the campaign's own, which is the first to be opened */
     struct image *image;
     const struct recording *recording;
     bool keeping;
@@ -42,17 +42,19 @@ int __wrap_tracing_open(struct tracing *tracing, enum tracer_choice choice,
                         const struct notes *notes, struct error *error)
 {
     int status = __real_tracing_open(tracing, choice, options, files, notes, error);
-    seen.options = *options;
-    seen.options.sample = copy(options->sample);
-    seen.executor = tracing->executor;
+    if (!seen.tracing) {
+        seen.options = *options;
+        seen.options.sample = copy(options->sample);
+        seen.tracing = tracing;
+    }
     return status;
 }
 
 struct decoder *__wrap_decoder_create(struct image *image, const struct recording *recording,
                                       size_t memo_limit)
 {
-    seen.image = image;
-    seen.recording = recording;
+    seen.image = seen.image ?: image;
+    seen.recording = seen.recording ?: recording;
     return __real_decoder_create(image, recording, memo_limit);
 }
 
@@ -67,13 +69,22 @@ struct decoded __wrap_decoder_run(struct decoder *decoder, struct bytes trace,
     return decoded;
 }
 
+/* A batch with a hang is left out: how far that gets says only how fast the emulator is. */
 int __wrap_executor_batch_run(struct executor *executor, struct run_result *results,
                               struct error *error)
 {
-    seen.keeping = executor == seen.executor && seen.size < KEPT_BYTES;
+    size_t traces_before = seen.traces.count;
+    seen.keeping = executor == seen.tracing->executor && seen.size < KEPT_BYTES;
     int ran = __real_executor_batch_run(executor, results, error);
+    for (int i = 0; i < ran; i++)
+        seen.keeping &= results[i].outcome != OUTCOME_TIMEOUT;
     for (int i = 0; seen.keeping && i < ran; i++)
         array_push(&seen.inputs, copy(executor_batch_input(executor, i)));
+    while (!seen.keeping && seen.traces.count > traces_before) {
+        struct bytes dropped = seen.traces.items[--seen.traces.count];
+        seen.size -= dropped.size;
+        free((void *)dropped.data);
+    }
     seen.keeping = false;
     return ran;
 }
@@ -140,27 +151,32 @@ static void time_both(void)
         free(configs[i].begin);
 }
 
+/* The time inside the target alone, without the reset. Each input counts with its fastest run. */
 static void time_native(void)
 {
     struct executor *executor;
     struct error error;
-    uint64_t ns = 0;
     seen.options.tracer = NULL;
     if (executor_open(&executor, &seen.options, &error) < 0)
         errx(1, "%s", error.message);
-    array_each (input, &seen.inputs) {
+    AUTO_FREE uint64_t *least = alloc_zeroed(seen.inputs.count, sizeof *least);
+    for (size_t run = 0; run < ROUNDS * seen.inputs.count; run++) {
+        size_t index = run % seen.inputs.count;
         struct run_result result;
-        if (executor_run(executor, *input, 0, &result, NULL, &error) < 0)
+        if (executor_run(executor, seen.inputs.items[index], 0, &result, NULL, &error) < 0)
             errx(1, "%s", error.message);
-        ns += result.outcome == OUTCOME_TIMEOUT ? 0 : result.ns;
+        least[index] = run == index ? result.ns : MIN(least[index], result.ns);
     }
     executor_close(executor);
+    uint64_t ns = 0;
+    for (size_t i = 0; i < seen.inputs.count; i++)
+        ns += least[i];
     printf("\"native_ns\": %lu", ns);
 }
 
 void __wrap_tracing_close(struct tracing *tracing)
 {
-    if (seen.traces.count) {
+    if (tracing == seen.tracing && seen.traces.count) {
         check_counts();
         printf("{\"inputs\": %zu, ", seen.inputs.count);
         time_both();

@@ -1,4 +1,5 @@
 """Measurements on programs as Debian installs them."""
+import json
 import shutil
 import subprocess
 import timeit
@@ -129,3 +130,24 @@ def reset(lab: Lab, request: Request) -> None:
          f"trials: {request.trials}.",
          ["Program", "Fork", "In place", "Ratio"],
          [*rows, ["Geometric mean", "", "", geometric_mean(gains)]])
+
+
+def native(lab: Lab, request: Request) -> None:
+    """the native executor, as under Intel PT but with no trace, against `soft` on whole queues"""
+    campaigns = {program: lab.slime(program, request.seconds, "--tracer", "soft")
+                 for _, program in request.programs("Tools")}
+    lab.run(campaigns.values())
+    rows: list[list[str | float]] = []
+    gains = []
+    for program, campaign in campaigns.items():
+        trials = [json.loads(lab.call(lab.build / "bench/pace",
+                                      campaign.folder / "out/default/queue", *campaign.target))
+                  for _ in range(request.trials)]
+        pairs = [(trial["native_ns"] / 1e3, trial["soft_ns"] / 1e3) for trial in trials]
+        each = [translated / untraced for untraced, translated in pairs]
+        gains.append(median(each))
+        rows.append([program.name, trials[0]["inputs"], *medians(pairs), spread(each)])
+    show("Microseconds for each run and its reset, in batches, over the queue of a campaign of "
+         f"{request.seconds} s; the fastest of 15 passes; trials: {request.trials}.",
+         ["Program", "Inputs", "Native", "`soft`", "Ratio"],
+         [*rows, ["Geometric mean", "", "", "", geometric_mean(gains)]])

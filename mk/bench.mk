@@ -1,9 +1,9 @@
 # `make bench` measures everything; `make bench BENCH_FLAGS=--help` shows how to choose.
 .PHONY: bench bench-maze bench-servers bench-properties bench-decoder
-bench: $(BUILD)/slime-pt $(BUILD)/bench/replay
+bench: $(BUILD)/slime-pt $(BUILD)/bench/replay $(BUILD)/bench/pace
 	$(QUIET)$(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
-$(BUILD)/bench/replay $(BUILD)/bench/client: $(BUILD)/%: $(BUILD)/plain/%.o \
+$(addprefix $(BUILD)/bench/,replay pace client): $(BUILD)/%: $(BUILD)/plain/%.o \
 		$(BUILD)/plain/libslime.a
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
@@ -21,7 +21,7 @@ $(BUILD)/bench/ir_properties: bench/ir_properties.c
 	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $< $$(llvm-config --ldflags --libs) -o $@
 
 # The decoder's benchmarks. Each is slime-pt with one more file, which wraps some of its calls.
-PT_BENCHES := $(BUILD)/bench/pt_warm $(BUILD)/bench/pt_campaign
+PT_BENCHES := $(addprefix $(BUILD)/bench/,pt_warm pt_peer pt_campaign)
 
 bench-decoder: $(BUILD)/slime-pt $(PT_BENCHES)
 	$(QUIET)$(PYTHON) -m bench.decoding --build $(BUILD) $(PT_TRACES:%=--traces %) $(BENCH_FLAGS)
@@ -30,4 +30,4 @@ $(PT_BENCHES): $(BUILD)/bench/%: $(call plain,bench/%.c bench/pt_libipt.c $(TOOL
 		$(BUILD)/plain/libslime.a
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(WRAP) $^ $(LDLIBS) -o $@
 
-test-programs: $(BUILD)/bench/replay $(PT_BENCHES)
+test-programs: $(BUILD)/bench/replay $(BUILD)/bench/pace $(PT_BENCHES)
