@@ -23,7 +23,7 @@ struct decoder {
         struct pt_packet packet;
     } parsed[PARSED_LIMIT]; /* its latest answers */
     size_t parsed_count;
-    struct replay_window window;
+    struct replay replay;
 };
 
 /* One pass over a trace. */
@@ -39,7 +39,7 @@ struct decoder *decoder_create(struct image *image, const struct recording *reco
 {
     struct decoder *decoder = alloc_zeroed(1, sizeof *decoder);
     memo_init(&decoder->memo, image, memo_limit);
-    decoder->memo.walk.marks = recording->marks;
+    replay_init(&decoder->replay, &decoder->memo, tokens_best_reader());
     decoder->recording = recording;
     decoder->image_version = image->version;
     struct pt_config config = recording_config(recording, decoder->packet, sizeof decoder->packet);
@@ -65,10 +65,7 @@ static bool step(struct pass *pass, token packet)
         slot = memo_learn(memo, pass->cursor.state, packet);
     if (!slot)
         return false;
-    uint32_t *used_end = memo->used + memo->used_count;
-    memo_hit(memo->index, slot->step, &used_end);
-    memo->used_count = (size_t)(used_end - memo->used);
-    pass->cursor.state = memo_step(memo->index, slot->step)->next;
+    pass->cursor.state = memo_take(memo, slot->step);
     if (token_kind(packet) <= TOKEN_FUP)
         pass->cursor.open_edge = memo_open_edge(memo, slot->step);
     return true;
@@ -100,8 +97,8 @@ static bool step_ip(struct pass *pass, enum token_kind kind, struct pt_packet_ip
 {
     if (packet.ipc == pt_ipc_suppressed)
         return kind == TOKEN_DISABLE && step(pass, TOKEN_DISABLE);
-    pass->cursor.last_ip = expand_ip(pass->cursor.last_ip, packet);
-    return step(pass, pass->cursor.last_ip | kind);
+    pass->cursor.reader.last_ip = expand_ip(pass->cursor.reader.last_ip, packet);
+    return step(pass, pass->cursor.reader.last_ip | kind);
 }
 
 static bool has_ip(const struct pt_packet *packet)
@@ -116,7 +113,7 @@ static uint64_t mark_of(const struct pass *pass, const struct pt_packet *packet)
 {
     if (!has_ip(packet) || (packet->type != ppt_tip && packet->type != ppt_tip_pgd))
         return 0;
-    token ip = expand_ip(pass->cursor.last_ip, packet->payload.ip);
+    token ip = expand_ip(pass->cursor.reader.last_ip, packet->payload.ip);
     uint64_t address = image_canonical(ip >> TOKEN_IP_SHIFT);
     return address_range_holds(pass->decoder->recording->marks, address) ? address : 0;
 }
@@ -124,8 +121,8 @@ static uint64_t mark_of(const struct pass *pass, const struct pt_packet *packet)
 /* Tracing is on after a mark, unless the filter has left it out. */
 static bool start_at_mark(struct pass *pass, const struct pt_packet *packet)
 {
-    pass->cursor.last_ip = expand_ip(pass->cursor.last_ip, packet->payload.ip);
-    return packet->type == ppt_tip_pgd || step(pass, pass->cursor.last_ip | TOKEN_ENABLE);
+    pass->cursor.reader.last_ip = expand_ip(pass->cursor.reader.last_ip, packet->payload.ip);
+    return packet->type == ppt_tip_pgd || step(pass, pass->cursor.reader.last_ip | TOKEN_ENABLE);
 }
 
 static bool step_mode(struct pass *pass, struct pt_packet_mode mode)
@@ -166,14 +163,14 @@ static bool step_packet(struct pass *pass, const struct pt_packet *packet)
     case ppt_mode:
         return step_mode(pass, packet->payload.mode);
     case ppt_psb:
-        pass->cursor.last_ip = TOKEN_HAS_IP;
+        pass->cursor.reader.last_ip = TOKEN_HAS_IP;
         return step(pass, TOKEN_PSB);
     case ppt_psbend:
         return step(pass, TOKEN_PSB_END);
     case ppt_ovf:
         close_at_gap(pass);
         pass->result.overflows++;
-        pass->cursor.last_ip = TOKEN_HAS_IP;
+        pass->cursor.reader.last_ip = TOKEN_HAS_IP;
         pass->backlog.bit_size = 0;
         return step(pass, TOKEN_OVERFLOW);
     case ppt_cbr:
@@ -229,13 +226,14 @@ static const struct pt_packet *parse_at(struct decoder *decoder, struct bytes tr
 }
 
 /* Take the packet at the cursor, unless it is the next mark. */
-static bool take_packet(struct pass *pass, struct bytes trace)
+static bool take_packet(struct pass *pass)
 {
-    size_t offset = pass->cursor.offset;
+    struct bytes trace = pass->cursor.reader.trace;
+    size_t offset = pass->cursor.reader.offset;
     size_t left = trace.size - offset;
     const struct pt_packet *packet = parse_at(pass->decoder, trace, offset);
     if (!packet->size || packet->size > left) { /* a full buffer may cut the last one short */
-        pass->cursor.offset = trace.size;
+        pass->cursor.reader.offset = trace.size;
         return packet->size || (left < LONGEST_PACKET && trace.data[offset] == 0x02);
     }
     uint64_t mark = mark_of(pass, packet);
@@ -243,61 +241,68 @@ static bool take_packet(struct pass *pass, struct bytes trace)
         pass->result.mark = mark;
         return true;
     }
-    pass->cursor.offset += packet->size;
+    pass->cursor.reader.offset += packet->size;
     return mark ? start_at_mark(pass, packet) : step_packet(pass, packet);
 }
 
 /* Returns whether a packet is left. */
-static bool skip_pads(struct bytes trace, struct replay_cursor *cursor)
+static bool skip_pads(struct token_reader *reader)
 {
-    size_t offset = cursor->offset;
-    while (offset < trace.size && !trace.data[offset])
+    size_t offset = reader->offset;
+    while (offset < reader->trace.size && !reader->trace.data[offset])
         offset++;
-    cursor->offset = offset;
-    return offset < trace.size;
+    reader->offset = offset;
+    return offset < reader->trace.size;
+}
+
+static struct token_reader *rewind_to(struct pass *pass, struct bytes trace)
+{
+    pass->cursor = (struct replay_cursor){
+        {trace, pass->decoder->recording->marks, .last_ip = TOKEN_HAS_IP}, .open_edge = EDGE_NONE};
+    pass->backlog.bit_size = 0;
+    pass->result.mark = 0;
+    return &pass->cursor.reader;
 }
 
 /* False if the memo cannot vouch for the trace. */
 static bool run_memo(struct pass *pass, struct bytes trace)
 {
-    struct decoder *decoder = pass->decoder;
-    struct replay_cursor *cursor = &pass->cursor;
-    *cursor = (struct replay_cursor){.last_ip = TOKEN_HAS_IP, .open_edge = EDGE_NONE};
-    pass->backlog.bit_size = 0;
+    struct token_reader *reader = rewind_to(pass, trace);
     pass->result = (struct decoded){0};
-    decoder->window.end = 0;
-    while (!pass->result.mark && skip_pads(trace, cursor)) {
-        if (!pass->backlog.bit_size && !is_extended(trace.data[cursor->offset]))
-            replay(&decoder->memo, trace, &decoder->window, cursor);
-        if (skip_pads(trace, cursor) && !take_packet(pass, trace))
+    while (!pass->result.mark && skip_pads(reader)) {
+        /* A first packet is most often a mark. */
+        bool may_be_common = reader->offset && !is_extended(trace.data[reader->offset]);
+        if (may_be_common && !pass->backlog.bit_size &&
+            !replay_common(&pass->decoder->replay, &pass->cursor))
+            return false;
+        if (skip_pads(reader) && !take_packet(pass))
             return false;
     }
     close_at_gap(pass);
-    pass->result.size = cursor->offset;
+    pass->result.phrases = pass->cursor.phrases;
+    pass->result.size = reader->offset;
     return true;
 }
 
 /* Find the next mark by the packets alone. */
 static void find_mark(struct pass *pass, struct bytes trace)
 {
-    struct replay_cursor *cursor = &pass->cursor;
-    *cursor = (struct replay_cursor){.last_ip = TOKEN_HAS_IP};
-    pass->result.mark = 0;
-    while (skip_pads(trace, cursor)) {
-        const struct pt_packet *packet = parse_at(pass->decoder, trace, cursor->offset);
-        if (!packet->size || packet->size > trace.size - cursor->offset) {
-            cursor->offset++;
+    struct token_reader *reader = rewind_to(pass, trace);
+    while (skip_pads(reader)) {
+        const struct pt_packet *packet = parse_at(pass->decoder, trace, reader->offset);
+        if (!packet->size || packet->size > trace.size - reader->offset) {
+            reader->offset++;
             continue;
         }
-        if (cursor->offset && (pass->result.mark = mark_of(pass, packet)))
+        if (reader->offset && (pass->result.mark = mark_of(pass, packet)))
             break;
         if (has_ip(packet))
-            cursor->last_ip = expand_ip(cursor->last_ip, packet->payload.ip);
+            reader->last_ip = expand_ip(reader->last_ip, packet->payload.ip);
         else if (packet->type == ppt_psb || packet->type == ppt_ovf)
-            cursor->last_ip = TOKEN_HAS_IP;
-        cursor->offset += packet->size;
+            reader->last_ip = TOKEN_HAS_IP;
+        reader->offset += packet->size;
     }
-    pass->result.size = cursor->offset;
+    pass->result.size = reader->offset;
 }
 
 static void run_libipt(struct pass *pass, struct bytes trace, struct counts *counts)

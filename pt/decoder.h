@@ -9,7 +9,7 @@
 #include "pt/image.h"
 #include "pt/recording.h"
 
-/* Steps in the memo, which then takes about 70 MiB. */
+/* Steps in the memo, which then takes about 40 MiB. */
 #define DECODER_MEMO_LIMIT ((size_t)1 << 18)
 
 /* What became of one trace. */
@@ -20,6 +20,7 @@ struct decoded {
     uint64_t errors;     /* places where libipt had to skip to the next PSB */
     uint64_t unreadable; /* times that the memo skipped code that the image lacks */
     uint64_t misses;     /* packets that the memo had to learn */
+    uint64_t phrases;    /* runs of packets that it took in one step */
     bool by_libipt;      /* the memo gave up */
 };
 

@@ -10,8 +10,14 @@ struct memo_step {
     token packet;
     walk_state state, next;
     uint32_t hits; /* in this trace */
-    uint32_t first_edge : 24, edge_count : 6, ends_in_edge : 1, unreadable : 1;
+    uint32_t first_edge : 22, edge_count : 8, ends_in_edge : 1, unreadable : 1;
 };
+
+/* An edge's id, and above it how often a step takes it. */
+typedef uint32_t memo_edge;
+#define MEMO_ID_BITS    21
+#define MEMO_MOST_TIMES (UINT32_MAX >> MEMO_ID_BITS)
+_Static_assert(EDGE_LIMIT == 1 << MEMO_ID_BITS, "the remainder is the id");
 
 /* With the next hash here, one lookup need not wait for the step of the one before. */
 struct memo_slot {
@@ -33,7 +39,10 @@ struct memo {
     uint32_t *used;   /* the places of the steps that have hits */
     size_t used_count;
 
-    ARRAY(struct hit) edges; /* of one pass of each step */
+    memo_edge *edges; /* of one pass of each step */
+    size_t edge_count;
+    uint32_t highest_id;
+    uint8_t *places; /* by edge id: where memo_join() has last put it */
 
     /* This trace's counts that no step holds any longer, by edge id + 1. */
     struct table settled;
@@ -58,13 +67,28 @@ static inline uint32_t memo_state_hash(walk_state state)
     return (uint32_t)(state * 0xa0761d6478bd642f >> 36);
 }
 
-/* Whether the memo has the step. `*slot` is its slot, or the free one where it belongs. */
-static inline bool memo_find(struct memo_index index, walk_state state, size_t state_hash,
-                             token packet, struct memo_slot **slot)
+/* A phrase is hashed without its state, so that its step can be fetched before that is known. */
+static inline uint32_t memo_salt(walk_state state, token packet)
 {
-    for (size_t offset = state_hash ^ (packet * 0x9e3779b97f4a7c15 >> 36);;
-         offset += sizeof **slot) {
-        *slot = (struct memo_slot *)((char *)index.slots + (offset & index.offset_mask));
+    return packet & TOKEN_PHRASE ? 0 : memo_state_hash(state);
+}
+
+static inline size_t memo_first_offset(size_t salt, token packet)
+{
+    return salt ^ (packet * 0x9e3779b97f4a7c15 >> 36);
+}
+
+static inline struct memo_slot *memo_slot(struct memo_index index, size_t offset)
+{
+    return (struct memo_slot *)((char *)index.slots + (offset & index.offset_mask));
+}
+
+/* Whether the memo has the step. `*slot` is its slot, or the free one where it belongs. */
+static inline bool memo_find(struct memo_index index, walk_state state, size_t salt, token packet,
+                             struct memo_slot **slot)
+{
+    for (size_t offset = memo_first_offset(salt, packet);; offset += sizeof **slot) {
+        *slot = memo_slot(index, offset);
         const struct memo_step *step = memo_step(index, (*slot)->step);
         if (__builtin_expect(step->packet == packet && step->state == state, 1))
             return true;
@@ -80,16 +104,29 @@ static inline void memo_hit(struct memo_index index, uint32_t place, uint32_t **
     *used_end += !memo_step(index, place)->hits++;
 }
 
+/* The same for a step by itself. Returns its next state. */
+static inline walk_state memo_take(struct memo *memo, uint32_t place)
+{
+    uint32_t *used_end = memo->used + memo->used_count;
+    memo_hit(memo->index, place, &used_end);
+    memo->used_count = (size_t)(used_end - memo->used);
+    return memo_step(memo->index, place)->next;
+}
+
 /* The edge that a step ends in, or EDGE_NONE. */
 static inline uint32_t memo_open_edge(const struct memo *memo, uint32_t place)
 {
     const struct memo_step *step = memo_step(memo->index, place);
-    return step->ends_in_edge ? memo->edges.items[step->first_edge + step->edge_count - 1].id
+    return step->ends_in_edge ? memo->edges[step->first_edge + step->edge_count - 1] % EDGE_LIMIT
                               : EDGE_NONE;
 }
 
 /* Walk a step that the memo lacks, and remember it. NULL if the walk refuses it. Slots may move. */
 struct memo_slot *memo_learn(struct memo *memo, walk_state state, token packet);
+
+/* Remember the steps of `tokens` from `state` as one, by `name`, if they are all known and not too
+ * much for one. Slots may move. */
+void memo_join(struct memo *memo, walk_state state, const token *tokens, size_t count, token name);
 
 /* Take back one pass of an edge. */
 void memo_retract(struct memo *memo, uint32_t edge);

@@ -309,8 +309,6 @@ static bool advance(struct walk *walk, struct position *at, token packet, struct
     }
     if (at->bits != NO_BITS && kind != TOKEN_TIP)
         return false;
-    if ((kind == TOKEN_TIP || kind == TOKEN_DISABLE) && address_range_holds(walk->marks, ip))
-        return false;
     if (kind == TOKEN_STATUS || kind == TOKEN_PSB || kind == TOKEN_PSB_END)
         return on_framing(at, kind);
     if (kind == TOKEN_FUP) {

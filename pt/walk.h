@@ -6,7 +6,6 @@
 #pragma once
 #include "props/counts.h"
 #include "pt/image.h"
-#include "pt/recording.h"
 #include "util/table.h"
 
 /* Packets with their compression taken off, but otherwise close to their bytes. An even token is up
@@ -31,6 +30,7 @@ enum token_kind {
 #define TOKEN_TNT_BITS    6 /* in each */
 #define TOKEN_HAS_IP      ((token)1 << 56)
 #define TOKEN_IP_SHIFT    8
+#define TOKEN_PHRASE      ((token)1 << 63) /* the name of several, which the walk never sees */
 
 static inline enum token_kind token_kind(token packet)
 {
@@ -56,7 +56,6 @@ struct walk_step {
 /* Zeroed but for `image`, it is ready. */
 struct walk {
     struct image *image;
-    struct address_range marks; /* it refuses a branch to these */
     /* The CPU has been seen to defer TIPs. Steps out of unreadable code differ from then on. */
     bool defers;
     ARRAY(struct walk_block) blocks;

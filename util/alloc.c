@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/user.h>
+
+#define HUGE_PAGE (2 * MIB)
 
 static void *checked(void *memory)
 {
@@ -15,6 +19,15 @@ static void *checked(void *memory)
 void *alloc_zeroed(size_t count, size_t size)
 {
     return checked(calloc(MAX(count, 1), size));
+}
+
+void *alloc_table(size_t count, size_t size)
+{
+    uint8_t *memory = alloc_zeroed(count, size);
+    size_t skipped = -(uintptr_t)memory % PAGE_SIZE;
+    if (count * size >= HUGE_PAGE)
+        madvise(memory + skipped, (count * size - skipped) & PAGE_MASK, MADV_HUGEPAGE);
+    return memory;
 }
 
 void *alloc_resize(void *memory, size_t count, size_t size)

@@ -1,11 +1,22 @@
 /* The encoder, the decoder and libipt, on random programs whose edges are known. */
 #include "pt/reference.h"
+#include "pt/tokens.h"
 #include "tests/pt/synthetic.h"
 #include "tests/support/unit.h"
 #include "util/alloc.h"
 
 #define SEEDS  200
 #define LENGTH 1500
+
+__typeof__(tokens_best_reader) __real_tokens_best_reader, __wrap_tokens_best_reader;
+
+static bool uses_sse;
+
+/* Each test runs with the reader that all CPUs have, and with the best that this one has. */
+tokens_read *__wrap_tokens_best_reader(void)
+{
+    return uses_sse ? tokens_read_sse : __real_tokens_best_reader();
+}
 
 struct trial {
     struct synthetic program;
@@ -111,6 +122,31 @@ static void a_second_pass_learns_nothing(void **state)
     assert_true(decode(trial, trial->trace.count).misses > 0);
     assert_int_equal(decode(trial, trial->trace.count).misses, 0);
     assert_exact(trial, 0);
+}
+
+/* A phrase is learned when it comes a second time, and used from the third. */
+static void known_phrases_are_exact_under_other_noise(void **state)
+{
+    struct trial *trial = *state;
+    for (uint64_t seed = 0; seed < SEEDS / 10; seed++) {
+        for (unsigned pass = 0; pass < 4; pass++) {
+            struct noise noise = noise_typical();
+            noise.seed = seed;
+            noise.defers_tips = seed % 2;
+            noise.alignment = pass;
+            noise.wide_ip = pass % 3;
+            record(trial, noise, false);
+            struct decoded decoded = decode(trial, trial->trace.count);
+            assert_exact(trial, seed);
+            assert_true(pass < 3 || decoded.phrases > 0);
+        }
+        /* The branch at a cut is left out, wherever in a phrase it lies. */
+        for (size_t pass = 0; pass < 3; pass++) {
+            decode(trial, trial->trace.count / 2);
+            assert_none_too_high(trial, seed);
+            assert_true(distance_to_libipt(trial, trial->trace.count / 2) <= 1);
+        }
+    }
 }
 
 static void a_tiny_memo_is_still_exact(void **state)
@@ -252,6 +288,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TRIAL(noise_changes_no_count),
         TRIAL(a_second_pass_learns_nothing),
+        TRIAL(known_phrases_are_exact_under_other_noise),
         TRIAL(a_tiny_memo_is_still_exact),
         TRIAL(compressed_returns_go_to_libipt),
         TRIAL(overflows_invent_nothing),
@@ -262,5 +299,7 @@ int main(void)
         TRIAL(new_code_replaces_old),
         TRIAL(a_conditional_branch_may_leave_the_filter),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests_name("the best reader", tests, NULL, NULL);
+    uses_sse = __real_tokens_best_reader() != tokens_read_sse;
+    return failures + (uses_sse ? cmocka_run_group_tests_name("SSE", tests, NULL, NULL) : 0);
 }

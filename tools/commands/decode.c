@@ -2,6 +2,9 @@
 #include <ctype.h>
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/user.h>
 
 #include "pt/decoder.h"
@@ -161,19 +164,31 @@ static int print_edges(struct image *image, const struct request *request, struc
     return 0;
 }
 
+/* A copy would take as long as decoding it. Empty if the file is a pipe, or cannot be mapped. */
+static struct bytes map_trace(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > (off_t)FILE_LIMIT)
+        return (struct bytes){0};
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0);
+    return data == MAP_FAILED ? (struct bytes){0} : (struct bytes){data, (size_t)status.st_size};
+}
+
 static int run(const struct request *request, const char *path)
 {
     struct loaded loaded = {.image.program = program_create(request->modules.items)};
     struct error error;
-    AUTO_FREE char *trace = NULL;
-    size_t size = 0;
-    int status = file_read(path, FILE_LIMIT, &trace, &size, &error);
+    struct bytes trace = map_trace(path);
+    AUTO_FREE char *copy = NULL;
+    int status = trace.data ? 0 : file_read(path, FILE_LIMIT, &copy, &trace.size, &error);
+    trace.data = trace.data ?: (uint8_t *)copy;
     for (size_t i = 0; status == 0 && i < request->images.count; i++)
         status = load_image(&loaded, request->images.items[i], &error);
-    int code = status < 0
-                   ? say_error(&error)
-                   : print_edges(&loaded.image, request, (struct bytes){(uint8_t *)trace, size});
+    int code = status < 0 ? say_error(&error) : print_edges(&loaded.image, request, trace);
 
+    if (trace.data && !copy)
+        munmap((void *)trace.data, trace.size);
     image_clear(&loaded.image);
     program_destroy(loaded.image.program);
     array_each (file, &loaded.raw_files)
