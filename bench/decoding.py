@@ -84,11 +84,14 @@ def campaigns(lab: Lab, executions: int) -> None:
         gains.append(median(each))
         rows.append([f"`{line}`", timed["inputs"], *(ns / 1e3 / timed["inputs"] for ns in
                                                      (ours, theirs)), spread(each),
-                     100 * timed["misses"] / timed["packets"], 100 * ours / timed["native_ns"]])
+                     100 * timed["misses"] / timed["packets"],
+                     timed["native_ns"] / 1e3 / timed["inputs"],
+                     *(100 * ours / timed[key] for key in ("native_ns", "target_ns"))])
     show("Emulated traces of a campaign's mutated inputs, in order, from an empty memo: "
          "microseconds for each; three rounds.",
          ["Command", "Inputs", "slime-pt", "libipt", "Ratio", "Misses, % of packets",
-          "% of the native run"], [*rows, ["Geometric mean", "", "", "", geometric_mean(gains)]])
+          "Native run", "% of it", "% of its time in the target"],
+         [*rows, ["Geometric mean", "", "", "", geometric_mean(gains)]])
 
 
 def main() -> None:

@@ -151,7 +151,7 @@ static void time_both(void)
         free(configs[i].begin);
 }
 
-/* The time inside the target alone, without the reset. Each input counts with its fastest run. */
+/* The least time inside the target, and that of whole batches with their resets. */
 static void time_native(void)
 {
     struct executor *executor;
@@ -167,11 +167,18 @@ static void time_native(void)
             errx(1, "%s", error.message);
         least[index] = run == index ? result.ns : MIN(least[index], result.ns);
     }
+    uint64_t whole_ns = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t run_ns;
+        if (race_pace(executor, seen.inputs.items, seen.inputs.count, 0, &run_ns, &error) < 0)
+            errx(1, "%s", error.message);
+        whole_ns = MIN(whole_ns, run_ns * seen.inputs.count);
+    }
     executor_close(executor);
     uint64_t ns = 0;
     for (size_t i = 0; i < seen.inputs.count; i++)
         ns += least[i];
-    printf("\"native_ns\": %lu", ns);
+    printf("\"native_ns\": %lu, \"target_ns\": %lu", whole_ns, ns);
 }
 
 void __wrap_tracing_close(struct tracing *tracing)
