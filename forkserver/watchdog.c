@@ -96,6 +96,31 @@ static void judge_exit(struct reports *reports)
         reports->has_crash_exit = true;
 }
 
+/* Our own work since the time stamp `before` is not the run's time. */
+static void excuse(struct watchdog *watchdog, uint64_t before, uint64_t allowance)
+{
+    uint64_t spent = __rdtsc() - before;
+    if (watchdog->served + watchdog->allowance >=
+        ALLOWANCE_LIMIT + 4 * watchdog->options->timeout_ns)
+        return;
+    watchdog->process->channel->reports.started += spent;
+    watchdog->served += (uint64_t)((double)spent * watchdog->ticks->ns_per_tick);
+    watchdog->allowance += allowance;
+}
+
+/* The tracer keeps the target on our CPU, so the run stands still meanwhile, unless it has ended.
+ */
+static void drain(struct watchdog *watchdog)
+{
+    struct tracer *tracer = watchdog->options->tracer;
+    const struct reports *reports = &watchdog->process->channel->reports;
+    uint32_t running = LOAD(reports->running);
+    uint64_t before = __rdtsc();
+    tracer->drain(tracer);
+    if (running && LOAD(reports->running) == running)
+        excuse(watchdog, before, 0);
+}
+
 static int serve(struct watchdog *watchdog, uint32_t request, struct error *error)
 {
     struct channel *channel = watchdog->process->channel;
@@ -116,13 +141,7 @@ static int serve(struct watchdog *watchdog, uint32_t request, struct error *erro
     if (code < 0)
         return code;
     channel->orders.edge_limit = program_edge_count(watchdog->options->program);
-    uint64_t spent = __rdtsc() - before;
-    if (watchdog->served + watchdog->allowance <
-        ALLOWANCE_LIMIT + 4 * watchdog->options->timeout_ns) {
-        channel->reports.started += spent;
-        watchdog->served += (uint64_t)((double)spent * watchdog->ticks->ns_per_tick);
-        watchdog->allowance += REQUEST_ALLOWANCE;
-    }
+    excuse(watchdog, before, REQUEST_ALLOWANCE);
     if (code == TRACER_REPEAT) {
         watchdog->repeated = channel->reports.next + 1;
         STORE(channel->orders.end_early, true);
@@ -182,7 +201,7 @@ static int attend(struct watchdog *watchdog, struct error *error)
         return error_set(error, -EINTR, "interrupted");
     struct tracer *tracer = watchdog->options->tracer;
     if (tracer && tracer->drain)
-        tracer->drain(tracer);
+        drain(watchdog);
     uint64_t now = clock_ns();
     uint32_t request = LOAD(reports->request); /* first, so that it is of the run that we follow */
     follow_run(watchdog, now);

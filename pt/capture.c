@@ -197,6 +197,13 @@ static int start(struct source *source, pid_t pid, const struct filter *filter, 
     return 0;
 }
 
+/* The kernel has disabled the event by now, since all that it traces has left this CPU to us. If
+ * this fails, the next trace is empty, and that brings a new event. */
+static void resume(struct source *source)
+{
+    ioctl(((struct capture *)source)->event, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static void destroy(struct source *source)
 {
     struct capture *capture = (struct capture *)source;
@@ -215,6 +222,7 @@ struct source *capture_create(const struct pmu *pmu)
                                       .filter_limit = MIN(pmu->filters, FILTER_LIMIT),
                                       .recording.cpu = recording_this_cpu(),
                                       .start = start,
+                                      .resume = resume,
                                       .destroy = destroy};
     return &capture->source;
 }

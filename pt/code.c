@@ -34,7 +34,8 @@ static void widen_filter(struct code *code, const struct layout *layout)
 static bool has_writable_code(const struct layout *layout)
 {
     array_each (mapping, &layout->mappings)
-        if (mapping->module && mapping->protection & PROT_EXEC && mapping->protection & PROT_WRITE)
+        if (is_traced(mapping) && mapping->protection & PROT_EXEC &&
+            mapping->protection & PROT_WRITE)
             return true;
     return false;
 }
@@ -74,15 +75,16 @@ static void take_reprotected(struct code *code)
     report->size = 0;
     struct bytes known = {report->bytes, MIN(size, sizeof report->bytes)};
     code->replaced |= image_rewrite(&code->image, report->start, known);
-    code->writable |= known.size < size;
+    code->unwatched |= known.size < size && image_has_module_at(&code->image, report->start);
 }
 
 void code_follow(struct code *code, const struct layout *layout)
 {
     code->replaced |= image_conflicts(&code->image, layout);
-    code->writable |= has_writable_code(layout);
+    code->unwatched = has_writable_code(layout);
     image_add_layout(&code->image, layout, -1);
     take_reprotected(code);
+    code->writable |= code->unwatched;
     widen_filter(code, layout);
 }
 
@@ -92,7 +94,7 @@ void code_end_run(struct code *code)
         image_undo_rewrites(&code->image);
         image_add_layout(&code->image, code->snapshot.layout, code->snapshot.memory);
     }
-    code->replaced = code->writable = false;
+    code->replaced = code->writable = code->unwatched = false;
 }
 
 /* Programs that run side by side at the same addresses report only at their system calls, and one
@@ -101,4 +103,9 @@ bool code_is_in_doubt(const struct code *code)
 {
     return code->replaced || code->writable || code->snapshot_is_writable ||
            code->snapshot.channel->reports.family.strangers;
+}
+
+bool code_is_unwatched(const struct code *code)
+{
+    return code->unwatched || code->snapshot_is_writable;
 }

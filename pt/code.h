@@ -14,8 +14,9 @@ struct code {
     bool snapshot_is_writable;
 
     /* What the present run has done. */
-    bool replaced; /* code is not what the next run will have at its address */
-    bool writable; /* a module's code may change without a report */
+    bool replaced;  /* code is not what the next run will have at its address */
+    bool writable;  /* a module's code may change without a report */
+    bool unwatched; /* and still could at the latest report, or has changed by too much to tell */
 };
 
 void code_attach(struct code *code, const struct snapshot *snapshot, unsigned filter_limit);
@@ -28,6 +29,10 @@ void code_end_run(struct code *code);
 
 /* Whether the present run may have had other code than the image's at some address. */
 bool code_is_in_doubt(const struct code *code);
+
+/* Whether the present run has left a module's code writable, or may have changed more of it than a
+ * report holds. Its trace may then fit the image and still be wrong. */
+bool code_is_unwatched(const struct code *code);
 
 /* Whether `filter` passes all the traced code of `layout`. */
 bool filter_passes_traced(const struct filter *filter, const struct layout *layout);

@@ -12,7 +12,7 @@ struct emulator {
     struct noise noise;
     struct encoder *encoder;
     uint64_t head; /* of AUX, ahead of the published one while the target runs */
-    bool full;     /* the event is disabled from then on */
+    bool full;     /* the event is disabled until it is resumed */
 };
 
 static void write_packets(void *context, struct bytes packets)
@@ -63,10 +63,18 @@ bool emulator_is_past_watermark(const struct source *source)
 
 static void release(struct emulator *emulator)
 {
-    if (emulator->encoder)
-        encoder_destroy(emulator->encoder);
     free(emulator->source.ring.page);
     free(emulator->source.ring.aux);
+}
+
+static void resume(struct source *source)
+{
+    struct emulator *emulator = (struct emulator *)source;
+    if (emulator->encoder)
+        encoder_destroy(emulator->encoder);
+    emulator->encoder =
+        encoder_create(&emulator->noise, &source->recording.filter, write_packets, emulator);
+    emulator->full = false;
 }
 
 static int start(struct source *source, pid_t pid, const struct filter *filter, size_t aux_size,
@@ -81,15 +89,17 @@ static int start(struct source *source, pid_t pid, const struct filter *filter, 
                                                        .data_size = DATA_SIZE,
                                                        .aux_offset = PAGE_SIZE + DATA_SIZE,
                                                        .aux_size = aux_size};
-    emulator->encoder = encoder_create(&emulator->noise, filter, write_packets, emulator);
     emulator->head = 0;
-    emulator->full = false;
+    resume(source);
     return 0;
 }
 
 static void destroy(struct source *source)
 {
-    release((struct emulator *)source);
+    struct emulator *emulator = (struct emulator *)source;
+    if (emulator->encoder)
+        encoder_destroy(emulator->encoder);
+    release(emulator);
     free(source);
 }
 
@@ -101,6 +111,7 @@ struct source *emulator_create(struct noise noise)
                                        .filter_limit = noise.filter_limit,
                                        .recording.cpu = noise.cpu,
                                        .start = start,
+                                       .resume = resume,
                                        .destroy = destroy};
     emulator->noise = noise;
     return &emulator->source;

@@ -185,12 +185,17 @@ size_t image_read(struct image *image, uint64_t address, uint8_t *out, size_t si
     return done;
 }
 
+bool image_has_module_at(const struct image *image, uint64_t address)
+{
+    const struct image_region *region = find(image, address);
+    return region && region->mapping.module;
+}
+
 bool image_rewrite(struct image *image, uint64_t address, struct bytes code)
 {
     uint64_t version = image->version;
     for (size_t offset = 0; offset < code.size; offset += PAGE_SIZE) {
-        const struct image_region *region = find(image, address + offset);
-        if (!region || !region->mapping.module)
+        if (!image_has_module_at(image, address + offset))
             continue;
         uint8_t old[PAGE_SIZE];
         size_t size = image_read(image, address + offset, old, MIN(PAGE_SIZE, code.size - offset));

@@ -42,6 +42,8 @@ void image_add_module(struct image *image, struct module *module, uint64_t bias)
  * left unreadable. */
 void image_add_layout(struct image *image, const struct layout *layout, int memory);
 
+bool image_has_module_at(const struct image *image, uint64_t address);
+
 /* The process now has `code` at `address`. Returns whether that changes any module's. */
 bool image_rewrite(struct image *image, uint64_t address, struct bytes code);
 void image_undo_rewrites(struct image *image);

@@ -15,7 +15,7 @@
 /* What the present run has met so far. */
 struct damage {
     bool overflowed, truncated, undecodable, empty;
-    bool unreadable, by_libipt;
+    bool rewritable, unreadable, by_libipt;
     bool outside_filter; /* it mapped traced code that the hardware does not see */
 };
 
@@ -27,9 +27,9 @@ struct pt {
     ring_scratch scratch;
 
     size_t buffer_size; /* asked for */
-    bool can_grow;
-    bool needs_event; /* a new one, before the next ticket */
-    bool was_empty;   /* there has been no mark since a run without one */
+    size_t largest;     /* that the limits may allow */
+    bool needs_event;   /* a new one, before the next ticket */
+    bool was_empty;     /* there has been no mark since a run without one */
 
     /* Of the present ticket. */
     bool in_batch;
@@ -53,7 +53,8 @@ static int open_event(struct pt *pt, struct error *error)
     if (status < 0)
         return status;
     size_t size = pt->source->ring.page->aux_size;
-    pt->can_grow = size == pt->buffer_size && size < LARGEST_BUFFER;
+    if (size < pt->buffer_size)
+        pt->buffer_size = pt->largest = size;
     pt->stats.buffer_size = size;
     pt->needs_event = false;
     return 0;
@@ -72,21 +73,29 @@ static int attach(struct tracer *tracer, const struct snapshot *snapshot, struct
 static int begin(struct tracer *tracer, bool batch, struct error *error)
 {
     struct pt *pt = (struct pt *)tracer;
+    bool was_cut = pt->cut;
     pt->in_batch = batch;
     pt->cut = false;
     pt->job = NO_JOB;
     pt->damage = (struct damage){0};
     if (batch)
         memset(pt->stands, 0, sizeof pt->stands);
-    if (!pt->needs_event && !source_is_left_behind(pt->source))
+    /* Either way, only new workers are traced. */
+    if (pt->needs_event || source_is_left_behind(pt->source))
+        return open_event(pt, error) ?: TRACER_REPLACE;
+    if (!was_cut)
         return 0;
-    return open_event(pt, error) ?: TRACER_REPLACE; /* a new event reaches only new workers */
+    ring_release(&pt->source->ring, ring_read(&pt->source->ring, &pt->scratch));
+    pt->source->resume(pt->source);
+    return TRACER_REPLACE;
 }
 
 static void tally(struct pt_stats *stats, struct damage damage)
 {
     stats->runs++;
-    stats->lossy += damage.overflowed || damage.truncated || damage.undecodable || damage.empty;
+    stats->lossy += damage.overflowed || damage.truncated || damage.undecodable || damage.empty ||
+                    damage.rewritable;
+    stats->rewritable += damage.rewritable;
     stats->overflowed += damage.overflowed;
     stats->truncated += damage.truncated;
     stats->undecodable += damage.undecodable;
@@ -102,15 +111,15 @@ static int end_run(struct pt *pt, bool has_marks)
     struct damage damage = pt->damage;
     pt->damage = (struct damage){0};
     damage.empty = !has_marks && !damage.overflowed && !damage.truncated && !damage.undecodable;
+    damage.rewritable = code_is_unwatched(&pt->code);
     tally(&pt->stats, damage);
     code_end_run(&pt->code);
 
-    /* After a truncation the kernel may disable the event at any later time. An empty trace may
-     * mean that the worker has been moved to another CPU. */
-    pt->needs_event |= damage.truncated || damage.outside_filter || damage.empty;
-    bool grows = damage.truncated && pt->can_grow;
+    bool grows = damage.truncated && pt->stats.buffer_size < pt->largest;
+    /* An empty trace may mean that the worker has been moved to another CPU. */
+    pt->needs_event |= grows || damage.outside_filter || damage.empty;
     if (grows)
-        pt->buffer_size = MIN(pt->stats.buffer_size * BUFFER_GROWTH, LARGEST_BUFFER);
+        pt->buffer_size = MIN(pt->stats.buffer_size * BUFFER_GROWTH, pt->largest);
     bool newly_empty = damage.empty && !pt->was_empty;
     pt->was_empty |= damage.empty;
     if (grows || damage.outside_filter || newly_empty)
@@ -169,9 +178,9 @@ static void drain(struct tracer *tracer)
     decode(pt, slice);
     ring_release(&pt->source->ring, slice);
     pt->stats.bytes += slice.trace.size;
+    pt->stats.has_wrapped |= slice.end > pt->stats.buffer_size;
     pt->damage.overflowed |= slice.partial;
     pt->damage.truncated = pt->cut = slice.truncated;
-    pt->needs_event |= slice.truncated;
 }
 
 static int mapped(struct tracer *tracer, const struct layout *layout, struct error *error)
@@ -226,6 +235,7 @@ struct tracer *pt_tracer(struct program *program, struct source *source)
     source->recording.marks = (struct address_range){AGENT_MARKS, AGENT_MARKS + AGENT_MARK_COUNT};
     pt->decoder = decoder_create(&pt->code.image, &source->recording, DECODER_MEMO_LIMIT);
     pt->buffer_size = FIRST_BUFFER;
+    pt->largest = LARGEST_BUFFER;
     return &pt->tracer;
 }
 

@@ -6,14 +6,16 @@
 struct pt_stats {
     uint64_t bytes;       /* of trace */
     uint64_t runs;        /* a repeat being one more; and those: */
-    uint64_t lossy;       /* with any of the next four */
+    uint64_t lossy;       /* with any of the next five */
     uint64_t overflowed;  /* the CPU dropped packets */
     uint64_t truncated;   /* the buffer was full */
     uint64_t undecodable; /* the packets did not fit the code */
     uint64_t empty;       /* there were none */
+    uint64_t rewritable;  /* traced code could change without our knowing */
     uint64_t unreadable;  /* that passed through code which cannot be read */
     uint64_t by_libipt;   /* that needed the slow decoder */
     size_t buffer_size;
+    bool has_wrapped; /* packets have gone round a buffer */
     unsigned filters; /* address ranges in force */
 };
 

@@ -22,6 +22,8 @@ struct source {
      * be set is left out. */
     int (*start)(struct source *source, pid_t pid, const struct filter *filter, size_t aux_size,
                  struct error *error);
+    /* Have new workers traced again after a truncation, when the rings have been emptied. */
+    void (*resume)(struct source *source);
     void (*destroy)(struct source *source);
 };
 

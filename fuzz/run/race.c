@@ -119,7 +119,7 @@ struct race_verdict race_judge(const struct race *race, bool soft_in_use)
     struct race_verdict verdict = {0};
     if (race_loses_too_much(race->pt_runs, race->pt_lossy)) {
         snprintf(verdict.reason, sizeof verdict.reason,
-                 "Intel PT lost trace in %lu of %lu trial runs", race->pt_lossy, race->pt_runs);
+                 "Intel PT could not follow %lu of %lu trial runs", race->pt_lossy, race->pt_runs);
         return verdict;
     }
     verdict.takes_pt =

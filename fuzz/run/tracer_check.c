@@ -7,10 +7,9 @@
 #include "util/array.h"
 #include "util/clock.h"
 
-#define LEAST_RUNS      2 /* in the small ring: one in a new worker, and one after a reset */
-#define PATIENCE_NS     (250 * NS_PER_MS)
-#define SMALLEST_RING   (16 * KIB)
-#define TRACES_PER_RING 3
+#define LEAST_RUNS  2 /* one in a new worker, and one after a reset */
+#define PATIENCE_NS (250 * NS_PER_MS)
+#define SMALL_RING  (16 * KIB)
 /* A target may also vary from one start to the next, with its addresses or its random seed. */
 #define STARTS 3
 /* A few runs show only some of the edges that vary. */
@@ -70,41 +69,31 @@ static int survey_pair(struct contestant *soft, struct contestant *other, struct
     return survey_run(other, sample, error) ?: survey_run(soft, sample, error);
 }
 
-static size_t small_ring(uint64_t trace_size, size_t usual)
-{
-    size_t size = SMALLEST_RING;
-    while (size < TRACES_PER_RING * trace_size)
-        size *= 2;
-    return MIN(size, usual);
-}
-
-/* Only an event's first trace is sure to start with a PSB, and only later ones wrap. */
+/* Only an event's first trace is sure to start with a PSB, and only later ones wrap. A ring that is
+ * too small for the sample grows. */
 static int survey_until_wrapped(struct contestant *soft, struct contestant *other,
-                                struct bytes sample, bool *wrapped, struct error *error)
+                                struct bytes sample, struct error *error)
 {
-    uint64_t before = pt_stats(other->pt).bytes;
-    int status = survey_run(soft, sample, error) ?: survey_pair(soft, other, sample, error);
-    struct pt_stats first = pt_stats(other->pt);
-    pt_resize_buffer(other->pt, small_ring(first.bytes - before, first.buffer_size));
+    size_t usual = pt_stats(other->pt).buffer_size;
+    pt_resize_buffer(other->pt, SMALL_RING);
+    int status = survey_run(soft, sample, error);
     uint64_t deadline = clock_ns() + PATIENCE_NS;
-    *wrapped = false;
-    for (int runs = 0; !status && (runs < LEAST_RUNS || (!*wrapped && clock_ns() < deadline));
-         runs++) {
+    for (int runs = 0; !status && (runs < LEAST_RUNS ||
+                                   (!pt_stats(other->pt).has_wrapped && clock_ns() < deadline));
+         runs++)
         status = survey_pair(soft, other, sample, error);
-        struct pt_stats now = pt_stats(other->pt);
-        *wrapped = now.bytes - first.bytes > now.buffer_size;
-    }
-    pt_resize_buffer(other->pt, first.buffer_size);
+    if (pt_stats(other->pt).buffer_size < usual)
+        pt_resize_buffer(other->pt, usual);
     return status;
 }
 
 static int survey_both(struct contestant *soft, struct contestant *other,
-                       struct executor_options options, bool *wrapped, struct error *error)
+                       struct executor_options options, struct error *error)
 {
     options.tracer = soft_edge_tracer(options.program);
     int status = executor_open(&soft->executor, &options, error);
     if (status == 0) {
-        status = survey_until_wrapped(soft, other, options.sample, wrapped, error);
+        status = survey_until_wrapped(soft, other, options.sample, error);
         executor_close(soft->executor);
     }
     options.tracer->destroy(options.tracer);
@@ -122,7 +111,7 @@ static struct span span_of(const struct survey *survey, size_t id)
 static bool compare(const struct survey *soft, const struct survey *other,
                     struct agreement *agreement)
 {
-    *agreement = (struct agreement){.wrapped = agreement->wrapped};
+    *agreement = (struct agreement){0};
     for (size_t id = 0; id < MAX(soft->spans.count, other->spans.count); id++) {
         struct span expected = span_of(soft, id);
         struct span got = span_of(other, id);
@@ -143,12 +132,11 @@ int tracer_check(struct executor *executor, struct tracer *pt,
 {
     struct contestant soft = {0};
     struct contestant other = {executor, pt};
-    *agreement = (struct agreement){0};
     int status = 0;
     bool agrees = false;
     for (unsigned start = 0; status == 0 && !agrees && start < STARTS; start++) {
         other.survey.spans.count = other.survey.runs = 0;
-        status = survey_both(&soft, &other, *options, &agreement->wrapped, error);
+        status = survey_both(&soft, &other, *options, error);
         agrees = compare(&soft.survey, &other.survey, agreement);
     }
     array_free(&soft.survey.spans);

@@ -7,7 +7,6 @@ struct agreement {
     size_t found;     /* and under the other */
     size_t varying;   /* whose counts differ between runs under the software tracer */
     size_t differing; /* whose counts are steady there, and which the other got wrong in some run */
-    bool wrapped;     /* there was time to go round the ring */
 };
 
 /* Run `options->sample` in `executor`, whose tracer is or holds `pt`, until a small ring has

@@ -27,7 +27,7 @@ static int race_again(struct tracer_review *review, struct error *error)
     struct race race;
     int status = listing_inputs(&files, queue, NULL, &(struct notes){0}, error);
     if (status == 0)
-        status = tracing_race(&race, review->options, &files, error);
+        status = tracing_race(&race, review->options, &files, false, error);
     listing_free_inputs(&files);
     if (status < 0) /* the tracer in use still works */
         return status == -EINTR ? status : 0;
@@ -42,17 +42,33 @@ static int race_again(struct tracer_review *review, struct error *error)
     return -ERESTART;
 }
 
+static int heed_losses(struct tracer_review *review, struct pt_stats stats)
+{
+    if (!review->plan.is_open) {
+        notes_say(review->notes,
+                  "Intel PT could not follow %lu of %lu runs, so coverage is missed; use --tracer "
+                  "soft, or see `slime-pt doctor`",
+                  stats.lossy, stats.runs);
+        review->has_warned = true;
+        return 0;
+    }
+    notes_say(review->notes,
+              "changing to the software tracer (Intel PT could not follow %lu of %lu runs)",
+              stats.lossy, stats.runs);
+    review->plan = (struct tracer_plan){TRACER_SOFT, .is_open = false};
+    return -ERESTART;
+}
+
 int tracer_review_if_due(struct tracer_review *review, struct error *error)
 {
-    if (!review->plan.is_open)
+    if (!review->plan.is_open && (!review->tracing->pt || review->has_warned))
         return 0;
     uint64_t now = clock_ns();
     struct pt_stats stats = tracing_stats(review->tracing);
-    if (loss_watch_update(&review->losses, now, stats.runs, stats.lossy)) {
-        notes_say(review->notes, "changing to the software tracer (Intel PT keeps losing trace)");
-        review->plan = (struct tracer_plan){TRACER_SOFT, .is_open = false};
-        return -ERESTART;
-    }
+    if (loss_watch_update(&review->losses, now, stats.runs, stats.lossy))
+        return heed_losses(review, stats);
+    if (!review->plan.is_open)
+        return 0;
 
     size_t entries = review->corpus->entries.count;
     if (!review->entries_then) {

@@ -27,6 +27,7 @@ struct tracer_review {
     struct tracer_plan plan;
 
     struct loss_watch losses;
+    bool has_warned;     /* of them, where PT was asked for */
     size_t entries_then; /* at the last race */
     uint64_t not_before_ns;
 };

@@ -48,17 +48,19 @@ static int open_checked_pt(struct tracing *tracing, const struct executor_option
 }
 
 int tracing_race(struct race *race, const struct executor_options *options, const input_list *files,
-                 struct error *error)
+                 bool checks, struct error *error)
 {
     struct tracing pt;
     struct tracing soft = {0};
-    int status = open_checked_pt(&pt, options, error);
+    int status = checks ? open_checked_pt(&pt, options, error)
+                        : tracing_open_unchecked(&pt, TRACER_PT, options, error);
+    struct pt_stats before = tracing_stats(&pt);
     if (status == 0)
         status = tracing_open_unchecked(&soft, TRACER_SOFT, options, error);
     if (status == 0)
         status = race_run(race, pt.executor, soft.executor, files, options->sample, error);
-    race->pt_runs = tracing_stats(&pt).runs;
-    race->pt_lossy = tracing_stats(&pt).lossy;
+    race->pt_runs = tracing_stats(&pt).runs - before.runs;
+    race->pt_lossy = tracing_stats(&pt).lossy - before.lossy;
     tracing_close(&soft);
     tracing_close(&pt);
     return status;
@@ -70,7 +72,7 @@ static int open_winner(struct tracing *tracing, const struct executor_options *o
     *tracing = (struct tracing){0};
     struct race race;
     struct error problem;
-    int raced = tracing_race(&race, options, files, &problem);
+    int raced = tracing_race(&race, options, files, true, &problem);
     if (raced == -EINTR) {
         *error = problem;
         return raced;

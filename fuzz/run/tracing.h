@@ -26,11 +26,12 @@ int tracing_open(struct tracing *tracing, enum tracer_choice choice,
                  const struct executor_options *options, const input_list *files,
                  const struct notes *notes, struct error *error);
 
-/* That race, in executors of its own. It fails if PT does not pass its check. */
+/* That race, in executors of its own. If it `checks`, PT must first pass the self-check. */
 int tracing_race(struct race *race, const struct executor_options *options, const input_list *files,
-                 struct error *error);
+                 bool checks, struct error *error);
 
-/* The same for any choice but TRACER_AUTO, without the trial run that PT must otherwise pass. */
+/* As tracing_open(), for any choice but TRACER_AUTO, without the trial run that PT must otherwise
+ * pass. */
 int tracing_open_unchecked(struct tracing *tracing, enum tracer_choice choice,
                            const struct executor_options *options, struct error *error);
 

@@ -26,7 +26,8 @@ TEST(losses_outweigh_speed)
 {
     assert_true(judge(1000, 5, false).takes_pt);
     assert_false(judge(1000, 6, false).takes_pt);
-    assert_string_equal(judge(1000, 6, false).reason, "Intel PT lost trace in 6 of 100 trial runs");
+    assert_string_equal(judge(1000, 6, false).reason,
+                        "Intel PT could not follow 6 of 100 trial runs");
 }
 
 TEST(only_losses_that_go_on_end_pt)

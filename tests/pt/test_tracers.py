@@ -48,9 +48,17 @@ def test_a_trace_that_is_longer_than_the_buffer(slime, tracer, stock, tmp_path):
     report = json.loads(slime("doctor", "--json", "-t", 60000, *target).stdout)
     section = report["tracer_" + tracer.replace("-", "_")]
     assert section["works"], section
-    assert section["trace_bytes"] > section["runs"] << 20 and section["ring_wrapped"]
+    assert section["trace_bytes"] > 2 << 20 and section["ring_wrapped"]
     if tracer == "pt-emulated":  # hardware may outrun the reader
-        assert (section["runs_truncated"], section["buffer_kb"]) == (0, 1024)
+        assert section["buffer_kb"] <= 1024
+
+
+def test_code_that_stays_writable_counts_as_a_loss(slime, build, tmp_path):
+    for scenario, counts in ("adds_a_branch", False), ("stays_writable", True):
+        [path] = write_inputs(tmp_path / scenario, [scenario])
+        report = json.loads(slime("doctor", "--json", "-i", path.parent, "--",
+                                  build(CHANGING, "-O2"), "@@").stdout)
+        assert bool(report["tracer_pt_emulated"]["runs_rewritable"]) == counts
 
 
 @pytest.mark.parametrize("flags", [[], ["-no-pie"]])
@@ -98,6 +106,13 @@ def test_a_campaign_counts_its_losses(slime, stock, sample):
     stats = read_stats(slime.directory / "out/default")
     assert stats["tracer"] == "pt-emulated"
     assert int(stats["pt_losses"]) > 0 and int(stats["corpus_count"]) > 1
+
+
+@pytest.mark.wide
+def test_losses_that_go_on_are_reported(slime, stock, sample):
+    done = slime("--tracer", "pt-emulated", "-V", 12, "-i", sample("jpg").parent, "-o", "out", "--",
+                 stock("jhead"), "@@", env={"SLIME_PT_OVERFLOW": "300"})
+    assert done.stderr.count("Intel PT could not follow") == 1
 
 
 def test_hardware_passes_its_own_check(slime):

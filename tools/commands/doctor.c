@@ -1,8 +1,10 @@
 /* doctor.c: what this machine offers, and whether each tracer works on it. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "forkserver/sandbox/sandbox.h"
 #include "fuzz/run/cpu.h"
+#include "fuzz/run/run_files.h"
 #include "fuzz/run/tracer_check.h"
 #include "pt/pt.h"
 #include "tools/commands/commands.h"
@@ -66,17 +68,25 @@ static int compare_with_soft(const struct tracing *tracing, const struct executo
         const char *key;
         uint64_t value;
     } figures[] = {
-        {"edges_under_soft", agreement.edges}, {"edges_found", agreement.found},
-        {"edges_varying", agreement.varying},  {"edges_differing", agreement.differing},
-        {"trace_bytes", stats.bytes},          {"buffer_kb", stats.buffer_size / KIB},
-        {"filters_in_force", stats.filters},   {"runs_overflowed", stats.overflowed},
-        {"runs_truncated", stats.truncated},   {"runs_undecodable", stats.undecodable},
-        {"runs_empty", stats.empty},           {"runs_unreadable", stats.unreadable},
-        {"runs_by_libipt", stats.by_libipt},   {"runs", stats.runs},
+        {"edges_under_soft", agreement.edges},
+        {"edges_found", agreement.found},
+        {"edges_varying", agreement.varying},
+        {"edges_differing", agreement.differing},
+        {"trace_bytes", stats.bytes},
+        {"buffer_kb", stats.buffer_size / KIB},
+        {"filters_in_force", stats.filters},
+        {"runs_overflowed", stats.overflowed},
+        {"runs_truncated", stats.truncated},
+        {"runs_undecodable", stats.undecodable},
+        {"runs_empty", stats.empty},
+        {"runs_unreadable", stats.unreadable},
+        {"runs_by_libipt", stats.by_libipt},
+        {"runs_rewritable", stats.rewritable},
+        {"runs", stats.runs},
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         json_object_set_new(section, figures[i].key, json_integer((json_int_t)figures[i].value));
-    json_object_set_new(section, "ring_wrapped", json_boolean(agreement.wrapped));
+    json_object_set_new(section, "ring_wrapped", json_boolean(stats.has_wrapped));
     return status;
 }
 
@@ -102,11 +112,12 @@ static bool try_tracer(json_t *report, const char *key, enum tracer_choice choic
 }
 
 /* What `--tracer auto` would take where both tracers work. */
-static void add_verdict(json_t *result, const struct executor_options *options)
+static void add_verdict(json_t *result, const struct executor_options *options,
+                        const input_list *seeds)
 {
     struct race race;
     struct error error;
-    int status = tracing_race(&race, options, &(input_list){0}, &error);
+    int status = tracing_race(&race, options, seeds, false, &error);
     struct race_verdict verdict = status ? (struct race_verdict){0} : race_judge(&race, false);
     json_object_update_new(result,
                            json_pack("{ss so}", "tracer", verdict.takes_pt ? "pt" : "soft", "why",
@@ -135,7 +146,8 @@ static void print_text(json_t *report)
     }
 }
 
-static int examine(const struct target_options *target, struct bytes sample, bool json)
+static int examine(const struct target_options *target, struct bytes sample,
+                   const input_list *seeds, bool json)
 {
     json_t *report = machine_facts();
     json_object_set_new(report, "confinement", confinement());
@@ -156,7 +168,7 @@ static int examine(const struct target_options *target, struct bytes sample, boo
     const char *chosen = pt ? "pt" : soft ? "soft" : "none";
     json_t *result = json_pack("{ss ss}", "target", command, "tracer", chosen);
     if (pt && soft)
-        add_verdict(result, &options);
+        add_verdict(result, &options, seeds);
     json_object_set_new(report, "result", result);
     program_destroy(options.program);
     if (json && !*options.stop) {
@@ -177,13 +189,20 @@ static bool names_target(int argc, char **argv)
     return false;
 }
 
+static bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 int cmd_doctor(int argc, char **argv)
 {
     bool json = false;
     const char *input = NULL;
     struct target_options target;
     const struct flag flags[] = {
-        {'i', "input", "FILE", "the input for the trial runs", flag_one_input, &input},
+        {'i', "input", "PATH", "an input or a folder of seeds, for the trial runs", flag_one_input,
+         &input},
         {0, "json", NULL, "print JSON", flag_switch, &json},
         {0},
     };
@@ -201,12 +220,19 @@ int cmd_doctor(int argc, char **argv)
     AUTO_FREE char *content = NULL;
     size_t size = strlen(default_input);
     int status = target_options_finish(&target, command ? command : default_target, &error);
-    if (status == 0 && input)
+    input_list seeds = {0};
+    if (status == 0 && input && is_directory(input)) {
+        status = listing_inputs(&seeds, input, NULL, &(struct notes){0}, &error);
+        struct bytes first = run_files_sample(&seeds);
+        content = (char *)first.data;
+        size = first.size;
+    } else if (status == 0 && input) {
         status = file_read(input, INPUT_LIMIT, &content, &size, &error);
-    if (input)
         target.chance = target_options_chance(&target, input);
+    }
     struct bytes sample = {(const uint8_t *)(content ? content : default_input), size};
-    int code = status < 0 ? say_error(&error) : examine(&target, sample, json);
+    int code = status < 0 ? say_error(&error) : examine(&target, sample, &seeds, json);
+    listing_free_inputs(&seeds);
     target_options_free(&target);
     return code;
 }

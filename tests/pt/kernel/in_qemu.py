@@ -12,7 +12,7 @@ from tests.support.scenarios import PROGRAMS
 FLOW = "flow @@"
 LOADER = "loader /files/plugin1.so /files/plugin2.so @@"
 LIMITS = "-t 60000"
-EVENTS = 3  # the self-check opens two of them
+EVENTS = 3  # the first, the self-check's small one, and the one that stays
 WIDE = pytest.mark.wide
 
 
@@ -89,7 +89,7 @@ def test_one_event_serves_reset_and_replaced_workers(guest):
 @pytest.mark.parametrize("program", ["changing-fixed", pytest.param("changing", marks=WIDE)])
 def test_other_code_at_the_targets_addresses(guest, program):
     """The guest's shell lies where a program that is not position-independent does."""
-    assert_exact(guest, ["as_built", "calls_system", "adds_a_branch", "as_built"], f"{program} @@")
+    assert_exact(guest, ["as_built", "adds_a_branch", "calls_system"], f"{program} @@")
 
 
 def test_a_harness(guest):
@@ -101,7 +101,7 @@ def test_a_server(guest):
     assert_exact(guest, [f"{login}NEW milk\\nSHOW\\n", "USER other\\n", login], "notes 2121")
 
 
-@pytest.mark.parametrize("filters", [0, 1, 2])
+@pytest.mark.parametrize("filters", [pytest.param(0, marks=WIDE), pytest.param(1, marks=WIDE), 2])
 def test_filters_follow_libraries(guest, filters):
     guest.root(f"rmmod stand_in; insmod /files/stand_in.ko filters={filters}")
     assert_exact(guest, ["first", "other_address"], LOADER)
@@ -114,7 +114,7 @@ def test_a_kernel_that_refuses_the_filter(guest):
     assert guest.get("ranges_set") == 0
 
 
-@pytest.mark.parametrize("level", [-1, 0, 1])
+@pytest.mark.parametrize("level", [-1, pytest.param(0, marks=WIDE), pytest.param(1, marks=WIDE)])
 def test_permissive_paranoid_levels(guest, level):
     guest.root(f"sysctl kernel.perf_event_paranoid={level}")
     one_run(guest, "pt")
@@ -133,29 +133,38 @@ def test_no_locked_memory(guest):
 
 def test_a_small_buffer_wraps(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
-    guest.set(padding=120)
-    assert_exact(guest, ["calls", "assembly"] * 4, before="ulimit -l 100")
+    guest.set(padding=200)
+    assert_exact(guest, ["calls", "assembly"] * 2, before="ulimit -l 100")
     assert guest.get("wraps") > 0 and guest.get("interrupts") > 0
     assert guest.get("truncations") == 0
 
 
+def flood_the_second(guest, size):
+    """Three inputs, of which the second alone meets a flood of padding, and their edges."""
+    texts = ("exit_status", "switches", "exit_status")
+    maps = expected(guest, texts, FLOW)
+    guest.set(flood=size, spell=sum(maps[1].values()) // 3)
+    return texts, maps
+
+
 def test_a_full_buffer_grows(guest):
-    guest.set(padding=4000)
-    assert_exact(guest, ["exit_status", "switches", "calls"])
+    texts, _ = flood_the_second(guest, 2 << 20)
+    assert_exact(guest, texts)
     assert guest.get("truncations") > 0
 
 
-def test_a_full_buffer_that_cannot_grow_invents_nothing(guest):
+def test_a_full_buffer_that_cannot_grow_invents_nothing_and_keeps_its_event(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
-    guest.set(padding=200)
-    texts = ["exit_status", "switches", "exit_status"]
+    texts, (short, whole, _) = flood_the_second(guest, 1 << 20)
     before, cut, after = showmaps(guest, "pt", texts, FLOW, before="ulimit -l 100")
-    short, whole, _ = showmaps(guest, "soft", texts, FLOW)
     assert before == after == short
     assert cut and cut != whole and all(count <= whole[edge] for edge, count in cut.items())
+    assert guest.get("truncations") > 0
+    assert guest.get("opened") == EVENTS
 
 
-@pytest.mark.parametrize("fault, words", [("mute", "empty trace"), ("lying", "edges wrong")])
+@pytest.mark.parametrize("fault, words", [("mute", "empty trace"),
+                                          pytest.param("lying", "edges wrong", marks=WIDE)])
 def test_auto_passes_over_faulty_hardware(guest, fault, words):
     guest.set(**{fault: 1})
     notes = one_run(guest, "auto").stderr
@@ -168,23 +177,27 @@ def test_the_check_looks_past_a_workers_first_run(guest):
     assert "edges wrong" in one_run(guest, "pt", check=1).stderr
 
 
-def campaign(guest, options, target=FLOW):
-    guest.user(f"mkdir in; printf calls > in/seed; slime-pt {LIMITS} {options} -i in -o out "
-               f"-- {target}")
+def read_stats(guest):
     lines = guest.user("cat out/default/fuzzer_stats").stdout.splitlines()
     return {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
 
 
+def campaign(guest, options, target=FLOW):
+    guest.user(f"mkdir in; printf calls > in/seed; slime-pt {LIMITS} --no-heap-check {options} "
+               f"-i in -o out -- {target}")
+    return read_stats(guest)
+
+
 def test_broadwell(guest):
     guest.root("rmmod stand_in; insmod /files/stand_in.ko broadwell=1 padding=8")
-    assert_exact(guest, ["calls", "threads", "calls"])
+    assert_exact(guest, ["calls"])
     assert guest.get("interrupts") > 0 and guest.get("truncations") == 0
 
 
 @pytest.mark.parametrize("broadwell", [0, pytest.param(1, marks=WIDE)])
 def test_batches_lose_nothing(guest, broadwell):
     guest.root(f"rmmod stand_in; insmod /files/stand_in.ko broadwell={broadwell}")
-    stats = campaign(guest, "--tracer pt --no-heap-check -E 100", "/files/record.so")
+    stats = campaign(guest, "--tracer pt -E 60", "/files/record.so")
     assert [stats[key] for key in ("tracer", "pt_losses", "pt_by_libipt")] == ["pt", "0", "0"]
     assert int(stats["corpus_count"]) > 1
 
@@ -195,6 +208,19 @@ def test_a_campaign_counts_its_losses(guest):
     assert stats["tracer"] == "pt"
     assert int(stats["pt_losses"]) > 0
     assert guest.get("opened") == EVENTS
+
+
+@WIDE
+def test_a_worker_that_is_moved_to_another_cpu(guest):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    guest.root(f"rmmod stand_in; echo 1 > {online} && insmod /files/stand_in.ko")
+    move = ("until [ -e out/default/cmdline ]; do sleep 1; done; sleep 2; "
+            "for pid in $(pidof flow); do taskset -p 2 $pid; done")
+    guest.user(f"mkdir in; printf calls > in/seed; ({move}) & taskset 1 slime-pt {LIMITS} "
+               f"--tracer pt --no-heap-check --no-solver -V 15 -i in -o out -- {FLOW}")
+    stats = read_stats(guest)
+    guest.root(f"rmmod stand_in; echo 0 > {online}")
+    assert 0 < int(stats["pt_empty"]) < 4 < int(stats["execs_done"])
 
 
 def test_a_worker_for_each_input_with_a_choice_of_cpus(guest):

@@ -30,9 +30,10 @@ PARAMETER(gap, 1);         /* instructions that each overflow lasts */
 PARAMETER(mute, 0);        /* send nothing, as under a hypervisor */
 PARAMETER(lying, 0);       /* swap taken and not taken */
 PARAMETER(spell, 0);       /* the last two spare each worker's first so many conditional branches */
+PARAMETER(flood, 0);       /* PADs at the end of that spell, faster than any reader */
 PARAMETER(old_filters, 0); /* refuse plain addresses, as older kernels do */
 /* What it has seen, for the tests to read. */
-PARAMETER(opened, 0);
+PARAMETER(opened, 0); /* events that got a ring */
 PARAMETER(truncations, 0);
 PARAMETER(wraps, 0);
 PARAMETER(interrupts, 0);
@@ -188,7 +189,9 @@ static void put_ip(struct unit *unit, enum header header, ulong ip)
 static void put_result(struct unit *unit, bool taken)
 {
     unit->results = unit->results << 1 | (taken != is_faulty(unit, lying));
-    BRANCHES(unit->event)++;
+    if (++BRANCHES(unit->event) == spell)
+        for (uint i = 0; i < flood && !unit->full; i++)
+            put_byte(unit, 0);
     if (overflow && ++unit->branches % overflow == 0)
         unit->gap_left = gap;
     if (unit->results >= 1 << 6)
@@ -444,7 +447,6 @@ static int init_event(struct perf_event *event)
     if (event->attr.config != (WANTED_CONFIG | (broadwell ? 0 : LONGEST_PSB_PERIOD)) ||
         !event->attr.exclude_kernel)
         return -EINVAL;
-    opened += !event->parent;
     return 0;
 }
 
@@ -461,6 +463,7 @@ static void *set_up_aux(struct perf_event *event, void **addresses, int count, b
     kfree(pages);
     if (!range)
         return NULL;
+    opened++;
     struct page *first = virt_to_page(addresses[0]);
     *range = (struct geometry){count * PAGE_SIZE,
                                PAGE_SIZE << (PagePrivate(first) ? page_private(first) : 0)};

@@ -32,6 +32,12 @@ SCENARIO(adds_a_branch)
     CHECK(choose_all() == 28);
 }
 
+SCENARIO(stays_writable)
+{
+    CHECK(mprotect(chooses, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+    CHECK(choose_all() == 36);
+}
+
 SCENARIO(calls_system)
 {
     CHECK(system("exit 3") == 3 << 8); /* NOLINT(cert-env33-c) */
