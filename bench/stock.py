@@ -109,7 +109,7 @@ def translation(lab: Lab, request: Request) -> None:
         rows.append([f"`{' '.join(words)}`", *medians(times),
                      spread(soft / min(natives) for *natives, soft in times)])
     show("Milliseconds for the fastest of 20 runs. Plain is a whole process, less its time on a "
-         "tiny input. Native is reset in place, with system calls trapped. The ratio is to the "
+         "tiny input. Native is reset in place, as under Intel PT. The ratio is to the "
          f"faster of the two; trials: {request.trials}.",
          ["Command", "Plain", "Native", "Translated", "Ratio"], rows)
 
@@ -126,7 +126,7 @@ def reset(lab: Lab, request: Request) -> None:
         each = [forked / in_place for forked, in_place in pairs]
         gains.append(median(each))
         rows.append([program.name, *medians(pairs), spread(each)])
-    show(f"Microseconds for each run of the seed, with no tracer and system calls trapped; "
+    show("Microseconds for each run of the seed, with no tracer; "
          f"trials: {request.trials}.",
          ["Program", "Fork", "In place", "Ratio"],
          [*rows, ["Geometric mean", "", "", geometric_mean(gains)]])

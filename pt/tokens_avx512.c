@@ -204,13 +204,21 @@ AVX512 size_t tokens_read_avx512(struct token_reader *reader, size_t window, tok
         _mm512_set1_epi64((long long)((reader->marks.end - reader->marks.start) << TOKEN_IP_SHIFT));
     __m512i last_ip = _mm512_set1_epi64((long long)reader->last_ip);
     token *end = out;
+    __m512i carried = last_ip;
+    /* In a loop of their own, these long chains of instructions overlap. */
+    __m512i all_ips[COUNT_OF(found.packets) / LANES];
+    for (size_t first = 0; first < found.count; first += LANES) {
+        __m512i packets = _mm512_load_si512(found.packets + first);
+        __m512i known = _mm512_maskz_permutexvar_epi64(
+            _mm512_test_epi64_mask(packets, _mm512_set1_epi64(1)), _mm512_srli_epi64(packets, 5), ip_bits);
+        all_ips[first / LANES] = expand_ips(packets, known, carried);
+        carried = _mm512_permutexvar_epi64(_mm512_set1_epi64(LANES - 1), all_ips[first / LANES]);
+    }
     for (size_t first = 0; first < found.count; first += LANES) {
         __m512i packets = _mm512_load_si512(found.packets + first);
         __m512i forms = _mm512_srli_epi64(packets, 5);
-        __m512i known = _mm512_maskz_permutexvar_epi64(
-            _mm512_test_epi64_mask(packets, _mm512_set1_epi64(1)), forms, ip_bits);
-        __mmask8 with_ip = _mm512_test_epi64_mask(known, known);
-        __m512i ips = expand_ips(packets, known, last_ip);
+        __mmask8 with_ip = _mm512_mask_test_epi64_mask(_mm512_test_epi64_mask(packets, _mm512_set1_epi64(1)), packets, _mm512_set1_epi64(0xe0));
+        __m512i ips = all_ips[first / LANES];
         __m512i tokens =
             _mm512_mask_or_epi64(plain_tokens(packets), with_ip, ips,
                                  _mm512_and_si512(packets, _mm512_set1_epi64(TOKEN_KIND_BITS)));

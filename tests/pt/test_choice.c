@@ -1,7 +1,20 @@
 /* Which tracer `auto` takes, given what it has measured. */
+#include <errno.h>
+
 #include "fuzz/run/tracer_review.h"
 #include "tests/support/unit.h"
 #include "util/clock.h"
+
+__typeof__(tracing_race) __wrap_tracing_race;
+
+/* A race needs the hardware. */
+int __wrap_tracing_race(struct race *race, const struct executor_options *options,
+                        const input_list *files, bool checks, struct error *error)
+{
+    (void)options, (void)files, (void)checks, (void)error;
+    *race = (struct race){3, mock_type(uint64_t), 10000, 100, 0};
+    return 0;
+}
 
 static struct race_verdict judge(uint64_t pt_ns, uint64_t lossy, bool soft_in_use)
 {
@@ -42,6 +55,34 @@ TEST(only_losses_that_go_on_end_pt)
     }
 }
 
+static int review_at(struct tracer_review *review, struct corpus *corpus, size_t entries)
+{
+    corpus->entries.count = entries;
+    review->not_before_ns = 0;
+    return tracer_review_if_due(review, &(struct error){0});
+}
+
+TEST(a_queue_that_has_grown_brings_another_race)
+{
+    struct output output = {.shelves[SHELF_QUEUE].directory = "/dev/null"};
+    struct corpus corpus = {.output = &output};
+    struct tracing tracing = {TRACER_PT};
+    struct tracer_review review = {
+        &tracing, NULL, &corpus, &(struct notes){0}, {TRACER_AUTO, true}};
+    assert_int_equal(review_at(&review, &corpus, 100), 0);
+    assert_int_equal(review_at(&review, &corpus, 150), 0);
+    will_return(__wrap_tracing_race, 12000);
+    assert_int_equal(review_at(&review, &corpus, 151), 0);
+    will_return(__wrap_tracing_race, 20000);
+    assert_int_equal(review_at(&review, &corpus, 300), -ERESTART);
+    assert_int_equal(review.plan.choice, TRACER_SOFT);
+
+    tracing.choice = TRACER_SOFT;
+    will_return(__wrap_tracing_race, 5000);
+    assert_int_equal(review_at(&review, &corpus, 600), -ERESTART);
+    assert_int_equal(review.plan.choice, TRACER_AUTO);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -49,6 +90,7 @@ int main(void)
         cmocka_unit_test(a_close_race_changes_nothing),
         cmocka_unit_test(losses_outweigh_speed),
         cmocka_unit_test(only_losses_that_go_on_end_pt),
+        cmocka_unit_test(a_queue_that_has_grown_brings_another_race),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

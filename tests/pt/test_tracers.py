@@ -61,6 +61,15 @@ def test_code_that_stays_writable_counts_as_a_loss(slime, build, tmp_path):
         assert bool(report["tracer_pt_emulated"]["runs_rewritable"]) == counts
 
 
+def test_code_that_cannot_be_read_is_counted(slime, flow, tmp_path):
+    """On a Broadwell, which has no filter to keep generated code out of the trace."""
+    for scenario, counts in ("calls", False), ("generated_code", True):
+        [path] = write_inputs(tmp_path / scenario, [scenario])
+        report = json.loads(slime("doctor", "--json", "-i", path, "--", flow, "@@",
+                                  env={"SLIME_PT_NOISE": "1"}).stdout)
+        assert bool(report["tracer_pt_emulated"]["runs_unreadable"]) == counts
+
+
 @pytest.mark.parametrize("flags", [[], ["-no-pie"]])
 def test_other_code_at_the_targets_addresses(slime, tracer, build, tmp_path, flags):
     paths = write_inputs(tmp_path / "inputs", ["adds_a_branch", "as_built", "calls_system"] * 2)
