@@ -1,5 +1,6 @@
 /* campaign_options.h: all that the user can say about one instance of the fuzzer. */
 #pragma once
+#include "forkserver/common/checks.h"
 #include "fuzz/monitor/limits.h"
 #include "fuzz/run/observer.h"
 #include "fuzz/run/tracing.h"
@@ -32,7 +33,8 @@ struct campaign_options {
     uint64_t chance; /* to start with, or CHANCE_REAL for a new one */
     struct sched_settings sched;
     bool explore_crashes; /* -C */
-    bool no_trim, no_solver, no_heap_check;
+    bool no_trim, no_solver;
+    check_set checks;
 
     struct campaign_limits limits;
     /* Ends the campaign when set. It is cleared for the last work, which it can then end too. */

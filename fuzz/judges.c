@@ -15,8 +15,8 @@ void judges_open(struct judges *judges, uint64_t random_seed)
     judges->measure = measure_create(engine->rig.options.program);
     judges->triage = triage_open(&(struct triage_options){
         &engine->rig.target, engine->rig.options.program, records->output.directory, options->stop,
-        options->no_heap_check, executor_point(engine->rig.tracing.executor)});
-    if (!options->no_heap_check && !options->explore_crashes)
+        options->checks, executor_point(engine->rig.tracing.executor)});
+    if (options->checks & CHECK_HEAP && !options->explore_crashes)
         judges->heap_check =
             heap_check_create(&engine->rig.options, judges->triage, &options->notes);
     judges->queue = (struct queue){

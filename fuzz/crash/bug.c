@@ -37,7 +37,7 @@ static void take_texts(struct bug *bug)
     bug->command = alloc_format("%s", crash_report_string(report, "command"));
     bug->text = crash_text(report);
     bug->chance = stored_chance_parse(crash_report_string(report, "chance"));
-    bug->check_heap = crash_report_flag(report, "heap_check");
+    bug->check = report_check(report);
     bug->outcome = report_outcome(report);
 }
 

@@ -10,6 +10,7 @@
 #pragma once
 #include <jansson.h>
 
+#include "forkserver/common/checks.h"
 #include "forkserver/common/outcome.h"
 #include "util/array.h"
 #include "util/error.h"
@@ -46,7 +47,7 @@ struct bug {
     char *command; /* reproduces it when pasted into a shell */
     char *text;    /* all of report.txt: registers and stack too */
     enum outcome outcome;
-    bool check_heap; /* it shows only under the checking allocator */
+    enum check check; /* that it takes to show it, or 0 */
 
     bool outdated; /* the commands on disk are others */
     /* What a campaign's review has found (review.h). */

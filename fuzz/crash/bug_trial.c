@@ -8,7 +8,9 @@
 
 struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct crash *crash)
 {
-    struct bug_trial trial = {*setup, crash->signature, crash->allocator != ALLOCATOR_OWN};
+    struct bug_trial trial = {*setup, crash->signature, crash->check};
+    if (crash->check)
+        trial.setup.checks = crash->check;
     trial.setup.timeout_ns = timeouts_duration(&crash->result) * 5 + 200 * NS_PER_MS;
     return trial;
 }
@@ -60,10 +62,10 @@ int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct erro
     if (trial->hasty && trial->executor)
         return 1;
     AUTO_CRASH struct crash *crash = NULL;
-    code = (trial->check_heap ? crash_run_checked : crash_run_plain)(&crash, &trial->setup, input,
-                                                                     error);
+    code =
+        (trial->check ? crash_run_checked : crash_run_plain)(&crash, &trial->setup, input, error);
     /* An input that gains a heap error would be reported as that. */
-    bool may_gain = !trial->check_heap && crash_can_check_heap(trial->setup.program);
+    bool may_gain = !trial->check && crash_can_check_heap(trial->setup.program);
     if (!code && may_gain && is_same(trial, crash))
         code = crash_find_cause(&crash, &trial->setup, input, error);
     return code ? code : is_same(trial, crash);

@@ -6,7 +6,7 @@
 struct bug_trial {
     struct crash_setup setup;
     uint64_t signature;
-    bool check_heap;
+    enum check check;          /* that shows it, or 0 */
     struct executor *executor; /* NULL, or one that quickly rules out inputs that do not crash */
     bool hasty; /* take any crash on the executor for the bug; the caller checks the last */
 

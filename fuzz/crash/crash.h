@@ -6,7 +6,7 @@
  * even after a failure. */
 int crash_run_plain(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                     struct error *error);
-/* Run it under the checking allocator. Only a heap error counts as a crash: that allocator may
+/* Run it under the setup's checks (confirmers.h). Only what they find counts as a crash: they may
  * change what else a program does. */
 int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                       struct error *error);

@@ -216,8 +216,10 @@ void crash_diagnose(struct crash *crash, const struct plain_options *options)
     }
     if (crash->has_address && flow == FLOW_RETURN)
         crash->address = stack_word(&crash->stack, crash->moment.registers.rsp);
-    if (options->target->allocator && diagnose_heap(crash, access))
+    if (options->target->allocator && diagnose_heap(crash, access)) {
         crash->allocator = options->target->allocator;
-    else
+        crash->check = CHECK_HEAP;
+    } else {
         diagnose_signal(crash, access, flow == FLOW_RETURN);
+    }
 }

@@ -17,6 +17,7 @@ void crash_free(struct crash *crash)
 {
     if (!crash)
         return;
+    crash_free(crash->later);
     stack_close(&crash->stack);
     free(crash->instruction);
     free(crash->stated_place);
@@ -30,6 +31,21 @@ void crash_free(struct crash *crash)
 void crash_cleanup(struct crash **crash)
 {
     crash_free(*crash);
+}
+
+void crash_append(struct crash **first, struct crash *more)
+{
+    while (*first)
+        first = &(*first)->later;
+    *first = more;
+}
+
+struct crash *crash_take_first(struct crash **first)
+{
+    struct crash *taken = *first;
+    *first = taken->later;
+    taken->later = NULL;
+    return taken;
 }
 
 void crash_replace(struct crash **crash, struct crash **better)

@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "forkserver/common/chance.h"
+#include "forkserver/common/checks.h"
 #include "forkserver/heap/arena.h"
 #include "forkserver/plain.h"
 #include "fuzz/crash/stack.h"
@@ -26,7 +27,9 @@ struct crash {
     bool false_alarm;
     bool took_input;
     json_t *conversation;     /* with a server, or NULL */
-    enum allocator allocator; /* that it takes to see the crash */
+    enum check check;         /* that it takes to see the crash, or 0 */
+    enum allocator allocator; /* under which it showed */
+    struct crash *later;      /* the next error of the same input, or NULL; owned */
     uint64_t chance;          /* of this run; CHANCE_REAL if it ran as it is */
 
     char kind[48];
@@ -57,6 +60,12 @@ static inline bool crash_has_cause(const struct crash *crash)
     return crash->result.outcome != OUTCOME_EXIT && crash->kind[0];
 }
 
+/* Whether it is an error that one of the checks has found. */
+static inline bool crash_is_finding(const struct crash *crash)
+{
+    return crash->result.outcome == OUTCOME_CRASH && crash->check;
+}
+
 static inline bool crash_is_explained_runaway(const struct crash *crash)
 {
     return crash_has_cause(crash) && crash->result.outcome != OUTCOME_CRASH;
@@ -68,6 +77,11 @@ void crash_name_runaway(struct crash *crash);
 void crash_free(struct crash *crash);
 void crash_cleanup(struct crash **crash);
 #define AUTO_CRASH __attribute__((cleanup(crash_cleanup)))
+
+/* Put `more` at the end of the list `*first`, which may be NULL and then owns it. */
+void crash_append(struct crash **first, struct crash *more);
+/* Take the first off a list that is not empty. The caller frees it. */
+struct crash *crash_take_first(struct crash **first);
 
 /* Free `*crash`, and move `*better` to its place. */
 void crash_replace(struct crash **crash, struct crash **better);

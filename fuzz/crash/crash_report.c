@@ -7,6 +7,7 @@
 #include "forkserver/harness.h"
 #include "forkserver/routes.h"
 #include "forkserver/sandbox/sandbox.h"
+#include "fuzz/crash/check_names.h"
 #include "fuzz/crash/frame_report.h"
 #include "fuzz/crash/report_fields.h"
 #include "fuzz/crash/standalone.h"
@@ -102,7 +103,7 @@ static void add_commands(json_t *report, const struct crash *crash, const struct
     invocation_make(&invocation, setup->target, input);
     invocation.timeout_ns = timeout_of(crash, setup);
     invocation.chance = crash->chance;
-    invocation.check_heap = setup->check_heap;
+    invocation.checks = setup->checks;
     crash_report_set_commands(report, &invocation);
 }
 
@@ -159,7 +160,8 @@ static void add_cause(json_t *report, const struct crash *crash)
     set(report, "place_frame", frame);
     if (crash->result.outcome == OUTCOME_CRASH)
         set(report, "signal", json_integer(crash->result.status));
-    set(report, "heap_check", json_boolean(crash->allocator != ALLOCATOR_OWN));
+    set(report, "heap_check", json_boolean(crash->check));
+    set(report, "check", crash->check ? report_printable(check_names_format(crash->check)) : NULL);
     set(report, "instruction", json_string(crash->instruction));
     set(report, "address", crash->has_address ? report_hex(crash->address) : NULL);
     set(report, "block", block_json(crash));

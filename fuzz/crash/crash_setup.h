@@ -8,7 +8,7 @@ struct crash_setup {
     struct program *program;
     uint64_t timeout_ns;
     const volatile sig_atomic_t *stop;  /* NULL, or a flag that ends any wait with -EINTR */
-    bool check_heap;                    /* crash_examine() may use the checking allocator */
+    check_set checks;                   /* that crash_examine() may use */
     uint64_t chance;                    /* that the input was found under, or CHANCE_REAL */
     const struct snapshot_point *point; /* NULL, or saves a run under that value the search */
     bool explains_runaways; /* find the cause of a hang or a limit too, which takes more time */

@@ -185,8 +185,8 @@ static int check_input(struct heap_check *check, const struct waiting *waiting, 
     code = executor_run(check->executor, finding->input, 0, &result, NULL, error);
     if (code || result.outcome != OUTCOME_CRASH)
         return code;
-    code = triage_heap_error(check->triage, finding->input, waiting->chance, timeout_ns * SLOWDOWN,
-                             &finding->verdict, error);
+    code = triage_suspect(check->triage, CHECK_HEAP, finding->input, waiting->chance,
+                          timeout_ns * SLOWDOWN, &finding->verdict, error);
     if (!code && finding->verdict.outcome != OUTCOME_CRASH)
         note_false_alarm(check);
     return code ? code : finding->verdict.outcome == OUTCOME_CRASH;

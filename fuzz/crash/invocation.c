@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "forkserver/sanitizer_options.h"
+#include "fuzz/crash/check_names.h"
 #include "fuzz/crash/relocation.h"
 #include "fuzz/crash/shell_words.h"
 #include "fuzz/store/stored_chance.h"
@@ -169,6 +170,16 @@ static void add_target_options(string_list *words, const struct target *target)
         shell_words_add(words, "--no-sandbox");
 }
 
+static void add_check_options(string_list *words, check_set checks, bool unconfined)
+{
+    if ((checks != 0) == unconfined)
+        shell_words_add(words, checks ? "--heap-check" : "--no-heap-check");
+    if (checks && CHECKS_USUAL & ~checks)
+        add_option(words, "--no-check", check_names_format(CHECKS_USUAL & ~checks));
+    if (checks & CHECK_LEAK)
+        shell_words_add(words, "--leaks");
+}
+
 char *invocation_format(const struct invocation *invocation)
 {
     const struct target *target = &invocation->target;
@@ -182,8 +193,7 @@ char *invocation_format(const struct invocation *invocation)
         add_option(&words, "-t", alloc_format("%" PRIu64, invocation->timeout_ns / NS_PER_MS));
     if (invocation->chance != CHANCE_REAL)
         add_option(&words, "--chance", alloc_format(CHANCE_FORMAT, invocation->chance));
-    if (invocation->check_heap == target->unconfined)
-        shell_words_add(&words, invocation->check_heap ? "--heap-check" : "--no-heap-check");
+    add_check_options(&words, invocation->checks, target->unconfined);
     const char *input = invocation->input;
     array_push(&words, alloc_format("%s%s", *input == '-' ? "./" : "", input));
     shell_words_add(&words, "--");
@@ -249,6 +259,8 @@ static bool parse_valued_option(struct invocation *invocation, const char *flag,
         invocation->timeout_ns = strtoull(value, NULL, 10) * NS_PER_MS;
     else if (strcmp(flag, "--chance") == 0)
         invocation->chance = stored_chance_parse(value);
+    else if (strcmp(flag, "--no-check") == 0)
+        invocation->checks &= ~check_names_parse(value);
     else
         return false;
     return true;
@@ -258,17 +270,21 @@ static bool parse_valued_option(struct invocation *invocation, const char *flag,
 static const char *const *parse_options(struct invocation *invocation, const char *const *word)
 {
     bool unusual_heap_check = false;
+    invocation->checks = CHECKS_USUAL;
     for (; *word && **word == '-'; word++) {
         if (strcmp(*word, "--no-sandbox") == 0)
             invocation->target.unconfined = true;
         else if (strcmp(*word, "--heap-check") == 0 || strcmp(*word, "--no-heap-check") == 0)
             unusual_heap_check = true;
+        else if (strcmp(*word, "--leaks") == 0)
+            invocation->checks |= CHECK_LEAK;
         else if (word[1] && parse_valued_option(invocation, word[0], word[1]))
             word++;
         else
             return NULL;
     }
-    invocation->check_heap = invocation->target.unconfined == unusual_heap_check;
+    if (invocation->target.unconfined != unusual_heap_check)
+        invocation->checks = 0;
     return word;
 }
 

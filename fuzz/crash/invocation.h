@@ -2,6 +2,7 @@
  * `slime-pt run` that works from any directory, and it is read back from there. */
 #pragma once
 #include "forkserver/command.h"
+#include "forkserver/common/checks.h"
 
 /* Owns its strings. A zeroed struct is empty. */
 struct invocation {
@@ -10,7 +11,7 @@ struct invocation {
     struct target target; /* after parsing, only its arguments, variables and options */
     uint64_t timeout_ns;  /* or 0 for the default */
     uint64_t chance;      /* or CHANCE_REAL */
-    bool check_heap;
+    check_set checks;
 
     string_list arguments, variables, texts; /* for the target to point to */
 };

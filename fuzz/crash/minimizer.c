@@ -145,7 +145,8 @@ static int try_next(struct minimizer *minimizer, struct task *task, struct execu
     if (!reduction_next(&task->reduction, &input))
         return save_best(minimizer, task, true, error);
     task->trial.setup.stop = minimizer->known->setup.stop;
-    task->trial.executor = task->trial.check_heap ? minimizer->checked : executor;
+    struct executor *checked = task->trial.check & CHECKS_OF_ACCESSES ? minimizer->checked : NULL;
+    task->trial.executor = task->trial.check ? checked : executor;
     int same = bug_trial_run(&task->trial, input, error);
     if (same > 0) {
         reduction_accept(&task->reduction);

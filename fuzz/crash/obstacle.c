@@ -44,7 +44,8 @@ int obstacle_find(char **obstacle, const struct known_bugs *known, const struct 
     bool gave_up = last->result.status != 0;
     const char *sanitizer = report_sanitizer(bug->report);
     const char *missing = gave_up ? build_stamp_missing_module(known->stamp, bug->report) : NULL;
-    AUTO_FREE char *no_check = bug->check_heap ? crash_heap_check_obstacle(setup->program) : NULL;
+    AUTO_FREE char *no_check =
+        bug->check == CHECK_HEAP ? crash_heap_check_obstacle(setup->program) : NULL;
     if (no_check)
         *obstacle = alloc_format("the heap check that found it cannot run: %s", no_check);
     else if (sanitizer && !has_sanitizer(setup->program, sanitizer))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "fuzz/crash/check_names.h"
+
 const char *crash_report_string(const json_t *report, const char *key)
 {
     return json_string_value(json_object_get(report, key)) ?: "";
@@ -63,6 +65,13 @@ const char *report_sanitizer(const json_t *report)
             if (strstr(json_string_value(json_array_get(lines, line)) ?: "", names[i]))
                 return names[i];
     return NULL;
+}
+
+enum check report_check(const json_t *report)
+{
+    if (!crash_report_flag(report, "heap_check"))
+        return 0;
+    return check_names_parse(crash_report_string(report, "check")) ?: CHECK_HEAP;
 }
 
 bool report_is_silent(const json_t *report)

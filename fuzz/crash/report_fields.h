@@ -3,6 +3,7 @@
 #pragma once
 #include <jansson.h>
 
+#include "forkserver/common/checks.h"
 #include "forkserver/common/outcome.h"
 
 /* A member, or "", 0 or false. */
@@ -25,3 +26,5 @@ const char *report_sanitizer(const json_t *report);
 
 /* Whether it is a heap error that the plain binary does not die of. */
 bool report_is_silent(const json_t *report);
+/* The check that found it, or 0. */
+enum check report_check(const json_t *report);

@@ -71,7 +71,7 @@ static int run_once(struct retest *retest, const struct bug *bug, struct crash_s
     retest->crash = NULL;
     if (retest->runs++ >= REPLAYS)
         setup.chance = CHANCE_REAL;
-    if (bug->check_heap)
+    if (bug->check)
         return run_with_check(&retest->crash, &setup, input, error);
     int code = crash_run_plain(&retest->crash, &setup, input, error);
     if (code || (retest->runs > 1 && retest->crash->result.outcome == OUTCOME_EXIT))

@@ -134,7 +134,7 @@ static void choose_setup(struct hearing *hearing)
         setup->target = &invocation->target;
         setup->point = NULL;
     }
-    setup->check_heap |= hearing->bug->check_heap;
+    setup->checks |= hearing->bug->check;
     uint64_t hang_ns = hearing->review->hang_ns;
     if (hearing->bug->outcome == OUTCOME_TIMEOUT)
         setup->timeout_ns = invocation->timeout_ns ?: hang_ns;

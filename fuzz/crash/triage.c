@@ -27,9 +27,8 @@ struct triage {
 struct triage *triage_open(const struct triage_options *options)
 {
     struct triage *triage = alloc_zeroed(1, sizeof *triage);
-    struct crash_setup setup = {options->target, options->program,        FIRST_TIMEOUT_NS,
-                                options->stop,   !options->no_heap_check, CHANCE_REAL,
-                                options->point};
+    struct crash_setup setup = {options->target, options->program, FIRST_TIMEOUT_NS, options->stop,
+                                options->checks, CHANCE_REAL,      options->point};
     *triage = (struct triage){
         .known = {setup, &triage->stamp, options->directory, BUG_FOLDER},
         .minimizer = {&triage->known},
@@ -156,14 +155,16 @@ int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
     return code ? code : record(triage, crash, &setup, input, verdict, error);
 }
 
-int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
-                      uint64_t timeout_ns, struct verdict *verdict, struct error *error)
+int triage_suspect(struct triage *triage, check_set checks, struct bytes input, uint64_t chance,
+                   uint64_t timeout_ns, struct verdict *verdict, struct error *error)
 {
     triage->known.setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
     triage->known.setup.chance = chance;
+    struct crash_setup narrow = triage->known.setup;
+    narrow.checks &= checks;
     AUTO_CRASH struct crash *crash = NULL;
     AUTO_CRASH struct crash *plain = NULL;
-    int code = crash_run_checked(&crash, &triage->known.setup, input, error);
+    int code = crash_run_checked(&crash, &narrow, input, error);
     if (!code && crash->result.outcome == OUTCOME_CRASH &&
         !known_bugs_find(&triage->known, crash)) {
         code = crash_run_plain(&plain, &triage->known.setup, input, error);

@@ -8,9 +8,9 @@
 struct triage_options {
     const struct target *target;
     struct program *program;
-    const char *directory;             /* OUT/NAME */
-    const volatile sig_atomic_t *stop; /* NULL, or a flag that ends any wait with -EINTR */
-    bool no_heap_check; /* never use the checking allocator to find a crash's cause */
+    const char *directory;              /* OUT/NAME */
+    const volatile sig_atomic_t *stop;  /* NULL, or a flag that ends any wait with -EINTR */
+    check_set checks;                   /* that may find a crash's cause */
     const struct snapshot_point *point; /* of the campaign's executor, or NULL */
 };
 
@@ -46,9 +46,10 @@ int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uin
 /* One run as it is, of at most `timeout_ns`, for an input that the fuzzer has not seen to crash. */
 int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
                bool explains_runaways, struct verdict *verdict, struct error *error);
-/* As triage_crash(), under the checking allocator. */
-int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
-                      uint64_t timeout_ns, struct verdict *verdict, struct error *error);
+/* As triage_crash(), for an input that may have an error of one of `checks`. Their confirmers
+ * (confirmers.h) decide. */
+int triage_suspect(struct triage *triage, check_set checks, struct bytes input, uint64_t chance,
+                   uint64_t timeout_ns, struct verdict *verdict, struct error *error);
 
 /* Let heap errors be minimized on `executor`, which runs under the checking allocator; NULL takes
  * it back. */

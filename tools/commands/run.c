@@ -4,6 +4,7 @@
 #include "fuzz/crash/crash_text.h"
 #include "fuzz/crash/report_fields.h"
 #include "tools/commands/commands.h"
+#include "tools/options/check_options.h"
 #include "tools/rerun/attempt.h"
 #include "tools/rerun/debugger.h"
 #include "tools/text/format.h"
@@ -140,7 +141,8 @@ static int run_all(struct run *run, const struct usage *usage, const word_list *
 
 int cmd_run(int argc, char **argv)
 {
-    bool show_output = false, heap_check = false, no_heap_check = false;
+    bool show_output = false, heap_check = false;
+    struct check_options checks;
     struct target_options options;
     struct run run = {.options.given = &options};
     word_list operands = {0};
@@ -148,9 +150,7 @@ int cmd_run(int argc, char **argv)
         {0, "json", NULL, "print JSON: a line for each, if there are many", flag_switch, &run.json},
         {0, "gdb", NULL, "start gdb, stopped at the fault", flag_switch, &run.gdb},
         {0, "show-output", NULL, "let the target's output through", flag_switch, &show_output},
-        {0, "no-heap-check", NULL, "do not repeat the run to look for heap errors", flag_switch,
-         &no_heap_check},
-        {0, "heap-check", NULL, "repeat it even with --no-sandbox", flag_switch, &heap_check},
+        {0, "heap-check", NULL, "check memory even with --no-sandbox", flag_switch, &heap_check},
         {0},
     };
     const struct usage usage = {
@@ -159,7 +159,9 @@ int cmd_run(int argc, char **argv)
         .about = "Runs the plain binary on files, on the files in directories, and on the bugs of\n"
                  "output directories, which need no TARGET. Prints a report for one input, and a\n"
                  "line for each of many. Exits with 2 if any crashes, hangs or passes a limit.",
-        .groups = {{"Options", flags}, target_options_group(&options)},
+        .groups = {{"Options", flags},
+                   target_options_group(&options),
+                   check_options_group(&checks)},
         .operand_count = 1,
         .takes_target = true,
         .all_operands = &operands,
@@ -173,7 +175,8 @@ int cmd_run(int argc, char **argv)
     int status = *target && target_options_finish(&options, target, &error) ? say_error(&error) : 0;
     options.target.show_output |= show_output;
     run.options.program = program_create(options.modules.items);
-    run.options.check_heap = !no_heap_check && (heap_check || !options.target.unconfined);
+    if (!status && (heap_check || !options.target.unconfined))
+        run.options.checks = check_options_choose(&checks, &options.target);
     if (!status)
         status = run_all(&run, &usage, &operands);
     program_destroy(run.options.program);

@@ -6,6 +6,7 @@
 #include "fuzz/crash/reduction.h"
 #include "fuzz/store/stored_chance.h"
 #include "tools/commands/commands.h"
+#include "tools/options/check_options.h"
 #include "tools/runner/examine.h"
 #include "tools/runner/runner.h"
 #include "tools/runner/stop.h"
@@ -18,7 +19,8 @@
 
 struct tmin {
     const char *input, *output;
-    bool edges_only, exit_is_crash, hang, no_heap_check;
+    bool edges_only, exit_is_crash, hang;
+    struct check_options checks;
     struct target_options target;
 
     struct crash_setup setup;
@@ -162,10 +164,12 @@ static int minimize(struct tmin *tmin, struct error *error)
     if (code)
         return code;
     struct bytes input = {(const uint8_t *)data, size};
-    tmin->setup = (struct crash_setup){
-        &tmin->target.target,    program_create(tmin->target.modules.items),
-        tmin->target.timeout_ns, stop_on_signals(),
-        !tmin->no_heap_check,    target_options_chance(&tmin->target, tmin->input)};
+    tmin->setup = (struct crash_setup){&tmin->target.target,
+                                       program_create(tmin->target.modules.items),
+                                       tmin->target.timeout_ns,
+                                       stop_on_signals(),
+                                       check_options_choose(&tmin->checks, &tmin->target.target),
+                                       target_options_chance(&tmin->target, tmin->input)};
     struct notes notes = say_notes();
     code = examine_lingering(&tmin->target.target, &tmin->setup, tmin->input, &notes, error);
     if (!code)
@@ -188,7 +192,6 @@ int cmd_tmin(int argc, char **argv)
         {'x', "exit-status", NULL, "keep a nonzero exit status in place of the path", flag_switch,
          &tmin.exit_is_crash},
         {'H', "hang", NULL, "keep a timeout", flag_switch, &tmin.hang},
-        {0, "no-heap-check", NULL, "do not look for heap errors", flag_switch, &tmin.no_heap_check},
         {0},
     };
     const struct usage usage = {
@@ -197,7 +200,9 @@ int cmd_tmin(int argc, char **argv)
         .about =
             "Shrinks an input while it shows the same bug. An input that does not crash keeps\n"
             "its path.",
-        .groups = {{"Options", flags}, target_options_group(&tmin.target)},
+        .groups = {{"Options", flags},
+                   target_options_group(&tmin.target),
+                   check_options_group(&tmin.checks)},
         .takes_target = true,
     };
     struct operands operands = options_parse(&usage, argc, argv);

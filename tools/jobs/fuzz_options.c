@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "fuzz/run/cpu.h"
+#include "tools/options/check_options.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 #include "util/text.h"
@@ -269,8 +270,6 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
         {'C', "explore-crashes", NULL, "from crashing seeds, find other ways to crash",
          flag_switch, &campaign->explore_crashes},
         {0, "no-solver", NULL, "do not solve comparisons", flag_switch, &campaign->no_solver},
-        {0, "no-heap-check", NULL, "do not look for silent heap errors",
-         flag_switch, &campaign->no_heap_check},
         /* AFL++'s CmpLog, schedules, deterministic stages and the like. */
         {'c', NULL, "", NULL, flag_ignored}, {'l', NULL, "", NULL, flag_ignored},
         {'p', NULL, "", NULL, flag_ignored}, {'P', NULL, "", NULL, flag_ignored},
@@ -306,6 +305,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
         {0},
     };
     /* clang-format on */
+    struct check_options checks;
     const struct usage usage = {
         .synopsis = "[options] -- TARGET [ARGUMENT...]",
         .about = "Fuzzes a Linux x86-64 program, with no source or set-up. @@ in an argument\n"
@@ -313,6 +313,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
                  "Ctrl-C stops, and the same command resumes.",
         .groups = {{"Options", inputs},
                    target_options_group(&options->target),
+                   check_options_group(&checks),
                    {"Many instances", instances},
                    {"SLIME", slime}},
         .takes_target = true,
@@ -321,6 +322,8 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
     struct operands operands = options_parse(&usage, argc, argv);
     options->target.entry = (struct entry_state){options->seeds.items, root_of(campaign)};
     int code = target_options_finish(&options->target, operands.target, error);
+    if (!code)
+        campaign->checks = check_options_choose(&checks, &options->target.target);
     return code ? code : finish(options, &usage, &choices, error);
 }
 

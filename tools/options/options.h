@@ -72,7 +72,7 @@ struct usage {
     /* Where two groups use one letter, the earlier has it. But if only the later flag takes an
      * argument, and a plain word stands between the letter and "--", it is that flag's: so
      * showmap has both AFL++'s "-e" and the target's "-e jpg". */
-    struct flag_group groups[5];
+    struct flag_group groups[6];
     size_t operand_count; /* the words, other than the target's, that must be given */
     size_t optional_operands;
     bool takes_target; /* a command must follow, after "--" or from the first surplus word on */

@@ -71,7 +71,7 @@ static int take_stored_command(struct attempt *attempt, const struct bug *bug,
 
 static int run_bug(struct attempt *attempt, const struct bug *bug, struct error *error)
 {
-    attempt->setup.check_heap |= bug->check_heap;
+    attempt->setup.checks |= bug->check;
     int code = retest_run(&attempt->result, bug, &attempt->setup, attempt->input, error);
     const struct crash *last = code ? NULL : attempt->result.crash;
     if (last && attempt->newly_confined && last->result.outcome == OUTCOME_EXIT)
@@ -123,7 +123,7 @@ int attempt_run(struct attempt *attempt, const struct run_case *run_case,
     const struct target_options *given = options->given;
     *attempt = (struct attempt){
         .setup = {&given->target, options->program, given->timeout_ns, stop_on_signals(),
-                  options->check_heap, target_options_chance(given, run_case->path),
+                  options->checks, target_options_chance(given, run_case->path),
                   .explains_runaways = true},
         .input_path = alloc_format("%s", run_case->path),
         .home = -1,

@@ -10,7 +10,7 @@ struct attempt_options {
     struct target typed; /* as it was parsed; without arguments, each bug has its own command */
     const struct target_options *given; /* finished, if there are arguments */
     struct program *program;
-    bool check_heap;
+    check_set checks;
 };
 
 /* It must not move. While it lasts, the working directory may be that of its bug. */

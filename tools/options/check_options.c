@@ -1,0 +1,33 @@
+#include "tools/options/check_options.h"
+
+#include <errno.h>
+
+#include "fuzz/crash/check_names.h"
+
+static int parse_kinds(const struct flag *flag, const char *text, struct error *error)
+{
+    check_set kinds = check_names_parse(text);
+    *(check_set *)flag->value |= kinds;
+    return kinds ? 0 : error_set(error, -EINVAL, "expected some of " CHECK_NAMES);
+}
+
+struct flag_group check_options_group(struct check_options *options)
+{
+    *options = (struct check_options){
+        .flags = {
+            {0, "no-heap-check", NULL, "do not look for any silent memory errors", flag_switch,
+             &options->none},
+            {0, "no-check", "KIND,...", "skip heap, stack, global, uninitialized or leak",
+             parse_kinds, &options->off},
+            {0, "leaks", NULL, "report leaks, as is the default in a harness", flag_switch,
+             &options->leaks},
+        }};
+    return (struct flag_group){"Memory checks", options->flags};
+}
+
+check_set check_options_choose(const struct check_options *options, const struct target *target)
+{
+    (void)target;
+    check_set wanted = CHECKS_USUAL | (options->leaks ? CHECK_LEAK : 0);
+    return options->none ? 0 : wanted & ~options->off;
+}
