@@ -9,6 +9,7 @@
 
 #include "forkserver/harness.h"
 #include "forkserver/libraries.h"
+#include "forkserver/pools.h"
 #include "forkserver/requirements.h"
 #include "forkserver/sandbox/protocol.h"
 #include "forkserver/sanitizer_options.h"
@@ -202,6 +203,8 @@ static void add_environment(string_list *environment, const struct target *targe
     for (const char *const *entry = target->environment; entry && *entry; entry++)
         set_variable(environment, alloc_format("%s", *entry));
     set_sanitizer_options(environment, target->symbolizes);
+    for (size_t i = 0; (target->allocator || target->unpooled) && i < POOL_COUNT; i++)
+        set_variable(environment, alloc_format("%s", pools[i].setting));
     /* Symbols bound before the snapshot are not bound again in every run. */
     if (!find_variable(environment, "LD_BIND_LAZY"))
         set_variable(environment, alloc_format("LD_BIND_NOW=1"));

@@ -43,6 +43,7 @@ struct target {
     bool symbolizes;            /* a sanitizer is to take the time for its full report */
     struct wrapper_set parsers; /* to trace, besides those that the snapshot point names */
     enum allocator allocator;
+    bool unpooled; /* it gets the switches of pools.h, as it does with any allocator but its own */
     enum snapshot_choice snapshot;
     bool perturbed;      /* gets other addresses and process ids than in any other launch */
     struct build *build; /* NULL runs whatever the files hold at each launch */

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "forkserver/harness.h"
+#include "forkserver/pools.h"
 #include "forkserver/routes.h"
 #include "forkserver/sandbox/sandbox.h"
 #include "fuzz/crash/check_names.h"
@@ -83,6 +84,18 @@ static uint64_t timeout_of(const struct crash *crash, const struct crash_setup *
     return crash->result.ns / NS_PER_SECOND * 10 * NS_PER_SECOND;
 }
 
+/* Without these settings, valgrind would not see the blocks either. */
+static void add_pools(json_t *report, const struct program *program)
+{
+    json_t *settings = json_array();
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        if (pool_is_used(&pools[i], program))
+            json_array_append_new(settings, json_string(pools[i].setting));
+    if (json_array_size(settings))
+        json_object_set(report, "pools", settings);
+    json_decref(settings);
+}
+
 static void add_commands(json_t *report, const struct crash *crash, const struct crash_setup *setup,
                          const char *input)
 {
@@ -99,6 +112,8 @@ static void add_commands(json_t *report, const struct crash *crash, const struct
         json_object_set_new(
             report, "called",
             report_printable(alloc_format("%s", setup->target->entry ?: HARNESS_FUNCTION)));
+    if (report_is_silent(report))
+        add_pools(report, setup->program);
     AUTO_INVOCATION struct invocation invocation;
     invocation_make(&invocation, setup->target, input);
     invocation.timeout_ns = timeout_of(crash, setup);

@@ -18,9 +18,12 @@ static void add_variables(string_list *words, const struct target *target, const
     static const char name[] = "UBSAN_OPTIONS=";
     const char *sanitizer = report_sanitizer(report);
     bool must_halt = sanitizer && strcmp(sanitizer, "UndefinedBehaviorSanitizer") == 0;
-    if (must_halt || *target->environment)
+    const json_t *pools = json_object_get(report, "pools");
+    if (must_halt || *target->environment || pools)
         shell_words_add(words, "env");
     shell_words_add_all(words, target->environment);
+    for (size_t i = 0; i < json_array_size(pools); i++)
+        shell_words_add(words, json_string_value(json_array_get(pools, i)) ?: "");
     const char *own = variables_find(target->environment, name);
     if (must_halt)
         array_push(words, alloc_format("%s%shalt_on_error=1:print_stacktrace=1", own ?: name,
