@@ -12,6 +12,7 @@
 
 #include "forkserver/harness.h"
 #include "forkserver/heap/arena.h"
+#include "forkserver/injected_call.h"
 #include "forkserver/tracee.h"
 #include "props/runtime_code.h"
 #include "props/symbols.h"
@@ -53,13 +54,6 @@ struct scan {
     void *found[NAME_COUNT];
 };
 
-bool caller_setup_patch(pid_t tid, uint64_t address, const void *bytes, size_t size)
-{
-    AUTO_FREE char *path = alloc_format("/proc/%d/mem", tid);
-    AUTO_CLOSE int memory = open(path, O_WRONLY | O_CLOEXEC);
-    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
-}
-
 /* libFuzzer is told of every comparison, which takes most of a harness's time. */
 static bool is_coverage_hook(const struct module *module, const struct symbol *symbol)
 {
@@ -77,7 +71,7 @@ static void lead_to_default_mutator(const struct scan *scan, const struct symbol
         uint32_t slot;
     } jump = {{0xff, 0x24, 0x25}, CALLER_TABLE + offsetof(struct caller_table, default_mutate)};
     if (symbol->size >= sizeof jump || symbol->start % FUNCTION_ALIGNMENT == 0)
-        caller_setup_patch(scan->tid, scan->file->bias + symbol->start, &jump, sizeof jump);
+        injected_patch(scan->tid, scan->file->bias + symbol->start, &jump, sizeof jump);
 }
 
 static void take_symbol(void *context, const struct symbol *symbol)
@@ -91,15 +85,17 @@ static void take_symbol(void *context, const struct symbol *symbol)
         if (symbol->name[0] == names[i][0] && strcmp(symbol->name, names[i]) == 0)
             scan->found[i] = (void *)address;
     if (is_coverage_hook(scan->file->module, symbol))
-        caller_setup_patch(scan->tid, address, &ret, sizeof ret);
+        injected_patch(scan->tid, address, &ret, sizeof ret);
     else if (strcmp(symbol->name, "LLVMFuzzerMutate") == 0)
         lead_to_default_mutator(scan, symbol);
 }
 
-/* Any other malloc() takes the place of the C library's, and that of the loader's. */
+/* Ours takes the place of any malloc(), any other the C library's, and that the loader's. */
 static int allocator_rank(const struct module *module)
 {
     const char *name = module->name;
+    if (strcmp(name, ARENA_LIBRARY) == 0)
+        return 4;
     if (strncmp(name, "libc.", 5) == 0 || strncmp(name, "libc-", 5) == 0 ||
         strncmp(name, "ld-musl", 7) == 0)
         return 2;
@@ -156,44 +152,11 @@ static void stop_depth_record(pid_t tid, const struct module *program)
             tracee_write(tid, start + i * sizeof *words, &(uint64_t){0}, sizeof *words);
 }
 
-/* Run the system call at which `registers` point. Returns its result. */
-static long step(pid_t tid, const struct user_regs_struct *registers)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    sigdelset(&all, SIGTRAP);
-    ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &before);
-    ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &all);
-    ptrace(PTRACE_SETREGS, tid, 0, registers);
-    int status = 0;
-    bool stepped = !ptrace(PTRACE_SINGLESTEP, tid, 0, 0) &&
-                   TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL)) == tid && WIFSTOPPED(status);
-    ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &before);
-    return stepped ? (long)tracee_registers(tid).rax : -ESRCH;
-}
-
-/* Have the tracee make a system call, from where it stands. Returns its result. */
-static long inject(pid_t tid, struct call call)
-{
-    static const uint8_t instruction[] = {0x0f, 0x05};
-    uint8_t code[sizeof instruction];
-    struct user_regs_struct before = tracee_registers(tid);
-    if (!tracee_read(tid, before.rip, code, sizeof code) ||
-        !caller_setup_patch(tid, before.rip, instruction, sizeof instruction))
-        return -EFAULT;
-    tracee_replace_call(tid, &call);
-    struct user_regs_struct registers = tracee_registers(tid);
-    registers.rax = registers.orig_rax;
-    long result = step(tid, &registers);
-    caller_setup_patch(tid, before.rip, code, sizeof code);
-    ptrace(PTRACE_SETREGS, tid, 0, &before);
-    return result;
-}
-
 static long map(pid_t tid, long address, size_t size, int protection, long file)
 {
     long flags = MAP_PRIVATE | (file < 0 ? MAP_ANONYMOUS : 0) | (address ? MAP_FIXED_NOREPLACE : 0);
-    return inject(tid, (struct call){SYS_mmap, {address, (long)size, protection, flags, file}});
+    return injected_call(tid,
+                         (struct call){SYS_mmap, {address, (long)size, protection, flags, file}});
 }
 
 /* As a file with a name, it is not taken for code that the target has unpacked. */
@@ -201,14 +164,14 @@ static long load_code(pid_t tid)
 {
     uint64_t name = tracee_scratch(tid);
     tracee_write(tid, name, CALLER_NAME, sizeof CALLER_NAME);
-    long file = inject(tid, (struct call){SYS_memfd_create, {(long)name}});
+    long file = injected_call(tid, (struct call){SYS_memfd_create, {(long)name}});
     if (file < 0)
         return file;
     AUTO_FREE char *path = alloc_format("/proc/%d/fd/%ld", tid, file);
     AUTO_CLOSE int ours = open(path, O_WRONLY | O_CLOEXEC);
     long result = file_write_all(ours, caller_image())
                       ?: map(tid, CALLER_BASE, CALLER_CODE_SIZE, PROT_READ | PROT_EXEC, file);
-    inject(tid, (struct call){SYS_close, {file}});
+    injected_call(tid, (struct call){SYS_close, {file}});
     return result;
 }
 
@@ -221,7 +184,7 @@ static long load(pid_t tid, struct bytes input)
         (result = map(tid, CALLER_TABLE, table_size, PROT_READ | PROT_WRITE, -1)) < 0 ||
         (result = map(tid, 0, input.size + 1, PROT_READ, -1)) < 0)
         return result;
-    return caller_setup_patch(tid, (uint64_t)result, input.data, input.size) ? result : -EFAULT;
+    return injected_patch(tid, (uint64_t)result, input.data, input.size) ? result : -EFAULT;
 }
 
 int caller_setup_enter(pid_t tid, const struct caller_setup *setup, struct error *error)

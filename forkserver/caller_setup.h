@@ -15,6 +15,3 @@ struct caller_setup {
 
 /* `tid` is stopped at the entry of a function, and will go on in the caller instead. */
 int caller_setup_enter(pid_t tid, const struct caller_setup *setup, struct error *error);
-
-/* Write to a tracee's memory, even where it holds code. Returns whether that worked. */
-bool caller_setup_patch(pid_t tid, uint64_t address, const void *bytes, size_t size);

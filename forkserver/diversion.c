@@ -8,6 +8,7 @@
 
 #include "forkserver/caller_setup.h"
 #include "forkserver/harness.h"
+#include "forkserver/injected_call.h"
 #include "forkserver/tracee.h"
 #include "util/alloc.h"
 
@@ -52,7 +53,7 @@ static void look_for_function(struct diversion *diversion, pid_t tid)
 static void set_trap(struct diversion *diversion, pid_t tid, uint64_t address)
 {
     if (tracee_read(tid, address, &diversion->covered, sizeof diversion->covered) &&
-        caller_setup_patch(tid, address, &breakpoint, sizeof breakpoint))
+        injected_patch(tid, address, &breakpoint, sizeof breakpoint))
         diversion->trap = address;
 }
 
@@ -120,7 +121,7 @@ static bool take_breakpoint(struct diversion *diversion, pid_t tid)
     if (info.si_code != SI_KERNEL || !(is_trap || is_host))
         return false;
     if (is_trap) {
-        caller_setup_patch(tid, diversion->trap, &diversion->covered, sizeof diversion->covered);
+        injected_patch(tid, diversion->trap, &diversion->covered, sizeof diversion->covered);
         registers.rip = diversion->trap;
         ptrace(PTRACE_SETREGS, tid, 0, &registers);
     }

@@ -17,6 +17,7 @@
 #include "forkserver/caller/table.h"
 #include "forkserver/command.h"
 #include "forkserver/diversion.h"
+#include "forkserver/implant.h"
 #include "forkserver/sandbox/descriptor.h"
 #include "forkserver/sandbox/protocol.h"
 #include "forkserver/sandbox/tree.h"
@@ -29,6 +30,7 @@
 EMBED(sandbox_program, "forkserver/sandbox/slime-sandbox")
 EMBED(host_program, "forkserver/caller/slime-host")
 EMBED(checking_library, "forkserver/heap/checking.so")
+EMBED(shadow_library, "forkserver/heap/shadow.so")
 EMBED(tight_library, "forkserver/heap/tight.so")
 
 struct sandbox {
@@ -90,8 +92,9 @@ static void add_stand_ins(struct request *request, byte_list *strings, const str
 static int write_request(const struct target *target, const struct command *command,
                          struct bytes input, bool captures)
 {
-    const struct bytes libraries[] = {
-        [ALLOCATOR_CHECKING] = checking_library(), [ALLOCATOR_TIGHT] = tight_library()};
+    const struct bytes libraries[] = {[ALLOCATOR_CHECKING] = checking_library(),
+                                      [ALLOCATOR_TIGHT] = tight_library(),
+                                      [ALLOCATOR_SHADOW] = shadow_library()};
     struct bytes library = libraries[target->allocator];
     struct request request = {
         .input_size = input.size,
@@ -247,8 +250,11 @@ static int start_once(struct launch *launch, const struct target *target, struct
     launch->stand_in_root = sandbox->reply.stand_in_root;
     launch->confinement = sandbox->reply.confinement;
     launch->door = sandbox->socket;
-    if (target->allocator)
+    launch->allocator = target->allocator;
+    if (target->allocator) {
         preload_find(launch->pid, launch->preload);
+        implant_allocator(launch->pid, launch->preload, launch->allocator, launch->pins);
+    }
     return 0;
 }
 

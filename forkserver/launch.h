@@ -27,6 +27,7 @@ struct launch {
     int door;                        /* our end of a server's (common/guest.h) */
     struct escort *escort;           /* NULL, or set by the route and destroyed with the launch */
     char preload[PRELOAD_PATH_SIZE]; /* the checking allocator, or empty */
+    enum allocator allocator;
     struct sandbox *sandbox;
 };
 

@@ -9,7 +9,8 @@
 enum allocator {
     ALLOCATOR_OWN,
     ALLOCATOR_CHECKING,
-    ALLOCATOR_TIGHT, /* checking, and gives up alignment so that no byte follows a block */
+    ALLOCATOR_TIGHT,  /* checking, and gives up alignment so that no byte follows a block */
+    ALLOCATOR_SHADOW, /* for the translator's checks (heap/fast/shadow.h) */
 };
 
 /* Where the snapshot is taken. */

@@ -11,6 +11,7 @@
 
 #include "forkserver/detour.h"
 #include "forkserver/diversion.h"
+#include "forkserver/implant.h"
 #include "forkserver/tracee.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -173,8 +174,11 @@ static bool handle(struct tracees *tracees, pid_t tid, int status, struct tracee
         ptrace(PTRACE_GETEVENTMSG, tid, 0, &stop->number);
     if (stop->event == TRACEE_EXEC)
         tracee->detour = DETOUR_NONE;
-    if (stop->event == TRACEE_EXEC && *tracees->launch->preload)
-        preload_keep(tid, tracees->launch->preload);
+    const struct launch *launch = tracees->launch;
+    if (stop->event == TRACEE_EXEC && *launch->preload) {
+        preload_keep(tid, launch->preload);
+        implant_allocator(tid, launch->preload, launch->allocator, launch->pins);
+    }
     return stop->event == TRACEE_SYSCALL ? handle_call(tracees, stop)
                                          : stop->event == TRACEE_EXEC || tracees->fates;
 }

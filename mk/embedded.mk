@@ -36,9 +36,16 @@ $(SANDBOX): $(call plain,$(call under,forkserver/sandbox,*.c)) $(BUILD)/plain/li
 HEAP_LIBRARIES := $(BUILD)/forkserver/heap/checking.so $(BUILD)/forkserver/heap/tight.so
 $(BUILD)/forkserver/heap/tight.so: HEAP_FLAGS := -DLEAST_ALIGNMENT=1
 
-$(HEAP_LIBRARIES): $(call under,forkserver/heap,*.[ch])
+$(HEAP_LIBRARIES): $(wildcard forkserver/heap/*.[ch])
 	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
 		-U_FORTIFY_SOURCE $(HEAP_FLAGS) -shared -nostdlib -Wl,-z,now -s $(filter %.c,$^) -o $@
+
+# The allocator of the fast checks. Exceptions pass through its operator new.
+FAST_HEAP := $(BUILD)/forkserver/heap/shadow.so
+
+$(FAST_HEAP): $(wildcard forkserver/heap/fast/*.[ch])
+	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
+		-fno-plt -U_FORTIFY_SOURCE -shared -nostdlib -Wl,-z,now -s $(filter %.c,$^) -o $@
 
 # The code that calls a harness's function, and the program in which a bare library runs.
 CALLER := $(BUILD)/forkserver/caller/caller.bin
@@ -60,6 +67,7 @@ $(HOST): $(call plain,forkserver/caller/host.c)
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -s -rdynamic $^ -o $@
 
 # The compiler's lists of dependencies leave out what the assembler includes.
-EMBEDDED := $(AGENT) $(SANDBOX) $(HEAP_LIBRARIES) $(CALLER) $(HOST) $(call under,tools,*.css)
+EMBEDDED := $(AGENT) $(SANDBOX) $(HEAP_LIBRARIES) $(FAST_HEAP) $(CALLER) $(HOST) \
+	$(call under,tools,*.css)
 EMBEDDING := $(shell grep -l '^EMBED' $(LIBRARY_SOURCES) $(TOOL_SOURCES))
 $(call plain,$(EMBEDDING)) $(EMBEDDING:%.c=$(BUILD)/sanitized/%.o): $(EMBEDDED)

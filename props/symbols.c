@@ -75,7 +75,20 @@ static void visit_function(const struct module *module, const Elf64_Sym *symbol,
     visit(context, &(struct symbol){symbol->st_value, size, name, is_resolver});
 }
 
-static void visit_symbol_table(const struct module *module, symbol_visitor *visit, void *context)
+static void visit_object(const struct module *module, const Elf64_Sym *symbol, const char *name,
+                         symbol_visitor *visit, void *context)
+{
+    const struct segment *segment = module_segment(module, symbol->st_value);
+    if (name && ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_shndx != SHN_UNDEF &&
+        symbol->st_shndx != SHN_ABS && segment && symbol->st_size &&
+        symbol->st_size <= segment->end - symbol->st_value)
+        visit(context, &(struct symbol){symbol->st_value, symbol->st_size, name});
+}
+
+typedef __typeof__(visit_function) symbol_filter;
+
+static void visit_symbol_table(const struct module *module, symbol_filter *filter,
+                               symbol_visitor *visit, void *context)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
@@ -84,8 +97,8 @@ static void visit_symbol_table(const struct module *module, symbol_visitor *visi
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Sym symbol;
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-            visit_function(module, &symbol, elf_strptr(module->elf, header.sh_link, symbol.st_name),
-                           visit, context);
+            filter(module, &symbol, elf_strptr(module->elf, header.sh_link, symbol.st_name), visit,
+                   context);
         return;
     }
 }
@@ -117,15 +130,26 @@ static void sort_and_merge(symbol_list *list)
     list->count = kept;
 }
 
-void symbols_each(const struct module *module, symbol_visitor *visit, void *context)
+static void visit_all(const struct module *module, symbol_filter *filter, symbol_visitor *visit,
+                      void *context)
 {
     locate_dynamic_symbols(module);
-    visit_symbol_table(module, visit, context);
+    visit_symbol_table(module, filter, visit, context);
     uint64_t count = count_dynamic_symbols(module);
     Elf64_Sym symbol;
     const char *name;
     for (uint64_t i = 1; i < count && (name = read_dynamic_symbol(module, i, &symbol)); i++)
-        visit_function(module, &symbol, name, visit, context);
+        filter(module, &symbol, name, visit, context);
+}
+
+void symbols_each(const struct module *module, symbol_visitor *visit, void *context)
+{
+    visit_all(module, visit_function, visit, context);
+}
+
+void symbols_each_object(const struct module *module, symbol_visitor *visit, void *context)
+{
+    visit_all(module, visit_object, visit, context);
 }
 
 static void index_functions(const struct module *module)

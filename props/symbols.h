@@ -11,6 +11,9 @@ const struct symbol *symbols_list(const struct module *module, size_t *count);
 typedef void symbol_visitor(void *context, const struct symbol *symbol);
 void symbols_each(const struct module *module, symbol_visitor *visit, void *context);
 
+/* The same for every variable or constant whose size it gives. */
+void symbols_each_object(const struct module *module, symbol_visitor *visit, void *context);
+
 /* The one that starts at or holds `address`, or NULL. */
 const struct symbol *symbols_find(const struct module *module, uint64_t address);
 

@@ -3,10 +3,10 @@
 #include "forkserver/agent/base/sys.h"
 #include "forkserver/heap/fast/shadow.h"
 
-#define PAGE_BYTES  (4 * KIB)
-#define GRAIN       ((size_t)16)
+#define PAGE_BYTES   (4 * KIB)
+#define GRAIN        ((size_t)16)
 #define FINE_CLASSES 16 /* one grain apart; above them there are four to each doubling */
-#define SIZE_LIMIT  (256 * MIB)
+#define SIZE_LIMIT   (256 * MIB)
 
 #define LEAST_RED_ZONE ((size_t)32)
 #define MOST_RED_ZONE  KIB
@@ -158,7 +158,8 @@ static void *map_giant(size_t size, size_t alignment)
     size_t mapped;
     if (__builtin_add_overflow(size, alignment + PAGE_BYTES, &mapped))
         return NULL;
-    long address = sys(SYS_mmap, 0, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    long address =
+        sys(SYS_mmap, 0, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     if (address < 0)
         return NULL;
     struct fast_giant *giant = (struct fast_giant *)address;

@@ -15,7 +15,8 @@
     result entry_##name(__VA_ARGS__) __asm__(#name);                                               \
     result entry_##name(__VA_ARGS__)
 /* Another name for it. Any further arguments are ignored. */
-#define ALIAS(name, other) __asm__(".globl " #other "\n.type " #other ", @function\n.set " #other ", " #name)
+#define ALIAS(name, other)                                                                         \
+    __asm__(".globl " #other "\n.type " #other ", @function\n.set " #other ", " #name)
 
 /* Both are missing where the library is only mapped. */
 #pragma weak __errno_location
