@@ -134,8 +134,6 @@ static void implant_into(pid_t tid, const struct loaded_file *program, const cha
 void implant_allocator(pid_t tid, const char *path, enum allocator allocator,
                        const struct pins *pins)
 {
-    if (allocator != ALLOCATOR_SHADOW)
-        return;
     loaded_list files = {0};
     loaded_update(&files, tid, pins);
     array_each (file, &files)

@@ -32,6 +32,7 @@ EMBED(host_program, "forkserver/caller/slime-host")
 EMBED(checking_library, "forkserver/heap/checking.so")
 EMBED(shadow_library, "forkserver/heap/shadow.so")
 EMBED(tight_library, "forkserver/heap/tight.so")
+EMBED(front_library, "forkserver/heap/front.so")
 
 struct sandbox {
     pid_t pid; /* of the sandbox program */
@@ -94,6 +95,7 @@ static int write_request(const struct target *target, const struct command *comm
 {
     const struct bytes libraries[] = {[ALLOCATOR_CHECKING] = checking_library(),
                                       [ALLOCATOR_TIGHT] = tight_library(),
+                                      [ALLOCATOR_FRONT] = front_library(),
                                       [ALLOCATOR_SHADOW] = shadow_library()};
     struct bytes library = libraries[target->allocator];
     struct request request = {

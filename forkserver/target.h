@@ -10,6 +10,7 @@ enum allocator {
     ALLOCATOR_OWN,
     ALLOCATOR_CHECKING,
     ALLOCATOR_TIGHT,  /* checking, and gives up alignment so that no byte follows a block */
+    ALLOCATOR_FRONT,  /* checking, with each guard page just before a block */
     ALLOCATOR_SHADOW, /* for the translator's checks (heap/fast/shadow.h) */
 };
 

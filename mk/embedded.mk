@@ -31,21 +31,19 @@ $(BUILD)/plain/libcommon.a: $(call plain,$(call under,util forkserver/common,*.c
 $(SANDBOX): $(call plain,$(call under,forkserver/sandbox,*.c)) $(BUILD)/plain/libcommon.a
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -s $^ -o $@
 
-# The checking allocator. It names no C library and no symbol version, so it loads with any glibc
-# and with musl.
-HEAP_LIBRARIES := $(BUILD)/forkserver/heap/checking.so $(BUILD)/forkserver/heap/tight.so
+# The checking allocators, and that of the fast checks. They name no C library and no symbol
+# version, so they load with any glibc and with musl.
+GUARD_LIBRARIES := $(patsubst %,$(BUILD)/forkserver/heap/%.so,checking tight front)
+HEAP_LIBRARIES := $(GUARD_LIBRARIES) $(BUILD)/forkserver/heap/shadow.so
 $(BUILD)/forkserver/heap/tight.so: HEAP_FLAGS := -DLEAST_ALIGNMENT=1
+$(BUILD)/forkserver/heap/front.so: HEAP_FLAGS := -DGUARD_IN_FRONT=true
+$(GUARD_LIBRARIES): $(wildcard forkserver/heap/*.c)
+$(BUILD)/forkserver/heap/shadow.so: $(wildcard forkserver/heap/fast/*.[ch]) forkserver/heap/entries.c
 
-$(HEAP_LIBRARIES): $(wildcard forkserver/heap/*.[ch])
+$(HEAP_LIBRARIES): $(wildcard forkserver/heap/*.h)
 	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
-		-U_FORTIFY_SOURCE $(HEAP_FLAGS) -shared -nostdlib -Wl,-z,now -s $(filter %.c,$^) -o $@
-
-# The allocator of the fast checks. Exceptions pass through its operator new.
-FAST_HEAP := $(BUILD)/forkserver/heap/shadow.so
-
-$(FAST_HEAP): $(wildcard forkserver/heap/fast/*.[ch])
-	$(call step,CC) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
-		-fno-plt -U_FORTIFY_SOURCE -shared -nostdlib -Wl,-z,now -s $(filter %.c,$^) -o $@
+		-fno-plt -U_FORTIFY_SOURCE $(HEAP_FLAGS) -shared -nostdlib -Wl,-z,now -s \
+		$(filter %.c,$^) -o $@
 
 # The code that calls a harness's function, and the program in which a bare library runs.
 CALLER := $(BUILD)/forkserver/caller/caller.bin
@@ -67,7 +65,7 @@ $(HOST): $(call plain,forkserver/caller/host.c)
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -s -rdynamic $^ -o $@
 
 # The compiler's lists of dependencies leave out what the assembler includes.
-EMBEDDED := $(AGENT) $(SANDBOX) $(HEAP_LIBRARIES) $(FAST_HEAP) $(CALLER) $(HOST) \
+EMBEDDED := $(AGENT) $(SANDBOX) $(HEAP_LIBRARIES) $(CALLER) $(HOST) \
 	$(call under,tools,*.css)
 EMBEDDING := $(shell grep -l '^EMBED' $(LIBRARY_SOURCES) $(TOOL_SOURCES))
 $(call plain,$(EMBEDDING)) $(EMBEDDING:%.c=$(BUILD)/sanitized/%.o): $(EMBEDDED)

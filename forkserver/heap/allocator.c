@@ -1,61 +1,56 @@
-/* allocator.c: the checking allocator (arena.h), a library that is preloaded into the target.
- * C++'s operators come here through malloc() and free(). It takes no lock, so fork() is safe. */
-#include <dlfcn.h>
-#include <errno.h>
-#include <malloc.h>
-#include <signal.h>
+/* allocator.c: the checking allocator (arena.h). It takes no lock, so fork() is safe. */
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include "forkserver/agent/base/sys.h"
 #include "forkserver/heap/arena.h"
+#include "forkserver/heap/blocks.h"
+#include "forkserver/heap/bytes.h"
+#include "forkserver/heap/unchecked.h"
 
 #ifndef LEAST_ALIGNMENT
 #define LEAST_ALIGNMENT ARENA_ALIGNMENT
 #endif
-#define CANARY      0xf9
+#ifndef GUARD_IN_FRONT
+#define GUARD_IN_FRONT false
+#endif
 #define CANARY_SPAN ((uint64_t)64) /* at most this many before a block */
-/* Past these, blocks come unchecked from the C library. Each live block takes two of the 65,530
- * mappings that a process may have. */
+/* Past these, blocks go unchecked. Each live one takes two of the 65,530 mappings that a process
+ * may have. */
 #define LIVE_LIMIT 28000
 #define SIZE_LIMIT (256 * MIB)
 
-#define CALLER   ((uint64_t)__builtin_return_address(0))
 #define RESERVED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+/* Of jemalloc, tcmalloc and mimalloc, which have more ways to make a block than entries.c. Any of
+ * them may be there if the library is only mapped. */
+#pragma weak __errno_location
+__attribute__((weak)) void mallctl(void), tc_version(void), mi_version(void);
 
 /* An allocator has no other place for its state. */
 static struct arena *arena;
-static void *first_break;
-static bool delegated;
-
-/* Declares `name` as the C library's function. */
-#define NEXT(name, function)                                                                       \
-    static __typeof__(function) *name; /* NOLINT(bugprone-macro-parentheses) */                    \
-    if (!(name))                                                                                   \
-    (name) = (__typeof__(function) *)dlsym(RTLD_NEXT, #function)
+static long first_break;
 
 /* The first call comes before any second thread, since creating one allocates. */
-static bool is_open(void)
+void blocks_open(void)
 {
     if (first_break)
-        return arena;
-    first_break = sbrk(0);
-    void *wanted = (void *)ARENA_ADDRESS;
+        return;
+    first_break = sys(SYS_brk, 0);
     size_t size = ARENA_HEAP - ARENA_ADDRESS + ARENA_PAGES * ARENA_PAGE;
-    if (mmap(wanted, size, PROT_NONE, RESERVED | MAP_FIXED_NOREPLACE, -1, 0) == wanted &&
-        mprotect(wanted, sizeof *arena, PROT_READ | PROT_WRITE) == 0)
-        arena = wanted;
-    return arena;
+    if (sys(SYS_mmap, ARENA_ADDRESS, size, PROT_NONE, RESERVED | MAP_FIXED_NOREPLACE, -1, 0) ==
+            (long)ARENA_ADDRESS &&
+        sys(SYS_mprotect, ARENA_ADDRESS, sizeof *arena, PROT_READ | PROT_WRITE) == 0)
+        arena = (struct arena *)ARENA_ADDRESS;
 }
 
-_Noreturn static void fail(enum arena_fault fault, const void *address)
+/* It returns only if a tracer lets the run go on. */
+static void report(enum arena_fault fault, const void *address)
 {
     arena->fault_address = (uint64_t)address;
     arena->fault = fault;
-    signal(SIGABRT, SIG_DFL);
-    abort();
+    __asm__ volatile("int3" ::: "memory");
+    arena->fault = ARENA_SOUND;
 }
 
 static uint8_t *first_canary(const struct arena_block *block)
@@ -63,67 +58,82 @@ static uint8_t *first_canary(const struct arena_block *block)
     return (uint8_t *)(block->start - MIN(block->start % ARENA_PAGE, CANARY_SPAN));
 }
 
-static uint8_t *guard_page(const struct arena_block *block)
+static uint8_t *end_of_canaries(const struct arena_block *block)
 {
-    return (uint8_t *)ROUND_UP(block->start + block->size, ARENA_PAGE);
+    return (uint8_t *)arena_block_pages(block).end;
 }
 
 static void check_canaries(const struct arena_block *block)
 {
     const uint8_t *start = (const uint8_t *)block->start;
-    for (const uint8_t *at = start + block->size; at < guard_page(block); at++)
-        if (*at != CANARY)
-            fail(ARENA_CANARY, at);
+    for (const uint8_t *at = start + block->size; at < end_of_canaries(block); at++)
+        if (*at != ARENA_CANARY_BYTE) {
+            report(ARENA_CANARY, at);
+            return;
+        }
     for (const uint8_t *at = start; at-- > first_canary(block);)
-        if (*at != CANARY)
-            fail(ARENA_CANARY, at);
+        if (*at != ARENA_CANARY_BYTE) {
+            report(ARENA_CANARY, at);
+            return;
+        }
 }
 
 /* Returns zeroed memory, or NULL if the block has to go unchecked. */
 static void *allocate_checked(size_t size, size_t alignment, uint64_t caller)
 {
-    if (!is_open() || size > SIZE_LIMIT || alignment > ARENA_PAGE ||
-        arena->blocks_live >= LIVE_LIMIT || size < arena->least_size)
+    if (!arena || size > SIZE_LIMIT || alignment > ARENA_PAGE || arena->blocks_live >= LIVE_LIMIT ||
+        size < arena->least_size)
         return NULL;
+    if (arena->tight_size && size != arena->tight_size)
+        alignment = MAX(alignment, ARENA_ALIGNMENT);
     uint64_t span = ROUND_UP(size, alignment), bytes = ROUND_UP(span, ARENA_PAGE);
     uint64_t pages = bytes / ARENA_PAGE + 1, page = atomic_fetch_add(&arena->pages_used, pages);
-    uint8_t *base = (uint8_t *)(ARENA_HEAP + page * ARENA_PAGE), *start = base + bytes - span;
-    if (page + pages > ARENA_PAGES || mprotect(base, bytes, PROT_READ | PROT_WRITE))
+    uint8_t *base = (uint8_t *)(ARENA_HEAP + page * ARENA_PAGE);
+    uint8_t *start = GUARD_IN_FRONT ? base : base + bytes - span;
+    if (page + pages > ARENA_PAGES || sys(SYS_mprotect, base, bytes, PROT_READ | PROT_WRITE))
         return NULL;
     struct arena_block *block = &arena->blocks[page];
     block->start = (uint64_t)start;
     block->size = (uint32_t)size;
     block->allocated_by = caller;
-    memset(first_canary(block), CANARY, (size_t)(start - first_canary(block)));
-    memset(start + size, CANARY, span - size);
+    bytes_fill(first_canary(block), ARENA_CANARY_BYTE, (size_t)(start - first_canary(block)));
+    bytes_fill(start + size, ARENA_CANARY_BYTE, (size_t)(end_of_canaries(block) - start) - size);
     arena->blocks_live++;
     block->state = BLOCK_LIVE;
     return start;
 }
 
-static void *allocate(size_t size, size_t alignment, uint64_t caller)
+void *blocks_allocate(size_t size, size_t alignment, bool zeroed, uint64_t caller)
 {
+    blocks_open();
     alignment = MAX(alignment, LEAST_ALIGNMENT);
-    void *memory = alignment & (alignment - 1) ? NULL : allocate_checked(size, alignment, caller);
-    if (memory)
-        return memory;
-    delegated = true;
-    NEXT(next, memalign);
-    return next(alignment, size);
+    return allocate_checked(size, alignment, caller) ?: unchecked_allocate(size, alignment, zeroed);
 }
 
-/* The block that starts at `memory`, or NULL if that may be one of the C library's. */
-static struct arena_block *find_block(const void *memory)
+static struct arena_block *block_at(const void *memory)
 {
     uint64_t address = (uint64_t)memory;
-    if (!is_open() || (!arena_holds(address) && (delegated || sbrk(0) != first_break)))
-        return NULL;
-    if (!arena_holds(address) || arena->blocks[arena_page(address)].start != address)
-        fail(ARENA_INVALID_FREE, memory);
-    struct arena_block *block = &arena->blocks[arena_page(address)];
-    if (block->state == BLOCK_FREED)
-        fail(ARENA_DOUBLE_FREE, memory);
-    return block;
+    struct arena_block *block =
+        arena && arena_holds(address) ? &arena->blocks[arena_page(address)] : NULL;
+    return block && block->start == address ? block : NULL;
+}
+
+static bool may_be_anothers(const void *memory)
+{
+    return !arena_holds((uint64_t)memory) && (!__errno_location || mallctl || tc_version ||
+                                              mi_version || sys(SYS_brk, 0) != first_break);
+}
+
+/* Whether `memory` is a block of ours that may be freed. */
+static bool check_live(const void *memory)
+{
+    blocks_open();
+    const struct arena_block *block = block_at(memory);
+    if (unchecked_holds(memory) || (block && block->state != BLOCK_FREED))
+        return true;
+    if (arena && !may_be_anothers(memory))
+        report(block ? ARENA_DOUBLE_FREE : ARENA_INVALID_FREE, memory);
+    return false;
 }
 
 static void release(struct arena_block *block, uint64_t caller)
@@ -133,94 +143,38 @@ static void release(struct arena_block *block, uint64_t caller)
     check_canaries(block);
     block->freed_by = caller;
     arena->blocks_live--;
-    uint64_t base = block->start / ARENA_PAGE * ARENA_PAGE;
-    (void)!mmap((void *)base, (uint64_t)guard_page(block) - base, PROT_NONE, RESERVED | MAP_FIXED,
-                -1, 0);
+    struct arena_pages pages = arena_block_pages(block);
+    if (arena_keeps_content(block))
+        sys(SYS_mprotect, pages.start, pages.end - pages.start, PROT_NONE);
+    else
+        sys(SYS_mmap, pages.start, pages.end - pages.start, PROT_NONE, RESERVED | MAP_FIXED, -1, 0);
 }
 
-void *malloc(size_t size)
+void blocks_release(void *memory, uint64_t caller)
 {
-    return allocate(size, LEAST_ALIGNMENT, CALLER);
-}
-
-void *calloc(size_t count, size_t size)
-{
-    size_t total;
-    void *memory = __builtin_mul_overflow(count, size, &total)
-                       ? NULL
-                       : allocate_checked(total, LEAST_ALIGNMENT, CALLER);
-    if (memory)
-        return memory;
-    delegated = true;
-    NEXT(next, calloc);
-    return next(count, size);
-}
-
-void free(void *memory)
-{
-    struct arena_block *block = memory ? find_block(memory) : NULL;
-    if (block) {
-        release(block, CALLER);
-    } else if (memory) {
-        NEXT(next, free);
-        next(memory);
-    }
+    if (unchecked_holds(memory))
+        unchecked_release(memory);
+    else if (check_live(memory))
+        release(block_at(memory), caller);
 }
 
 /* The block always moves, so that any pointer kept to the old one faults. */
-void *realloc(void *memory, size_t size)
+void *blocks_resize(void *memory, size_t size, size_t alignment, bool zeroed, uint64_t caller)
 {
-    if (!memory)
-        return allocate(size, LEAST_ALIGNMENT, CALLER);
-    struct arena_block *block = find_block(memory);
-    if (!block) {
-        NEXT(next, realloc);
-        return next(memory, size);
-    }
-    void *moved = size ? allocate(size, LEAST_ALIGNMENT, CALLER) : NULL;
+    if (!check_live(memory))
+        return NULL;
+    void *moved = size ? blocks_allocate(size, alignment, zeroed, caller) : NULL;
     if (moved)
-        memcpy(moved, memory, MIN(size, block->size));
+        bytes_copy(moved, memory, MIN(size, blocks_size(memory)));
     if (moved || !size)
-        release(block, CALLER);
+        blocks_release(memory, caller);
     return moved;
 }
 
-void *memalign(size_t alignment, size_t size)
+size_t blocks_size(const void *memory)
 {
-    return allocate(size, alignment, CALLER);
-}
-
-void *aligned_alloc(size_t alignment, size_t size)
-{
-    return allocate(size, alignment, CALLER);
-}
-
-int posix_memalign(void **memory, size_t alignment, size_t size)
-{
-    if (alignment < sizeof(void *) || alignment & (alignment - 1))
-        return EINVAL;
-    void *block = allocate(size, alignment, CALLER);
-    if (block)
-        *memory = block;
-    return block ? 0 : ENOMEM;
-}
-
-void *valloc(size_t size)
-{
-    return allocate(size, ARENA_PAGE, CALLER);
-}
-
-void *pvalloc(size_t size)
-{
-    return allocate(MAX(size, ROUND_UP(size, ARENA_PAGE)), ARENA_PAGE, CALLER);
-}
-
-size_t malloc_usable_size(void *memory)
-{
-    if (arena && arena_holds((uint64_t)memory))
-        return arena->blocks[arena_page((uint64_t)memory)].size;
-    NEXT(next, malloc_usable_size);
-    return next(memory);
+    const struct arena_block *block = block_at(memory);
+    return block ? block->size : unchecked_holds(memory) ? unchecked_size(memory) : 0;
 }
 
 /* Blocks that are never freed have their canaries checked too. */

@@ -123,6 +123,7 @@ static bool diagnose_heap(struct crash *crash, const char *access)
         return crash->has_address && diagnose_heap_access(crash, access);
     crash->address = stack_word(stack, ARENA_ADDRESS + offsetof(struct arena, fault_address));
     crash->has_address = true;
+    crash->result.status = SIGABRT;
     find_block(crash);
     if (fault == ARENA_CANARY)
         crash->grouping = GROUP_BY_ALLOCATION;

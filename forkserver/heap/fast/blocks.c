@@ -1,4 +1,4 @@
-#include "forkserver/heap/fast/blocks.h"
+#include "forkserver/heap/blocks.h"
 
 #include "forkserver/agent/base/sys.h"
 #include "forkserver/heap/fast/shadow.h"

@@ -1,8 +1,8 @@
 /* entries.c: the names under which programs call the allocator of blocks.h: those of C and C++, and
- * jemalloc's own, whose blocks may go to free(). */
+ * those of other allocators, whose blocks may go to free(). */
 #include <errno.h>
 
-#include "forkserver/heap/fast/blocks.h"
+#include "forkserver/heap/blocks.h"
 
 #define PAGE_BYTES (4 * KIB)
 #define CALLER     ((uint64_t)__builtin_return_address(0))
@@ -12,11 +12,20 @@
 
 /* Starts the definition of a function that programs know as `name`. */
 #define ENTRY(result, name, ...)                                                                   \
-    result entry_##name(__VA_ARGS__) __asm__(#name);                                               \
+    __attribute__((visibility("hidden"))) result entry_##name(__VA_ARGS__);                        \
+    ALIAS(name, name);                                                                             \
     result entry_##name(__VA_ARGS__)
+#define EXPORT(name) ".globl " #name "\n.type " #name ", @function\n"
 /* Another name for it. Any further arguments are ignored. */
 #define ALIAS(name, other)                                                                         \
-    __asm__(".globl " #other "\n.type " #other ", @function\n.set " #other ", " #name)
+    __asm__(EXPORT(other) ".set " #other ", entry_" #name "\n.set own_" #other ", entry_" #name)
+/* An operator of C++ that goes to `base` if the program has replaced that, and else to `usual`. */
+#define DERIVED(name, base, usual)                                                                 \
+    __asm__(".text\n" EXPORT(name) #name                                                           \
+            ":\nown_" #name ":\n.cfi_startproc\n"                                                  \
+            "mov " #base "@GOTPCREL(%rip), %rax\nlea own_" #base "(%rip), %r11\n"                  \
+            "cmp %rax, %r11\nje own_" #usual "\ntest %rax, %rax\njz own_" #usual "\n"              \
+            "jmp *%rax\n.cfi_endproc")
 
 /* Both are missing where the library is only mapped. */
 #pragma weak __errno_location
@@ -60,8 +69,6 @@ ENTRY(void *, malloc, size_t size)
 {
     return or_errno(blocks_allocate(size, 0, false, CALLER));
 }
-ALIAS(malloc, _ZnwmRKSt9nothrow_t);
-ALIAS(malloc, _ZnamRKSt9nothrow_t);
 
 ENTRY(void *, calloc, size_t count, size_t size)
 {
@@ -78,15 +85,8 @@ ALIAS(free, free_sized);
 ALIAS(free, free_aligned_sized);
 ALIAS(free, dallocx);
 ALIAS(free, sdallocx);
-#define DELETE_ALIASES(arguments)                                                                  \
-    ALIAS(free, _ZdlPv##arguments);                                                                \
-    ALIAS(free, _ZdaPv##arguments)
-DELETE_ALIASES();
-DELETE_ALIASES(m);
-DELETE_ALIASES(RKSt9nothrow_t);
-DELETE_ALIASES(St11align_val_t);
-DELETE_ALIASES(mSt11align_val_t);
-DELETE_ALIASES(St11align_val_tRKSt9nothrow_t);
+ALIAS(free, _ZdlPv);
+ALIAS(free, _ZdlPvSt11align_val_t);
 
 static void *resize(void *memory, size_t size, uint64_t caller)
 {
@@ -143,19 +143,33 @@ ENTRY(void *, _Znwm, size_t size)
 {
     return or_throw(blocks_allocate(size, 0, false, CALLER));
 }
-ALIAS(_Znwm, _Znam);
 
 ENTRY(void *, _ZnwmSt11align_val_t, size_t size, size_t alignment)
 {
     return or_throw(allocate_aligned(alignment, size, CALLER));
 }
-ALIAS(_ZnwmSt11align_val_t, _ZnamSt11align_val_t);
 
-ENTRY(void *, _ZnwmSt11align_val_tRKSt9nothrow_t, size_t size, size_t alignment)
+ENTRY(void *, mi_malloc_aligned, size_t size, size_t alignment)
 {
     return allocate_aligned(alignment, size, CALLER);
 }
-ALIAS(_ZnwmSt11align_val_tRKSt9nothrow_t, _ZnamSt11align_val_tRKSt9nothrow_t);
+
+DERIVED(_Znam, _Znwm, _Znwm);
+DERIVED(_ZnwmRKSt9nothrow_t, _Znwm, malloc);
+DERIVED(_ZnamRKSt9nothrow_t, _Znam, _ZnwmRKSt9nothrow_t);
+DERIVED(_ZnamSt11align_val_t, _ZnwmSt11align_val_t, _ZnwmSt11align_val_t);
+DERIVED(_ZnwmSt11align_val_tRKSt9nothrow_t, _ZnwmSt11align_val_t, mi_malloc_aligned);
+DERIVED(_ZnamSt11align_val_tRKSt9nothrow_t, _ZnamSt11align_val_t,
+        _ZnwmSt11align_val_tRKSt9nothrow_t);
+#define DELETE(name, base) DERIVED(name, base, base)
+#define DELETES(aligned)                                                                           \
+    DELETE(_ZdaPv##aligned, _ZdlPv##aligned);                                                      \
+    DELETE(_ZdlPvm##aligned, _ZdlPv##aligned);                                                     \
+    DELETE(_ZdaPvm##aligned, _ZdaPv##aligned);                                                     \
+    DELETE(_ZdlPv##aligned##RKSt9nothrow_t, _ZdlPv##aligned);                                      \
+    DELETE(_ZdaPv##aligned##RKSt9nothrow_t, _ZdaPv##aligned)
+DELETES();
+DELETES(St11align_val_t);
 
 ENTRY(void *, mallocx, size_t size, int flags)
 {
@@ -172,3 +186,19 @@ ENTRY(size_t, nallocx, size_t size)
 {
     return size;
 }
+
+#define USUAL_NAMES(prefix)                                                                        \
+    ALIAS(malloc, prefix##malloc);                                                                 \
+    ALIAS(calloc, prefix##calloc);                                                                 \
+    ALIAS(realloc, prefix##realloc);                                                               \
+    ALIAS(memalign, prefix##memalign);                                                             \
+    ALIAS(free, prefix##free)
+USUAL_NAMES(__libc_);
+USUAL_NAMES(tc_);
+USUAL_NAMES(mi_);
+ALIAS(free, tc_free_sized);
+ALIAS(free, mi_free_size);
+ALIAS(free, mi_free_aligned);
+ALIAS(free, mi_free_size_aligned);
+ALIAS(malloc_usable_size, tc_malloc_size);
+ALIAS(malloc_usable_size, mi_usable_size);

@@ -1,15 +1,12 @@
-/* blocks.h: the allocator of the fast checks (shadow.h). A block has poison on both sides, and a
- * freed one waits in a quarantine before it is used again. The records lie apart from the blocks,
- * so a run can go on after an overflow.
- *
- * The library needs no other and no relocation, so it also works where it is only mapped
- * (forkserver/implant.h). `caller` is a return address. */
+/* blocks.h: what an allocator gives to entries.c, with which it makes a library. That needs no
+ * other and no relocation, so it also works where it is only mapped. `caller` is a return address.
+ */
 #pragma once
 #include "util/base.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Map the shadow and the heap, unless they are there. */
+/* Map the allocator's memory, unless it is there. */
 void blocks_open(void);
 
 /* `alignment` is 0 or a power of two. Gives NULL if there is no memory. */
