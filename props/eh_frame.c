@@ -5,11 +5,13 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "props/instruction.h"
 #include "util/alloc.h"
 
 enum {
     DWARF_RBP = 6,
-    DWARF_RSP = 7
+    DWARF_RSP = 7,
+    DWARF_RIP = 16,
 };
 
 /* The index points to the tables. A static program may have no index, but names the section. */
@@ -57,15 +59,50 @@ void eh_frame_list(const struct module *module, extent_list *extents)
     }
 }
 
+/* The frame's top is `rule->number2` bytes above register `rule->number`. The caller frees `*frame`. */
+static const Dwarf_Op *find_top(Dwarf_CFI *tables, uint64_t address, Dwarf_Frame **frame)
+{
+    Dwarf_Op *rule;
+    size_t length;
+    if (dwarf_cfi_addrframe(tables, address, frame) || dwarf_frame_cfa(*frame, &rule, &length) ||
+        length != 1 || rule->atom != DW_OP_bregx)
+        return NULL;
+    return rule->number == DWARF_RSP || rule->number == DWARF_RBP ? rule : NULL;
+}
+
 enum stack_frame eh_frame_at(Dwarf_CFI *tables, uint64_t address)
 {
     AUTO_FREE Dwarf_Frame *frame = NULL;
-    Dwarf_Op *rule;
-    size_t length;
-    if (dwarf_cfi_addrframe(tables, address, &frame) || dwarf_frame_cfa(frame, &rule, &length) ||
-        length != 1 || rule->atom != DW_OP_bregx)
+    const Dwarf_Op *rule = find_top(tables, address, &frame);
+    if (!rule)
         return STACK_FRAME_UNKNOWN;
     if (rule->number == DWARF_RSP)
         return rule->number2 == sizeof(uint64_t) ? STACK_FRAME_EMPTY : STACK_FRAME_RSP;
-    return rule->number == DWARF_RBP ? STACK_FRAME_RBP : STACK_FRAME_UNKNOWN;
+    return STACK_FRAME_RBP;
+}
+
+/* The offset from the top at which a register is saved, or 0. */
+static int64_t saved_at(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op storage[3], *rule;
+    size_t length;
+    bool is_saved = !dwarf_frame_register(frame, number, storage, &rule, &length) && length == 2 &&
+                    rule[0].atom == DW_OP_call_frame_cfa && rule[1].atom == DW_OP_plus_uconst;
+    return is_saved ? (int64_t)rule[1].number : 0;
+}
+
+bool eh_frame_rules(Dwarf_CFI *tables, uint64_t address, struct frame_rules *rules)
+{
+    /* DWARF's numbers for the first eight. */
+    static const uint8_t numbers[] = {0, 2, 1, 3, DWARF_RSP, DWARF_RBP, 4, 5};
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    const Dwarf_Op *rule = find_top(tables, address, &frame);
+    if (!rule)
+        return false;
+    rules->base = rule->number == DWARF_RSP ? GPR_RSP : GPR_RBP;
+    rules->offset = (int64_t)rule->number2;
+    for (int gpr = 0; gpr < GPR_COUNT; gpr++)
+        rules->saved[gpr] = saved_at(frame, gpr < (int)COUNT_OF(numbers) ? numbers[gpr] : gpr);
+    rules->returns = saved_at(frame, DWARF_RIP) == -(int64_t)sizeof address;
+    return true;
 }

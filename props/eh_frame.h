@@ -28,3 +28,14 @@ enum stack_frame {
  * NULL. */
 struct Dwarf_CFI_s;
 enum stack_frame eh_frame_at(struct Dwarf_CFI_s *tables, uint64_t address);
+
+/* Where a frame keeps what its caller needs. Its top is the address above the return address. */
+struct frame_rules {
+    int base; /* the top is this register, GPR_RSP or GPR_RBP, plus `offset` */
+    int64_t offset;
+    int64_t saved[16]; /* by GPR_ number: the offset from the top, or 0 */
+    bool returns;      /* it has a return address, as the outermost has not */
+};
+
+/* Those just before the instruction at `address`. False if they are unknown, or of another form. */
+bool eh_frame_rules(struct Dwarf_CFI_s *tables, uint64_t address, struct frame_rules *rules);

@@ -1,6 +1,7 @@
 #include "soft/liveness.h"
 
 #define LOOK_AHEAD 32
+#define REGISTER_LOOK_AHEAD 8
 
 /* Shifts by zero and string instructions repeated zero times leave the flags as they were. */
 static bool may_keep_flags(const struct instruction *instruction)
@@ -41,4 +42,43 @@ bool liveness_flags_dead(struct regions *regions, struct region *region, uint64_
         address = flow->next;
     }
     return false;
+}
+
+static uint32_t bit_of(ZydisRegister part)
+{
+    int gpr = instruction_gpr(part);
+    return gpr < 0 ? 0 : 1U << gpr;
+}
+
+/* Whether the operand gets a whole new value, whatever it held. */
+static bool is_replaced(const struct instruction *instruction, const ZydisDecodedOperand *operand)
+{
+    ZydisMnemonic mnemonic = instruction->info.mnemonic;
+    return operand == instruction->operands && operand->size >= 32 &&
+           (mnemonic == ZYDIS_MNEMONIC_MOV || mnemonic == ZYDIS_MNEMONIC_MOVZX ||
+            mnemonic == ZYDIS_MNEMONIC_MOVSX || mnemonic == ZYDIS_MNEMONIC_MOVSXD ||
+            mnemonic == ZYDIS_MNEMONIC_LEA || mnemonic == ZYDIS_MNEMONIC_POP);
+}
+
+int liveness_dead_register(struct regions *regions, struct region *region, uint64_t address)
+{
+    struct instruction instruction;
+    uint32_t needed = 1U << GPR_RSP;
+    for (int i = 0; i < REGISTER_LOOK_AHEAD && region->kind != REGION_WRITTEN &&
+                    regions_decode(regions, region, address, &instruction) &&
+                    instruction.flow.kind == FLOW_NEXT;
+         i++, address = instruction.flow.next) {
+        uint32_t replaced = 0;
+        for (size_t j = 0; j < instruction.info.operand_count; j++) {
+            const ZydisDecodedOperand *operand = &instruction.operands[j];
+            if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+                needed |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
+            else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+                *(is_replaced(&instruction, operand) ? &replaced : &needed) |=
+                    bit_of(operand->reg.value);
+        }
+        if (replaced & ~needed)
+            return __builtin_ctz(replaced & ~needed);
+    }
+    return -1;
 }

@@ -1,4 +1,4 @@
-/* liveness.h: whether code needs the flags that it is entered with. */
+/* liveness.h: whether code needs the flags and registers that it is entered with. */
 #pragma once
 #include "soft/regions.h"
 
@@ -10,3 +10,6 @@
 /* Whether the code at `address` is sure to overwrite all of `flags` before it reads any. */
 bool liveness_flags_dead(struct regions *regions, struct region *region, uint64_t address,
                          uint32_t flags);
+
+/* A general register that the code at `address` is sure to overwrite before it reads it, or -1. */
+int liveness_dead_register(struct regions *regions, struct region *region, uint64_t address);

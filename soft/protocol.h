@@ -3,6 +3,7 @@
 #include "forkserver/common/channel.h"
 #include "props/branch.h"
 #include "props/comparison.h"
+#include "soft/check_protocol.h"
 #include "soft/slots.h"
 
 #define ZONE_COUNT 2
@@ -38,6 +39,7 @@ struct soft_orders {
     uint32_t chunks_used[ZONE_COUNT][CHUNK_COUNT];     /* in bytes */
     uint32_t chunk_counts[ZONE_COUNT];
     bool logs_branches;
+    bool checks_memory;
     bool counts_loops; /* the target has threads, which have to give up their turns */
 };
 
@@ -51,6 +53,7 @@ enum gate_kind {
     GATE_BRANCH,      /* log a branch of kind `index` */
     GATE_COMPARE,     /* log comparison site `index`, at location `from` */
     GATE_YIELD,       /* the thread has had `index` ns of its turn, and is to go on at `to` */
+    GATE_CHECK,       /* see struct check_gate; as a request, a sighting is in the reports */
     /* Requests that come from no gate: */
     GATE_LOCATE,   /* which instruction is at this address of the cache? */
     GATE_UNMAPPED, /* code of the snapshot is going away */
@@ -81,6 +84,15 @@ struct __attribute__((packed)) compare_gate {
     struct gate gate;
     uint8_t kind, size, constant;
     struct operand left, right;
+};
+
+/* `index` is an enum check_task, and `from` the instruction. TASK_ACCESS goes on at `to`. */
+struct __attribute__((packed)) check_gate {
+    struct gate gate;
+    struct operand operand; /* the address */
+    uint16_t size;
+    bool writes;
+    bool walks; /* it looks like a step through an array */
 };
 
 enum answer {
@@ -131,6 +143,7 @@ struct soft_reports {
     uint32_t logged;
     uint8_t passes_left[COMPARISON_SITE_LIMIT];
     union {
+        struct check_reports checks;
         struct comparison comparisons[COMPARISON_LOG_LIMIT];
         struct logged_branch branches[BRANCH_LOG_LIMIT];
     };

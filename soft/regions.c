@@ -4,17 +4,19 @@
 #include <unistd.h>
 
 #include "props/module.h"
+#include "soft/checked_code.h"
 #include "util/alloc.h"
 
 #define CHUNK (4 * KIB)
 
-static struct region *create(const struct mapping *mapping, enum region_kind kind,
+static struct region *create(const struct regions *regions, const struct mapping *mapping, enum region_kind kind,
                              struct cache *cache)
 {
     struct region *region = alloc_zeroed(1, sizeof *region);
     region->mapping = *mapping;
     region->mapping.path = NULL;
     region->kind = kind;
+    region->checked = regions->are_checked ? checked_code_open(mapping) : NULL;
     region->zone = cache_zone_near(cache, mapping->start);
     return region;
 }
@@ -24,6 +26,7 @@ static void destroy(struct region *region)
     table_free(&region->blocks);
     table_free(&region->callees);
     table_free(&region->entries);
+    checked_code_close(region->checked);
     free(region->code);
     free(region->filled);
     free(region);
@@ -54,7 +57,7 @@ void regions_reset(struct regions *regions, struct cache *cache)
         if (mapping->protection & PROT_EXEC && !can_change(mapping) &&
             mapping->start != AGENT_BASE && !table_find(&regions->touched, mapping->start))
             regions->fixed[regions->fixed_count++] =
-                (struct fixed_region){mapping->start, create(mapping, REGION_FIXED, cache)};
+                (struct fixed_region){mapping->start, create(regions, mapping, REGION_FIXED, cache)};
     }
 }
 
@@ -100,7 +103,7 @@ struct region *regions_other(struct regions *regions, struct cache *cache,
     }
     if (regions->others.count + 1 == REGION_LIMIT)
         return NULL;
-    struct region *region = create(&wanted, kind, cache);
+    struct region *region = create(regions, &wanted, kind, cache);
     region->zone = cache_zone_near(cache, mapping->start);
     array_push(&regions->others, region);
     region->id = (uint32_t)regions->others.count;

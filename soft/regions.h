@@ -21,6 +21,7 @@ struct region {
     struct table entries; /* site and address -> chain entry */
     uint8_t *code;        /* if fixed: a copy, filled as it is needed */
     bool *filled;
+    struct checked_code *checked; /* NULL unless memory is checked */
 };
 
 struct regions {
@@ -33,6 +34,7 @@ struct regions {
     struct table touched; /* starts of the snapshot's mappings that are not fixed after all */
     const struct layout *snapshot;
     int memory;
+    bool are_checked;
     /* The code of any other region comes with the request. */
     uint64_t window_address;
     struct bytes window;

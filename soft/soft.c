@@ -2,14 +2,18 @@
 
 #include <string.h>
 
+#include "soft/sightings.h"
 #include "soft/translator.h"
 #include "util/alloc.h"
+
+#define SUSPECT_LIMIT ((size_t)JOB_LIMIT * SIGHTING_LIMIT)
 
 struct soft {
     struct tracer tracer;
     struct translator translator;
 
     ARRAY(struct comparison) comparisons;
+    ARRAY(struct suspect) suspects;
 
     soft_branch_sink *sink;
     void *sink_context;
@@ -68,6 +72,23 @@ static void drain_branches(struct soft *soft, bool run_ended)
     soft->sink(soft->sink_context, soft->branches.items, soft->branches.count);
 }
 
+static void add_suspect(struct soft *soft)
+{
+    const struct translator *translator = &soft->translator;
+    struct sighting seen = translator_reports(translator)->checks.sighting;
+    struct suspect suspect;
+    if (soft->suspects.count == SUSPECT_LIMIT ||
+        !sightings_explain(&translator->regions, &seen, &suspect) ||
+        !(suspect_check(&suspect) & translator->checks))
+        return;
+    suspect.job = LOAD(translator->channel->reports.next);
+    /* A run may be repeated, or have several processes. */
+    array_each (known, &soft->suspects)
+        if (known->job == suspect.job && known->key == suspect.key)
+            return;
+    array_push(&soft->suspects, suspect);
+}
+
 static int serve(struct tracer *tracer, struct error *error)
 {
     (void)error;
@@ -76,6 +97,8 @@ static int serve(struct tracer *tracer, struct error *error)
     struct soft_request request = *shared;
     if (request.kind == GATE_DRAIN && soft->sink)
         drain_branches(soft, false);
+    if (request.kind == GATE_CHECK && soft->translator.mode == TRANSLATE_CHECKS)
+        add_suspect(soft);
     return translator_serve(&soft->translator, &request, &shared->answer);
 }
 
@@ -110,6 +133,7 @@ static void destroy(struct tracer *tracer)
     struct soft *soft = (struct soft *)tracer;
     translator_free(&soft->translator);
     array_free(&soft->comparisons);
+    array_free(&soft->suspects);
     array_free(&soft->branches);
     table_free(&soft->positions);
     free(soft);
@@ -150,4 +174,19 @@ struct tracer *soft_branch_tracer(struct program *program, soft_branch_sink *sin
     soft->sink = sink;
     soft->sink_context = context;
     return &soft->tracer;
+}
+
+struct tracer *soft_check_tracer(struct program *program, check_set checks)
+{
+    struct soft *soft = create(program, TRANSLATE_CHECKS);
+    soft->translator.checks = checks;
+    return &soft->tracer;
+}
+
+struct suspects soft_take_suspects(struct tracer *tracer)
+{
+    struct soft *soft = (struct soft *)tracer;
+    struct suspects taken = {soft->suspects.items, soft->suspects.count};
+    soft->suspects.count = 0;
+    return taken;
 }

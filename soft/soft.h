@@ -4,6 +4,7 @@
 #include "forkserver/tracer.h"
 #include "props/branch.h"
 #include "props/comparison.h"
+#include "soft/suspect.h"
 
 /* Counts edges. */
 struct tracer *soft_edge_tracer(struct program *program);
@@ -23,3 +24,9 @@ typedef void soft_branch_sink(void *context, const struct branch *branches, size
 /* Logs every branch in all code, and finds no edges. The sink is called from the tracer's serve,
  * and for the last time in a run from its collect. */
 struct tracer *soft_branch_tracer(struct program *program, soft_branch_sink *sink, void *context);
+
+/* Checks accesses to memory, and finds no edges. The target needs ALLOCATOR_SHADOW. */
+struct tracer *soft_check_tracer(struct program *program, check_set checks);
+
+/* What the runs since the last call have shown. Valid until the next run. */
+struct suspects soft_take_suspects(struct tracer *tracer);

@@ -1,6 +1,7 @@
 /* suspect.h: an access that the translator's memory checks take for an error. It is no bug until a
  * run of the plain binary has confirmed it. */
 #pragma once
+#include "forkserver/common/checks.h"
 #include "util/base.h"
 
 enum suspect_kind {
@@ -41,12 +42,22 @@ struct suspect {
     uint64_t object, object_size; /* the block, the global or the frame's slot; or both 0 */
 
     struct module_place allocated_by, freed_by; /* of a block: return addresses */
-    struct module_place returns_to;             /* of a frame: its return address */
+    struct module_place victim;                 /* of a frame: an address in its function */
+    struct module_place returns_to;             /* its return address, unless that is overwritten */
+    int64_t slot;                               /* from its top: -8 for the return address */
     struct module_place global;                 /* where the object starts */
 
     /* The same for the same kind of access by the same code to objects of the same origin. */
     uint64_t key;
+    uint32_t job; /* the run's place in its batch */
 };
+
+static inline enum check suspect_check(const struct suspect *suspect)
+{
+    return suspect->kind == SUSPECT_STACK    ? CHECK_STACK
+           : suspect->kind == SUSPECT_GLOBAL ? CHECK_GLOBAL
+                                             : CHECK_HEAP;
+}
 
 /* In the order in which they happened, and each instruction and caller once. */
 struct suspects {

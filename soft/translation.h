@@ -1,5 +1,6 @@
 /* translation.h: what has been translated so far, and the unit that is being added to it. */
 #pragma once
+#include "forkserver/common/checks.h"
 #include "soft/chains.h"
 #include "soft/regions.h"
 
@@ -7,6 +8,7 @@ enum translation_mode {
     TRANSLATE_EDGES,
     TRANSLATE_BRANCHES,
     TRANSLATE_COMPARISONS,
+    TRANSLATE_CHECKS,
 };
 
 /* A direct branch whose destination had no translation. It goes to a stub that asks for one. */
@@ -36,6 +38,7 @@ struct site {
 
 struct translator {
     enum translation_mode mode;
+    check_set checks; /* with TRANSLATE_CHECKS */
     struct program *program;
     struct channel *channel;
     struct unpacked *unpacked;

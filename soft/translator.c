@@ -5,7 +5,9 @@
 #include <xxhash.h>
 
 #include "soft/emit.h"
+#include "soft/frame_poison.h"
 #include "soft/liveness.h"
+#include "soft/sightings.h"
 #include "soft/unit.h"
 #include "util/alloc.h"
 
@@ -34,6 +36,7 @@ void translator_attach(struct translator *translator, const struct snapshot *sna
     translator->regions.memory = snapshot->memory;
     struct soft_orders *orders = translator_orders(translator);
     orders->logs_branches = translator->mode == TRANSLATE_BRANCHES;
+    orders->checks_memory = translator->regions.are_checked = translator->mode == TRANSLATE_CHECKS;
     orders->counts_loops |= snapshot->channel->orders.thread_count > 1;
     cache_place(snapshot->layout, orders->zones);
 
@@ -48,6 +51,10 @@ void translator_attach(struct translator *translator, const struct snapshot *sna
         flush(translator);
     cache_publish(&translator->cache, orders);
     translator->snapshot_checksum = checksum;
+    if (translator->checks & CHECK_GLOBAL)
+        sightings_list_globals(translator);
+    if (translator->checks & CHECK_STACK)
+        frame_poison_snapshot(translator);
 }
 
 void translator_free(struct translator *translator)
@@ -120,10 +127,13 @@ static int find_other_region(struct translator *translator, const struct soft_re
     if (!mapping || !(mapping->protection & PROT_EXEC) || mapping->start == AGENT_BASE ||
         cache_holds(&translator->cache, address))
         return 0;
+    size_t known = translator->regions.others.count;
     *region =
         regions_other(&translator->regions, &translator->cache, mapping, request->reprotected);
     if (!*region)
         return flush(translator);
+    if (translator->checks & CHECK_GLOBAL && known < translator->regions.others.count)
+        sightings_list_globals(translator);
     answer->region = (*region)->id;
     answer->live_start = mapping->start;
     answer->live_end = mapping->end;

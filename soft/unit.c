@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "soft/access_checks.h"
+#include "soft/checked_code.h"
 #include "soft/compare.h"
 #include "soft/emit.h"
 #include "soft/liveness.h"
@@ -47,10 +49,13 @@ static bool can_link(const struct unit *unit, uint64_t address)
     return unit->region->kind != REGION_WRITTEN && region_holds(unit->region, address);
 }
 
-/* Every loop has a branch that goes back, or an indirect jump. */
+/* Every loop has a branch that goes back, or an indirect jump. Our allocator keeps the turn, since
+ * it holds a lock. */
 static bool counts_loop(const struct unit *unit, uint64_t from, uint64_t to)
 {
-    return to <= from && translator_orders(unit->translator)->counts_loops;
+    const struct checked_code *code = unit->region->checked;
+    return to <= from && translator_orders(unit->translator)->counts_loops &&
+           !(code && code->kind == CODE_ALLOCATOR);
 }
 
 /* The thread is about to go on at `to`. */
@@ -235,6 +240,8 @@ static uint64_t translate_one(struct unit *unit, const struct instruction *instr
         return flow->next;
     if (unit->translator->mode == TRANSLATE_COMPARISONS)
         compare_emit(unit, instruction);
+    if (unit->translator->mode == TRANSLATE_CHECKS)
+        access_checks_emit(unit, instruction);
     unit->flags_known &= flow->kind == FLOW_CONDITIONAL || flow->kind == FLOW_JUMP;
     switch (flow->kind) {
     case FLOW_CONDITIONAL:

@@ -207,6 +207,8 @@ static bool make_call(struct registers *registers)
     const struct route *route = route_in_use();
     long result =
         route->answer ? route->answer(&call, registers, answer) : answer(&call, registers);
+    if (agent.runtime)
+        agent.runtime->called(&call, result, registers);
     if (result == SYSCALL_RESTART)
         registers->rip -= SYSCALL_SIZE;
     else if (result != SYSCALL_WAITS)

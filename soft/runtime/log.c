@@ -17,6 +17,16 @@ uint64_t *log_register(struct registers *registers, int number)
     return (uint64_t *)registers + (number & 8 ? number & 7 : low[number & 7]);
 }
 
+uint64_t log_address(struct operand operand, struct registers *registers)
+{
+    uint64_t value = (uint64_t)operand.displacement;
+    if (operand.base >= 0)
+        value += *log_register(registers, operand.base);
+    if (operand.index >= 0)
+        value += *log_register(registers, operand.index) * operand.scale;
+    return value;
+}
+
 static void drain_locked(void)
 {
     SOFT_REPORTS->request.kind = GATE_DRAIN;
@@ -52,11 +62,7 @@ static bool evaluate(uint8_t *out, size_t size, struct operand operand, struct r
         memcpy(out, state + FXSAVE_XMM + 16 * operand.base, size);
         return true;
     }
-    uint64_t value = (uint64_t)operand.displacement;
-    if (operand.base >= 0)
-        value += *log_register(registers, operand.base);
-    if (operand.index >= 0)
-        value += *log_register(registers, operand.index) * operand.scale;
+    uint64_t value = log_address(operand, registers);
     if (operand.type == OPERAND_MEMORY)
         return value >= LOWEST_POINTER && value < HIGHEST_POINTER &&
                sys_copy(out, (void *)value, size) < size;

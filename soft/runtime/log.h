@@ -8,6 +8,8 @@
 
 /* A register by its number in instructions. */
 uint64_t *log_register(struct registers *registers, int number);
+/* Its base, plus its index by its scale, plus its displacement. */
+uint64_t log_address(struct operand operand, struct registers *registers);
 
 /* Does nothing unless branches are being logged. */
 void log_branch(enum branch_kind kind, uint64_t from, uint64_t to);

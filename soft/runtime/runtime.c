@@ -4,6 +4,8 @@
 #include "forkserver/agent/base/link.h"
 #include "forkserver/agent/base/thread.h"
 #include "forkserver/agent/syscalls.h"
+#include "soft/runtime/bounds.h"
+#include "soft/runtime/checks.h"
 #include "soft/runtime/live.h"
 #include "soft/runtime/log.h"
 #include "util/clock.h"
@@ -32,7 +34,7 @@ static int runtime_start(int fd)
         if (result < 0)
             return (int)result;
     }
-    return 0;
+    return (int)checks_start();
 }
 
 static void runtime_before_fork(void)
@@ -53,6 +55,7 @@ static void runtime_before_fork(void)
 static void runtime_begin_run(void)
 {
     live_begin_run();
+    bounds_begin_run();
     reprotected = (struct range){UINT64_MAX, 0};
 }
 
@@ -234,6 +237,8 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
     case GATE_COMPARE:
         log_comparison((const struct compare_gate *)gate, registers);
         return (uint64_t)gate + sizeof(struct compare_gate);
+    case GATE_CHECK:
+        return checks_enter((const struct check_gate *)gate, registers);
     case GATE_BRANCH:
         log_branch(gate->index, gate->from, branch_destination(registers, gate));
         return (uint64_t)(gate + 1);
@@ -253,6 +258,7 @@ const struct runtime soft_runtime = {
     .count_loops = runtime_count_loops,
     .begin_turn = runtime_begin_turn,
     .before_report = runtime_before_report,
+    .called = checks_follow_call,
     .address = runtime_address,
     .locate = runtime_locate,
     .unmapping = runtime_unmapping,

@@ -1,6 +1,7 @@
 /* runtime.h: what the agent asks of the runtime of a translating tracer. */
 #pragma once
 #include "forkserver/agent/base/range.h"
+#include "forkserver/common/syscall_table.h"
 
 struct runtime {
     /* Map the code part of the channel, whose descriptor is `fd`. Returns 0 or -errno. */
@@ -18,6 +19,9 @@ struct runtime {
 
     /* The fuzzer is about to be told of this process's mappings. */
     void (*before_report)(void);
+
+    /* A thread's call has come to this result, which its `registers` do not hold yet. */
+    void (*called)(const struct call *call, long result, const struct registers *registers);
 
     /* The address to jump to, with `registers` loaded, to run the target's code at their rip. */
     uint64_t (*address)(const struct registers *registers);

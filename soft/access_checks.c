@@ -1,0 +1,119 @@
+#include "soft/access_checks.h"
+
+#include "forkserver/heap/fast/shadow.h"
+#include "soft/checked_code.h"
+#include "soft/frame_poison.h"
+#include "soft/shadow_code.h"
+
+#define LOOP_LIMIT  12 /* instructions */
+#define VECTOR_SIZE 16
+
+/* Whether it touches all of its memory operand. */
+static bool accesses_memory(const struct instruction *instruction)
+{
+    const ZydisDecodedInstruction *info = &instruction->info;
+    switch (info->mnemonic) {
+    case ZYDIS_MNEMONIC_NOP:
+    case ZYDIS_MNEMONIC_CLFLUSH:
+    case ZYDIS_MNEMONIC_CLFLUSHOPT:
+    case ZYDIS_MNEMONIC_CLWB:
+    case ZYDIS_MNEMONIC_MASKMOVQ:
+    case ZYDIS_MNEMONIC_MASKMOVDQU:
+    case ZYDIS_MNEMONIC_VMASKMOVDQU:
+    case ZYDIS_MNEMONIC_VMASKMOVPS:
+    case ZYDIS_MNEMONIC_VMASKMOVPD:
+    case ZYDIS_MNEMONIC_VPMASKMOVD:
+    case ZYDIS_MNEMONIC_VPMASKMOVQ:
+    case ZYDIS_MNEMONIC_XLAT:
+    case ZYDIS_MNEMONIC_LEAVE:
+    case ZYDIS_MNEMONIC_ENTER:
+        return false;
+    default:
+        return info->meta.category != ZYDIS_CATEGORY_PREFETCH && info->address_width == 64 &&
+               info->avx.mask.reg <= ZYDIS_REGISTER_K0 &&
+               !(info->attributes & (ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE) &&
+                 info->meta.category == ZYDIS_CATEGORY_STRINGOP);
+    }
+}
+
+/* What lies at a constant offset from the code or the frame is where the compiler has put it. */
+static bool needs_check(const struct unit *unit, const struct instruction *instruction,
+                        const ZydisDecodedOperand *operand)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type != ZYDIS_MEMOP_TYPE_MEM ||
+        operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS ||
+        operand->size < 8)
+        return false;
+    const struct checked_code *code = unit->region->checked;
+    if (code->reads_ahead && operand->size >= VECTOR_SIZE * 8 &&
+        !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        return false;
+    struct operand address = shadow_code_address(operand);
+    if (address.base < 0 || address.index >= 0)
+        return address.base >= 0;
+    return address.base == GPR_RBP
+               ? eh_frame_at(code->tables, instruction->address - unit->region->mapping.bias) !=
+                     STACK_FRAME_RBP
+               : address.base != GPR_RSP;
+}
+
+static bool is_in_short_loop(struct unit *unit, const struct instruction *instruction)
+{
+    struct instruction next;
+    uint64_t address = instruction->flow.next;
+    for (int i = 0;
+         i < LOOP_LIMIT && regions_decode(&unit->translator->regions, unit->region, address, &next);
+         i++, address = next.flow.next) {
+        bool branches = next.flow.kind == FLOW_CONDITIONAL || next.flow.kind == FLOW_JUMP;
+        if (branches && instruction->address - next.flow.target < LOOP_LIMIT * 8)
+            return true;
+        if (next.flow.kind != FLOW_NEXT && next.flow.kind != FLOW_CONDITIONAL)
+            break;
+    }
+    return false;
+}
+
+static void check_operand(struct unit *unit, const struct instruction *instruction,
+                          const ZydisDecodedOperand *operand)
+{
+    struct check_gate gate = {
+        .operand = shadow_code_address(operand),
+        .size = operand->size / 8,
+        .writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
+    };
+    if (instruction->info.attributes & ZYDIS_ATTRIB_HAS_REP &&
+        instruction->info.meta.category == ZYDIS_CATEGORY_STRINGOP) {
+        gate.gate.index = TASK_REPEAT;
+        shadow_code_gate(unit, instruction, gate);
+        return;
+    }
+    gate.walks = gate.size == sizeof(uint64_t) &&
+                 (gate.operand.index >= 0 || is_in_short_loop(unit, instruction));
+    shadow_code_test(unit, instruction, gate);
+}
+
+static bool is_bad_free(const struct instruction *instruction)
+{
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_NOP &&
+           instruction->info.raw.disp.value == BAD_FREE_MARK;
+}
+
+void access_checks_emit(struct unit *unit, const struct instruction *instruction)
+{
+    const struct checked_code *code = unit->region->checked;
+    uint64_t address = instruction->address - unit->region->mapping.bias;
+    uint64_t routine = table_get(&code->routines, address);
+    if (routine)
+        shadow_code_gate(unit, instruction,
+                         (struct check_gate){{.index = TASK_ROUTINE}, .size = routine - 1});
+    if (code->kind == CODE_ALLOCATOR && is_bad_free(instruction))
+        shadow_code_gate(unit, instruction, (struct check_gate){{.index = TASK_BAD_FREE}});
+    bool is_covered = checked_code_covers(code, address);
+    /* Sources come last, and are read first. */
+    for (size_t i = instruction->info.operand_count; is_covered && i--;)
+        if (needs_check(unit, instruction, &instruction->operands[i]) &&
+            accesses_memory(instruction))
+            check_operand(unit, instruction, &instruction->operands[i]);
+    if (unit->translator->checks & CHECK_STACK)
+        frame_poison_emit(unit, instruction, is_covered);
+}
