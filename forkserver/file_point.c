@@ -89,13 +89,17 @@ static void list_wrappers(struct snapshot_point *point, const struct involved *i
 }
 
 bool file_point_choose(struct snapshot_point *point, const struct readers *readers,
-                       enum snapshot_choice choice)
+                       const struct target *target)
 {
     const struct lineage *lineage = &readers->lineage;
+    enum snapshot_choice choice = target->snapshot;
     bool in_first = choice == SNAPSHOT_FIRST_PROCESS || choice == SNAPSHOT_AT_START;
     struct involved involved;
-    if (!involved_find(&involved, readers, !in_first))
-        return false;
+    if (!involved_find(&involved, readers, !in_first)) {
+        name_program(point, lineage, 0);
+        point->place = PLACE_START;
+        return target->may_ignore_input;
+    }
     size_t top = involved.root;
     if (in_first)
         top = lineage_common_ancestor(lineage, top, first_process(lineage, involved.since));

@@ -5,4 +5,4 @@
 /* Fill in all of `point` but its route and last words. Returns false if nothing has read the
  * input. */
 bool file_point_choose(struct snapshot_point *point, const struct readers *readers,
-                       enum snapshot_choice choice);
+                       const struct target *target);

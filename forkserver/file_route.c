@@ -108,7 +108,7 @@ static int search_once(struct snapshot_point *point, const struct snapshot_searc
     last_words_format(&words, point->last_words);
     if (ending == -EINTR)
         code = error_set(error, ending, "interrupted");
-    else if (!file_point_choose(point, &readers, search->target->snapshot))
+    else if (!file_point_choose(point, &readers, search->target))
         code = explain_no_reader(search, &tracees, ending, point->last_words, error);
     readers_free(&readers);
     tracees_end(&tracees);

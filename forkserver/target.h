@@ -47,9 +47,10 @@ struct target {
     enum allocator allocator;
     bool unpooled; /* it gets the switches of pools.h, as it does with any allocator but its own */
     enum snapshot_choice snapshot;
-    bool perturbed;      /* gets other addresses and process ids than in any other launch */
-    struct build *build; /* NULL runs whatever the files hold at each launch */
-    struct notes notes;  /* for what goes wrong as a launch ends */
+    bool may_ignore_input; /* if it does, the snapshot is taken as the command starts */
+    bool perturbed;        /* gets other addresses and process ids than in any other launch */
+    struct build *build;   /* NULL runs whatever the files hold at each launch */
+    struct notes notes;    /* for what goes wrong as a launch ends */
 };
 
 /* The pins of its build, or NULL. */

@@ -59,7 +59,8 @@ void eh_frame_list(const struct module *module, extent_list *extents)
     }
 }
 
-/* The frame's top is `rule->number2` bytes above register `rule->number`. The caller frees `*frame`. */
+/* The frame's top is `rule->number2` bytes above register `rule->number`. The caller frees
+ * `*frame`. */
 static const Dwarf_Op *find_top(Dwarf_CFI *tables, uint64_t address, Dwarf_Frame **frame)
 {
     Dwarf_Op *rule;

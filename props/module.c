@@ -91,6 +91,16 @@ bool module_is_program(const struct module *module)
     return !module->soname && module->entry && (module->interpreter || module->is_static);
 }
 
+bool module_is_go(const struct module *module)
+{
+    static const char mark[] = "\xff Go buildinf:";
+    array_each (segment, &module->segments)
+        if (segment->writable &&
+            memmem(segment->bytes.data, segment->bytes.size, mark, strlen(mark)))
+            return true;
+    return false;
+}
+
 static int damaged(const struct module *module, const char *how, struct error *error)
 {
     return error_set(error, -ENOEXEC, "%s is damaged: %s. Copy or build it again.", module->path,

@@ -51,6 +51,9 @@ uint64_t module_fingerprint(struct module *module);
 /* Whether it is a program, and no library. */
 bool module_is_program(const struct module *module);
 
+/* Whether Go's linker has had a hand in it. */
+bool module_is_go(const struct module *module);
+
 /* The segment that holds `address`, or NULL. */
 const struct segment *module_segment(const struct module *module, uint64_t address);
 /* Whether `address` lies in an executable segment. */

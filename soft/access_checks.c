@@ -57,18 +57,31 @@ static bool needs_check(const struct unit *unit, const struct instruction *instr
                : address.base != GPR_RSP;
 }
 
-static bool is_in_short_loop(struct unit *unit, const struct instruction *instruction)
+static bool steps(const struct instruction *instruction, struct operand address)
+{
+    ZydisMnemonic mnemonic = instruction->info.mnemonic;
+    int reg = instruction_operand_gpr(instruction->operands);
+    return reg >= 0 && (reg == address.base || reg == address.index) &&
+           (mnemonic == ZYDIS_MNEMONIC_INC ||
+            (mnemonic == ZYDIS_MNEMONIC_ADD &&
+             instruction->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE));
+}
+
+/* Whether the next few instructions move `address` on by a constant. They may go round a loop. */
+static bool is_stepped(struct unit *unit, const struct instruction *instruction,
+                       struct operand address)
 {
     struct instruction next;
-    uint64_t address = instruction->flow.next;
+    uint64_t at = instruction->flow.next;
     for (int i = 0;
-         i < LOOP_LIMIT && regions_decode(&unit->translator->regions, unit->region, address, &next);
-         i++, address = next.flow.next) {
-        bool branches = next.flow.kind == FLOW_CONDITIONAL || next.flow.kind == FLOW_JUMP;
-        if (branches && instruction->address - next.flow.target < LOOP_LIMIT * 8)
+         i < LOOP_LIMIT && regions_decode(&unit->translator->regions, unit->region, at, &next);
+         i++) {
+        const struct flow *flow = &next.flow;
+        if (steps(&next, address))
             return true;
-        if (next.flow.kind != FLOW_NEXT && next.flow.kind != FLOW_CONDITIONAL)
+        if (flow->kind != FLOW_NEXT && flow->kind != FLOW_CONDITIONAL)
             break;
+        at = flow->target && flow->target <= instruction->address ? flow->target : flow->next;
     }
     return false;
 }
@@ -87,8 +100,8 @@ static void check_operand(struct unit *unit, const struct instruction *instructi
         shadow_code_gate(unit, instruction, gate);
         return;
     }
-    gate.walks = gate.size == sizeof(uint64_t) &&
-                 (gate.operand.index >= 0 || is_in_short_loop(unit, instruction));
+    gate.may_unwind = unit->region->checked->has_unwinder && gate.size == sizeof(uint64_t) &&
+                      !is_stepped(unit, instruction, gate.operand);
     shadow_code_test(unit, instruction, gate);
 }
 

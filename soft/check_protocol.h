@@ -1,4 +1,5 @@
-/* check_protocol.h: what the translator's memory checks and their runtime agree on. Freestanding. */
+/* check_protocol.h: what the translator's memory checks and their runtime agree on. Freestanding.
+ */
 #pragma once
 #include "soft/suspect.h"
 
@@ -59,7 +60,10 @@ struct routine {
         {"strcasecmp", SHAPE_COMPARE_FOLDED, 1}, {"strncasecmp", SHAPE_COMPARE_FOLDED, 1, true},   \
         {"strcasecmp_l", SHAPE_COMPARE_FOLDED, 1},                                                 \
         {"strncasecmp_l", SHAPE_COMPARE_FOLDED, 1, true}, {"strspn", SHAPE_SPAN, 1},               \
-        {"strcspn", SHAPE_BREAK, 1}, {"strpbrk", SHAPE_BREAK, 1}, {"strstr", SHAPE_SEARCH, 1}
+        {"strcspn", SHAPE_BREAK, 1}, {"strpbrk", SHAPE_BREAK, 1},                                  \
+    {                                                                                              \
+        "strstr", SHAPE_SEARCH, 1                                                                  \
+    }
 
 #define GLOBAL_LIMIT    (256 * KIB)
 #define SIGHTING_LIMIT  16 /* in one run of one process */

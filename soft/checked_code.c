@@ -53,6 +53,12 @@ static void take_symbol(void *context, const struct symbol *symbol)
     }
 }
 
+static void note_unwinder(void *context, const struct symbol *symbol)
+{
+    struct checked_code *code = context;
+    code->has_unwinder |= strcmp(symbol->name, "_Unwind_RaiseException") == 0;
+}
+
 static void find_routines(struct checked_code *code)
 {
     symbols_each(code->module, take_symbol, code);
@@ -63,15 +69,6 @@ static void find_routines(struct checked_code *code)
             array_push(&code->bodies, *extent);
     array_free(&all);
     array_sort(code->bodies.items, code->bodies.count, sizeof *code->bodies.items);
-}
-
-static bool is_go(const struct module *module)
-{
-    static const char mark[] = "\xff Go buildinf:";
-    array_each (segment, &module->segments)
-        if (segment->writable && memmem(segment->bytes.data, segment->bytes.size, mark, strlen(mark)))
-            return true;
-    return false;
 }
 
 struct checked_code *checked_code_open(const struct mapping *mapping)
@@ -86,9 +83,12 @@ struct checked_code *checked_code_open(const struct mapping *mapping)
         return code;
     code->module = module;
     code->tables = dwarf_getcfi_elf(module->elf);
-    code->has_own_stacks = is_go(module);
+    code->has_own_stacks = module_is_go(module);
+    code->has_unwinder = has_name(module->name, "libunwind*");
+    symbols_each(module, note_unwinder, code);
     bool is_program = module_is_program(module);
     bool is_c_library = has_name(module->name, "libc[.-]*") || has_name(module->name, "ld-musl*");
+    code->has_unwinder |= is_program && module->is_static;
     if (is_c_library || (is_program && module->is_static))
         find_routines(code);
     code->reads_ahead = is_c_library || (is_program && module->is_static && !code->bodies.count);

@@ -13,7 +13,8 @@ struct checked_code {
     const struct module *module; /* NULL unless it is checked */
     struct Dwarf_CFI_s *tables;  /* or NULL */
     bool has_own_stacks;         /* code without unwind tables is Go's, which moves its stacks */
-    bool reads_ahead; /* it may have string functions without names, which read past the end */
+    bool has_unwinder;
+    bool reads_ahead;      /* it may have string functions without names, which read past the end */
     struct table routines; /* address of an entry -> its index in ROUTINES, plus 1 */
     extent_list bodies;    /* of those, ascending */
 };

@@ -80,8 +80,8 @@ static void follow_canary(struct unit *unit, const struct instruction *instructi
         (!own && !uses_canary(instruction)))
         return;
     struct instruction next = *instruction;
-    for (int i = 0; i < CANARY_REACH && decode(unit, next.flow.next, &next) &&
-                    next.flow.kind == FLOW_NEXT;
+    for (int i = 0;
+         i < CANARY_REACH && decode(unit, next.flow.next, &next) && next.flow.kind == FLOW_NEXT;
          i++) {
         const ZydisDecodedOperand *word = own ? NULL : frame_word(&next);
         if (own && uses_canary(&next))
@@ -172,8 +172,7 @@ static void poison_thread(struct regions *regions, struct registers at)
         if (!region || !rules_at(region, inside, &rules) || !rules.returns)
             return;
         uint64_t top = (rules.base == GPR_RSP ? at.rsp : at.rbp) + (uint64_t)rules.offset;
-        if (top <= at.rsp ||
-            pread(regions->memory, &at.rip, WORD, (off_t)(top - WORD)) != WORD ||
+        if (top <= at.rsp || pread(regions->memory, &at.rip, WORD, (off_t)(top - WORD)) != WORD ||
             (rules.saved[GPR_RBP] &&
              pread(regions->memory, &at.rbp, WORD, (off_t)top + rules.saved[GPR_RBP]) != WORD))
             return;

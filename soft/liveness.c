@@ -1,6 +1,6 @@
 #include "soft/liveness.h"
 
-#define LOOK_AHEAD 32
+#define LOOK_AHEAD          32
 #define REGISTER_LOOK_AHEAD 8
 
 /* Shifts by zero and string instructions repeated zero times leave the flags as they were. */

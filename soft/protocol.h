@@ -92,7 +92,7 @@ struct __attribute__((packed)) check_gate {
     struct operand operand; /* the address */
     uint16_t size;
     bool writes;
-    bool walks; /* it looks like a step through an array */
+    bool may_unwind; /* it may be an unwinder's, which has a right to the slots of frames */
 };
 
 enum answer {

@@ -9,8 +9,8 @@
 
 #define CHUNK (4 * KIB)
 
-static struct region *create(const struct regions *regions, const struct mapping *mapping, enum region_kind kind,
-                             struct cache *cache)
+static struct region *create(const struct regions *regions, const struct mapping *mapping,
+                             enum region_kind kind, struct cache *cache)
 {
     struct region *region = alloc_zeroed(1, sizeof *region);
     region->mapping = *mapping;
@@ -56,8 +56,8 @@ void regions_reset(struct regions *regions, struct cache *cache)
     array_each (mapping, &layout->mappings) {
         if (mapping->protection & PROT_EXEC && !can_change(mapping) &&
             mapping->start != AGENT_BASE && !table_find(&regions->touched, mapping->start))
-            regions->fixed[regions->fixed_count++] =
-                (struct fixed_region){mapping->start, create(regions, mapping, REGION_FIXED, cache)};
+            regions->fixed[regions->fixed_count++] = (struct fixed_region){
+                mapping->start, create(regions, mapping, REGION_FIXED, cache)};
     }
 }
 

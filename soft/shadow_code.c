@@ -31,8 +31,10 @@ void shadow_code_gate(struct unit *unit, const struct instruction *instruction,
 /* lea address, %reg32 */
 static void emit_low_half(struct lane *lane, int reg, struct operand address)
 {
-    bool indexed = address.index >= 0, is_short = address.displacement == (int8_t)address.displacement;
-    int index = indexed ? address.index : GPR_RSP, scale = indexed ? __builtin_ctz(address.scale) : 0;
+    bool indexed = address.index >= 0,
+         is_short = address.displacement == (int8_t)address.displacement;
+    int index = indexed ? address.index : GPR_RSP,
+        scale = indexed ? __builtin_ctz(address.scale) : 0;
     emit(lane, 0x40 | (reg >> 3) << 2 | (index >> 3) << 1 | address.base >> 3, 0x8d,
          (is_short ? 0x44 : 0x84) | (reg & 7) << 3,
          scale << 6 | (index & 7) << 3 | (address.base & 7));

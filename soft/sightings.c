@@ -81,7 +81,8 @@ bool sightings_explain(const struct regions *regions, const struct sighting *see
         .writes = seen->writes,
         .instruction = place_of(regions, seen->instruction),
         .caller = place_of(regions, seen->caller),
-        .routine = seen->routine - 1U < COUNT_OF(routines) ? routines[seen->routine - 1].name : NULL,
+        .routine =
+            seen->routine - 1U < COUNT_OF(routines) ? routines[seen->routine - 1].name : NULL,
         .address = seen->address,
         .size = seen->size,
         .first_bad = seen->first_bad,

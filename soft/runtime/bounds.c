@@ -174,8 +174,7 @@ void bounds_check_access(const struct accessor *accessor, uint64_t address, uint
         if (writes || size < WORD || address % size || seen.first_bad == address)
             tell(accessor, seen);
     } else if (judge_stack(&seen)) {
-        /* Unwinders read and write whole slots, but do not walk into them. */
-        if (accessor->walks || size != WORD || address != seen.object)
+        if (!accessor->may_unwind || address != seen.object)
             tell(accessor, seen);
     }
 }

@@ -9,7 +9,7 @@ struct accessor {
     uint64_t instruction;
     uint64_t stack_pointer;
     uint8_t routine; /* an index in ROUTINES plus 1, or 0 */
-    bool walks;      /* see struct check_gate */
+    bool may_unwind; /* see struct check_gate */
 };
 
 void bounds_begin_run(void);

@@ -25,7 +25,7 @@ long checks_start(void)
 uint64_t checks_enter(const struct check_gate *gate, struct registers *registers)
 {
     struct accessor accessor = {ACTOR_INSTRUCTION, gate->gate.from, registers->rsp,
-                                .walks = gate->walks};
+                                .may_unwind = gate->may_unwind};
     uint64_t value;
     switch (gate->gate.index) {
     case TASK_ROUTINE:
@@ -76,7 +76,8 @@ void checks_follow_call(const struct call *call, long result, const struct regis
     struct syscall_buffer buffer = syscall_buffer(call);
     const struct accessor kernel = {ACTOR_KERNEL, registers->rip - SYSCALL_SIZE, registers->rsp};
     struct msghdr message;
-    if (buffer.form == BUFFER_MESSAGE && !sys_copy(&message, (void *)buffer.address, sizeof message))
+    if (buffer.form == BUFFER_MESSAGE &&
+        !sys_copy(&message, (void *)buffer.address, sizeof message))
         buffer = (struct syscall_buffer){BUFFER_VECTOR, buffer.is_written,
                                          (uint64_t)message.msg_iov, message.msg_iovlen};
     if (buffer.form == BUFFER_VECTOR)

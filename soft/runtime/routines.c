@@ -54,7 +54,8 @@ static size_t find(const struct routine_call *call, uint64_t text, uint32_t one,
 }
 
 /* Checks the reading of all up to the character at `last`, and returns that index. */
-static size_t read_through(const struct routine_call *call, uint64_t text, size_t last, size_t limit)
+static size_t read_through(const struct routine_call *call, uint64_t text, size_t last,
+                           size_t limit)
 {
     touch(call, text, last < limit ? last + 1 : limit, false);
     return last;

@@ -16,6 +16,8 @@
 #define TAIL_POISON  (2 * KIB)
 #define WIPED_SIZE   (256 * KIB) /* of a block that is used again, and may have been a stack */
 
+#define POISON_AHEAD (4 * KIB) /* of the last block, and before the first */
+
 #define QUARANTINE_SIZE  (2 * MIB)
 #define QUARANTINE_LEAST 4 /* blocks, however large */
 
@@ -120,18 +122,28 @@ static uint32_t *hint_of(uint64_t start)
     return (uint32_t *)start - 1;
 }
 
+static void paint(uint64_t from, uint64_t to, uint8_t poison)
+{
+    if (from < to)
+        fill(shadow_of(FAST_BLOCKS_START + from), poison, to - from);
+}
+
 static struct fast_block *make_block(uint32_t class, size_t alignment)
 {
     struct fast_heap *heap = FAST_HEAP;
     size_t capacity = capacity_of(class), red_zone = red_zone_of(capacity);
-    size_t before = heap->count ? red_zone - LEAST_RED_ZONE : MOST_RED_ZONE;
-    uint64_t offset = (heap->used + before + alignment - 1) & -alignment;
-    if (offset + capacity + red_zone > FAST_BLOCKS_SIZE ||
+    size_t before = heap->count ? red_zone - LEAST_RED_ZONE : POISON_AHEAD;
+    uint64_t offset = (heap->used + before + alignment - 1) & -alignment, end = offset + capacity;
+    if (end + 2 * POISON_AHEAD > FAST_BLOCKS_SIZE ||
         (uint64_t)&heap->blocks[heap->count + 2] > FAST_BLOCKS_START)
         return NULL;
-    before = MIN(offset - heap->used, TAIL_POISON) + (heap->count ? LEAST_RED_ZONE : 0);
-    fill(shadow_of(FAST_BLOCKS_START + offset - before), POISON_HEAP, before);
-    heap->used = offset + capacity + red_zone;
+    paint(MAX(heap->poisoned, offset - MIN(offset, POISON_AHEAD)), offset, POISON_HEAP);
+    paint(offset, MIN(end, heap->poisoned), 0);
+    if (heap->poisoned < end + POISON_AHEAD) {
+        paint(MAX(heap->poisoned, end), end + POISON_AHEAD + KIB, POISON_HEAP);
+        heap->poisoned = end + POISON_AHEAD + KIB;
+    }
+    heap->used = end + red_zone;
     struct fast_block *block = &heap->blocks[heap->count + 1];
     block->offset = (uint32_t)offset;
     block->class = class;

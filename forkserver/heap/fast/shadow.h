@@ -44,8 +44,8 @@ struct fast_block {
 /* At FAST_HEAP_ADDRESS. */
 struct fast_heap {
     uint32_t lock;
-    uint32_t count; /* of blocks */
-    uint64_t used;  /* of their memory */
+    uint32_t count;          /* of blocks */
+    uint64_t used, poisoned; /* how far their memory is */
     uint32_t oldest, newest, waiting_count;
     uint64_t waiting_size; /* those four are the quarantine */
     uint32_t spare[FAST_CLASS_COUNT];

@@ -1,0 +1,25 @@
+/* suspicions.h: remembers what has come of earlier suspects, and so how soon an input with new ones
+ * is worth plain runs. A suspect that those do not bear out clears its own input, and no other. */
+#pragma once
+#include "soft/suspect.h"
+#include "util/table.h"
+
+enum urgency {
+    URGENCY_NONE,   /* it has no suspects but those of known bugs */
+    URGENCY_LOW,    /* just such suspects have been handed on before */
+    URGENCY_MEDIUM, /* the same code has been, but with an access of another size or reach */
+    URGENCY_HIGH,
+};
+
+/* All zero at first. */
+struct suspicions {
+    struct table keys, variants;
+};
+
+/* Judge one run's suspects, and count them as handed on. */
+enum urgency suspicions_weigh(struct suspicions *suspicions, struct suspects suspects);
+
+/* `suspect` has been shown to be a bug that is stored. */
+void suspicions_settle(struct suspicions *suspicions, const struct suspect *suspect);
+
+void suspicions_free(struct suspicions *suspicions);
