@@ -16,9 +16,10 @@ void judges_open(struct judges *judges, uint64_t random_seed)
     judges->triage = triage_open(&(struct triage_options){
         &engine->rig.target, engine->rig.options.program, records->output.directory, options->stop,
         options->checks, executor_point(engine->rig.tracing.executor)});
-    if (options->checks & CHECK_HEAP && !options->explore_crashes)
+    if (options->checks & CHECKS_OF_ACCESSES && !options->explore_crashes)
         judges->heap_check =
-            heap_check_create(&engine->rig.options, judges->triage, &options->notes);
+            heap_check_create(&engine->rig.options, options->checks & CHECKS_OF_ACCESSES,
+                              judges->triage, &options->notes);
     judges->queue = (struct queue){
         .corpus = &records->corpus,
         .novelty = engine->novelty,

@@ -1,22 +1,39 @@
 #include "fuzz/crash/heap_check.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "fuzz/crash/checkable.h"
+#include "fuzz/crash/samples.h"
+#include "fuzz/crash/screening.h"
+#include "fuzz/crash/suspicions.h"
 #include "fuzz/run/budget.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
-/* Samples wait in one buffer; the largest input that fits is the largest that is sampled. */
-#define SAMPLE_BYTES (1 * MIB)
-#define SAMPLE_LIMIT 32
-#define PATH_SLOTS   ((size_t)1 << 15)
-/* The tight allocator is given up if more than one run in this many fails under it. */
-#define FALSE_ALARM_RATE 16
-#define SLOWDOWN         2 /* of the timeout */
-/* Each restart of the target may add a copy of the allocator to the executor's modules. */
-#define MODULE_LIMIT 1000
+#define SLOWDOWN 3 /* of the timeout */
+
+/* A batch starts with cold caches, so samples wait until there are so many, or for so long. */
+#define BATCH_SAMPLES 128
+#define BATCH_WAIT_NS (100 * NS_PER_MS)
+
+/* How far the confirming of new suspects may run ahead of the time share. */
+#define SUSPECTS_ADVANCE_NS (3 * NS_PER_SECOND)
+
+/* Of a line whose inputs may as well be dropped. */
+#define LINE_LIMIT 256
+
+/* In the order in which they are served. */
+enum line_name {
+    LINE_SUSPECTS, /* inputs with suspects that are new */
+    LINE_URGENT,   /* queue entries that are still to be screened */
+    LINE_ENTRIES,
+    LINE_DOUBTS, /* inputs with suspects of which other inputs have been cleared */
+    LINE_LATEST, /* the last that has no more than those had */
+    /* Entries without suspects. A far stride can land in another block, where it meets no poison,
+     * but seldom gets past a guard page. */
+    LINE_GUARDED,
+    LINE_COUNT,
+};
 
 struct waiting {
     uint8_t *data;
@@ -25,60 +42,42 @@ struct waiting {
     uint64_t chance;
 };
 
-/* Queue entries, oldest first. Each owns its data; those before `next` are done. */
+/* Oldest first. Each owns its data; those before `next` are done. */
 struct line {
     ARRAY(struct waiting) entries;
     size_t next;
 };
 
 struct heap_check {
-    struct target target;
-    struct executor_options options;
-    struct executor *executor;     /* has a program of its own, since it sees the allocator too */
+    struct screening *screening; /* NULL once it is given up */
+    check_set checks;
     const struct program *program; /* the campaign's */
     struct triage *triage;
     const struct notes *notes;
-    bool unable;
-    uint64_t runs;
-    uint64_t false_alarms; /* crashes of the executor that were no heap errors */
-    struct budget all, sampling;
+    bool has_begun;
+    struct heap_check_totals totals;
+    struct budget all, doubts, guarded;
+    uint64_t last_batch_ns;
 
-    struct line urgent, others;
-    uint8_t *current; /* the entry that was checked last */
-
-    struct waiting samples[SAMPLE_LIMIT];
-    size_t sample_count, sample_bytes;
-    uint8_t buffer[SAMPLE_BYTES];
-    uint32_t paths[PATH_SLOTS]; /* a cache of the checksums that have been taken */
+    struct line lines[LINE_COUNT];
+    uint8_t *current; /* of the input that was taken last */
+    struct suspicions suspicions;
+    struct samples samples;
 };
 
-struct heap_check *heap_check_create(const struct executor_options *options, struct triage *triage,
-                                     const struct notes *notes)
+struct heap_check *heap_check_create(const struct executor_options *options, check_set checks,
+                                     struct triage *triage, const struct notes *notes)
 {
     struct heap_check *check = alloc_zeroed(1, sizeof *check);
-    check->target = *options->target;
-    check->target.allocator = ALLOCATOR_TIGHT;
-    check->target.show_output = false;
-    check->options = *options;
-    check->options.target = &check->target;
+    check->screening = screening_create(options, checks);
+    check->checks = checks;
     check->program = options->program;
-    check->options.program = NULL;
-    check->options.tracer = NULL;
-    check->options.reset = RESET_FORK;
     check->triage = triage;
     check->notes = notes;
-    check->all = (struct budget){.percent = 9, .advance_ns = 100 * NS_PER_MS};
-    check->sampling = (struct budget){.percent = 3, .advance_ns = 5 * NS_PER_MS};
+    check->all = (struct budget){.percent = 15, .advance_ns = 200 * NS_PER_MS};
+    check->doubts = (struct budget){.percent = 2, .advance_ns = 50 * NS_PER_MS};
+    check->guarded = (struct budget){.percent = 1, .advance_ns = 20 * NS_PER_MS};
     return check;
-}
-
-static void close_executor(struct heap_check *check)
-{
-    triage_lend_checked(check->triage, NULL);
-    executor_close(check->executor);
-    program_destroy(check->options.program);
-    check->executor = NULL;
-    check->options.program = NULL;
 }
 
 static size_t line_length(const struct line *line)
@@ -94,18 +93,24 @@ static void line_clear(struct line *line)
     line->next = 0;
 }
 
+static void line_add(struct line *line, struct bytes input, uint32_t source, uint64_t chance)
+{
+    array_push(&line->entries,
+               (struct waiting){alloc_copy(input.data, input.size), input.size, source, chance});
+}
+
 static void shut_down(struct heap_check *check)
 {
-    close_executor(check);
-    check->unable = true;
-    line_clear(&check->urgent);
-    line_clear(&check->others);
-    check->sample_count = 0;
+    screening_destroy(check->screening);
+    check->screening = NULL;
+    for (size_t i = 0; i < LINE_COUNT; i++)
+        line_clear(&check->lines[i]);
 }
 
 void heap_check_destroy(struct heap_check *check)
 {
     shut_down(check);
+    suspicions_free(&check->suspicions);
     free(check->current);
     free(check);
 }
@@ -113,124 +118,192 @@ void heap_check_destroy(struct heap_check *check)
 void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, uint64_t chance,
                     bool urgent)
 {
-    struct line *line = urgent ? &check->urgent : &check->others;
-    if (!check->unable)
-        array_push(&line->entries, (struct waiting){alloc_copy(input.data, input.size), input.size,
-                                                    source, chance});
+    if (check->screening)
+        line_add(&check->lines[urgent ? LINE_URGENT : LINE_ENTRIES], input, source, chance);
 }
 
 void heap_check_sample(struct heap_check *check, struct bytes input, uint64_t checksum,
                        uint32_t source, uint64_t chance)
 {
-    if (check->unable || check->sample_count == SAMPLE_LIMIT ||
-        input.size > SAMPLE_BYTES - check->sample_bytes)
-        return;
-    uint32_t *path = &check->paths[checksum % PATH_SLOTS], mark = (uint32_t)(checksum >> 32) | 1;
-    if (*path == mark)
-        return;
-    *path = mark;
-    uint8_t *copy = memcpy(check->buffer + check->sample_bytes, input.data, input.size);
-    check->samples[check->sample_count++] = (struct waiting){copy, input.size, source, chance};
-    check->sample_bytes += input.size;
+    if (check->screening)
+        samples_offer(&check->samples, input, checksum, source, chance);
 }
 
-static int give_up(struct heap_check *check, const char *reason)
+static void give_up(struct heap_check *check, const char *reason)
 {
-    notes_say(check->notes, "not looking for silent heap errors: %s", reason);
+    notes_say(check->notes, "not looking for silent memory errors: %s", reason);
     shut_down(check);
-    return 0;
 }
 
-static int open_executor(struct heap_check *check, struct bytes sample, struct error *error)
+/* By now the program has shown its modules. */
+static void begin(struct heap_check *check)
 {
-    AUTO_FREE char *obstacle = crash_heap_check_obstacle(check->program);
-    if (obstacle)
-        return give_up(check, obstacle);
-    check->options.sample = sample;
-    check->options.program = program_create(NULL);
-    int code = executor_open(&check->executor, &check->options, error);
-    if (code && code != -EINTR && check->target.allocator == ALLOCATOR_TIGHT) {
-        check->target.allocator = ALLOCATOR_CHECKING;
-        code = executor_open(&check->executor, &check->options, error);
+    check->has_begun = true;
+    const char *obstacle = screening_obstacle(check->program);
+    AUTO_FREE char *no_heap = crash_heap_check_obstacle(check->program);
+    if (obstacle) {
+        give_up(check, obstacle);
+    } else if (no_heap && check->checks & CHECK_HEAP) {
+        notes_say(check->notes, "not looking for silent heap errors: %s", no_heap);
+        check->checks &= ~(check_set)CHECK_HEAP;
     }
-    if (code)
-        return code == -EINTR ? code : give_up(check, error->message);
-    triage_lend_checked(check->triage, check->executor);
+}
+
+/* Put an input that has been screened in the line that its suspects call for. Those of a queue
+ * entry are never dropped. */
+static void weigh(struct heap_check *check, const struct heap_finding *run, bool is_entry,
+                  struct suspects suspects)
+{
+    enum urgency urgency = suspicions_weigh(&check->suspicions, suspects);
+    if (urgency == URGENCY_NONE)
+        return;
+    struct line *line = &check->lines[urgency == URGENCY_HIGH ? LINE_SUSPECTS : LINE_DOUBTS];
+    if (urgency != URGENCY_HIGH && !is_entry &&
+        (urgency == URGENCY_LOW || line_length(line) >= LINE_LIMIT)) {
+        line = &check->lines[LINE_LATEST];
+        line_clear(line);
+    }
+    line_add(line, run->input, run->source, run->chance);
+}
+
+static int screen_samples(struct heap_check *check, uint64_t timeout_ns, struct error *error)
+{
+    struct samples *samples = &check->samples;
+    const struct bytes *inputs = samples->inputs + samples->next;
+    struct suspects all;
+    int ran = screening_run_batch(check->screening, inputs, samples->count - samples->next,
+                                  &samples->chance, timeout_ns, &all, error);
+    if (ran < 0)
+        return ran;
+    for (size_t start = 0, end = 0; start < all.count; start = end) {
+        uint32_t job = all.items[start].job;
+        while (end < all.count && all.items[end].job == job)
+            end++;
+        if (job < (uint32_t)ran)
+            weigh(check,
+                  &(struct heap_finding){inputs[job], samples->sources[samples->next + job],
+                                         samples->chance},
+                  false, (struct suspects){all.items + start, end - start});
+    }
+    check->totals.runs += (uint64_t)ran;
+    samples_drop(samples, (size_t)ran);
     return 0;
 }
 
-static void note_false_alarm(struct heap_check *check)
+static int confirm(struct heap_check *check, struct suspects suspects, uint64_t timeout_ns,
+                   struct heap_finding *finding, struct error *error)
 {
-    if (check->target.allocator != ALLOCATOR_TIGHT ||
-        check->false_alarms++ <= executor_status(check->executor).runs / FALSE_ALARM_RATE)
-        return;
-    close_executor(check);
-    check->target.allocator = ALLOCATOR_CHECKING;
+    /* They may have been shown to be bugs while the input has waited. */
+    if (suspicions_weigh(&check->suspicions, suspects) == URGENCY_NONE)
+        return 0;
+    int code = triage_suspect(check->triage, check->checks, finding->input, finding->chance,
+                              timeout_ns, &finding->verdict, error);
+    bool is_bug = finding->verdict.outcome == OUTCOME_CRASH;
+    if (code)
+        return code;
+    if (is_bug)
+        suspicions_settle(&check->suspicions, suspects.items);
+    check->totals.suspected++;
+    check->totals.cleared += !is_bug;
+    return is_bug;
 }
 
-static int check_input(struct heap_check *check, const struct waiting *waiting, uint64_t timeout_ns,
-                       struct heap_finding *finding, struct error *error)
+static int serve_line(struct heap_check *check, enum line_name name, uint64_t timeout_ns,
+                      struct heap_finding *finding, struct error *error)
 {
-    *finding =
-        (struct heap_finding){{waiting->data, waiting->size}, waiting->source, waiting->chance};
-    check->options.chance = waiting->chance;
-    if (check->executor && program_module_count(check->options.program) > MODULE_LIMIT)
-        close_executor(check);
-    int code = check->executor ? 0 : open_executor(check, finding->input, error);
-    if (code || check->unable)
-        return code;
-    struct run_result result;
-    executor_set_chance(check->executor, waiting->chance);
-    executor_set_timeout(check->executor, timeout_ns * SLOWDOWN);
-    code = executor_run(check->executor, finding->input, 0, &result, NULL, error);
-    if (code || result.outcome != OUTCOME_CRASH)
-        return code;
-    code = triage_suspect(check->triage, CHECK_HEAP, finding->input, waiting->chance,
-                          timeout_ns * SLOWDOWN, &finding->verdict, error);
-    if (!code && finding->verdict.outcome != OUTCOME_CRASH)
-        note_false_alarm(check);
-    return code ? code : finding->verdict.outcome == OUTCOME_CRASH;
-}
-
-static struct waiting take_entry(struct heap_check *check)
-{
-    struct line *line = line_length(&check->urgent) ? &check->urgent : &check->others;
-    struct waiting entry = line->entries.items[line->next++];
+    struct line *line = &check->lines[name], *guarded = &check->lines[LINE_GUARDED];
+    struct waiting next = line->entries.items[line->next++];
     if (!line_length(line))
         line_clear(line);
     free(check->current);
-    check->current = entry.data;
-    return entry;
+    check->current = next.data;
+    *finding = (struct heap_finding){{next.data, next.size}, next.source, next.chance};
+    if (name == LINE_GUARDED)
+        return triage_suspect(check->triage, CHECK_HEAP, finding->input, next.chance, timeout_ns,
+                              &finding->verdict, error)
+                   ?: finding->verdict.outcome == OUTCOME_CRASH;
+
+    struct suspects suspects;
+    int code =
+        screening_run(check->screening, finding->input, next.chance, timeout_ns, &suspects, error);
+    if (code || (name != LINE_URGENT && name != LINE_ENTRIES))
+        return code ?: confirm(check, suspects, timeout_ns, finding, error);
+    check->totals.runs++;
+    weigh(check, finding, true, suspects);
+    if (name == LINE_URGENT && !suspects.count && check->checks & CHECK_HEAP &&
+        line_length(guarded) < LINE_LIMIT)
+        line_add(guarded, finding->input, next.source, next.chance);
+    return 0;
 }
 
-static struct waiting take_sample(struct heap_check *check)
+/* The budget that a line has to keep to, besides that of all; or NULL. */
+static struct budget *budget_of(struct heap_check *check, enum line_name name)
 {
-    struct waiting sample = check->samples[--check->sample_count];
-    check->sample_bytes -= sample.size;
-    return sample;
+    if (name == LINE_DOUBTS || name == LINE_LATEST)
+        return &check->doubts;
+    return name == LINE_GUARDED ? &check->guarded : NULL;
 }
 
-int heap_check_work(struct heap_check *check, uint64_t timeout_ns, struct heap_finding *finding,
-                    struct error *error)
+/* The line to serve next, or LINE_COUNT. The end has time for all that is known to matter. */
+static enum line_name choose_line(struct heap_check *check, bool is_end, uint64_t now)
 {
-    int code = 0;
-    for (uint64_t now = clock_ns(); !code && budget_allows(&check->all, now);) {
-        bool is_entry = heap_check_totals(check).waiting;
-        if (!is_entry && (!check->sample_count || !budget_allows(&check->sampling, now)))
-            break;
-        struct waiting waiting = is_entry ? take_entry(check) : take_sample(check);
-        uint64_t started = now;
-        code = check_input(check, &waiting, timeout_ns, finding, error);
-        budget_spend(&check->all, started, now = clock_ns());
-        if (!is_entry)
-            budget_spend(&check->sampling, started, now);
-        check->runs += !check->unable;
+    for (enum line_name name = 0; name < (is_end ? LINE_LATEST : LINE_COUNT); name++) {
+        const struct budget *budget = is_end ? NULL : budget_of(check, name);
+        if (line_length(&check->lines[name]) && (!budget || budget_allows(budget, now)))
+            return name;
     }
-    return code;
+    return LINE_COUNT;
+}
+
+static bool samples_are_due(const struct heap_check *check, bool is_end, uint64_t now)
+{
+    const struct samples *samples = &check->samples;
+    return samples->count && (is_end || samples->next || samples->count >= BATCH_SAMPLES ||
+                              now - check->last_batch_ns > BATCH_WAIT_NS);
+}
+
+int heap_check_work(struct heap_check *check, struct heap_check_turn turn,
+                    struct heap_finding *finding, struct error *error)
+{
+    if (!check->has_begun)
+        begin(check);
+    samples_balance(&check->samples, turn.executions, check->totals.runs);
+    uint64_t timeout_ns = turn.timeout_ns * SLOWDOWN;
+    int code = 0;
+    for (uint64_t now = clock_ns(); !code && check->screening;) {
+        enum line_name name = choose_line(check, turn.end_ns, now);
+        struct budget all = check->all;
+        all.advance_ns = name == LINE_SUSPECTS ? SUSPECTS_ADVANCE_NS : all.advance_ns;
+        if (turn.end_ns ? now > turn.end_ns : !budget_allows(&all, now))
+            break;
+        uint64_t started = now;
+        if (name != LINE_COUNT) {
+            code = serve_line(check, name, timeout_ns, finding, error);
+        } else if (samples_are_due(check, turn.end_ns, now)) {
+            code = screen_samples(check, timeout_ns, error);
+            check->last_batch_ns = now;
+        } else {
+            break;
+        }
+        budget_spend(&check->all, started, now = clock_ns());
+        if (budget_of(check, name))
+            budget_spend(budget_of(check, name), started, now);
+    }
+    uint64_t left = heap_check_totals(check).waiting + line_length(&check->lines[LINE_SUSPECTS]);
+    if (turn.end_ns && !code && left)
+        notes_say(check->notes,
+                  "out of time for the memory checks, with %lu inputs still waiting; resuming the "
+                  "campaign checks them",
+                  left);
+    if (code == -ENOTSUP)
+        give_up(check, error->message);
+    return code == -ENOTSUP ? 0 : code;
 }
 
 struct heap_check_totals heap_check_totals(const struct heap_check *check)
 {
-    return (struct heap_check_totals){check->runs,
-                                      line_length(&check->urgent) + line_length(&check->others)};
+    struct heap_check_totals totals = check->totals;
+    totals.waiting =
+        line_length(&check->lines[LINE_URGENT]) + line_length(&check->lines[LINE_ENTRIES]);
+    return totals;
 }

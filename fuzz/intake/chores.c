@@ -1,26 +1,38 @@
 #include "fuzz/intake/chores.h"
 
+#include <errno.h>
+
 /* What hangs and limits get at the end. Each of their runs takes a second or more. */
 #define RUNAWAYS_NS (8 * NS_PER_SECOND)
 #define HURRIED_NS  NS_PER_SECOND
+/* And the inputs that still wait for the memory checks. */
+#define LAST_CHECKS_NS (10 * NS_PER_SECOND)
 
-static int check_heap(const struct chores *chores, struct error *error)
+/* `end_ns` is as in struct heap_check_turn. */
+static int check_heap(const struct chores *chores, uint64_t end_ns, struct error *error)
 {
     TIME_SCOPE(chores->account, ACTIVITY_HEAP_CHECK);
+    const struct odometer *odometer = chores->odometer;
+    struct heap_check_turn turn = {chores->timeouts->hang_ns,
+                                   odometer_executions(odometer) - odometer->earlier_executions,
+                                   end_ns};
     struct heap_finding finding;
-    int code = heap_check_work(chores->heap_check, chores->timeouts->hang_ns, &finding, error);
-    if (code <= 0)
-        return code;
-    struct origin origin = odometer_origin(chores->odometer, "heap-check", finding.source);
-    origin.chance = finding.chance;
-    code = findings_add_verdict(chores->findings, finding.input, &finding.verdict, false, &origin,
-                                error);
+    int code = 0;
+    while (chores->heap_check &&
+           (code = heap_check_work(chores->heap_check, turn, &finding, error)) > 0) {
+        struct origin origin = odometer_origin(odometer, "heap-check", finding.source);
+        origin.chance = finding.chance;
+        code = findings_add_verdict(chores->findings, finding.input, &finding.verdict, false,
+                                    &origin, error);
+        if (code < 0 || !end_ns)
+            break;
+    }
     return MIN(code, 0);
 }
 
 int chores_work(const struct chores *chores, struct error *error)
 {
-    int code = chores->heap_check ? check_heap(chores, error) : 0;
+    int code = check_heap(chores, 0, error);
     executor_set_timeout(chores->executor, chores->timeouts->limit_ns);
     if (code || (code = triage_minimize(chores->triage, chores->executor, error)))
         return code;
@@ -31,9 +43,9 @@ int chores_work(const struct chores *chores, struct error *error)
 
 int chores_finish(const struct chores *chores, bool hurried, struct error *error)
 {
+    int code = check_heap(chores, clock_ns() + (hurried ? HURRIED_NS : LAST_CHECKS_NS), error);
     executor_set_timeout(chores->executor, chores->timeouts->limit_ns);
-    int code = triage_finish(chores->triage, chores->executor, error);
-    if (code)
+    if ((code && code != -EINTR) || (code = triage_finish(chores->triage, chores->executor, error)))
         return code;
     TIME_SCOPE(chores->account, ACTIVITY_TIMEOUTS);
     return runaways_finish(triage_runaways(chores->triage), chores->executor, chores->timeouts,

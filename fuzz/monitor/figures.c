@@ -97,6 +97,10 @@ static void refresh_finds(struct figures *figures)
         check ? heap_check_totals(check) : (struct heap_check_totals){0};
     stats->heap_checks = figures->before->heap_checks + checked.runs;
     stats->heap_check_waiting = checked.waiting;
+    stats->heap_check_share =
+        100 * (double)stats->heap_checks / (double)MAX(odometer_executions(figures->odometer), 1);
+    stats->suspect_inputs = figures->before->suspect_inputs + checked.suspected;
+    stats->cleared_inputs = figures->before->cleared_inputs + checked.cleared;
 
     const struct novelty_totals *totals = novelty_totals(figures->queue->novelty);
     stats->edges_found = totals->edges;

@@ -67,11 +67,13 @@ struct stats {
     uint64_t slime_queue_finds[STATS_QUEUES];
     uint64_t slime_queue_execs[STATS_QUEUES];
 
-    uint64_t solver_execs, solver_finds; /* comparison solving */
-    uint64_t heap_checks;                /* inputs run under the checking allocator */
-    uint64_t heap_check_waiting;         /* queue entries that have not been yet */
-    uint64_t compared_inputs;            /* with their plain run */
-    uint64_t differing_inputs;           /* of those; differing/ holds the first */
+    uint64_t solver_execs, solver_finds;     /* comparison solving */
+    uint64_t heap_checks;                    /* runs under the translator's memory checks */
+    uint64_t heap_check_waiting;             /* queue entries that have not been yet */
+    double heap_check_share;                 /* the first, in percent of the executions */
+    uint64_t suspect_inputs, cleared_inputs; /* given plain runs for that; and found sound */
+    uint64_t compared_inputs;                /* with their plain run */
+    uint64_t differing_inputs;               /* of those; differing/ holds the first */
     uint64_t plain_seed_runs, plain_hang_runs;
     double seconds[ACTIVITY_COUNT];
 };
