@@ -15,35 +15,51 @@
 #include "util/file.h"
 
 /* Debug register 7: register 0 is on, for one byte. */
-#define WATCH_WRITES 0x10001
-#define WATCH_ALL    0x30001
+#define WATCH_ALL 0x30001
 
 static size_t debug_register(int number)
 {
     return offsetof(struct user, u_debugreg) + (size_t)number * sizeof(uint64_t);
 }
 
-bool plain_set_breakpoint(pid_t thread, int slot, uint64_t address)
+/* `condition` is the slot's two bits in debug register 7. */
+static bool set_slot(pid_t thread, int slot, uint64_t address, long condition)
 {
     long enabled = ptrace(PTRACE_PEEKUSER, thread, debug_register(7), 0);
     long bit = 1L << (2 * slot);
     if (!address)
         return !ptrace(PTRACE_POKEUSER, thread, debug_register(7), enabled & ~bit);
     return !ptrace(PTRACE_POKEUSER, thread, debug_register(slot), address) &&
-           !ptrace(PTRACE_POKEUSER, thread, debug_register(7), enabled | bit);
+           !ptrace(PTRACE_POKEUSER, thread, debug_register(7),
+                   enabled | bit | condition << (16 + 4 * slot));
+}
+
+bool plain_set_breakpoint(pid_t thread, int slot, uint64_t address)
+{
+    return set_slot(thread, slot, address, 0);
+}
+
+bool plain_set_watchpoint(pid_t thread, int slot, uint64_t address)
+{
+    return set_slot(thread, slot, address, WATCH_ALL >> 16);
+}
+
+unsigned plain_slots_hit(pid_t thread)
+{
+    return (unsigned)ptrace(PTRACE_PEEKUSER, thread, debug_register(6), 0) %
+           (1U << PLAIN_BREAKPOINTS);
 }
 
 /* Neither a new thread nor a new program inherits the debug registers. */
 static void begin_thread(const struct plain *plain, pid_t thread, bool is_program)
 {
     const struct plain_options *options = &plain->options;
-    if (options->observer)
+    if (options->observer && options->observer->begins)
         options->observer->begins(options->observer->context, thread, is_program);
     if (!options->watch)
         return;
     ptrace(PTRACE_POKEUSER, thread, debug_register(0), options->watch);
-    ptrace(PTRACE_POKEUSER, thread, debug_register(7),
-           options->watch_reads ? WATCH_ALL : WATCH_WRITES);
+    ptrace(PTRACE_POKEUSER, thread, debug_register(7), WATCH_ALL);
 }
 
 /* Find the snapshot point, if the run is to follow its program. */
@@ -160,7 +176,7 @@ static bool take_signal(struct plain *plain, pid_t thread, int signal)
         plain->tracees.signal = 0;
         if (options->watch)
             return conclude_crash(plain, &(struct ending){now, signal, {thread}}, signal);
-        if (options->observer)
+        if (options->observer && options->observer->breaks)
             options->observer->breaks(options->observer->context, thread, &now.registers);
         return false;
     }
@@ -207,7 +223,7 @@ static bool take_exit(struct plain *plain, pid_t thread, int status)
         return false;
     bool crashed = is_crash(plain, thread, status);
     const struct plain_observer *observer = plain->options.observer;
-    if (!crashed && observer)
+    if (!crashed && observer && observer->ends)
         crashed = observer->ends(observer->context, &ending);
     return crashed && conclude_crash(plain, &ending, signal);
 }
@@ -237,7 +253,7 @@ static bool take_event(struct plain *plain, const struct tracee_stop *stop)
     const struct plain_observer *observer = plain->options.observer;
     if (observer && observer->stops && observer->stops(observer->context, stop))
         return conclude_crash(plain, &(struct ending){.before = {thread}}, 0);
-    if (dealt_with)
+    if (dealt_with || (stop->event == TRACEE_SIGNAL && !plain->tracees.signal))
         return false;
     if (stop->event == TRACEE_EXEC || stop->event == TRACEE_START)
         begin_thread(plain, thread, stop->event == TRACEE_EXEC);

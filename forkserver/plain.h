@@ -16,7 +16,7 @@
 
 #define PLAIN_ERRORS_KEPT (32 * KIB)
 
-/* Is shown threads while they are stopped. */
+/* Is shown threads while they are stopped. Any of its functions may be NULL. */
 struct plain_observer {
     void *context;
     /* A thread or process is about to run, or with `is_program` has called execve(). */
@@ -25,8 +25,8 @@ struct plain_observer {
     void (*breaks)(void *context, pid_t thread, const struct user_regs_struct *registers);
     /* A program ends in a way that is no crash in itself. Returns whether it is one. */
     bool (*ends)(void *context, const struct ending *ending);
-    /* NULL, or sees each stop of a thread, and may ask for its system calls. Returns whether the
-     * wait is to end there, as for a crash. */
+    /* Sees each stop of a thread, and may ask for its system calls or take its signal away. Returns
+     * whether the wait is to end there, as for a crash. */
     bool (*stops)(void *context, const struct tracee_stop *stop);
 };
 
@@ -34,8 +34,7 @@ struct plain_options {
     const struct target *target;
     uint64_t timeout_ns;               /* from its first use of the input on */
     const volatile sig_atomic_t *stop; /* NULL, or a flag that ends the wait with -EINTR */
-    uint64_t watch;   /* 0, or a byte: a write to it is a crash by SIGTRAP, just after the write */
-    bool watch_reads; /* and so is a read */
+    uint64_t watch; /* 0, or a byte: an access to it is a crash by SIGTRAP, just afterwards */
     const struct plain_observer *observer; /* or NULL */
     bool hasty;                            /* see stillness.h */
 
@@ -95,3 +94,8 @@ void plain_stop(struct plain *plain);
  * own slots, and a new one starts with none in use. Not for a run with a watched byte. Returns
  * whether the machine can do it. */
 bool plain_set_breakpoint(pid_t thread, int slot, uint64_t address);
+/* The same for just after each read or write of the byte at `address`. A slot serves for only one
+ * of the two. */
+bool plain_set_watchpoint(pid_t thread, int slot, uint64_t address);
+/* A bit for each slot that has caused the last such stop. */
+unsigned plain_slots_hit(pid_t thread);

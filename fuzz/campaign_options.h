@@ -1,6 +1,7 @@
 /* campaign_options.h: all that the user can say about one instance of the fuzzer. */
 #pragma once
 #include "forkserver/common/checks.h"
+#include "fuzz/crash/bug_ids.h"
 #include "fuzz/monitor/limits.h"
 #include "fuzz/run/observer.h"
 #include "fuzz/run/tracing.h"
@@ -35,6 +36,7 @@ struct campaign_options {
     bool explore_crashes; /* -C */
     bool no_trim, no_solver;
     check_set checks;
+    struct bug_ids ignored;
 
     struct campaign_limits limits;
     /* Ends the campaign when set. It is cleared for the last work, which it can then end too. */

@@ -15,7 +15,7 @@ void judges_open(struct judges *judges, uint64_t random_seed)
     judges->measure = measure_create(engine->rig.options.program);
     judges->triage = triage_open(&(struct triage_options){
         &engine->rig.target, engine->rig.options.program, records->output.directory, options->stop,
-        options->checks, executor_point(engine->rig.tracing.executor)});
+        options->checks, executor_point(engine->rig.tracing.executor), options->ignored});
     if (options->checks & CHECKS_OF_ACCESSES && !options->explore_crashes)
         judges->heap_check =
             heap_check_create(&engine->rig.options, options->checks & CHECKS_OF_ACCESSES,

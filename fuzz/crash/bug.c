@@ -65,6 +65,7 @@ bool bug_load(struct bug *bug, const char *directory)
     *bug = (struct bug){.signature = hex_member(stored, "id"),
                         .current_signature = hex_member(stored, "signature"),
                         .directory = alloc_format("%s", directory),
+                        .rules = (unsigned)crash_report_number(stored, "grouping"),
                         .crashes = (uint64_t)crash_report_number(stored, "crashes"),
                         .found = crash_report_number(stored, "found"),
                         .fixed = crash_report_number(stored, "fixed"),
@@ -130,6 +131,7 @@ static void note_state(struct bug *bug)
                                              (json_int_t)bug->found, "minimized", bug->minimized,
                                              "state", bug->fixed ? "fixed" : "open"));
     set_if(report, "signature", bug->current_signature, hex_json(bug->current_signature));
+    set_if(report, "grouping", bug->rules, json_integer(bug->rules));
     set_if(report, "build", bug->build, hex_json(bug->build));
     set_if(report, "fixed", bug->fixed, json_integer(bug->fixed));
     set_if(report, "reopened", bug->reopened, json_integer(bug->reopened));

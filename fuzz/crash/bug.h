@@ -39,6 +39,7 @@ struct bug {
     uint64_t chance;  /* that its input was found under, or CHANCE_REAL */
     enum steadiness steadiness;
     bool minimized;
+    unsigned rules; /* the GROUPING_RULES that gave `current_signature`; 0 for the first */
 
     /* The report (crash_report.h), with commands for where the directory is now, and its parts. */
     json_t *report;

@@ -1,6 +1,5 @@
 #include "fuzz/crash/bug_trial.h"
 
-#include "fuzz/crash/checkable.h"
 #include "fuzz/crash/hot_loop.h"
 #include "fuzz/run/chances.h"
 #include "fuzz/run/timeouts.h"
@@ -15,9 +14,9 @@ struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct cr
     return trial;
 }
 
-static bool is_same(const struct bug_trial *trial, const struct crash *crash)
+static bool is_same(const struct bug_trial *trial, struct crash **errors)
 {
-    return crash_has_cause(crash) && crash->signature == trial->signature;
+    return crash_bring_forward(errors, trial->signature);
 }
 
 /* A run on its way to a limit is cut short like a hang. */
@@ -64,9 +63,9 @@ int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct erro
     AUTO_CRASH struct crash *crash = NULL;
     code =
         (trial->check ? crash_run_checked : crash_run_plain)(&crash, &trial->setup, input, error);
-    /* An input that gains a heap error would be reported as that. */
-    bool may_gain = !trial->check && crash_can_check_heap(trial->setup.program);
-    if (!code && may_gain && is_same(trial, crash))
+    /* An input that gains a memory error would be reported as that. */
+    bool may_gain = !trial->check;
+    if (!code && may_gain && is_same(trial, &crash))
         code = crash_find_cause(&crash, &trial->setup, input, error);
-    return code ? code : is_same(trial, crash);
+    return code ? code : is_same(trial, &crash);
 }

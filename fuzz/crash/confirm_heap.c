@@ -2,72 +2,247 @@
 
 #include <string.h>
 
+#include "forkserver/tracee.h"
+#include "fuzz/crash/block_history.h"
 #include "fuzz/crash/checkable.h"
-#include "fuzz/crash/observed_run.h"
+#include "fuzz/crash/crash_group.h"
+#include "fuzz/crash/crash_kind.h"
+#include "fuzz/crash/heap_run.h"
+#include "util/table.h"
 
-static bool is_heap_error(const struct crash *crash)
-{
-    return crash->result.outcome == OUTCOME_CRASH && crash->allocator;
-}
+/* Accesses to watched bytes that get a closer look in one run. */
+#define MOST_LOOKS 64
 
-/* A canary is found dead long after the fact. Watching it shows what overwrites it. */
-static int find_write(struct crash **crash, const struct crash_setup *setup, struct bytes input,
-                      struct error *error)
+/* A run under the tight allocator scouts, and one under the aligned allocator proves: a fault in
+ * the first may come from its alignment. What the first has found in a block's padding, the second
+ * sees by a watchpoint. They fill opened guard pages differently, so a later error that both have
+ * does not come from what an earlier one has read. */
+struct trial {
+    const struct crash_setup *setup;
+    uint64_t chance;
+    struct bytes input;
+    bool follows_kernel;
+    struct heap_run scout, proof;
+
+    /* For each watch of the proof: the signature that the scout has found there, or 0 for a canary
+     * that was found dead. */
+    uint64_t expected[PLAIN_BREAKPOINTS];
+    bool is_write[PLAIN_BREAKPOINTS];
+    struct table looked; /* at these accesses */
+};
+
+static bool is_before_block(const struct crash *crash)
 {
-    AUTO_CRASH struct crash *caught = NULL;
-    int code = observed_run(&caught, setup,
-                            (struct how){ALLOCATOR_CHECKING, (*crash)->chance, (*crash)->address},
-                            input, error);
-    if (!code && is_heap_error(caught)) {
-        caught->result = (*crash)->result;
-        crash_replace(crash, &caught);
-    }
-    return code;
+    return crash->block.state && crash->address < crash->block.start;
 }
 
 /* Code that knows its block to be aligned may load the whole word in which the block ends. */
 static bool loads_last_word(const struct crash *crash)
 {
     uint64_t offset = crash->access_start - crash->block.start;
-    return crash->access_size >= sizeof(uint64_t) && offset < crash->block.size &&
-           offset % crash->access_size == 0;
+    return !crash_is_write(crash) && crash->access_size >= sizeof(uint64_t) &&
+           offset < crash->block.size && offset % crash->access_size == 0;
 }
 
-/* A fault under the tight allocator may come from its alignment. It counts only if the same code
- * is seen to read the same byte when the block is aligned. */
-static int find_short_read(struct crash **crash, const struct crash_setup *setup,
-                           struct bytes input, struct error *error)
+/* The byte that `tight` would have touched in an aligned block's padding, or 0. */
+static uint64_t byte_in_padding(const struct crash *tight)
 {
-    AUTO_CRASH struct crash *tight = NULL;
-    AUTO_CRASH struct crash *caught = NULL;
-    int code =
-        observed_run(&tight, setup, (struct how){ALLOCATOR_TIGHT, (*crash)->chance}, input, error);
-    if (code || !is_heap_error(tight) || strcmp(tight->kind, "heap-buffer-overflow-read") != 0 ||
-        loads_last_word(tight))
-        return code;
-    uint64_t byte = tight->address - tight->block.start % ARENA_ALIGNMENT;
-    code = observed_run(&caught, setup,
-                        (struct how){ALLOCATOR_CHECKING, tight->chance, byte, tight->signature},
-                        input, error);
-    if (!code && is_heap_error(caught))
-        crash_replace(crash, &tight);
+    uint64_t offset = tight->address - tight->block.start, size = tight->block.size;
+    bool is_there = offset >= size && offset < ROUND_UP(size, ARENA_ALIGNMENT) &&
+                    moment_is_fault(&tight->moment) && tight->moment.signal.si_signo == SIGSEGV;
+    return is_there && !loads_last_word(tight)
+               ? tight->address - tight->block.start % ARENA_ALIGNMENT
+               : 0;
+}
+
+/* The allocator touches the byte too, string functions read past it, and in a wrapper it may belong
+ * to some block. */
+static struct crash *watched(struct heap_run *run, size_t slot, pid_t thread,
+                             const struct moment *moment)
+{
+    struct trial *trial = run->context;
+    uint8_t byte = ARENA_CANARY_BYTE;
+    uint64_t returns_to = 0;
+    tracee_read(thread, run->watches[slot], &byte, sizeof byte);
+    tracee_read(thread, moment->registers.rsp, &returns_to, sizeof returns_to);
+    uint64_t access = (moment->registers.rip * 31 + returns_to) * 31 + (uint64_t)thread * 4 + slot;
+    if ((!trial->expected[slot] && byte == ARENA_CANARY_BYTE) || trial->looked.count > MOST_LOOKS ||
+        (*table_slot(&trial->looked, access))++)
+        return NULL;
+    struct crash *crash = follower_catch(&run->follower, thread, moment);
+    if (!crash->stack.frames.items->in_allocator &&
+        crash_diagnose_heap_access(crash, run->allocator, run->watches[slot],
+                                   trial->is_write[slot])) {
+        crash_group(crash);
+        if (!trial->expected[slot] || crash->signature == trial->expected[slot])
+            return crash;
+    }
+    crash_free(crash);
+    return NULL;
+}
+
+static int scout(struct trial *trial, enum allocator allocator, uint64_t tight_size,
+                 struct error *error)
+{
+    heap_run_free(&trial->scout);
+    trial->scout = (struct heap_run){allocator, 0, tight_size, trial->follows_kernel};
+    return heap_run_make(&trial->scout, trial->setup, trial->chance, trial->input, error);
+}
+
+/* Also watches the canaries that the last proof has found dead, long after the fact. */
+static int prove(struct trial *trial, struct error *error)
+{
+    struct heap_run run = {ALLOCATOR_CHECKING,    ARENA_CANARY_BYTE,  0,
+                           trial->follows_kernel, .watched = watched, .context = trial};
+    size_t count = 0;
+    crash_each (dead, trial->proof.follower.found)
+        if (dead->grouping == GROUP_BY_ALLOCATION && count < PLAIN_BREAKPOINTS / 2) {
+            trial->expected[count] = 0;
+            trial->is_write[count] = true;
+            run.watches[count++] = dead->address;
+        }
+    crash_each (tight, trial->scout.follower.found)
+        if (byte_in_padding(tight) && count < PLAIN_BREAKPOINTS) {
+            trial->expected[count] = tight->signature;
+            trial->is_write[count] = crash_is_write(tight);
+            run.watches[count++] = byte_in_padding(tight);
+        }
+    int code = heap_run_make(&run, trial->setup, trial->chance, trial->input, error);
+    table_free(&trial->looked);
+    bool is_better = run.follower.found || !trial->proof.end;
+    heap_run_free(is_better ? &trial->proof : &run);
+    if (is_better)
+        trial->proof = run;
     return code;
 }
 
-static int attempt_checked(struct crash **crash, const struct crash_setup *setup, uint64_t chance,
-                           struct bytes input, struct error *error)
+static bool has_dead_canary(const struct heap_run *run)
 {
-    int code = observed_run(crash, setup, (struct how){ALLOCATOR_CHECKING, chance}, input, error);
-    if (code || (*crash)->result.outcome == OUTCOME_TIMEOUT ||
-        (*crash)->result.outcome == OUTCOME_LIMIT)
+    crash_each (crash, run->follower.found)
+        if (crash->grouping == GROUP_BY_ALLOCATION)
+            return true;
+    return false;
+}
+
+static bool end_alike(const struct heap_run *a, const struct heap_run *b)
+{
+    return a->end->result.outcome == b->end->result.outcome &&
+           a->end->signature == b->end->signature && a->end->address == b->end->address;
+}
+
+/* Whether the scout has seen an error too. A canary that it found dead was found so in the proof
+ * before that was repeated. */
+static bool is_scouted(const struct trial *trial, const struct crash *crash)
+{
+    crash_each (seen, trial->scout.follower.found)
+        if (seen->signature == crash->signature ||
+            (seen->grouping == GROUP_BY_ALLOCATION && crash->grouping != GROUP_BY_ALLOCATION &&
+             arena_page(seen->block.start) == arena_page(crash->block.start)))
+            return true;
+    return false;
+}
+
+/* A fault says more than a watchpoint, which stops a thread only after the access. */
+static struct crash *best_record(struct trial *trial, struct crash *proven)
+{
+    struct crash **scouted = &trial->scout.follower.found;
+    if (!moment_is_watched_access(&proven->moment) || trial->scout.tight_size ||
+        !crash_bring_forward(scouted, proven->signature))
+        return proven;
+    crash_free(proven);
+    return crash_take_first(scouted);
+}
+
+static void take_proven(struct trial *trial, struct crash **errors)
+{
+    while (trial->proof.follower.found) {
+        struct crash *crash = crash_take_first(&trial->proof.follower.found);
+        if (!*errors || (is_scouted(trial, crash) && crash->grouping != GROUP_BY_ALLOCATION))
+            crash_append(errors, best_record(trial, crash));
+        else
+            crash_free(crash);
+    }
+}
+
+/* The size of a block that is suspected of a short overflow, or 0. */
+static uint64_t suspected_size(const struct suspects *suspects)
+{
+    for (size_t i = 0; suspects && i < suspects->count; i++)
+        if (suspects->items[i].kind == SUSPECT_HEAP_OVERFLOW &&
+            suspects->items[i].object_size % ARENA_ALIGNMENT)
+            return suspects->items[i].object_size;
+    return 0;
+}
+
+static int find_errors(struct trial *trial, struct crash **errors, struct error *error)
+{
+    const struct heap_run *scouted = &trial->scout, *proof = &trial->proof;
+    int code = scout(trial, ALLOCATOR_TIGHT, 0, error);
+    if (code || (!scouted->follower.found && scouted->end->result.outcome != OUTCOME_CRASH &&
+                 !suspected_size(trial->setup->suspects)))
         return code;
-    if (!is_heap_error(*crash))
-        code = find_short_read(crash, setup, input, error);
-    else if ((*crash)->grouping == GROUP_BY_ALLOCATION)
-        code = find_write(crash, setup, input, error);
-    if (!is_heap_error(*crash) || !crash_can_check_heap(setup->program))
-        (*crash)->result.outcome = OUTCOME_EXIT;
+    /* The program may need the alignment of its other blocks. */
+    if (!scouted->follower.found && suspected_size(trial->setup->suspects))
+        code = scout(trial, ALLOCATOR_TIGHT, suspected_size(trial->setup->suspects), error);
+    if (code || (code = prove(trial, error)) ||
+        (has_dead_canary(proof) && (code = prove(trial, error))))
+        return code;
+    bool has_more = proof->follower.found &&
+                    (proof->follower.found->later || proof->end->result.outcome == OUTCOME_CRASH);
+    if (has_more && scouted->end->result.outcome == OUTCOME_CRASH && !end_alike(scouted, proof) &&
+        !is_scouted(trial, proof->follower.found))
+        code = scout(trial, ALLOCATOR_CHECKING, 0, error);
+    if (!code)
+        take_proven(trial, errors);
     return code;
+}
+
+static int find_errors_in_front(const struct trial *trial, struct crash **errors,
+                                struct error *error)
+{
+    AUTO_HEAP_RUN struct heap_run run = {ALLOCATOR_FRONT, 0, 0, trial->follows_kernel};
+    int code = heap_run_make(&run, trial->setup, trial->chance, trial->input, error);
+    while (run.follower.found) {
+        struct crash *crash = crash_take_first(&run.follower.found);
+        bool is_news = is_before_block(crash) && strstr(crash->kind, "overflow");
+        crash_each (known, *errors)
+            is_news &= arena_page(known->block.start) != arena_page(crash->block.start);
+        if (is_news)
+            crash_append_new(errors, crash);
+        else
+            crash_free(crash);
+    }
+    return code;
+}
+
+/* With no word from the fast tier, anything may be. */
+static bool may_have(const struct suspects *suspects, bool (*is_so)(const struct suspect *))
+{
+    for (size_t i = 0; suspects && i < suspects->count; i++)
+        if (is_so(&suspects->items[i]))
+            return true;
+    return !suspects;
+}
+
+static bool is_by_kernel(const struct suspect *suspect)
+{
+    return suspect->actor == ACTOR_KERNEL;
+}
+
+static bool is_underflow(const struct suspect *suspect)
+{
+    return suspect->kind == SUSPECT_HEAP_UNDERFLOW;
+}
+
+/* A crash that the errors have not caused, or else a run that did not end. */
+static struct crash *take_end(struct trial *trial, bool has_errors)
+{
+    struct heap_run *run = trial->proof.end ? &trial->proof : &trial->scout;
+    enum outcome outcome = run->end->result.outcome;
+    bool is_own_bug = outcome == OUTCOME_CRASH && !crash_is_finding(run->end) && trial->proof.end &&
+                      end_alike(&trial->scout, &trial->proof);
+    bool is_unfinished = outcome == OUTCOME_TIMEOUT || outcome == OUTCOME_LIMIT;
+    return (has_errors ? is_own_bug : is_unfinished) ? crash_take_first(&run->end) : NULL;
 }
 
 int confirm_heap(struct crash **found, const struct crash_setup *setup, uint64_t chance,
@@ -75,11 +250,22 @@ int confirm_heap(struct crash **found, const struct crash_setup *setup, uint64_t
 {
     if (!crash_can_check_heap(setup->program))
         return 0;
-    struct crash *crash = NULL;
-    int code = attempt_checked(&crash, setup, chance, input, error);
-    if (code || crash->result.outcome == OUTCOME_EXIT)
-        crash_free(crash);
-    else
-        crash_append(found, crash);
+    struct trial trial = {setup, chance, input, may_have(setup->suspects, is_by_kernel)};
+    AUTO_CRASH struct crash *errors = NULL;
+    int code = find_errors(&trial, &errors, error);
+    if (!code && trial.scout.end->result.outcome != OUTCOME_TIMEOUT &&
+        may_have(setup->suspects, is_underflow))
+        code = find_errors_in_front(&trial, &errors, error);
+    if (!code)
+        code = block_history_add(errors, setup, input, error);
+    crash_each (crash, errors)
+        crash_group(crash);
+    struct crash *end = code ? NULL : take_end(&trial, errors);
+    crash_append(&errors, end);
+    /* The runs may have shown more modules. */
+    while (errors && crash_can_check_heap(setup->program))
+        crash_append_new(found, crash_take_first(&errors));
+    heap_run_free(&trial.scout);
+    heap_run_free(&trial.proof);
     return code;
 }

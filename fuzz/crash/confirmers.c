@@ -1,6 +1,6 @@
 #include "fuzz/crash/confirmers.h"
 
-#include "fuzz/crash/confirm_heap.h"
+#include "fuzz/crash/confirm_accesses.h"
 #include "util/alloc.h"
 
 /* A bad access comes first, since it may be the cause of the rest. */
@@ -8,7 +8,7 @@ static const struct {
     check_set checks;
     confirmer *confirm;
 } confirmers[] = {
-    {CHECK_HEAP, confirm_heap},
+    {CHECKS_OF_ACCESSES, confirm_accesses},
 };
 
 int confirmers_run(struct crash **crash, const struct crash_setup *setup, uint64_t chance,

@@ -5,7 +5,8 @@
 
 /* Run `input` under `chance`, as often as need be, and add each error to `*found` by
  * crash_append(). That is a crash with OUTCOME_CRASH, `errors`, a kind, a stack, a signature and
- * its `check`. A run that timed out or passed a limit, and so proves nothing, may be added too. */
+ * its `check`. A run that timed out or passed a limit, and so proves nothing, may be added too; and
+ * so may, with no `check`, a crash after the errors that they have not caused. */
 typedef int confirmer(struct crash **found, const struct crash_setup *setup, uint64_t chance,
                       struct bytes input, struct error *error);
 

@@ -54,8 +54,8 @@ int crash_run_plain(struct crash **crash, const struct crash_setup *setup, struc
     return replay_run(attempt_plain, crash, setup, input, error);
 }
 
-int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
-                      struct error *error)
+static int run_confirmers(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                          struct error *error)
 {
     int code = replay_run(confirmers_run, crash, setup, input, error);
     if (code || !crash_is_finding(*crash) || (*crash)->grouping != GROUP_BY_ALLOCATION ||
@@ -69,12 +69,27 @@ int crash_run_checked(struct crash **crash, const struct crash_setup *setup, str
     return code;
 }
 
-void crash_note_plain(struct crash *crash, const struct crash *plain)
+int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                      struct error *error)
 {
-    for (; crash; crash = crash->later) {
-        crash->plain = plain->result;
-        crash->plain_wait_status = plain->plain_wait_status;
+    return run_confirmers(crash, setup, input, error);
+}
+
+void crash_join_plain(struct crash **errors, struct crash **plain)
+{
+    bool is_own_bug = false;
+    for (struct crash **link = errors; *link;) {
+        if ((*link)->check) {
+            (*link)->plain = (*plain)->result;
+            (*link)->plain_wait_status = (*plain)->plain_wait_status;
+            link = &(*link)->later;
+            continue;
+        }
+        is_own_bug |= (*link)->signature == (*plain)->signature;
+        crash_free(crash_take_first(link));
     }
+    if (is_own_bug && (*plain)->result.outcome == OUTCOME_CRASH)
+        crash_append(errors, crash_take_first(plain));
 }
 
 /* A sanitizer takes long for its full report, so that is a run of its own. */
@@ -108,7 +123,7 @@ int crash_find_cause(struct crash **crash, const struct crash_setup *setup, stru
     AUTO_CRASH struct crash *cause = NULL;
     code = crash_run_checked(&cause, &slower, input, error);
     if (!code && crash_is_finding(cause)) {
-        crash_note_plain(cause, *crash);
+        crash_join_plain(&cause, crash);
         crash_replace(crash, &cause);
     }
     return code;

@@ -10,13 +10,14 @@ int crash_run_plain(struct crash **crash, const struct crash_setup *setup, struc
  * change what else a program does. */
 int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                       struct error *error);
-/* After crash_run_plain(): if the setup allows and the input has a heap error, make that the
- * crash, since it is the cause of whatever followed. */
+/* After crash_run_plain(): if the setup allows and the input has memory errors, make those the
+ * crash, since they are the cause of what followed. */
 int crash_find_cause(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                      struct error *error);
 /* Both steps. */
 int crash_examine(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                   struct error *error);
 
-/* Let a crash under the checking allocator say how `plain`, the plain run of its input, ended. */
-void crash_note_plain(struct crash *crash, const struct crash *plain);
+/* Let what crash_run_checked() has found say how `*plain`, the plain run of its input, ended. If
+ * that is a crash which those errors have not caused, it moves to the end of their list. */
+void crash_join_plain(struct crash **errors, struct crash **plain);

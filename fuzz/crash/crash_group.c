@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
+#include "fuzz/crash/helper.h"
 #include "fuzz/crash/own_code.h"
 #include "props/instruction.h"
 #include "util/alloc.h"
@@ -15,11 +16,6 @@
 #define RECURSION_DEPTH     4
 #define OUTER_STACK_BYTES   MIB
 #define SMASHED_FRAME_WORDS 8192
-
-static bool is_same_function(const struct frame *a, const struct frame *b)
-{
-    return a->module == b->module && a->function == b->function;
-}
 
 static void mix_text(struct crash *crash, const char *text, uint64_t number)
 {
@@ -63,19 +59,20 @@ static bool is_in_rust_library(const char *place)
     return strncmp(place, "/rustc/", 7) == 0 || strncmp(place, "library/", 8) == 0;
 }
 
-static void group_by_frames(struct crash *crash)
+/* The frames count from number `first` on. */
+static void group_by_frames(struct crash *crash, size_t first, size_t most)
 {
     const frame_list *frames = &crash->stack.frames;
     const struct frame *chosen[BLIND_FRAMES], *top = frames->items;
     /* A panic's own frames are many, and can seldom be told from the program's. */
     bool blind = strcmp(crash->kind, "panic") == 0 ||
-                 (!moment_is_fault(&crash->moment) && frame_is_own(top));
-    size_t count = 0, wanted = blind ? BLIND_FRAMES : GROUP_FRAMES;
-    for (size_t i = first_reported_frame(crash); i < frames->count && count < wanted; i++) {
+                 (!crash->check && !moment_is_fault(&crash->moment) && frame_is_own(top));
+    size_t count = 0, wanted = blind ? BLIND_FRAMES : most;
+    for (size_t i = first; i < frames->count && count < wanted; i++) {
         /* How deep a recursion had gone makes no difference. */
         bool counts = frame_is_own(&frames->items[i]);
         for (size_t j = 0; j < count; j++)
-            counts &= !is_same_function(chosen[j], &frames->items[i]);
+            counts &= !frame_is_same_function(chosen[j], &frames->items[i]);
         if (counts)
             chosen[count++] = &frames->items[i];
     }
@@ -98,11 +95,21 @@ static void group_by_frames(struct crash *crash)
         mix(crash, chosen[i], i + 1 < wanted ? end_of_block(chosen[i]) : chosen[i]->function);
 }
 
+static void group_by_helper(struct crash *crash, const struct helper *helper)
+{
+    size_t caller = (size_t)(helper->caller - crash->stack.frames.items);
+    mix(crash, &helper->loop, helper->loop.module ? helper->loop.address : 0);
+    mix(crash, helper->origin, helper->origin->function);
+    group_by_frames(crash, caller, GROUP_FRAMES - 1);
+    if (helper->loop.module)
+        crash->place = helper->caller[-1];
+}
+
 static bool recurs(const frame_list *frames, const struct frame *function)
 {
     size_t calls = 0;
     array_each (frame, frames)
-        calls += frame->module && is_same_function(frame, function);
+        calls += frame->module && frame_is_same_function(frame, function);
     return calls >= RECURSION_DEPTH;
 }
 
@@ -158,6 +165,7 @@ const char *crash_group_class(const char *kind)
 
 void crash_group(struct crash *crash)
 {
+    struct helper helper;
     const char *kind = crash_group_class(crash->kind);
     crash->signature = XXH3_64bits(kind, strlen(kind));
     if (crash->grouping == GROUP_BY_VICTIM) {
@@ -170,7 +178,9 @@ void crash_group(struct crash *crash)
         mix(crash, &crash->place, crash->place.address);
     } else if (crash->grouping == GROUP_BY_PLACE) {
         mix(crash, &crash->place, crash->place.address);
+    } else if (crash->check & CHECKS_OF_ACCESSES && helper_find(&helper, crash)) {
+        group_by_helper(crash, &helper);
     } else {
-        group_by_frames(crash);
+        group_by_frames(crash, first_reported_frame(crash), GROUP_FRAMES);
     }
 }

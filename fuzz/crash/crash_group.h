@@ -3,6 +3,9 @@
 #pragma once
 #include "fuzz/crash/crash_record.h"
 
+/* Rises whenever a crash may get another signature than before, so that stored bugs get theirs. */
+#define GROUPING_RULES 1
+
 /* Once the kind is known: fill in the signature and the place. */
 void crash_group(struct crash *crash);
 

@@ -194,19 +194,41 @@ static void diagnose_signal(struct crash *crash, const char *access, bool at_ret
     }
 }
 
-void crash_diagnose(struct crash *crash, const struct plain_options *options)
+/* The innermost frame is then that of the instruction. */
+static bool take_culprit(struct crash *crash, struct instruction *instruction)
+{
+    if (!decode_culprit(crash, instruction))
+        return false;
+    crash->instruction = instruction_text(instruction);
+    crash->stack.frames.items[0] = stack_frame_at(&crash->stack, instruction->address, true);
+    return true;
+}
+
+static void mark_heap_error(struct crash *crash, enum allocator allocator)
+{
+    crash->allocator = allocator;
+    crash->check = CHECK_HEAP;
+}
+
+bool crash_diagnose_heap_access(struct crash *crash, enum allocator allocator, uint64_t address,
+                                bool is_write)
+{
+    take_culprit(crash, &(struct instruction){0});
+    crash->has_address = true;
+    crash->address = address;
+    if (diagnose_heap_access(crash, is_write ? "-write" : "-read"))
+        mark_heap_error(crash, allocator);
+    return crash->check;
+}
+
+void crash_diagnose(struct crash *crash, enum allocator allocator)
 {
     const siginfo_t *signal = &crash->moment.signal;
     struct instruction instruction;
-    bool decoded = decode_culprit(crash, &instruction);
-    crash->instruction = decoded ? instruction_text(&instruction) : NULL;
-    if (decoded)
-        crash->stack.frames.items[0] = stack_frame_at(&crash->stack, instruction.address, true);
+    bool decoded = take_culprit(crash, &instruction);
     enum flow_kind flow = decoded ? instruction.flow.kind : FLOW_NEXT;
 
-    const char *access = options->watch_reads ? "-read" : "-write";
-    crash->has_address = moment_is_watched_access(&crash->moment);
-    crash->address = options->watch;
+    const char *access = "";
     if (moment_is_fault(&crash->moment) &&
         (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS)) {
         crash->has_address = signal->si_code != SI_KERNEL;
@@ -217,10 +239,8 @@ void crash_diagnose(struct crash *crash, const struct plain_options *options)
     }
     if (crash->has_address && flow == FLOW_RETURN)
         crash->address = stack_word(&crash->stack, crash->moment.registers.rsp);
-    if (options->target->allocator && diagnose_heap(crash, access)) {
-        crash->allocator = options->target->allocator;
-        crash->check = CHECK_HEAP;
-    } else {
+    if (allocator && diagnose_heap(crash, access))
+        mark_heap_error(crash, allocator);
+    else
         diagnose_signal(crash, access, flow == FLOW_RETURN);
-    }
 }

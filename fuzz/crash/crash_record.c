@@ -2,6 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+bool crash_is_write(const struct crash *crash)
+{
+    return strstr(crash->kind, "-write") || strcmp(crash->kind, "stack-smash") == 0;
+}
 
 void crash_name_runaway(struct crash *crash)
 {
@@ -23,6 +29,8 @@ void crash_free(struct crash *crash)
     free(crash->stated_place);
     free(crash->followed_by);
     array_free(&crash->loop);
+    array_free(&crash->allocation);
+    array_free(&crash->release);
     free(crash->errors);
     json_decref(crash->conversation);
     free(crash);
@@ -38,6 +46,33 @@ void crash_append(struct crash **first, struct crash *more)
     while (*first)
         first = &(*first)->later;
     *first = more;
+}
+
+static struct crash **find_link(struct crash **link, uint64_t signature)
+{
+    while (*link && !(crash_has_cause(*link) && (*link)->signature == signature))
+        link = &(*link)->later;
+    return link;
+}
+
+void crash_append_new(struct crash **first, struct crash *crash)
+{
+    struct crash **link = find_link(first, crash->signature);
+    if (*link)
+        crash_free(crash);
+    else
+        *link = crash;
+}
+
+bool crash_bring_forward(struct crash **first, uint64_t signature)
+{
+    struct crash **link = find_link(first, signature);
+    if (!*link)
+        return false;
+    struct crash *chosen = crash_take_first(link);
+    chosen->later = *first;
+    *first = chosen;
+    return true;
 }
 
 struct crash *crash_take_first(struct crash **first)

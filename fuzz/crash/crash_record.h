@@ -17,6 +17,13 @@ enum grouping {
     GROUP_BY_PLACE, /* that has been found already: the head of a loop */
 };
 
+/* The stack frame or the global that an access has left. */
+struct overrun {
+    struct frame owner; /* that frame; for a global, its module, address and symbol */
+    uint64_t address;   /* of the frame's return address, or of the global; 0 if there is neither */
+    uint64_t size;      /* of a global */
+};
+
 /* How one run ended. All from `kind` on is for one that crash_has_cause(). */
 struct crash {
     struct run_result result;
@@ -44,8 +51,10 @@ struct crash {
     uint64_t address;                   /* that was accessed or freed */
     uint64_t access_start, access_size; /* all that the instruction touches there, or 0 */
     struct arena_block block;           /* nearest to that address; BLOCK_NONE if unknown */
-    char *instruction;                  /* or NULL */
-    char *errors;                       /* the end of the target's standard error */
+    frame_list allocation, release;     /* the stacks of those calls, or empty */
+    struct overrun overrun;
+    char *instruction; /* or NULL */
+    char *errors;      /* the end of the target's standard error */
     struct stack stack;
 
     const char *activity; /* of a hang, in words; or NULL */
@@ -71,6 +80,9 @@ static inline bool crash_is_explained_runaway(const struct crash *crash)
     return crash_has_cause(crash) && crash->result.outcome != OUTCOME_CRASH;
 }
 
+/* Whether its kind is that of a bad write. */
+bool crash_is_write(const struct crash *crash);
+
 /* Give a hang or a limit its kind. */
 void crash_name_runaway(struct crash *crash);
 
@@ -78,8 +90,15 @@ void crash_free(struct crash *crash);
 void crash_cleanup(struct crash **crash);
 #define AUTO_CRASH __attribute__((cleanup(crash_cleanup)))
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define crash_each(item, first) for (struct crash *item = (first); item; item = item->later)
+
 /* Put `more` at the end of the list `*first`, which may be NULL and then owns it. */
 void crash_append(struct crash **first, struct crash *more);
+/* The same for a single crash, unless the list has its bug; then it is freed. */
+void crash_append_new(struct crash **first, struct crash *crash);
+/* Make the one with that signature the first. Returns whether there is one. */
+bool crash_bring_forward(struct crash **first, uint64_t signature);
 /* Take the first off a list that is not empty. The caller frees it. */
 struct crash *crash_take_first(struct crash **first);
 

@@ -13,6 +13,7 @@
 #include "fuzz/crash/report_fields.h"
 #include "fuzz/crash/standalone.h"
 #include "fuzz/store/stored_chance.h"
+#include "props/symbols.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -50,6 +51,24 @@ static json_t *block_json(const struct crash *crash)
                      (json_int_t)block->size, "offset", (json_int_t)(crash->address - block->start),
                      "allocated_by", caller_json(crash, block->allocated_by), "freed_by",
                      caller_json(crash, block->freed_by));
+}
+
+static json_t *stack_json(const frame_list *frames)
+{
+    return frames->count ? frame_report_stack(frames) : NULL;
+}
+
+static json_t *overrun_json(const struct crash *crash)
+{
+    const struct overrun *overrun = &crash->overrun;
+    json_int_t offset = (json_int_t)(crash->address - overrun->address);
+    if (!overrun->address)
+        return NULL;
+    if (crash->check != CHECK_GLOBAL)
+        return json_pack("{sosI}", "of", frame_report(&overrun->owner), "offset", offset);
+    return json_pack(
+        "{sososIsI}", "name", report_printable(symbols_demangle(overrun->owner.symbol)), "address",
+        report_hex(overrun->address), "size", (json_int_t)overrun->size, "offset", offset);
 }
 
 /* The last lines, and all of a sanitizer's report. */
@@ -175,11 +194,14 @@ static void add_cause(json_t *report, const struct crash *crash)
     set(report, "place_frame", frame);
     if (crash->result.outcome == OUTCOME_CRASH)
         set(report, "signal", json_integer(crash->result.status));
-    set(report, "heap_check", json_boolean(crash->check));
+    set(report, "heap_check", json_boolean(crash->check && !crash->overrun.address));
     set(report, "check", crash->check ? report_printable(check_names_format(crash->check)) : NULL);
     set(report, "instruction", json_string(crash->instruction));
     set(report, "address", crash->has_address ? report_hex(crash->address) : NULL);
     set(report, "block", block_json(crash));
+    set(report, "allocation_stack", stack_json(&crash->allocation));
+    set(report, "free_stack", stack_json(&crash->release));
+    set(report, crash->check == CHECK_GLOBAL ? "global" : "frame", overrun_json(crash));
     set(report, "activity", json_string(crash->activity));
     set(report, "loop", frame_report_loop(crash));
     set(report, "growth", crash->growth ? json_integer((json_int_t)crash->growth) : NULL);

@@ -1,6 +1,10 @@
 /* crash_setup.h: how inputs are run on the plain binary. */
 #pragma once
+#include "fuzz/crash/bug_ids.h"
 #include "fuzz/crash/crash_record.h"
+#include "fuzz/crash/suspect_checks.h"
+
+struct screening;
 
 /* Borrows what it points to. */
 struct crash_setup {
@@ -14,4 +18,7 @@ struct crash_setup {
     bool explains_runaways; /* find the cause of a hang or a limit too, which takes more time */
     /* OUTCOME_TIMEOUT or OUTCOME_LIMIT if the input is known to end so, which saves runs. */
     enum outcome expected;
+    const struct suspects *suspects; /* NULL, or what the fast tier has said of the input */
+    struct screening *screening;     /* NULL, or saves starting that anew */
+    struct bug_ids ignored;
 };

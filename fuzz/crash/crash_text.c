@@ -32,6 +32,33 @@ static void print_block(FILE *out, const json_t *block)
     print_frame(out, "Freed by:     ", json_object_get(block, "freed_by"));
 }
 
+static void print_overrun(FILE *out, const json_t *report)
+{
+    const json_t *frame = json_object_get(report, "frame"),
+                 *global = json_object_get(report, "global");
+    if (frame) {
+        print_frame(out, "Stack frame:  ", json_object_get(frame, "of"));
+        fprintf(out, "Slot:         offset %lld from its return address\n",
+                crash_report_number(frame, "offset"));
+    }
+    if (global)
+        fprintf(out, "Global:       offset %lld in %s, %lld bytes at %s\n",
+                crash_report_number(global, "offset"), crash_report_string(global, "name"),
+                crash_report_number(global, "size"), crash_report_string(global, "address"));
+    if (frame || global)
+        fputs("Found by:     a hardware watchpoint\n", out);
+}
+
+static void print_stack(FILE *out, const char *heading, const json_t *stack)
+{
+    if (stack)
+        fprintf(out, "\n%s:\n", heading);
+    for (size_t i = 0; i < json_array_size(stack); i++) {
+        fprintf(out, "  #%-3zu%-16s", i, crash_report_string(json_array_get(stack, i), "pc"));
+        print_frame(out, " ", json_array_get(stack, i));
+    }
+}
+
 static void print_chance(FILE *out, const json_t *report)
 {
     bool replayed = crash_report_flag(report, "replayed");
@@ -113,6 +140,8 @@ static void print_crash(FILE *out, const json_t *report)
                 crash_report_string(report, "kind"), crash_report_string(report, "place"));
     print_member(out, is_hang || is_limit ? "Cause:" : "Bug:", report, "id");
     print_state(out, report);
+    if (crash_report_flag(report, "ignored"))
+        fputs("State:        ignored\n", out);
     if (crash_report_flag(report, "heap_check"))
         fputs("Found by:     the checking allocator\n", out);
     if (json_object_get(report, "called"))
@@ -123,18 +152,17 @@ static void print_crash(FILE *out, const json_t *report)
     print_member(out, "Instruction:", report, "instruction");
     print_member(out, "Address:", report, "address");
     print_block(out, json_object_get(report, "block"));
+    print_overrun(out, report);
     print_member(out, "The target:", report, "activity");
     print_loop(out, report);
     print_growth(out, report);
 
+    print_stack(out, "Stack", json_object_get(report, "stack"));
+    print_stack(out, "Freed", json_object_get(report, "free_stack"));
+    print_stack(out, "Allocated", json_object_get(report, "allocation_stack"));
+
     size_t i;
     const json_t *item;
-    fputs("\nStack:\n", out);
-    json_array_foreach(json_object_get(report, "stack"), i, item)
-    {
-        fprintf(out, "  #%-3zu%-16s", i, crash_report_string(item, "pc"));
-        print_frame(out, " ", item);
-    }
     fputs("\nRegisters:", out);
     const char *name;
     i = 0;
@@ -161,6 +189,11 @@ char *crash_text(const json_t *report)
                 crash_report_flag(report, "replayed") ? " (under the input's chance value)" : "");
     if (!json_object_get(report, "kind"))
         dialogue_print(out, json_object_get(report, "conversation"));
+    const json_t *later = json_object_get(report, "later");
+    for (size_t i = 0; i < json_array_size(later); i++) {
+        fputs("\nThe same input has another bug.\n\n", out);
+        print_crash(out, json_array_get(later, i));
+    }
     fclose(out);
     return text;
 }

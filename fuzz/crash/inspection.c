@@ -14,6 +14,8 @@ static void begins(void *context, pid_t thread, bool is_program)
     struct inspection *inspection = context;
     if (inspection->follows_panics)
         rust_panics_begin(&inspection->panics, thread, is_program);
+    if (inspection->follower)
+        inspection->follower->begins(inspection->follower, thread, is_program);
 }
 
 static void breaks(void *context, pid_t thread, const struct user_regs_struct *registers)
@@ -48,8 +50,19 @@ static bool ends(void *context, const struct ending *ending)
 static bool stops(void *context, const struct tracee_stop *stop)
 {
     struct inspection *inspection = context;
+    if (inspection->follower)
+        return follower_see(inspection->follower, stop);
     growth_follow(&inspection->growth, stop);
     return false;
+}
+
+void inspection_add_follower(struct inspection *inspection, struct follower *follower,
+                             struct plain *plain)
+{
+    follower->plain = plain;
+    follower->program = inspection->panics.program;
+    inspection->follower = follower;
+    inspection->observer.stops = stops;
 }
 
 void inspection_follow_growth(struct inspection *inspection, const struct plain *plain)
@@ -112,7 +125,7 @@ static void record_crash(struct inspection *inspection, const struct plain *plai
     if (rust.end == RUST_PANIC && !moment_is_fault(&crash->moment))
         record_panic(crash, &rust);
     else
-        crash_diagnose(crash, &plain->options);
+        crash_diagnose(crash, plain->options.target->allocator);
     if (crash->result.outcome == OUTCOME_LIMIT)
         crash_name_runaway(crash);
     crash_group(crash);
@@ -122,6 +135,8 @@ void inspection_record(struct inspection *inspection, const struct plain *plain,
                        struct crash *crash)
 {
     crash->result = plain->result;
+    if (inspection->follower && inspection->follower->is_done)
+        crash->result = (struct run_result){OUTCOME_EXIT, 0, plain->result.ns};
     crash->took_input = plain->has_input;
     crash->conversation = dialogue_record(plain);
     crash->false_alarm = crash->result.outcome == OUTCOME_EXIT && inspection->false_alarm;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "fuzz/crash/crash_group.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/likeness.h"
 #include "util/alloc.h"
@@ -37,7 +38,7 @@ size_t known_bugs_count_open(const struct known_bugs *known)
 {
     size_t count = 0;
     array_each (bug, &known->list)
-        count += !bug->fixed;
+        count += !bug->fixed && !bug_ids_hold(known->setup.ignored, bug->signature);
     return count;
 }
 
@@ -57,6 +58,7 @@ int known_bugs_save(const struct known_bugs *known, struct bug *bug, const struc
     build_stamp_note_modules(known->stamp, crash, setup->program, report);
     bug->build = build_stamp_of(known->stamp, report, setup->target->argv);
     bug->current_signature = crash->signature;
+    bug->rules = GROUPING_RULES;
     bug->unproven = false;
     if (bug->fixed)
         bug->reopened = time(NULL);

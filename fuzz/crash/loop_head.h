@@ -18,3 +18,6 @@ struct step *loop_head_step(const step_list *steps, uint64_t address);
 
 /* Of the steps that are taken, the one nearest to the function's start; NULL if there is none. */
 const struct step *loop_head_find(const step_list *steps);
+
+/* Mark as taken the steps from which a way leads to `step` and back. */
+void loop_head_take_around(step_list *steps, const struct step *step);

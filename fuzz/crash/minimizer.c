@@ -55,6 +55,8 @@ static int reproduce(const struct minimizer *minimizer, const struct bug *bug, s
 {
     struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
     int code = crash_examine(crash, &setup, input, error);
+    if (!code)
+        crash_bring_forward(crash, bug->current_signature);
     return code ? code : known_bugs_find(minimizer->known, *crash) == bug;
 }
 

@@ -8,22 +8,10 @@
 /* For a run on its way to a limit, whose system calls are traced. */
 #define GROWING_NS (10 * NS_PER_SECOND)
 
-/* The allocator touches the watched byte too, string functions read past it, and in a wrapper it
- * may belong to some block. `signature` is that of the read that is looked for, or 0. */
-static bool is_innocent(const struct crash *crash, uint64_t signature)
-{
-    if (crash->result.outcome != OUTCOME_CRASH || !moment_is_watched_access(&crash->moment))
-        return false;
-    bool innocent = !crash->allocator || (signature && crash->signature != signature);
-    for (size_t i = 0; i < MIN(crash->stack.frames.count, 2); i++)
-        innocent |= crash->stack.frames.items[i].in_allocator;
-    return innocent;
-}
-
 /* A limit is explained so only if following its growth has shown nothing. */
 static bool needs_probe(const struct crash *crash, const struct crash_setup *setup, struct how how)
 {
-    if (!setup->explains_runaways || how.allocator || crash_has_cause(crash))
+    if (!setup->explains_runaways || how.allocator || how.follower || crash_has_cause(crash))
         return false;
     return crash->result.outcome == (how.follows_growth ? OUTCOME_LIMIT : OUTCOME_TIMEOUT);
 }
@@ -34,35 +22,31 @@ int observed_run(struct crash **crash, const struct crash_setup *setup, struct h
     struct target target = *setup->target;
     target.allocator = how.allocator;
     target.symbolizes = how.symbolizes;
-    target.show_output &= !how.allocator && !how.symbolizes;
+    target.show_output &= !how.allocator && !how.symbolizes && !how.follower;
     struct inspection inspection;
-    inspection_start(&inspection, setup->program, !how.allocator);
+    inspection_start(&inspection, setup->program, !how.allocator && !how.follower);
     inspection.panics.packed_entry = how.packed_entry;
     struct plain_options options = {.target = &target,
                                     .timeout_ns = setup->timeout_ns,
                                     .stop = setup->stop,
                                     .chance = how.chance,
                                     .point = how.chance == CHANCE_REAL ? NULL : setup->point,
-                                    .watch = how.watch,
-                                    .watch_reads = how.read_signature != 0,
                                     .observer = &inspection.observer};
     AUTO_FREE struct plain *plain = alloc_resize(NULL, 1, sizeof *plain);
     if (how.follows_growth) {
         inspection_follow_growth(&inspection, plain);
         options.timeout_ns = MAX(2 * options.timeout_ns, GROWING_NS);
     }
+    if (how.follower)
+        inspection_add_follower(&inspection, how.follower, plain);
     *crash = NULL;
     int code = plain_start(plain, &options, input, error);
-    while (!code) {
-        code = plain_wait(plain, error);
-        if (code)
-            break;
-        crash_free(*crash);
+    if (!code && !(code = plain_wait(plain, error))) {
         *crash = alloc_zeroed(1, sizeof **crash);
         inspection_record(&inspection, plain, *crash);
         (*crash)->chance = how.chance;
-        if (!is_innocent(*crash, how.read_signature))
-            break;
+        if (how.follower)
+            follower_finish(how.follower, *crash, plain->errors);
     }
     if (!code && needs_probe(*crash, setup, how))
         (*crash)->grows = spin_explain(*crash, plain, setup->program);

@@ -69,9 +69,8 @@ const char *report_sanitizer(const json_t *report)
 
 enum check report_check(const json_t *report)
 {
-    if (!crash_report_flag(report, "heap_check"))
-        return 0;
-    return check_names_parse(crash_report_string(report, "check")) ?: CHECK_HEAP;
+    check_set named = check_names_parse(crash_report_string(report, "check"));
+    return named ?: crash_report_flag(report, "heap_check") ? CHECK_HEAP : 0;
 }
 
 bool report_is_silent(const json_t *report)

@@ -1,5 +1,7 @@
 #include "fuzz/crash/retest.h"
 
+#include "fuzz/crash/crash_report.h"
+#include "fuzz/crash/likeness.h"
 #include "fuzz/crash/report_fields.h"
 #include "util/clock.h"
 
@@ -56,7 +58,7 @@ static int run_with_check(struct crash **crash, const struct crash_setup *setup,
     if ((code = crash_run_checked(&checked, &slower, input, error)))
         return code;
     if (checked->result.outcome == OUTCOME_CRASH) {
-        crash_note_plain(checked, *crash);
+        crash_join_plain(&checked, crash);
         crash_replace(crash, &checked);
     } else if (outcome == OUTCOME_EXIT && checked->result.outcome != OUTCOME_EXIT) {
         crash_replace(crash, &checked);
@@ -79,6 +81,21 @@ static int run_once(struct retest *retest, const struct bug *bug, struct crash_s
     return crash_find_cause(&retest->crash, &setup, input, error);
 }
 
+/* Of an input's errors, the one that is `bug` goes first. */
+static void choose_error(struct crash **errors, const struct bug *bug,
+                         const struct crash_setup *setup)
+{
+    if (crash_bring_forward(errors, bug->current_signature ?: bug->signature))
+        return;
+    crash_each (crash, *errors) {
+        json_auto_t *report = crash_report(crash, setup, "input");
+        if (likeness_shows(bug->report, report)) {
+            crash_bring_forward(errors, crash->signature);
+            return;
+        }
+    }
+}
+
 int retest_run(struct retest *retest, const struct bug *bug, const struct crash_setup *setup,
                struct bytes input, struct error *error)
 {
@@ -91,6 +108,8 @@ int retest_run(struct retest *retest, const struct bug *bug, const struct crash_
     uint64_t end = clock_ns() + patience.ns;
     while (retest->runs < patience.least || (retest->runs < patience.most && clock_ns() < end)) {
         int code = run_once(retest, bug, own, input, error);
+        if (!code && retest->crash->later)
+            choose_error(&retest->crash, bug, &own);
         if (code || retest->crash->result.outcome != OUTCOME_EXIT)
             return code;
         retest->doubt = retest_doubt(retest->crash);

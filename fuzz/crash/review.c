@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <time.h>
 
+#include "fuzz/crash/crash_group.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/frame_report.h"
 #include "fuzz/crash/likeness.h"
@@ -154,6 +155,27 @@ static const char *find_mismatch(const struct invocation *own, const struct targ
     return NULL;
 }
 
+/* The target is as it was, so what the input shows is the bug, whatever that is now taken for.
+ * Several stored bugs may turn out to be one; they all stay. */
+static int regroup(struct hearing *hearing, struct error *error)
+{
+    struct bug *bug = hearing->bug;
+    struct bytes input;
+    if (bug_read_input(bug, &input, &(struct error){0}))
+        return 0;
+    choose_setup(hearing);
+    struct retest retest;
+    int code = retest_run(&retest, bug, &hearing->setup, input, error);
+    if (!code && retest.crash->result.outcome == OUTCOME_CRASH)
+        bug->current_signature = retest.crash->signature;
+    crash_free(retest.crash);
+    free((void *)input.data);
+    if (code)
+        return code == -EINTR ? code : 0;
+    bug->rules = GROUPING_RULES;
+    return bug_update(bug, error);
+}
+
 /* Returns 1 if its target has changed. */
 static int review_bug(struct hearing *hearing, bool is_own, struct error *error)
 {
@@ -167,6 +189,12 @@ static int review_bug(struct hearing *hearing, bool is_own, struct error *error)
     hearing->build = build_stamp_of(hearing->known->stamp, bug->report, argv);
     if (hearing->build == bug->build && bug->current_signature) {
         bug->unproven = false;
+        bool is_stale = bug->rules != GROUPING_RULES && bug->outcome == OUTCOME_CRASH &&
+                        !bug->fixed && hearing->known->setup.checks && readable &&
+                        !find_mismatch(&hearing->invocation, present);
+        int code = is_stale ? regroup(hearing, error) : 0;
+        if (code)
+            return code;
         bool has_changed_back = json_object_del(bug->report, "now") == 0;
         return has_changed_back || (is_own && bug->outdated) ? bug_rewrite(bug, error) : 0;
     }

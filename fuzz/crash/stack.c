@@ -151,9 +151,9 @@ static int set_context(Dwfl_Module *module, void **context, const char *name, Dw
 
 /* The checking allocator may be a new file in every run, so it must not become a module of the
  * program. Only absolute paths do. */
-static void read_layout(struct stack *stack, struct program *program)
+void stack_read_layout(struct layout *layout, struct program *program, pid_t thread)
 {
-    AUTO_FREE char *path = alloc_format("/proc/%d/maps", stack->thread);
+    AUTO_FREE char *path = alloc_format("/proc/%d/maps", thread);
     AUTO_FREE char *text = NULL;
     if (file_read(path, 256 * MIB, &text, NULL, &(struct error){0}))
         return;
@@ -161,8 +161,8 @@ static void read_layout(struct stack *stack, struct program *program)
         char *line = memrchr(text, '\n', (size_t)(name - text)) ?: text;
         *(char *)rawmemchr(line, '/') = '.';
     }
-    layout_parse(&stack->layout, program, text);
-    unpacked_attach(&stack->layout, program, stack->thread, AGENT_BASE);
+    layout_parse(layout, program, text);
+    unpacked_attach(layout, program, thread, AGENT_BASE);
 }
 
 static int keep_if_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
@@ -209,7 +209,7 @@ void stack_open(struct stack *stack, struct program *program, pid_t thread)
     AUTO_FREE char *path = alloc_format("/proc/%d/mem", thread);
     *stack = (struct stack){
         .memory = open(path, O_RDONLY | O_CLOEXEC), .thread = thread, .dwfl = dwfl_begin(&files)};
-    read_layout(stack, program);
+    stack_read_layout(&stack->layout, program, thread);
     stack->module_count = program_module_count(program);
     stack->functions = alloc_zeroed(stack->module_count, sizeof(struct functions *));
     report_modules(stack);

@@ -20,6 +20,11 @@ struct frame {
 
 typedef ARRAY(struct frame) frame_list;
 
+static inline bool frame_is_same_function(const struct frame *a, const struct frame *b)
+{
+    return a->module == b->module && a->function == b->function;
+}
+
 struct stack {
     frame_list frames; /* innermost first */
     bool smashed;      /* the last frame's return address leads to no code */
@@ -37,6 +42,9 @@ struct stack {
     const struct user_regs_struct *registers;
     size_t first_unwound;
 };
+
+/* The mappings of the process of `thread`, as a stack has them. */
+void stack_read_layout(struct layout *layout, struct program *program, pid_t thread);
 
 /* Look at the process of `thread`. `stack` must not move until it is closed. */
 void stack_open(struct stack *stack, struct program *program, pid_t thread);

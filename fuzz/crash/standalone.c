@@ -108,7 +108,10 @@ static char *steps(const struct target *target, const json_t *report, const char
 
 bool standalone_exists(const json_t *report)
 {
-    return !crash_report_flag(report, "needs_caller");
+    /* Valgrind does not see these. */
+    bool is_unseen = report_check(report) & (CHECK_STACK | CHECK_GLOBAL) &&
+                     strncmp(crash_report_string(report, "plain"), "died", 4) != 0;
+    return !is_unseen && !crash_report_flag(report, "needs_caller");
 }
 
 char *standalone_command(const struct invocation *invocation, const json_t *report)

@@ -1,6 +1,7 @@
 #include "fuzz/crash/triage.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "fuzz/crash/crash.h"
 #include "fuzz/crash/minimizer.h"
@@ -27,8 +28,9 @@ struct triage {
 struct triage *triage_open(const struct triage_options *options)
 {
     struct triage *triage = alloc_zeroed(1, sizeof *triage);
-    struct crash_setup setup = {options->target, options->program, FIRST_TIMEOUT_NS, options->stop,
-                                options->checks, CHANCE_REAL,      options->point};
+    struct crash_setup setup = {
+        options->target, options->program, FIRST_TIMEOUT_NS, options->stop,
+        options->checks, CHANCE_REAL,      options->point,   .ignored = options->ignored};
     *triage = (struct triage){
         .known = {setup, &triage->stamp, options->directory, BUG_FOLDER},
         .minimizer = {&triage->known},
@@ -94,6 +96,11 @@ void triage_lend_checked(struct triage *triage, struct executor *executor)
     triage->minimizer.checked = executor;
 }
 
+void triage_lend_screening(struct triage *triage, struct screening *screening)
+{
+    triage->known.setup.screening = screening;
+}
+
 static void locate(struct verdict *verdict, const struct crash *crash)
 {
     array_each (frame, &crash->stack.frames)
@@ -103,34 +110,62 @@ static void locate(struct verdict *verdict, const struct crash *crash)
         }
 }
 
-static int record(struct triage *triage, const struct crash *crash, const struct crash_setup *setup,
+static bool is_ignored(const struct triage *triage, const struct crash *crash)
+{
+    const struct bug *bug = known_bugs_find(&triage->known, crash);
+    struct bug_ids ignored = triage->known.setup.ignored;
+    return bug_ids_hold(ignored, crash->signature) ||
+           (bug && bug_ids_hold(ignored, bug->signature));
+}
+
+/* The verdict is on the first new bug, or else on the first that is not ignored. */
+static int record_error(struct triage *triage, const struct crash *crash,
+                        const struct crash_setup *setup, struct bytes input,
+                        struct verdict *verdict, struct error *error)
+{
+    struct bug *bug;
+    int added = known_bugs_add(&triage->known, crash, setup, input, &bug, error);
+    if (added > 0)
+        minimizer_add(&triage->minimizer, bug);
+    if (verdict->ignored || (added > 0 && !verdict->new_bug)) {
+        const struct run_result *end =
+            crash->plain.outcome == OUTCOME_CRASH ? &crash->plain : &crash->result;
+        *verdict = (struct verdict){OUTCOME_CRASH, end->status, .new_bug = added > 0,
+                                    .signature = bug->signature};
+        locate(verdict, crash);
+    }
+    return MIN(added, 0);
+}
+
+static int record(struct triage *triage, struct crash *errors, const struct crash_setup *setup,
                   struct bytes input, struct verdict *verdict, struct error *error)
 {
-    *verdict = (struct verdict){crash->result.outcome, crash->result.status, crash->false_alarm};
-    if (crash_is_explained_runaway(crash))
-        return runaways_record(&triage->runaways, crash, setup, input, error);
+    *verdict = (struct verdict){errors->result.outcome, errors->result.status, errors->false_alarm};
+    if (crash_is_explained_runaway(errors))
+        return runaways_record(&triage->runaways, errors, setup, input, error);
     if (verdict->outcome == OUTCOME_LIMIT)
         runaways_offer(&triage->runaways, input, setup->chance, OUTCOME_LIMIT, 0);
     if (verdict->outcome != OUTCOME_CRASH)
         return 0;
-    if (crash->plain.outcome == OUTCOME_CRASH)
-        verdict->status = crash->plain.status;
-    struct bug *bug;
-    int added = known_bugs_add(&triage->known, crash, setup, input, &bug, error);
-    verdict->new_bug = added > 0;
-    verdict->signature = bug->signature;
-    locate(verdict, crash);
-    if (verdict->new_bug)
-        minimizer_add(&triage->minimizer, bug);
-    return MIN(added, 0);
+    verdict->ignored = true;
+    int code = 0;
+    crash_each (crash, errors)
+        if (!code && !is_ignored(triage, crash))
+            code = record_error(triage, crash, setup, input, verdict, error);
+    return code;
+}
+
+static void expect_run(struct triage *triage, uint64_t chance, uint64_t timeout_ns)
+{
+    triage->known.setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
+    triage->known.setup.chance = chance;
 }
 
 int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
                  struct verdict *verdict, struct error *error)
 {
     uint64_t started = clock_ns();
-    triage->known.setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
-    triage->known.setup.chance = chance;
+    expect_run(triage, chance, timeout_ns);
     AUTO_CRASH struct crash *crash = NULL;
     int code = crash_run_plain(&crash, &triage->known.setup, input, error);
     if (!code && !known_bugs_find(&triage->known, crash))
@@ -155,23 +190,69 @@ int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
     return code ? code : record(triage, crash, &setup, input, verdict, error);
 }
 
+static bool are_known(const struct triage *triage, struct crash *errors)
+{
+    crash_each (crash, errors)
+        if (!known_bugs_find(&triage->known, crash) && !is_ignored(triage, crash))
+            return false;
+    return true;
+}
+
+static bool is_made_by(const struct crash *crash, const struct suspect *suspect)
+{
+    bool by_call = suspect->actor == ACTOR_ROUTINE;
+    struct module_place place = by_call ? suspect->caller : suspect->instruction;
+    array_each (frame, &crash->stack.frames)
+        if (frame->module && place.path && frame->address + by_call == place.address &&
+            strcmp(frame->module->path, place.path) == 0)
+            return true;
+    return false;
+}
+
+static uint64_t settled_by(struct crash *errors, const struct suspects *suspects)
+{
+    uint64_t settled = 0;
+    for (size_t i = 0; suspects && i < MIN(suspects->count, 64); i++)
+        crash_each (crash, errors)
+            settled |= (uint64_t)is_made_by(crash, &suspects->items[i]) << i;
+    return settled;
+}
+
+static int confirm(struct triage *triage, check_set checks, const struct suspects *suspects,
+                   struct bytes input, struct verdict *verdict, struct error *error)
+{
+    struct crash_setup narrow = triage->known.setup;
+    narrow.checks &= checks;
+    narrow.suspects = suspects;
+    AUTO_CRASH struct crash *errors = NULL;
+    AUTO_CRASH struct crash *plain = NULL;
+    int code = crash_run_checked(&errors, &narrow, input, error);
+    if (!code && errors->result.outcome == OUTCOME_CRASH && !are_known(triage, errors)) {
+        code = crash_run_plain(&plain, &triage->known.setup, input, error);
+        if (!code)
+            crash_join_plain(&errors, &plain);
+    }
+    if (code || (code = record(triage, errors, &triage->known.setup, input, verdict, error)))
+        return code;
+    verdict->settled = settled_by(errors, suspects);
+    return 0;
+}
+
 int triage_suspect(struct triage *triage, check_set checks, struct bytes input, uint64_t chance,
                    uint64_t timeout_ns, struct verdict *verdict, struct error *error)
 {
-    triage->known.setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
-    triage->known.setup.chance = chance;
-    struct crash_setup narrow = triage->known.setup;
-    narrow.checks &= checks;
-    AUTO_CRASH struct crash *crash = NULL;
-    AUTO_CRASH struct crash *plain = NULL;
-    int code = crash_run_checked(&crash, &narrow, input, error);
-    if (!code && crash->result.outcome == OUTCOME_CRASH &&
-        !known_bugs_find(&triage->known, crash)) {
-        code = crash_run_plain(&plain, &triage->known.setup, input, error);
-        if (!code)
-            crash_note_plain(crash, plain);
-    }
-    return code ? code : record(triage, crash, &triage->known.setup, input, verdict, error);
+    expect_run(triage, chance, timeout_ns);
+    return confirm(triage, checks, NULL, input, verdict, error);
+}
+
+int triage_suspects(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
+                    struct suspects suspects, struct verdict *verdict, struct error *error)
+{
+    check_set checks = 0;
+    for (size_t i = 0; i < suspects.count; i++)
+        checks |= suspect_check(&suspects.items[i]);
+    expect_run(triage, chance, timeout_ns);
+    return confirm(triage, checks, &suspects, input, verdict, error);
 }
 
 bool triage_has_time(const struct triage *triage)

@@ -12,6 +12,7 @@ struct triage_options {
     const volatile sig_atomic_t *stop;  /* NULL, or a flag that ends any wait with -EINTR */
     check_set checks;                   /* that may find a crash's cause */
     const struct snapshot_point *point; /* of the campaign's executor, or NULL */
+    struct bug_ids ignored;
 };
 
 struct verdict {
@@ -21,10 +22,12 @@ struct verdict {
      * had none. The executor could not know that, so the input is no unconfirmed crash. */
     bool false_alarm;
     /* The rest is for a confirmed crash. */
+    bool ignored; /* it shows only bugs that are to be ignored, and nothing below is set */
     bool new_bug; /* or one that has come back */
     uint64_t signature;
     bool located;      /* some frame is in a traced module */
     location location; /* the innermost one: within the faulting instruction or the call */
+    uint64_t settled;  /* a bit for each of the first suspects that is itself one of the bugs */
 };
 
 struct triage;
@@ -50,6 +53,15 @@ int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
  * (confirmers.h) decide. */
 int triage_suspect(struct triage *triage, check_set checks, struct bytes input, uint64_t chance,
                    uint64_t timeout_ns, struct verdict *verdict, struct error *error);
+
+/* The same for all that a run of the fast tier suspects, in their order. */
+int triage_suspects(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
+                    struct suspects suspects, struct verdict *verdict, struct error *error);
+
+/* Let the causes of crashes be looked for, and memory errors be minimized, on `screening`; NULL
+ * takes it back. Its last suspects are then valid only until the next call to the triage, other
+ * than triage_suspects(). */
+void triage_lend_screening(struct triage *triage, struct screening *screening);
 
 /* Let heap errors be minimized on `executor`, which runs under the checking allocator; NULL takes
  * it back. */

@@ -64,6 +64,8 @@ int findings_add_verdict(const struct findings *findings, struct bytes input,
                          const struct verdict *verdict, bool is_news, const struct origin *origin,
                          struct error *error)
 {
+    if (verdict->ignored)
+        return 0;
     if (verdict->outcome == OUTCOME_CRASH)
         return add_crash(findings, input, verdict, is_news, origin, error);
     if (!is_news)

@@ -81,7 +81,10 @@ static int summarize(const struct fuzz_options *options, const char *program,
     printf("\nFor a report:  %s\nTo resume:     ", report);
     print_variables();
     puts(options->command_line);
-    int status = options->fail_on_bug && overview.bugs.count ? EXIT_BUG : 0;
+    int status = 0;
+    array_each (bug, &overview.bugs)
+        if (options->fail_on_bug && !bug_ids_hold(options->campaign.ignored, bug->signature))
+            status = EXIT_BUG;
     overview_free(&overview);
     /* The results are on disk, so a terminal or pipe that has gone is no failure. */
     fflush(stdout);

@@ -23,7 +23,8 @@ struct run {
 
 static bool fails(const struct attempt *attempt)
 {
-    return attempt->result.crash->result.outcome != OUTCOME_EXIT;
+    return attempt->result.crash->result.outcome != OUTCOME_EXIT &&
+           !crash_report_flag(attempt->report, "ignored");
 }
 
 static void print_report(const struct run *run, const json_t *report)
@@ -74,8 +75,9 @@ static void print_line(const char *path, const char *result, const json_t *repor
     if (problem)
         puts(problem);
     else if (json_object_get(report, "kind"))
-        printf("%s in %s\n", crash_report_string(report, "kind"),
-               crash_report_string(report, "place"));
+        printf("%s in %s%s\n", crash_report_string(report, "kind"),
+               crash_report_string(report, "place"),
+               crash_report_flag(report, "ignored") ? " (ignored)" : "");
     else
         puts(crash_report_string(report, "plain"));
 }
@@ -90,8 +92,8 @@ static bool run_in_batch(struct run *run, const struct run_case *run_case)
     bool failed = !reason && fails(&attempt), passed = !reason && !failed;
     run->errors += reason != NULL;
     run->failures += failed;
-    run->newly_fixed +=
-        passed && run_case->bug.report && !run_case->bug.fixed && !attempt.has_other_arguments;
+    run->newly_fixed += passed && !crash_has_cause(attempt.result.crash) && run_case->bug.report &&
+                        !run_case->bug.fixed && !attempt.has_other_arguments;
 
     AUTO_FREE char *path = text_printable(run_case->path);
     AUTO_FREE char *problem = reason ? text_printable(reason) : NULL;
@@ -177,9 +179,11 @@ int cmd_run(int argc, char **argv)
     run.options.program = program_create(options.modules.items);
     if (!status && (heap_check || !options.target.unconfined))
         run.options.checks = check_options_choose(&checks, &options.target);
+    run.options.ignored = check_options_ignored(&checks);
     if (!status)
         status = run_all(&run, &usage, &operands);
     program_destroy(run.options.program);
+    check_options_free(&checks);
     target_options_free(&options);
     array_free(&operands);
     return status;

@@ -212,6 +212,7 @@ int cmd_tmin(int argc, char **argv)
     tmin.target.entry.inputs = (const char *[]){tmin.input, NULL};
     bool failed =
         target_options_finish(&tmin.target, operands.target, &error) || minimize(&tmin, &error);
+    check_options_free(&tmin.checks);
     target_options_free(&tmin.target);
     return failed ? say_error(&error) : 0;
 }

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "fuzz/run/cpu.h"
-#include "tools/options/check_options.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 #include "util/text.h"
@@ -305,7 +304,6 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
         {0},
     };
     /* clang-format on */
-    struct check_options checks;
     const struct usage usage = {
         .synopsis = "[options] -- TARGET [ARGUMENT...]",
         .about = "Fuzzes a Linux x86-64 program, with no source or set-up. @@ in an argument\n"
@@ -313,7 +311,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
                  "Ctrl-C stops, and the same command resumes.",
         .groups = {{"Options", inputs},
                    target_options_group(&options->target),
-                   check_options_group(&checks),
+                   check_options_group(&options->checks),
                    {"Many instances", instances},
                    {"SLIME", slime}},
         .takes_target = true,
@@ -322,14 +320,16 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
     struct operands operands = options_parse(&usage, argc, argv);
     options->target.entry = (struct entry_state){options->seeds.items, root_of(campaign)};
     int code = target_options_finish(&options->target, operands.target, error);
+    campaign->ignored = check_options_ignored(&options->checks);
     if (!code)
-        campaign->checks = check_options_choose(&checks, &options->target.target);
+        campaign->checks = check_options_choose(&options->checks, &options->target.target);
     return code ? code : finish(options, &usage, &choices, error);
 }
 
 void fuzz_options_free(struct fuzz_options *options)
 {
     target_options_free(&options->target);
+    check_options_free(&options->checks);
     harness_inputs_free(&options->harness_inputs);
     array_free(&options->seeds);
     array_free(&options->dictionaries);

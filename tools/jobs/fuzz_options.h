@@ -2,11 +2,13 @@
 #pragma once
 #include "tools/jobs/harness_inputs.h"
 #include "tools/jobs/jobs.h"
+#include "tools/options/check_options.h"
 #include "tools/options/target_options.h"
 
 /* Points into itself, so it must not be copied. */
 struct fuzz_options {
     struct target_options target;
+    struct check_options checks;
     struct campaign_options campaign; /* what the jobs have in common */
     word_list seeds, dictionaries, foreign;
     struct harness_inputs harness_inputs;

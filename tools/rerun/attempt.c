@@ -107,14 +107,41 @@ static int run_case_of(struct attempt *attempt, const struct bug *bug, struct er
 }
 
 /* A bug keeps its ID when its addresses move. */
-static void name_bug(const struct attempt *attempt, const struct bug *bug)
+static void name_bug(const struct attempt *attempt, const struct bug *bug, json_t *report)
 {
-    json_t *report = attempt->report, *id = json_object_get(bug->report, "id");
+    json_t *id = json_object_get(bug->report, "id");
     json_object_set(report, "bug", id);
     json_object_set_new(report, "runs", json_integer(attempt->result.runs));
     const struct crash *crash = attempt->result.crash;
     if (crash_has_cause(crash) && likeness_allows(bug->report, report, crash))
         json_object_set(report, "id", id);
+}
+
+/* The first error that is not ignored leads the report. Only the first can be `bug`. */
+static void report_errors(struct attempt *attempt, const struct bug *bug, struct bug_ids ignored)
+{
+    json_auto_t *reports = json_array();
+    size_t leader = SIZE_MAX;
+    uint64_t signature = attempt->result.crash->signature;
+    crash_each (crash, attempt->result.crash) {
+        json_t *report = crash_report(crash, &attempt->setup, attempt->input_path);
+        if (bug && crash == attempt->result.crash)
+            name_bug(attempt, bug, report);
+        uint64_t id = strtoull(crash_report_string(report, "id"), NULL, 16);
+        if (crash_has_cause(crash) && bug_ids_hold(ignored, id)) {
+            json_object_set_new(report, "ignored", json_true());
+        } else if (leader == SIZE_MAX) {
+            leader = json_array_size(reports);
+            signature = crash->signature;
+        }
+        json_array_append_new(reports, report);
+    }
+    leader = leader == SIZE_MAX ? 0 : leader;
+    crash_bring_forward(&attempt->result.crash, signature);
+    attempt->report = json_incref(json_array_get(reports, leader));
+    json_array_remove(reports, leader);
+    if (json_array_size(reports))
+        json_object_set(attempt->report, "later", reports);
 }
 
 int attempt_run(struct attempt *attempt, const struct run_case *run_case,
@@ -136,9 +163,7 @@ int attempt_run(struct attempt *attempt, const struct run_case *run_case,
         code = take_stored_command(attempt, bug, options, error);
     if (code || (code = run_case_of(attempt, bug, error)))
         return code;
-    attempt->report = crash_report(attempt->result.crash, &attempt->setup, attempt->input_path);
-    if (bug)
-        name_bug(attempt, bug);
+    report_errors(attempt, bug, options->ignored);
     return 0;
 }
 

@@ -11,6 +11,7 @@ struct attempt_options {
     const struct target_options *given; /* finished, if there are arguments */
     struct program *program;
     check_set checks;
+    struct bug_ids ignored;
 };
 
 /* It must not move. While it lasts, the working directory may be that of its bug. */

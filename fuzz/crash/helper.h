@@ -1,0 +1,14 @@
+/* helper.h: tells an overflow in a helper, such as zlib or a decoder's inner loop, from others. A
+ * helper fills memory that it was given, and any of its stores may be the one that crosses the end.
+ */
+#pragma once
+#include "fuzz/crash/crash_record.h"
+
+struct helper {
+    const struct frame *caller; /* the first frame that is not the helper's */
+    struct frame loop;          /* with no module if the helper is a library's whole function */
+    const struct frame *origin; /* where the memory comes from */
+};
+
+/* Returns whether `crash` is such an overflow. */
+bool helper_find(struct helper *helper, const struct crash *crash);
