@@ -11,25 +11,42 @@
 #define ADDRESS_SPACE_NEEDED (ARENA_HEAP - ARENA_ADDRESS + ARENA_PAGES * ARENA_PAGE + GIB)
 #define DATA_NEEDED          (512 * MIB)
 
-static bool defines(const struct module *module, const char *name)
+/* What the functions of a module say of its allocator. */
+struct allocator_marks {
+    bool has_malloc, has_free, is_known, is_sanitizer;
+};
+
+static void note_mark(void *context, const struct symbol *symbol)
 {
-    size_t count;
-    const struct symbol *symbols = symbols_list(module, &count);
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(symbols[i].name, name) == 0)
-            return true;
-    return false;
+    struct allocator_marks *marks = context;
+    const char *name = symbol->name;
+    marks->has_malloc |= !strcmp(name, "malloc");
+    marks->has_free |= !strcmp(name, "free");
+    marks->is_known |=
+        !strcmp(name, "mallctl") || !strcmp(name, "tc_malloc") || !strcmp(name, "mi_malloc");
+    marks->is_sanitizer |= !strcmp(name, "__sanitizer_get_allocated_size");
 }
 
-/* Another allocator, such as a sanitizer's, has entry points that ours does not replace. */
+static struct allocator_marks marks_of(const struct module *module)
+{
+    struct allocator_marks marks = {0};
+    symbols_each(module, note_mark, &marks);
+    return marks;
+}
+
+/* An unknown library's allocator may have entry points that ours does not replace. One in the
+ * program itself is replaced by its symbols (forkserver/implant.h). */
 bool crash_can_check_heap(const struct program *program)
 {
     for (uint32_t i = 0; i < program_module_count(program); i++) {
         const struct module *module = program_module(program, i);
-        bool is_libc = strncmp(module->name, "libc.", 5) == 0 ||
-                       strncmp(module->name, "libc-", 5) == 0 ||
-                       strncmp(module->name, "ld-", 3) == 0;
-        if (!is_libc && defines(module, "malloc"))
+        if (strncmp(module->name, "libc.", 5) == 0 || strncmp(module->name, "libc-", 5) == 0 ||
+            strncmp(module->name, "ld-", 3) == 0)
+            continue;
+        struct allocator_marks marks = marks_of(module);
+        bool is_replaced =
+            marks.has_free && !marks.is_sanitizer && (marks.is_known || module_is_program(module));
+        if (marks.has_malloc && !is_replaced)
             return false;
     }
     return true;
@@ -47,11 +64,13 @@ static char *limit_obstacle(int resource, char option, uint64_t needed)
 
 /* A wrapper is not traced, and so decides nothing. The file of a packed program is static, whatever
  * is packed in it. */
-static bool is_static(const struct program *program)
+static bool is_static_and_bare(const struct program *program)
 {
     bool has_libraries = false, traces_static = false, traces_other = false;
     for (uint32_t i = 0; i < program_module_count(program); i++) {
         const struct module *module = program_module(program, i);
+        if (module->traced && module->is_static && marks_of(module).has_malloc)
+            return false;
         has_libraries |= module->soname != NULL;
         traces_static |= module->traced && module->is_static;
         traces_other |= module->traced && (!module->is_static || module->unpacked);
@@ -63,8 +82,8 @@ char *crash_heap_check_obstacle(const struct program *program)
 {
     if (!crash_can_check_heap(program))
         return alloc_format("the target has an allocator of its own");
-    if (is_static(program))
-        return alloc_format("the target is linked statically");
+    if (is_static_and_bare(program))
+        return alloc_format("the target is linked statically, and no symbol names its malloc");
     return limit_obstacle(RLIMIT_AS, 'v', ADDRESS_SPACE_NEEDED)
                ?: limit_obstacle(RLIMIT_DATA, 'd', DATA_NEEDED);
 }

@@ -6,6 +6,7 @@
 #include "fuzz/crash/confirmers.h"
 #include "fuzz/crash/observed_run.h"
 #include "fuzz/crash/replay.h"
+#include "fuzz/crash/screening.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -69,10 +70,33 @@ static int run_confirmers(struct crash **crash, const struct crash_setup *setup,
     return code;
 }
 
+static struct screening *create_screening(const struct crash_setup *setup)
+{
+    struct target target = *setup->target;
+    target.snapshot = SNAPSHOT_AT_START;
+    return screening_create(
+        &(struct executor_options){&target, .timeout_ns = setup->timeout_ns, .stop = setup->stop},
+        setup->checks);
+}
+
 int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
                       struct error *error)
 {
-    return run_confirmers(crash, setup, input, error);
+    if (setup->suspects || !(setup->checks & CHECKS_OF_ACCESSES) ||
+        screening_obstacle(setup->program))
+        return run_confirmers(crash, setup, input, error);
+    struct screening *own = setup->screening ? NULL : create_screening(setup);
+    struct crash_setup informed = *setup;
+    struct suspects suspects;
+    int code = screening_run(own ?: setup->screening, input, setup->chance, setup->timeout_ns,
+                             &suspects, error);
+    informed.suspects = code ? NULL : &suspects;
+    *crash = NULL;
+    /* Guard pages need no suspect. */
+    if (code != -EINTR)
+        code = run_confirmers(crash, &informed, input, error);
+    screening_destroy(own);
+    return code;
 }
 
 void crash_join_plain(struct crash **errors, struct crash **plain)

@@ -2,7 +2,7 @@
 #pragma once
 #include "fuzz/crash/bug_ids.h"
 #include "fuzz/crash/crash_record.h"
-#include "fuzz/crash/suspect_checks.h"
+#include "soft/suspect.h"
 
 struct screening;
 

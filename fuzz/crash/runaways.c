@@ -14,7 +14,7 @@
  * for a whole one. */
 #define GLIMPSE_NS (10 * NS_PER_MS)
 
-struct suspect {
+struct candidate {
     struct bytes input;
     uint64_t chance;
     enum outcome outcome;
@@ -44,14 +44,14 @@ void runaways_offer(struct runaways *runaways, struct bytes input, uint64_t chan
         return;
     *table_slot(&runaways->loops, loop) = true;
     struct bytes copy = {alloc_copy(input.data, input.size), input.size};
-    array_push(&runaways->waiting, (struct suspect){copy, chance, outcome});
+    array_push(&runaways->waiting, (struct candidate){copy, chance, outcome});
 }
 
 /* Take the suspect out of the line. The caller frees its data. */
-static struct suspect take_suspect(struct runaways *runaways, struct suspect *suspect)
+static struct candidate take_suspect(struct runaways *runaways, struct candidate *suspect)
 {
-    struct suspect taken = *suspect;
-    const struct suspect *last = runaways->waiting.items + --runaways->waiting.count;
+    struct candidate taken = *suspect;
+    const struct candidate *last = runaways->waiting.items + --runaways->waiting.count;
     memmove(suspect, suspect + 1, (size_t)(last - suspect) * sizeof taken);
     return taken;
 }
@@ -80,7 +80,7 @@ int runaways_record(struct runaways *runaways, const struct crash *crash,
 
 static int explain_oldest(struct runaways *runaways, struct error *error)
 {
-    struct suspect suspect = take_suspect(runaways, runaways->waiting.items);
+    struct candidate suspect = take_suspect(runaways, runaways->waiting.items);
     struct crash_setup setup = runaways->known.setup;
     setup.chance = suspect.chance;
     setup.expected = suspect.outcome;

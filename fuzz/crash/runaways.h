@@ -10,7 +10,7 @@ struct runaways {
     struct known_bugs known;
 
     struct minimizer minimizer;
-    ARRAY(struct suspect) waiting;
+    ARRAY(struct candidate) waiting;
     struct table loops; /* that have been offered */
     struct budget budget;
 };
