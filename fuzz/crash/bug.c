@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fuzz/crash/bug_ids.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/crash_text.h"
 #include "fuzz/crash/standalone.h"
@@ -23,6 +24,7 @@ static void free_texts(struct bug *bug)
 void bug_free(struct bug *bug)
 {
     free(bug->directory);
+    array_free(&bug->aliases);
     json_decref(bug->report);
     free_texts(bug);
     *bug = (struct bug){0};
@@ -56,6 +58,19 @@ static uint64_t hex_member(const json_t *report, const char *key)
     return strtoull(crash_report_string(report, key), NULL, 16);
 }
 
+bool bug_has_signature(const struct bug *bug, uint64_t signature)
+{
+    return signature &&
+           (bug->current_signature == signature ||
+            bug_ids_hold((struct bug_ids){bug->aliases.items, bug->aliases.count}, signature));
+}
+
+void bug_add_signature(struct bug *bug, uint64_t signature)
+{
+    if (signature && !bug_has_signature(bug, signature))
+        array_push(&bug->aliases, signature);
+}
+
 bool bug_load(struct bug *bug, const char *directory)
 {
     AUTO_FREE char *path = alloc_format("%s/report.json", directory);
@@ -73,6 +88,10 @@ bool bug_load(struct bug *bug, const char *directory)
                         .build = hex_member(stored, "build"),
                         .minimized = crash_report_flag(stored, "minimized"),
                         .report = json_copy(stored)};
+    const json_t *aliases = json_object_get(stored, "aliases");
+    for (size_t i = 0; i < json_array_size(aliases); i++)
+        bug_add_signature(bug,
+                          strtoull(json_string_value(json_array_get(aliases, i)) ?: "", NULL, 16));
     if (json_object_get(stored, "steady"))
         bug->steadiness =
             crash_report_flag(stored, "steady") ? STEADINESS_STEADY : STEADINESS_FLAKY;
@@ -131,6 +150,10 @@ static void note_state(struct bug *bug)
                                              (json_int_t)bug->found, "minimized", bug->minimized,
                                              "state", bug->fixed ? "fixed" : "open"));
     set_if(report, "signature", bug->current_signature, hex_json(bug->current_signature));
+    json_t *aliases = json_array();
+    array_each (alias, &bug->aliases)
+        json_array_append_new(aliases, hex_json(*alias));
+    set_if(report, "aliases", bug->aliases.count, aliases);
     set_if(report, "grouping", bug->rules, json_integer(bug->rules));
     set_if(report, "build", bug->build, hex_json(bug->build));
     set_if(report, "fixed", bug->fixed, json_integer(bug->fixed));
@@ -187,8 +210,8 @@ int bug_rewrite(struct bug *bug, struct error *error)
 
 static bool is_same_bug(const struct bug *a, const struct bug *b)
 {
-    return a->signature == b->signature ||
-           (a->current_signature && a->current_signature == b->current_signature);
+    return a->signature == b->signature || bug_has_signature(a, b->current_signature) ||
+           bug_has_signature(b, a->current_signature);
 }
 
 /* Takes over `other`. */

@@ -30,6 +30,7 @@ struct bug {
     uint64_t signature; /* ID is this in 16 hex digits: what its first crash got */
     /* What its crashes get in the build that last showed it; 0 in the oldest reports. */
     uint64_t current_signature;
+    ARRAY(uint64_t) aliases; /* other signatures that they have had in that build */
     char *directory;
     uint64_t crashes; /* how many confirmed inputs showed it */
     int64_t found;    /* Unix time */
@@ -55,6 +56,10 @@ struct bug {
     bool unproven;        /* nothing is known of it in the present build */
     bool fails_otherwise; /* its input now shows another bug */
 };
+
+/* Whether its crashes have had that signature in the build that last showed it. */
+bool bug_has_signature(const struct bug *bug, uint64_t signature);
+void bug_add_signature(struct bug *bug, uint64_t signature);
 
 /* Returns false if `directory` holds none. */
 bool bug_load(struct bug *bug, const char *directory);

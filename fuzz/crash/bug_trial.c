@@ -1,6 +1,9 @@
 #include "fuzz/crash/bug_trial.h"
 
+#include <errno.h>
+
 #include "fuzz/crash/hot_loop.h"
+#include "fuzz/crash/screening.h"
 #include "fuzz/run/chances.h"
 #include "fuzz/run/timeouts.h"
 #include "util/clock.h"
@@ -53,8 +56,33 @@ static int may_show(const struct bug_trial *trial, struct bytes input, struct er
            (trial->hot_edge == EDGE_NONE || hot_loop_takes(hits, trial->hot_edge));
 }
 
+/* `*keys` stands for the suspects of the trial's check, and is 0 if there are none. */
+static int screen(const struct bug_trial *trial, struct bytes input, uint64_t *keys,
+                  struct error *error)
+{
+    struct suspects suspects;
+    int code = screening_run(trial->setup.screening, input, trial->setup.chance,
+                             trial->setup.timeout_ns, &suspects, error);
+    *keys = 0;
+    for (size_t i = 0; i < suspects.count; i++)
+        *keys += suspect_check(&suspects.items[i]) == trial->check ? suspects.items[i].key | 1 : 0;
+    return code == -ENOTSUP ? 0 : code;
+}
+
+int bug_trial_screen(struct bug_trial *trial, struct bytes input, struct error *error)
+{
+    bool may = trial->setup.screening && trial->check & CHECKS_OF_ACCESSES;
+    return may ? screen(trial, input, &trial->keys, error) : 0;
+}
+
 int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct error *error)
 {
+    if (trial->keys && trial->setup.screening) {
+        uint64_t keys;
+        int failure = screen(trial, input, &keys, error);
+        if (failure || !keys || (trial->hasty && keys == trial->keys))
+            return failure ?: keys != 0;
+    }
     int code = trial->executor ? may_show(trial, input, error) : 1;
     if (code <= 0)
         return code;

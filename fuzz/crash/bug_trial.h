@@ -13,6 +13,7 @@ struct bug_trial {
     /* For a hang or a limit, the executor's runs are cut short. This is what the first one did. */
     enum outcome glimpsed;
     uint32_t hot_edge;
+    uint64_t keys; /* of the suspects that show the bug, or 0 */
 };
 
 /* Prepare for the bug of `crash`. */
@@ -23,3 +24,7 @@ int bug_trial_glimpse(struct bug_trial *trial, struct bytes input, struct error 
 
 /* Returns 1 if `input` shows the bug, 0 if not, or a negative errno. */
 int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct error *error);
+
+/* For a memory error: let the setup's screening, if any, stand in for the executor. `input` shows
+ * the bug. */
+int bug_trial_screen(struct bug_trial *trial, struct bytes input, struct error *error);

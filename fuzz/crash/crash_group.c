@@ -163,11 +163,41 @@ const char *crash_group_class(const char *kind)
     return strstr(kind, "-read") ?: strstr(kind, "-write") ?: kind;
 }
 
+/* Whatever overruns a frame does so for one place in its function. */
+static void group_by_owner(struct crash *crash)
+{
+    const struct frame *owner = &crash->overrun.owner;
+    uint64_t loop = owner->interrupted && crash_is_write(crash) ? helper_loop(crash, owner) : 0;
+    mix(crash, owner, loop ?: end_of_block(owner));
+    if (!frame_is_own(&crash->place))
+        crash->place = *owner;
+}
+
+static void start_signature(struct crash *crash, const char *kind)
+{
+    crash->signature = XXH3_64bits(kind, strlen(kind));
+}
+
+static void group_access(struct crash *crash)
+{
+    start_signature(crash, crash_is_write(crash) ? "-write" : crash_group_class(crash->kind));
+    uint64_t start = crash->signature;
+    group_by_frames(crash, 0, GROUP_FRAMES);
+    struct helper helper;
+    bool has_owner = crash->check == CHECK_STACK;
+    if (!has_owner && !helper_find(&helper, crash))
+        return;
+    crash->alias = crash->signature;
+    crash->signature = start + 1;
+    if (has_owner)
+        group_by_owner(crash);
+    else
+        group_by_helper(crash, &helper);
+}
+
 void crash_group(struct crash *crash)
 {
-    struct helper helper;
-    const char *kind = crash_group_class(crash->kind);
-    crash->signature = XXH3_64bits(kind, strlen(kind));
+    start_signature(crash, crash_group_class(crash->kind));
     if (crash->grouping == GROUP_BY_VICTIM) {
         crash->place = find_victim(crash);
         mix(crash, &crash->place, crash->place.function);
@@ -178,8 +208,8 @@ void crash_group(struct crash *crash)
         mix(crash, &crash->place, crash->place.address);
     } else if (crash->grouping == GROUP_BY_PLACE) {
         mix(crash, &crash->place, crash->place.address);
-    } else if (crash->check & CHECKS_OF_ACCESSES && helper_find(&helper, crash)) {
-        group_by_helper(crash, &helper);
+    } else if (crash->check & CHECKS_OF_ACCESSES) {
+        group_access(crash);
     } else {
         group_by_frames(crash, first_reported_frame(crash), GROUP_FRAMES);
     }

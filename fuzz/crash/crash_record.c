@@ -50,7 +50,8 @@ void crash_append(struct crash **first, struct crash *more)
 
 static struct crash **find_link(struct crash **link, uint64_t signature)
 {
-    while (*link && !(crash_has_cause(*link) && (*link)->signature == signature))
+    while (*link &&
+           !(crash_has_cause(*link) && crash_is_among(*link, (struct bug_ids){&signature, 1})))
         link = &(*link)->later;
     return link;
 }

@@ -6,6 +6,7 @@
 #include "forkserver/common/checks.h"
 #include "forkserver/heap/arena.h"
 #include "forkserver/plain.h"
+#include "fuzz/crash/bug_ids.h"
 #include "fuzz/crash/stack.h"
 
 /* What tells one bug of a kind from another. */
@@ -42,6 +43,8 @@ struct crash {
     char kind[48];
     enum grouping grouping;
     uint64_t signature;
+    /* 0, or that which the same access has where it lands further off, or its cause is not seen. */
+    uint64_t alias;
     struct frame place; /* the innermost frame outside the language runtimes */
     char *stated_place; /* NULL, or a source line that the target names, which is then better */
     char *followed_by;  /* NULL, or the line of the panic with which another thread then ended */
@@ -78,6 +81,11 @@ static inline bool crash_is_finding(const struct crash *crash)
 static inline bool crash_is_explained_runaway(const struct crash *crash)
 {
     return crash_has_cause(crash) && crash->result.outcome != OUTCOME_CRASH;
+}
+
+static inline bool crash_is_among(const struct crash *crash, struct bug_ids ids)
+{
+    return bug_ids_hold(ids, crash->signature) || (crash->alias && bug_ids_hold(ids, crash->alias));
 }
 
 /* Whether its kind is that of a bad write. */

@@ -1,6 +1,5 @@
 /* crash_setup.h: how inputs are run on the plain binary. */
 #pragma once
-#include "fuzz/crash/bug_ids.h"
 #include "fuzz/crash/crash_record.h"
 #include "soft/suspect.h"
 

@@ -74,6 +74,7 @@ struct heap_check *heap_check_create(const struct executor_options *options, che
     check->program = options->program;
     check->triage = triage;
     check->notes = notes;
+    triage_lend_screening(triage, check->screening);
     check->all = (struct budget){.percent = 15, .advance_ns = 200 * NS_PER_MS};
     check->doubts = (struct budget){.percent = 2, .advance_ns = 50 * NS_PER_MS};
     check->guarded = (struct budget){.percent = 1, .advance_ns = 20 * NS_PER_MS};
@@ -101,6 +102,7 @@ static void line_add(struct line *line, struct bytes input, uint32_t source, uin
 
 static void shut_down(struct heap_check *check)
 {
+    triage_lend_screening(check->triage, NULL);
     screening_destroy(check->screening);
     check->screening = NULL;
     for (size_t i = 0; i < LINE_COUNT; i++)
@@ -196,13 +198,14 @@ static int confirm(struct heap_check *check, struct suspects suspects, uint64_t 
     /* They may have been shown to be bugs while the input has waited. */
     if (suspicions_weigh(&check->suspicions, suspects) == URGENCY_NONE)
         return 0;
-    int code = triage_suspect(check->triage, check->checks, finding->input, finding->chance,
-                              timeout_ns, &finding->verdict, error);
+    int code = triage_suspects(check->triage, finding->input, finding->chance, timeout_ns, suspects,
+                               &finding->verdict, error);
     bool is_bug = finding->verdict.outcome == OUTCOME_CRASH;
     if (code)
         return code;
-    if (is_bug)
-        suspicions_settle(&check->suspicions, suspects.items);
+    for (size_t i = 0; is_bug && i < MIN(suspects.count, 64); i++)
+        if (!i || finding->verdict.settled >> i & 1)
+            suspicions_settle(&check->suspicions, &suspects.items[i]);
     check->totals.suspected++;
     check->totals.cleared += !is_bug;
     return is_bug;

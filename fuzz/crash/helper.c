@@ -20,8 +20,6 @@ static const struct frame *first_own(const frame_list *frames)
 /* Whether the function of `frame` has had a part in making the memory. */
 static bool is_owner(const struct crash *crash, const struct frame *frame)
 {
-    if (crash->check != CHECK_HEAP)
-        return frame_is_same_function(frame, &crash->overrun.owner);
     array_each (maker, &crash->allocation)
         if (frame_is_same_function(maker, frame))
             return true;
@@ -52,6 +50,11 @@ static uint64_t loop_of(const struct crash *crash, const struct frame *frame, bo
     return address;
 }
 
+uint64_t helper_loop(const struct crash *crash, const struct frame *frame)
+{
+    return frame->module ? loop_of(crash, frame, &(bool){false}) : 0;
+}
+
 /* The frame that has called the library in which `inner` is, if that is only a helper; or NULL. */
 static const struct frame *library_caller(const struct crash *crash, const struct frame *inner)
 {
@@ -68,17 +71,13 @@ static const struct frame *library_caller(const struct crash *crash, const struc
 
 bool helper_find(struct helper *helper, const struct crash *crash)
 {
-    bool is_heap = crash->check == CHECK_HEAP;
     const struct frame *inner = first_own(&crash->stack.frames);
-    const struct frame *origin = is_heap ? first_own(&crash->allocation) : &crash->overrun.owner;
-    bool crosses =
-        !is_heap || (crash->block.state != BLOCK_FREED &&
-                     crash->address - (crash->block.start + crash->block.size) < CROSSING);
-    if (!inner || !origin || !origin->module || !crosses || !crash_is_write(crash) ||
-        is_owner(crash, inner))
+    const struct frame *origin = first_own(&crash->allocation);
+    bool crosses = crash->block.state != BLOCK_FREED &&
+                   crash->address - (crash->block.start + crash->block.size) < CROSSING;
+    if (!inner || !origin || !crosses || !crash_is_write(crash) || is_owner(crash, inner))
         return false;
-    bool calls_directly;
-    uint64_t loop = loop_of(crash, inner, &calls_directly);
+    uint64_t loop = helper_loop(crash, inner);
     const struct frame *caller =
         loop && inner->module != origin->module ? library_caller(crash, inner) : NULL;
     *helper = (struct helper){

@@ -1,5 +1,6 @@
 /* helper.h: tells an overflow in a helper, such as zlib or a decoder's inner loop, from others. A
- * helper fills memory that it was given, and any of its stores may be the one that crosses the end.
+ * helper fills a heap block that it was given, and any of its stores may be the one that crosses
+ * the end.
  */
 #pragma once
 #include "fuzz/crash/crash_record.h"
@@ -12,3 +13,6 @@ struct helper {
 
 /* Returns whether `crash` is such an overflow. */
 bool helper_find(struct helper *helper, const struct crash *crash);
+
+/* The head of the outermost loop that a frame of `crash` is in, or 0. */
+uint64_t helper_loop(const struct crash *crash, const struct frame *frame);

@@ -28,10 +28,14 @@ struct bug *known_bugs_find(const struct known_bugs *known, const struct crash *
 {
     if (!crash_has_cause(crash))
         return NULL;
-    array_each (bug, &known->list)
-        if (is_present(bug) && bug->current_signature == crash->signature)
+    struct bug *by_alias = NULL;
+    array_each (bug, &known->list) {
+        if (is_present(bug) && bug_has_signature(bug, crash->signature))
             return bug;
-    return NULL;
+        if (is_present(bug) && bug_has_signature(bug, crash->alias))
+            by_alias = by_alias ?: bug;
+    }
+    return by_alias;
 }
 
 size_t known_bugs_count_open(const struct known_bugs *known)
@@ -56,8 +60,13 @@ int known_bugs_save(const struct known_bugs *known, struct bug *bug, const struc
     AUTO_FREE char *path = bug_input_path(bug, setup->target->extension);
     json_auto_t *report = crash_report(crash, setup, path);
     build_stamp_note_modules(known->stamp, crash, setup->program, report);
+    uint64_t before = is_present(bug) ? bug->current_signature : 0;
+    if (!before)
+        array_free(&bug->aliases);
     bug->build = build_stamp_of(known->stamp, report, setup->target->argv);
     bug->current_signature = crash->signature;
+    bug_add_signature(bug, before);
+    bug_add_signature(bug, crash->alias);
     bug->rules = GROUPING_RULES;
     bug->unproven = false;
     if (bug->fixed)
@@ -108,6 +117,8 @@ int known_bugs_add(struct known_bugs *known, const struct crash *crash,
 {
     if ((*bug = known_bugs_find(known, crash))) {
         (*bug)->crashes++;
+        bug_add_signature(*bug, crash->signature);
+        bug_add_signature(*bug, crash->alias);
         *table_slot(&known->unsaved, (*bug)->signature) = 1;
         return 0;
     }

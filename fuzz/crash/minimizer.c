@@ -98,7 +98,7 @@ static int begin_crash(struct minimizer *minimizer, struct task *task, struct by
     struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
     task->trial = bug_trial_make(&setup, crash);
     task->trial.hasty = !task->careful;
-    return 1;
+    return bug_trial_screen(&task->trial, input, error) ?: 1;
 }
 
 static int begin_task(struct minimizer *minimizer, struct task *task, struct executor *executor,
@@ -147,8 +147,8 @@ static int try_next(struct minimizer *minimizer, struct task *task, struct execu
     if (!reduction_next(&task->reduction, &input))
         return save_best(minimizer, task, true, error);
     task->trial.setup.stop = minimizer->known->setup.stop;
-    struct executor *checked = task->trial.check & CHECKS_OF_ACCESSES ? minimizer->checked : NULL;
-    task->trial.executor = task->trial.check ? checked : executor;
+    task->trial.setup.screening = minimizer->known->setup.screening;
+    task->trial.executor = task->trial.check ? NULL : executor;
     int same = bug_trial_run(&task->trial, input, error);
     if (same > 0) {
         reduction_accept(&task->reduction);

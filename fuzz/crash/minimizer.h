@@ -7,7 +7,7 @@
 /* Set `known`, which is borrowed, and leave the rest zero. */
 struct minimizer {
     struct known_bugs *known;
-    struct executor *checked; /* NULL, or runs under the checking allocator */
+
     ARRAY(struct task) tasks; /* in the order of their turns */
 };
 

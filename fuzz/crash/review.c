@@ -166,8 +166,12 @@ static int regroup(struct hearing *hearing, struct error *error)
     choose_setup(hearing);
     struct retest retest;
     int code = retest_run(&retest, bug, &hearing->setup, input, error);
-    if (!code && retest.crash->result.outcome == OUTCOME_CRASH)
+    if (!code && retest.crash->result.outcome == OUTCOME_CRASH) {
+        uint64_t before = bug->current_signature;
         bug->current_signature = retest.crash->signature;
+        bug_add_signature(bug, before);
+        bug_add_signature(bug, retest.crash->alias);
+    }
     crash_free(retest.crash);
     free((void *)input.data);
     if (code)

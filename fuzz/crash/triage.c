@@ -91,11 +91,6 @@ struct runaways *triage_runaways(struct triage *triage)
     return &triage->runaways;
 }
 
-void triage_lend_checked(struct triage *triage, struct executor *executor)
-{
-    triage->minimizer.checked = executor;
-}
-
 void triage_lend_screening(struct triage *triage, struct screening *screening)
 {
     triage->known.setup.screening = screening;
@@ -114,8 +109,7 @@ static bool is_ignored(const struct triage *triage, const struct crash *crash)
 {
     const struct bug *bug = known_bugs_find(&triage->known, crash);
     struct bug_ids ignored = triage->known.setup.ignored;
-    return bug_ids_hold(ignored, crash->signature) ||
-           (bug && bug_ids_hold(ignored, bug->signature));
+    return crash_is_among(crash, ignored) || (bug && bug_ids_hold(ignored, bug->signature));
 }
 
 /* The verdict is on the first new bug, or else on the first that is not ignored. */
@@ -212,7 +206,7 @@ static bool is_made_by(const struct crash *crash, const struct suspect *suspect)
 static uint64_t settled_by(struct crash *errors, const struct suspects *suspects)
 {
     uint64_t settled = 0;
-    for (size_t i = 0; suspects && i < MIN(suspects->count, 64); i++)
+    for (size_t i = 0; i < MIN(suspects->count, 64); i++)
         crash_each (crash, errors)
             settled |= (uint64_t)is_made_by(crash, &suspects->items[i]) << i;
     return settled;
@@ -242,7 +236,7 @@ int triage_suspect(struct triage *triage, check_set checks, struct bytes input, 
                    uint64_t timeout_ns, struct verdict *verdict, struct error *error)
 {
     expect_run(triage, chance, timeout_ns);
-    return confirm(triage, checks, NULL, input, verdict, error);
+    return confirm(triage, checks, &(struct suspects){0}, input, verdict, error);
 }
 
 int triage_suspects(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
@@ -285,7 +279,9 @@ int triage_finish(struct triage *triage, struct executor *executor, struct error
 {
     /* With the flag set, the executors would give up at once. */
     if (triage->known.setup.stop && *triage->known.setup.stop)
-        executor = triage->minimizer.checked = NULL;
+        executor = NULL;
+    if (!executor)
+        triage->known.setup.screening = NULL;
     triage->known.setup.stop = NULL;
     int code = known_bugs_save_counts(&triage->known, error);
     for (uint64_t end = clock_ns() + NS_PER_SECOND;

@@ -63,10 +63,6 @@ int triage_suspects(struct triage *triage, struct bytes input, uint64_t chance, 
  * than triage_suspects(). */
 void triage_lend_screening(struct triage *triage, struct screening *screening);
 
-/* Let heap errors be minimized on `executor`, which runs under the checking allocator; NULL takes
- * it back. */
-void triage_lend_checked(struct triage *triage, struct executor *executor);
-
 /* Whether confirming crashes is within its share of the time since triage_open(). While it is not,
  * a campaign lets further crashes wait. */
 bool triage_has_time(const struct triage *triage);

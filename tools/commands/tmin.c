@@ -74,6 +74,8 @@ static void choose_bug(struct tmin *tmin, const struct crash *crash, struct byte
     say_note("keeping the bug: %s in %s", crash->kind, crash_report_string(report, "place"));
     tmin->keeps = keeps_bug;
     tmin->bug = bug_trial_make(&tmin->setup, crash);
+    if (crash->check && !crash->allocator)
+        return;
     tmin->target.target.allocator = crash->allocator;
     tmin->target.timeout_ns = tmin->bug.setup.timeout_ns;
     struct run_result result;

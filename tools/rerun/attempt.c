@@ -128,7 +128,8 @@ static void report_errors(struct attempt *attempt, const struct bug *bug, struct
         if (bug && crash == attempt->result.crash)
             name_bug(attempt, bug, report);
         uint64_t id = strtoull(crash_report_string(report, "id"), NULL, 16);
-        if (crash_has_cause(crash) && bug_ids_hold(ignored, id)) {
+        if (crash_has_cause(crash) &&
+            (bug_ids_hold(ignored, id) || crash_is_among(crash, ignored))) {
             json_object_set_new(report, "ignored", json_true());
         } else if (leader == SIZE_MAX) {
             leader = json_array_size(reports);
