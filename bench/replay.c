@@ -1,10 +1,11 @@
 /* Runs inputs through the executor alone, for the benchmarks and for tests of outcomes.
  *
- *     replay native|soft|comparisons auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM [ARGUMENT]...
+ *     replay native|soft|comparisons|checks auto|fork ROUNDS TIMEOUT_MS INPUT... -- PROGRAM...
  *
  * Prints a line of JSON for each run. `wall_ns` includes the reset, and `ns` does not. The
  * variable CHANCE may hold a chance value, in hex, and LINGERS, if it is not empty, says that the
- * program never exits. */
+ * program never exits. With BATCH, the inputs run in batches, and there is a line for each round.
+ */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,6 +46,20 @@ static void run(struct executor *executor, struct bytes input)
            executor_status(executor).workers);
 }
 
+static void run_batches(struct executor *executor, const struct bytes *inputs, int count)
+{
+    struct error error;
+    struct run_result results[EXECUTOR_BATCH_LIMIT];
+    uint64_t start = clock_ns();
+    for (int done = 0, ran; done < count; done += ran) {
+        executor_batch_fill(executor, inputs + done, (size_t)(count - done));
+        if ((ran = executor_batch_run(executor, results, &error)) < 0)
+            errx(1, "%s", error.message);
+    }
+    printf("{\"wall_ns\": %" PRIu64 ", \"workers\": %" PRIu64 "}\n", clock_ns() - start,
+           executor_status(executor).workers);
+}
+
 int main(int argc, char **argv)
 {
     int end = FIRST_INPUT;
@@ -59,14 +74,17 @@ int main(int argc, char **argv)
 
     const char *chance = getenv("CHANCE");
     const char *lingers = getenv("LINGERS");
+    bool checks = strcmp(argv[1], "checks") == 0;
     struct program *program = program_create(NULL);
     struct executor_options options = {
         .target = &(struct target){.argv = (const char *const *)argv + end + 1,
-                                   .lingers = lingers && *lingers},
+                                   .lingers = lingers && *lingers,
+                                   .allocator = checks ? ALLOCATOR_SHADOW : ALLOCATOR_OWN},
         .program = program,
         .tracer = strcmp(argv[1], "soft") == 0          ? soft_edge_tracer(program)
                   : strcmp(argv[1], "comparisons") == 0 ? soft_comparison_tracer(program)
-                                                        : NULL,
+                  : checks ? soft_check_tracer(program, CHECKS_OF_ACCESSES)
+                           : NULL,
         .reset = strcmp(argv[2], "fork") == 0 ? RESET_FORK : RESET_AUTO,
         .sample = inputs[0],
         .timeout_ns = strtoull(argv[4], NULL, 10) * NS_PER_MS,
@@ -76,9 +94,13 @@ int main(int argc, char **argv)
     struct executor *executor;
     if (executor_open(&executor, &options, &error) < 0)
         errx(1, "%s", error.message);
-    for (long rounds = strtol(argv[3], NULL, 10); rounds > 0; rounds--)
-        for (int i = 0; i < count; i++)
-            run(executor, inputs[i]);
+    for (long rounds = strtol(argv[3], NULL, 10); rounds > 0; rounds--) {
+        if (getenv("BATCH"))
+            run_batches(executor, inputs, count);
+        else
+            for (int i = 0; i < count; i++)
+                run(executor, inputs[i]);
+    }
     executor_close(executor);
     free(inputs);
     return 0;

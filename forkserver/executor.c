@@ -346,6 +346,17 @@ void executor_batch_add(struct executor *executor, size_t size)
     executor->batch_size += (uint32_t)ROUND_UP(size, INPUT_ALIGNMENT);
 }
 
+void executor_batch_fill(struct executor *executor, const struct bytes *inputs, size_t count)
+{
+    executor_batch_clear(executor);
+    uint8_t *buffer;
+    for (size_t i = 0; i < count && (buffer = executor_batch_buffer(executor, inputs[i].size));
+         i++) {
+        memcpy(buffer, inputs[i].data, inputs[i].size);
+        executor_batch_add(executor, inputs[i].size);
+    }
+}
+
 struct bytes executor_batch_input(const struct executor *executor, size_t index)
 {
     const struct channel *channel = executor->process.channel;

@@ -67,6 +67,8 @@ void executor_batch_clear(struct executor *executor);
 /* Room for the next input, or NULL if the batch is full. An empty batch has INPUT_LIMIT. */
 uint8_t *executor_batch_buffer(struct executor *executor, size_t capacity);
 void executor_batch_add(struct executor *executor, size_t size);
+/* Make the batch copies of as many of `inputs` as fit. */
+void executor_batch_fill(struct executor *executor, const struct bytes *inputs, size_t count);
 /* The target cannot change these bytes. */
 struct bytes executor_batch_input(const struct executor *executor, size_t index);
 /* Returns how many inputs ran, from the first on. That is fewer than all only when the batch has

@@ -111,13 +111,7 @@ int screening_run_batch(struct screening *screening, const struct bytes *inputs,
     if (code)
         return code;
     struct executor *executor = screening->executor;
-    executor_batch_clear(executor);
-    uint8_t *buffer;
-    for (size_t i = 0; i < count && (buffer = executor_batch_buffer(executor, inputs[i].size));
-         i++) {
-        memcpy(buffer, inputs[i].data, inputs[i].size);
-        executor_batch_add(executor, inputs[i].size);
-    }
+    executor_batch_fill(executor, inputs, count);
     struct run_result results[EXECUTOR_BATCH_LIMIT];
     code = executor_batch_run(executor, results, error);
     *suspects = soft_take_suspects(screening->options.tracer);
