@@ -7,6 +7,7 @@
 
 #define LOOP_LIMIT  12 /* instructions */
 #define VECTOR_SIZE 16
+#define GROUP_SPAN  4096 /* bytes to either side */
 
 /* Whether it touches all of its memory operand. */
 static bool accesses_memory(const struct instruction *instruction)
@@ -42,7 +43,7 @@ static bool needs_check(const struct unit *unit, const struct instruction *instr
 {
     if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type != ZYDIS_MEMOP_TYPE_MEM ||
         operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS ||
-        operand->size < 8)
+        operand->size < 8 || !accesses_memory(instruction))
         return false;
     const struct checked_code *code = unit->region->checked;
     if (code->reads_ahead && operand->size >= VECTOR_SIZE * 8 &&
@@ -86,23 +87,68 @@ static bool is_stepped(struct unit *unit, const struct instruction *instruction,
     return false;
 }
 
-static void check_operand(struct unit *unit, const struct instruction *instruction,
-                          const ZydisDecodedOperand *operand)
+static struct check_gate describe(struct unit *unit, const struct instruction *instruction,
+                                  const ZydisDecodedOperand *operand)
 {
     struct check_gate gate = {
+        .gate = {.index = TASK_ACCESS, .from = instruction->address},
         .operand = shadow_code_address(operand),
         .size = operand->size / 8,
         .writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
     };
-    if (instruction->info.attributes & ZYDIS_ATTRIB_HAS_REP &&
-        instruction->info.meta.category == ZYDIS_CATEGORY_STRINGOP) {
-        gate.gate.index = TASK_REPEAT;
-        shadow_code_gate(unit, instruction, gate);
-        return;
-    }
     gate.may_unwind = unit->region->checked->has_unwinder && gate.size == sizeof(uint64_t) &&
                       !is_stepped(unit, instruction, gate.operand);
-    shadow_code_test(unit, instruction, gate);
+    return gate;
+}
+
+/* Its operand that has the registers of `address`, and a displacement near it; or NULL. */
+static const ZydisDecodedOperand *find_neighbour(const struct unit *unit,
+                                                 const struct instruction *instruction,
+                                                 struct operand address)
+{
+    for (size_t i = 0; i < instruction->info.operand_count_visible; i++) {
+        const ZydisDecodedOperand *operand = &instruction->operands[i];
+        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+            continue;
+        struct operand own = shadow_code_address(operand);
+        bool is_near = own.base == address.base && own.index == address.index &&
+                       own.scale == address.scale &&
+                       llabs(own.displacement - address.displacement) < GROUP_SPAN;
+        return is_near && needs_check(unit, instruction, operand) ? operand : NULL;
+    }
+    return NULL;
+}
+
+/* Add the accesses that follow in a straight line, for as long as the registers stay the same. */
+static void gather(struct unit *unit, struct instruction next, struct access_group *group)
+{
+    struct operand address = group->gates->operand;
+    uint32_t registers = 1U << address.base | (address.index < 0 ? 0 : 1U << address.index);
+    for (int i = 1;
+         i < GROUP_REACH && group->count < GROUP_LIMIT && unit->region->kind != REGION_WRITTEN &&
+         next.flow.kind == FLOW_NEXT && !(instruction_changed_gprs(&next) & registers) &&
+         regions_decode(&unit->translator->regions, unit->region, next.flow.next, &next);
+         i++) {
+        const ZydisDecodedOperand *operand = find_neighbour(unit, &next, address);
+        if (operand && next.flow.kind == FLOW_NEXT && !(unit->tested >> i & 1)) {
+            group->gates[group->count++] = describe(unit, &next, operand);
+            unit->tested |= (uint64_t)1 << i;
+        }
+    }
+}
+
+static void check_operand(struct unit *unit, const struct instruction *instruction,
+                          const ZydisDecodedOperand *operand)
+{
+    struct access_group group = {{describe(unit, instruction, operand)}, 1};
+    if (instruction->info.attributes & ZYDIS_ATTRIB_HAS_REP &&
+        instruction->info.meta.category == ZYDIS_CATEGORY_STRINGOP) {
+        group.gates->gate.index = TASK_REPEAT;
+        shadow_code_gate(unit, instruction, *group.gates);
+        return;
+    }
+    gather(unit, *instruction, &group);
+    shadow_code_test(unit, instruction, &group);
 }
 
 static bool is_bad_free(const struct instruction *instruction)
@@ -123,10 +169,10 @@ void access_checks_emit(struct unit *unit, const struct instruction *instruction
         shadow_code_gate(unit, instruction, (struct check_gate){{.index = TASK_BAD_FREE}});
     bool is_covered = checked_code_covers(code, address);
     /* Sources come last, and are read first. */
-    for (size_t i = instruction->info.operand_count; is_covered && i--;)
-        if (needs_check(unit, instruction, &instruction->operands[i]) &&
-            accesses_memory(instruction))
+    for (size_t i = instruction->info.operand_count; is_covered && !(unit->tested & 1) && i--;)
+        if (needs_check(unit, instruction, &instruction->operands[i]))
             check_operand(unit, instruction, &instruction->operands[i]);
+    unit->tested >>= 1;
     if (unit->translator->checks & CHECK_STACK)
         frame_poison_emit(unit, instruction, is_covered);
 }

@@ -11,5 +11,8 @@
 bool liveness_flags_dead(struct regions *regions, struct region *region, uint64_t address,
                          uint32_t flags);
 
+/* The same for all that `cmp` changes, in code that passes none to a callee or a caller. */
+bool liveness_flags_unused(struct regions *regions, struct region *region, uint64_t address);
+
 /* A general register that the code at `address` is sure to overwrite before it reads it, or -1. */
 int liveness_dead_register(struct regions *regions, struct region *region, uint64_t address);

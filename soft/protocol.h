@@ -86,7 +86,7 @@ struct __attribute__((packed)) compare_gate {
     struct operand left, right;
 };
 
-/* `index` is an enum check_task, and `from` the instruction. TASK_ACCESS goes on at `to`. */
+/* `index` is an enum check_task, and `from` the instruction. */
 struct __attribute__((packed)) check_gate {
     struct gate gate;
     struct operand operand; /* the address */

@@ -9,9 +9,17 @@ struct operand shadow_code_address(const ZydisDecodedOperand *operand);
 /* Enter the runtime with `gate`, which is given its kind and its place. */
 void shadow_code_gate(struct unit *unit, const struct instruction *instruction,
                       struct check_gate gate);
-/* The same, but only if the access that `gate` describes meets poison. */
+
+/* Accesses whose addresses differ only by their displacements. Each has its `from`. */
+#define GROUP_LIMIT 32
+struct access_group {
+    struct check_gate gates[GROUP_LIMIT];
+    size_t count;
+};
+
+/* Enter the runtime with each of those, but only if one meets poison. */
 void shadow_code_test(struct unit *unit, const struct instruction *instruction,
-                      struct check_gate gate);
+                      const struct access_group *group);
 
 /* Give the eight bytes at `offset` from register `base` a poison of the stack, or 0 for none. */
 void shadow_code_mark(struct unit *unit, const struct instruction *instruction, int base,

@@ -53,6 +53,8 @@ struct translator {
     struct layout layout;       /* of the process that last sent its mappings */
 };
 
+#define GROUP_REACH 64 /* instructions */
+
 struct unit {
     struct translator *translator;
     struct region *region;
@@ -61,6 +63,9 @@ struct unit {
     uint64_t flags;                      /* that it has there */
     bool flags_known;                    /* nothing translated so far changes them */
     uint64_t checked_start, checked_end; /* in written code: the bytes that the entry compares */
+    /* A bit for each of the next instructions whose access has been tested along with an earlier
+     * one. No jump may lead among those. */
+    uint64_t tested;
 };
 
 static inline struct soft_reports *translator_reports(const struct translator *translator)

@@ -321,7 +321,7 @@ static void translate(struct unit *unit, uint64_t address, int budget)
         }
         if (written) /* a branch back into this block must check its bytes again */
             unit->checked_start = instruction.flow.kind == FLOW_NEXT ? address : unit->checked_end;
-        else
+        else if (!unit->tested)
             *table_slot(&region->blocks, address) = lane_here(unit->lane);
         if (instruction.flow.kind == FLOW_TRAP) /* what follows may well be padding */
             budget = 0;

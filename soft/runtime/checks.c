@@ -22,7 +22,7 @@ long checks_start(void)
     return result == -EEXIST ? 0 : MIN(result, 0);
 }
 
-uint64_t checks_enter(const struct check_gate *gate, struct registers *registers)
+void checks_enter(const struct check_gate *gate, struct registers *registers)
 {
     struct accessor accessor = {ACTOR_INSTRUCTION, gate->gate.from, registers->rsp,
                                 .may_unwind = gate->may_unwind};
@@ -34,7 +34,7 @@ uint64_t checks_enter(const struct check_gate *gate, struct registers *registers
     case TASK_ACCESS:
         bounds_check_access(&accessor, log_address(gate->operand, registers), gate->size,
                             gate->writes);
-        return gate->gate.to;
+        break;
     case TASK_REPEAT:
         value = MIN(registers->rcx, (uint64_t)1 << 48) * gate->size;
         bounds_check_range(&accessor,
@@ -52,7 +52,6 @@ uint64_t checks_enter(const struct check_gate *gate, struct registers *registers
         /* An unwinder lands on the return address, and pops that. */
         bounds_clear_frames(registers->rsp, value + sizeof value);
     }
-    return (uint64_t)(gate + 1);
 }
 
 static void check_vector(const struct accessor *kernel, struct syscall_buffer buffer, uint64_t left)

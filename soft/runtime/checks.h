@@ -5,8 +5,7 @@
 /* Give the process a shadow, unless it has one. Returns 0 or -errno. */
 long checks_start(void);
 
-/* Returns where to go on. */
-uint64_t checks_enter(const struct check_gate *gate, struct registers *registers);
+void checks_enter(const struct check_gate *gate, struct registers *registers);
 
 /* The thread with `registers` has made `call`. */
 void checks_follow_call(const struct call *call, long result, const struct registers *registers);

@@ -238,7 +238,8 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
         log_comparison((const struct compare_gate *)gate, registers);
         return (uint64_t)gate + sizeof(struct compare_gate);
     case GATE_CHECK:
-        return checks_enter((const struct check_gate *)gate, registers);
+        checks_enter((const struct check_gate *)gate, registers);
+        return (uint64_t)gate + sizeof(struct check_gate);
     case GATE_BRANCH:
         log_branch(gate->index, gate->from, branch_destination(registers, gate));
         return (uint64_t)(gate + 1);

@@ -8,8 +8,7 @@
 #define FINE_CLASSES 16 /* one grain apart; above them there are four to each doubling */
 #define SIZE_LIMIT   (256 * MIB)
 
-#define LEAST_RED_ZONE ((size_t)32)
-#define MOST_RED_ZONE  KIB
+#define MOST_RED_ZONE KIB
 /* Poison costs time twice, as it is written and as it is reset. So a large block gets it only at
  * its start when it is freed, and for some way past its end. */
 #define FREED_POISON (16 * KIB)

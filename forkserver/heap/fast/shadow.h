@@ -10,7 +10,7 @@
 
 /* Within reach of a 32-bit displacement. An access may run over the end. */
 #define SHADOW_ADDRESS ((uint64_t)0x7fff8000)
-#define SHADOW_SIZE    (4 * GIB + 4 * KIB)
+#define SHADOW_SIZE    (4 * GIB + 64 * KIB)
 
 /* The low halves of the blocks' addresses are those of no program, library or first stack. */
 #define FAST_HEAP_ADDRESS ((uint64_t)0x4900 << 32)
@@ -31,6 +31,7 @@ enum poison {
  * caller in rsi. */
 #define BAD_FREE_MARK 0x51adef4e
 
+#define LEAST_RED_ZONE   ((size_t)32)
 #define FAST_CLASS_COUNT 96
 
 struct fast_block {
