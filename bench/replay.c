@@ -31,7 +31,19 @@ static struct bytes read_input(const char *path)
     return (struct bytes){(const uint8_t *)data, size};
 }
 
-static void run(struct executor *executor, struct bytes input)
+static void print_suspects(struct suspects suspects)
+{
+    static const char *const kinds[SUSPECT_KIND_COUNT] = {
+        "overflow", "underflow", "freed", "double-free", "invalid-free", "stack", "global"};
+    printf(", \"suspects\": [");
+    for (size_t i = 0; i < suspects.count; i++)
+        printf("%s\"%s %s\"", i ? ", " : "", kinds[suspects.items[i].kind],
+               suspects.items[i].writes ? "write" : "read");
+    putchar(']');
+}
+
+/* `checker` is NULL unless memory is checked. */
+static void run(struct executor *executor, struct tracer *checker, struct bytes input)
 {
     static const char *const outcomes[OUTCOME_COUNT] = {"exit", "crash", "timeout", "limit"};
     struct error error;
@@ -41,9 +53,12 @@ static void run(struct executor *executor, struct bytes input)
         errx(1, "%s", error.message);
     uint64_t wall_ns = clock_ns() - start;
     printf("{\"outcome\": \"%s\", \"status\": %d, \"checksum\": %" PRIu64 ", \"ns\": %" PRIu64
-           ", \"wall_ns\": %" PRIu64 ", \"workers\": %" PRIu64 "}\n",
+           ", \"wall_ns\": %" PRIu64 ", \"workers\": %" PRIu64,
            outcomes[result.outcome], result.status, result.checksum, result.ns, wall_ns,
            executor_status(executor).workers);
+    if (checker)
+        print_suspects(soft_take_suspects(checker));
+    puts("}");
 }
 
 static void run_batches(struct executor *executor, const struct bytes *inputs, int count)
@@ -99,7 +114,7 @@ int main(int argc, char **argv)
             run_batches(executor, inputs, count);
         else
             for (int i = 0; i < count; i++)
-                run(executor, inputs[i]);
+                run(executor, checks ? options.tracer : NULL, inputs[i]);
     }
     executor_close(executor);
     free(inputs);

@@ -18,11 +18,12 @@ def test_same_output_and_status(slime, stock, tmp_path, data, line):
     same_name = ["-f", path] if "@@" in line else []
     translated = showmap(slime, seed, "--tracer", "soft", *same_name, "--", *command, text=False)
     results = [replay(mode, [seed, seed], *command, cwd=tmp_path)
-               for mode in ("soft", "native", "comparisons")]
+               for mode in ("soft", "native", "comparisons", "checks")]
 
     path.write_bytes(seed.read_bytes())
     with open(path if "@@" not in line else "/dev/null") as stdin:
         native = plain(path, *command, stdin=stdin, text=False, cwd=tmp_path)
     assert_same_output(translated, native)
     assert translated.edges
-    assert [outcomes(each) for each in results] == [[outcome(native)] * 2] * 3
+    assert [outcomes(each) for each in results] == [[outcome(native)] * 2] * 4
+    assert [run["suspects"] for run in results[-1]] == [[], []]

@@ -58,7 +58,7 @@ def showmaps(slime, paths, *arguments, **options):
 
 
 def replay(mode, paths, *command, reset="auto", timeout_ms=TIMEOUT_MS, **options):
-    """Each input's result. `mode` is soft, comparisons, or native as under PT."""
+    """Each input's result. `mode` is soft, comparisons, checks, or native as under PT."""
     done = run(BUILD / "bench/replay", mode, reset, 1, timeout_ms, *paths, "--", *command,
                **options)
     return [json.loads(line) for line in done.stdout.splitlines()]
