@@ -93,7 +93,7 @@ def test_a_bug_is_run_with_the_heap_check_that_found_it(patient, slime):
 def test_a_build_without_the_sanitizer_fixes_nothing(patient):
     patient.compile("-fsanitize=address")
     patient.find("H")
-    patient.compile("-static")
+    patient.compile("-static", "-s")
     assert "AddressSanitizer found it" in patient.resume(check=2).stderr
 
 
