@@ -13,7 +13,7 @@ packages.fuzz := clang libclang-rt-dev
 packages.test := $(packages.deb) $(packages.fuzz) gdb valgrind \
 	libcmocka-dev python3-pytest python3-pytest-xdist \
 	afl++ gnuplot-nox groff-base tmux binutils gcc g++ lld llvm musl-tools \
-	lcov libc6-dbg libdebuginfod1 \
+	zlib1g-dev libjemalloc2 lcov libc6-dbg libdebuginfod1 \
 	bzip2 cflow jhead libjpeg-turbo-progs libtiff-tools libxml2-utils mp3gain poppler-utils
 packages.wide := $(packages.test) bc busybox-static dc default-jdk-headless ffmpeg file gawk \
 	golang-go guile-3.0 jq libgdk-pixbuf2.0-bin lua5.4 luajit m4 mawk openssl php-cli ripgrep ruby \

@@ -210,8 +210,10 @@ int bug_rewrite(struct bug *bug, struct error *error)
 
 static bool is_same_bug(const struct bug *a, const struct bug *b)
 {
-    return a->signature == b->signature || bug_has_signature(a, b->current_signature) ||
-           bug_has_signature(b, a->current_signature);
+    array_each (alias, &b->aliases)
+        if (bug_has_signature(a, *alias))
+            return true;
+    return a->signature == b->signature || bug_has_signature(a, b->current_signature);
 }
 
 /* Takes over `other`. */

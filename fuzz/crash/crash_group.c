@@ -12,6 +12,8 @@
 #define GROUP_FRAMES 3
 /* Where a stripped program holds its runtime, this many frames reach past abort() and its like. */
 #define BLIND_FRAMES 12
+/* In bytes of code. */
+#define LARGE_FUNCTION 1024
 /* A function that is on the stack this often has run away. */
 #define RECURSION_DEPTH     4
 #define OUTER_STACK_BYTES   MIB
@@ -178,21 +180,53 @@ static void start_signature(struct crash *crash, const char *kind)
     crash->signature = XXH3_64bits(kind, strlen(kind));
 }
 
+/* Mix in as few of the top frames as say all that matters, and return whether that is fewer than
+ * usual. It makes no difference who has called a function that misuses a block of its own making,
+ * or one that faults by itself and is too large to be a mere accessor. */
+static bool mix_telling_frames(struct crash *crash)
+{
+    const struct frame *top = crash->stack.frames.items, *last = NULL;
+    struct extent code = stack_function(&crash->stack, top);
+    size_t count = 0;
+    array_each (frame, &crash->stack.frames) {
+        if (!frame_is_own(frame) || (last && frame_is_same_function(last, frame)))
+            continue;
+        if (++count == GROUP_FRAMES)
+            break;
+        mix(crash, frame, end_of_block(frame));
+        if (helper_is_owner(crash, frame) ||
+            (frame == top && code.end - code.start >= LARGE_FUNCTION))
+            return true;
+        last = frame;
+    }
+    return false;
+}
+
 static void group_access(struct crash *crash)
 {
     start_signature(crash, crash_is_write(crash) ? "-write" : crash_group_class(crash->kind));
     uint64_t start = crash->signature;
     group_by_frames(crash, 0, GROUP_FRAMES);
+    uint64_t usual = crash->signature;
     struct helper helper;
-    bool has_owner = crash->check == CHECK_STACK;
-    if (!has_owner && !helper_find(&helper, crash))
-        return;
-    crash->alias = crash->signature;
     crash->signature = start + 1;
-    if (has_owner)
+    crash->alias = usual;
+    if (crash->check == CHECK_STACK) {
         group_by_owner(crash);
-    else
+    } else if (helper_find(&helper, crash)) {
         group_by_helper(crash, &helper);
+    } else {
+        crash->alias = mix_telling_frames(crash) ? crash->signature : 0;
+        crash->signature = usual;
+    }
+}
+
+static bool is_access(const struct crash *crash)
+{
+    if (crash->check)
+        return crash->check & CHECKS_OF_ACCESSES;
+    return strcmp(crash->kind, "segv-read") == 0 || strcmp(crash->kind, "segv-write") == 0 ||
+           strcmp(crash->kind, "sigfpe") == 0;
 }
 
 void crash_group(struct crash *crash)
@@ -208,7 +242,7 @@ void crash_group(struct crash *crash)
         mix(crash, &crash->place, crash->place.address);
     } else if (crash->grouping == GROUP_BY_PLACE) {
         mix(crash, &crash->place, crash->place.address);
-    } else if (crash->check & CHECKS_OF_ACCESSES) {
+    } else if (is_access(crash) && !first_reported_frame(crash)) {
         group_access(crash);
     } else {
         group_by_frames(crash, first_reported_frame(crash), GROUP_FRAMES);

@@ -59,7 +59,7 @@ static struct crash **find_link(struct crash **link, uint64_t signature)
 void crash_append_new(struct crash **first, struct crash *crash)
 {
     struct crash **link = find_link(first, crash->signature);
-    if (*link)
+    if (*link || (crash->alias && *find_link(first, crash->alias)))
         crash_free(crash);
     else
         *link = crash;

@@ -43,7 +43,7 @@ struct crash {
     char kind[48];
     enum grouping grouping;
     uint64_t signature;
-    /* 0, or that which the same access has where it lands further off, or its cause is not seen. */
+    /* 0, or a second signature: crashes that share either are one bug. */
     uint64_t alias;
     struct frame place; /* the innermost frame outside the language runtimes */
     char *stated_place; /* NULL, or a source line that the target names, which is then better */

@@ -186,6 +186,7 @@ static void set(json_t *report, const char *key, json_t *value)
 static void add_cause(json_t *report, const struct crash *crash)
 {
     set(report, "id", json_sprintf("%016" PRIx64, crash->signature));
+    set(report, "alias", crash->alias ? json_sprintf("%016" PRIx64, crash->alias) : NULL);
     set(report, "kind", json_string(crash->kind));
     json_t *frame = crash->stated_place ? NULL : frame_report(&crash->place);
     set(report, "place",

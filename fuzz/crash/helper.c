@@ -17,8 +17,7 @@ static const struct frame *first_own(const frame_list *frames)
     return NULL;
 }
 
-/* Whether the function of `frame` has had a part in making the memory. */
-static bool is_owner(const struct crash *crash, const struct frame *frame)
+bool helper_is_owner(const struct crash *crash, const struct frame *frame)
 {
     array_each (maker, &crash->allocation)
         if (frame_is_same_function(maker, frame))
@@ -75,7 +74,7 @@ bool helper_find(struct helper *helper, const struct crash *crash)
     const struct frame *origin = first_own(&crash->allocation);
     bool crosses = crash->block.state != BLOCK_FREED &&
                    crash->address - (crash->block.start + crash->block.size) < CROSSING;
-    if (!inner || !origin || !crosses || !crash_is_write(crash) || is_owner(crash, inner))
+    if (!inner || !origin || !crosses || !crash_is_write(crash) || helper_is_owner(crash, inner))
         return false;
     uint64_t loop = helper_loop(crash, inner);
     const struct frame *caller =

@@ -16,3 +16,5 @@ bool helper_find(struct helper *helper, const struct crash *crash);
 
 /* The head of the outermost loop that a frame of `crash` is in, or 0. */
 uint64_t helper_loop(const struct crash *crash, const struct frame *frame);
+/* Whether the function of such a frame has had a part in making the block, and so is no helper. */
+bool helper_is_owner(const struct crash *crash, const struct frame *frame);

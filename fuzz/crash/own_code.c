@@ -11,7 +11,8 @@ static const char *const runtime_names[] = {
     "__pthread_kill*", "__assert*", "__libc_*", "__stack_chk_fail*", "__fortify_fail*",
     "__chk_fail", "__*_chk", "__mem*", "__str*", "__stp*", "__wcs*", "__restore_sigs",
     "__run_exit_handlers", "memcpy", "memmove", "memset", "memcmp", "strlen", "strcpy", "read",
-    "write", "pread*", "pwrite*", "recv", "recvfrom", "fread", "fwrite", "_IO_*", "__GI_*",
+    "write", "readv", "writev", "pread*", "pwrite*", "recv", "recvfrom", "fread", "fwrite", "_IO_*",
+    "__GI_*",
     /* C++ */
     "__cxa_*", "_ZSt9terminatev", "_ZSt*__throw_*", "_ZN10__cxxabiv1*", "_ZN9__gnu_cxx27__verbose*",
     "_Zd[la]Pv*", "__clang_call_terminate",

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+/* NOLINTBEGIN(clang-analyzer-*,misc-unused-parameters,bugprone-*,cert-*): these are the bugs */
 #define APART __attribute__((noinline))
 
 static volatile int sink;
@@ -44,6 +45,18 @@ APART static void drop_name(char *name)
 APART static void read_past(long n)
 {
     sink = make_name()[n];
+}
+
+APART static void by_one_caller(long n)
+{
+    read_past(n);
+    sink++;
+}
+
+APART static void by_another(long n)
+{
+    read_past(n);
+    sink--;
 }
 
 APART static void read_before(long n)
@@ -217,7 +230,9 @@ int main(int argc, char **argv)
                  CASE(decode_title),
                  CASE(unpack),
                  CASE(follow_garbage),
-                 CASE(null_write)};
+                 CASE(null_write),
+                 CASE(by_one_caller),
+                 CASE(by_another)};
     FILE *file = fopen(path = argv[1], "r");
     char name[32];
     for (long n; fscanf(file, "%31s %ld", name, &n) == 2;)
@@ -226,3 +241,4 @@ int main(int argc, char **argv)
                 cases[i].run(n);
     return 0;
 }
+/* NOLINTEND(clang-analyzer-*,misc-unused-parameters,bugprone-*,cert-*) */
