@@ -57,7 +57,8 @@ static bool has_family(const struct implant *implant, size_t index)
 static void redirect(void *context, const struct symbol *symbol)
 {
     const struct implant *implant = context;
-    if (symbol->is_resolver || (!strncmp(symbol->name, "_Z", 2) && !implant->has_operators))
+    if (symbol->is_resolver || strstr(symbol->name, "dlopen") ||
+        (!strncmp(symbol->name, "_Z", 2) && !implant->has_operators))
         return;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         uint64_t ours =

@@ -173,6 +173,5 @@ void access_checks_emit(struct unit *unit, const struct instruction *instruction
         if (needs_check(unit, instruction, &instruction->operands[i]))
             check_operand(unit, instruction, &instruction->operands[i]);
     unit->tested >>= 1;
-    if (unit->translator->checks & CHECK_STACK)
-        frame_poison_emit(unit, instruction, is_covered);
+    frame_poison_emit(unit, instruction, is_covered);
 }

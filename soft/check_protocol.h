@@ -66,7 +66,7 @@ struct routine {
     }
 
 #define GLOBAL_LIMIT    (256 * KIB)
-#define SIGHTING_LIMIT  16 /* in one run of one process */
+#define SIGHTING_LIMIT  32 /* in one run of one process */
 #define SIGHTING_FRAMES 4
 
 /* A suspect as the runtime sees it. The fields are those of struct suspect. */

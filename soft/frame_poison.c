@@ -8,9 +8,8 @@
 #include "soft/shadow_code.h"
 
 #define WORD           8
-#define CANARY_OFFSET  0x28 /* from the thread's pointer */
-#define CANARY_REACH   6    /* instructions between the uses of its two copies */
-#define PROLOGUE_LIMIT 24   /* instructions */
+#define CANARY_REACH   12 /* instructions between the uses of its two copies */
+#define PROLOGUE_LIMIT 24 /* instructions */
 #define FRAME_LIMIT    4096
 
 static bool decode(struct unit *unit, uint64_t address, struct instruction *instruction)
@@ -89,8 +88,9 @@ static void follow_canary(struct unit *unit, const struct instruction *instructi
         if (word && word->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
             mark_word(unit, instruction, word, 0);
         else if (word && instruction_operand_gpr(&next.operands[1]) == loaded)
-            mark_word(unit, instruction, word, POISON_SLOT);
-        if (instruction_changed_gprs(&next) & (1U << GPR_RSP | (own ? 0 : 1U << loaded)))
+            mark_word(unit, instruction, word, POISON_CANARY);
+        if (instruction_changed_gprs(&next) & (1U << GPR_RSP | 1U << loaded) ||
+            (word && instruction_operand_gpr(&next.operands[word == next.operands]) == loaded))
             break;
     }
 }

@@ -39,7 +39,7 @@ struct soft_orders {
     uint32_t chunks_used[ZONE_COUNT][CHUNK_COUNT];     /* in bytes */
     uint32_t chunk_counts[ZONE_COUNT];
     bool logs_branches;
-    bool checks_memory;
+    check_set checks;  /* of accesses */
     bool counts_loops; /* the target has threads, which have to give up their turns */
 };
 

@@ -78,8 +78,7 @@ static void add_suspect(struct soft *soft)
     struct sighting seen = translator_reports(translator)->checks.sighting;
     struct suspect suspect;
     if (soft->suspects.count == SUSPECT_LIMIT ||
-        !sightings_explain(&translator->regions, &seen, &suspect) ||
-        !(suspect_check(&suspect) & translator->checks))
+        !sightings_explain(&translator->regions, &seen, &suspect))
         return;
     suspect.job = LOAD(translator->channel->reports.next);
     /* A run may be repeated, or have several processes. */

@@ -47,19 +47,23 @@ struct suspect {
     int64_t slot;                               /* from its top: -8 for the return address */
     struct module_place global;                 /* where the object starts */
 
-    /* The same for the same kind of access by the same code to objects of the same origin. */
+    /* The same for the same kind of access by the same code and callers, to objects of one origin.
+     */
     uint64_t key;
     uint32_t job; /* the run's place in its batch */
 };
 
-static inline enum check suspect_check(const struct suspect *suspect)
+static inline enum check suspect_kind_check(enum suspect_kind kind)
 {
-    return suspect->kind == SUSPECT_STACK    ? CHECK_STACK
-           : suspect->kind == SUSPECT_GLOBAL ? CHECK_GLOBAL
-                                             : CHECK_HEAP;
+    return kind == SUSPECT_STACK ? CHECK_STACK : kind == SUSPECT_GLOBAL ? CHECK_GLOBAL : CHECK_HEAP;
 }
 
-/* In the order in which they happened, and each instruction and caller once. */
+static inline enum check suspect_check(const struct suspect *suspect)
+{
+    return suspect_kind_check(suspect->kind);
+}
+
+/* In the order in which they happened, and each key once. */
 struct suspects {
     const struct suspect *items;
     size_t count;

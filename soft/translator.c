@@ -36,7 +36,8 @@ void translator_attach(struct translator *translator, const struct snapshot *sna
     translator->regions.memory = snapshot->memory;
     struct soft_orders *orders = translator_orders(translator);
     orders->logs_branches = translator->mode == TRANSLATE_BRANCHES;
-    orders->checks_memory = translator->regions.are_checked = translator->mode == TRANSLATE_CHECKS;
+    orders->checks = translator->checks;
+    translator->regions.are_checked = translator->mode == TRANSLATE_CHECKS;
     orders->counts_loops |= snapshot->channel->orders.thread_count > 1;
     cache_place(snapshot->layout, orders->zones);
 
@@ -53,7 +54,7 @@ void translator_attach(struct translator *translator, const struct snapshot *sna
     translator->snapshot_checksum = checksum;
     if (translator->checks & CHECK_GLOBAL)
         sightings_list_globals(translator);
-    if (translator->checks & CHECK_STACK)
+    if (translator->mode == TRANSLATE_CHECKS)
         frame_poison_snapshot(translator);
 }
 

@@ -1,5 +1,6 @@
 /* entries.c: the names under which programs call the allocator of blocks.h: those of C and C++, and
  * those of other allocators, whose blocks may go to free(). */
+#include <dlfcn.h>
 #include <errno.h>
 
 #include "forkserver/heap/blocks.h"
@@ -27,8 +28,9 @@
             "cmp %rax, %r11\nje own_" #usual "\ntest %rax, %rax\njz own_" #usual "\n"              \
             "jmp *%rax\n.cfi_endproc")
 
-/* Both are missing where the library is only mapped. */
+/* These are missing where the library is only mapped. */
 #pragma weak __errno_location
+#pragma weak dlsym
 void throw_bad_alloc(void) __asm__("_ZSt17__throw_bad_allocv") __attribute__((weak));
 
 /* A program that allocates nothing before its snapshot needs the shadow too. */
@@ -202,3 +204,11 @@ ALIAS(free, mi_free_aligned);
 ALIAS(free, mi_free_size_aligned);
 ALIAS(malloc_usable_size, tc_malloc_size);
 ALIAS(malloc_usable_size, mi_usable_size);
+
+/* With RTLD_DEEPBIND, as PHP has it, a library would give our blocks to the C library's free().
+ * The last call is a jump, since dlopen() goes by its caller. */
+ENTRY(void *, dlopen, const char *path, int flags)
+{
+    __typeof__(dlopen) *next = (__typeof__(dlopen) *)dlsym(RTLD_NEXT, "dlopen");
+    return next(path, flags & ~RTLD_DEEPBIND);
+}

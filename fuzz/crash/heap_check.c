@@ -76,7 +76,7 @@ struct heap_check *heap_check_create(const struct executor_options *options, che
     check->notes = notes;
     triage_lend_screening(triage, check->screening);
     check->all = (struct budget){.percent = 15, .advance_ns = 200 * NS_PER_MS};
-    check->doubts = (struct budget){.percent = 2, .advance_ns = 50 * NS_PER_MS};
+    check->doubts = (struct budget){.percent = 2, .advance_ns = 300 * NS_PER_MS};
     check->guarded = (struct budget){.percent = 1, .advance_ns = 20 * NS_PER_MS};
     return check;
 }
@@ -206,6 +206,8 @@ static int confirm(struct heap_check *check, struct suspects suspects, uint64_t 
     for (size_t i = 0; is_bug && i < MIN(suspects.count, 64); i++)
         if (!i || finding->verdict.settled >> i & 1)
             suspicions_settle(&check->suspicions, &suspects.items[i]);
+    if (!is_bug)
+        suspicions_clear(&check->suspicions, suspects);
     check->totals.suspected++;
     check->totals.cleared += !is_bug;
     return is_bug;
@@ -229,6 +231,12 @@ static int serve_line(struct heap_check *check, enum line_name name, uint64_t ti
     struct suspects suspects;
     int code =
         screening_run(check->screening, finding->input, next.chance, timeout_ns, &suspects, error);
+    /* Such as a collector's, which has new callers all the time. */
+    if (!code && name == LINE_SUSPECTS && suspects.count &&
+        suspicions_are_worn(&check->suspicions, suspects)) {
+        line_add(&check->lines[LINE_DOUBTS], finding->input, next.source, next.chance);
+        return 0;
+    }
     if (code || (name != LINE_URGENT && name != LINE_ENTRIES))
         return code ?: confirm(check, suspects, timeout_ns, finding, error);
     check->totals.runs++;
@@ -247,11 +255,11 @@ static struct budget *budget_of(struct heap_check *check, enum line_name name)
     return name == LINE_GUARDED ? &check->guarded : NULL;
 }
 
-/* The line to serve next, or LINE_COUNT. The end has time for all that is known to matter. */
+/* The line to serve next, or LINE_COUNT. */
 static enum line_name choose_line(struct heap_check *check, bool is_end, uint64_t now)
 {
     for (enum line_name name = 0; name < (is_end ? LINE_LATEST : LINE_COUNT); name++) {
-        const struct budget *budget = is_end ? NULL : budget_of(check, name);
+        const struct budget *budget = budget_of(check, name);
         if (line_length(&check->lines[name]) && (!budget || budget_allows(budget, now)))
             return name;
     }

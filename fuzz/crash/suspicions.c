@@ -1,5 +1,7 @@
 #include "fuzz/crash/suspicions.h"
 
+#define WORN_CLEARINGS 3
+
 enum {
     WAS_SEEN = 1,
     /* An error that follows another may be put down to that one. */
@@ -41,8 +43,30 @@ void suspicions_settle(struct suspicions *suspicions, const struct suspect *susp
     *table_slot(&suspicions->keys, suspect->key) |= IS_SETTLED;
 }
 
+static uint64_t code_of(const struct suspect *suspect)
+{
+    return (suspect->instruction.address << 32 ^ suspect->caller.address) * SUSPECT_KIND_COUNT +
+           suspect->kind;
+}
+
+void suspicions_clear(struct suspicions *suspicions, struct suspects suspects)
+{
+    for (size_t i = 0; i < suspects.count; i++)
+        ++*table_slot(&suspicions->clearings, code_of(&suspects.items[i]));
+}
+
+bool suspicions_are_worn(const struct suspicions *suspicions, struct suspects suspects)
+{
+    for (size_t i = 0; i < suspects.count; i++)
+        if (!(table_get(&suspicions->keys, suspects.items[i].key) & IS_SETTLED) &&
+            table_get(&suspicions->clearings, code_of(&suspects.items[i])) < WORN_CLEARINGS)
+            return false;
+    return true;
+}
+
 void suspicions_free(struct suspicions *suspicions)
 {
+    table_free(&suspicions->clearings);
     table_free(&suspicions->keys);
     table_free(&suspicions->variants);
 }

@@ -14,6 +14,7 @@ enum urgency {
 /* All zero at first. */
 struct suspicions {
     struct table keys, variants;
+    struct table clearings; /* by the accessing code, whatever has called it */
 };
 
 /* Judge one run's suspects, and count them as handed on. */
@@ -21,5 +22,10 @@ enum urgency suspicions_weigh(struct suspicions *suspicions, struct suspects sus
 
 /* `suspect` has been shown to be a bug that is stored. */
 void suspicions_settle(struct suspicions *suspicions, const struct suspect *suspect);
+
+/* The plain binary has borne out none of `suspects`. */
+void suspicions_clear(struct suspicions *suspicions, struct suspects suspects);
+/* Whether all that are not settled come from code whose suspects have often been cleared. */
+bool suspicions_are_worn(const struct suspicions *suspicions, struct suspects suspects);
 
 void suspicions_free(struct suspicions *suspicions);

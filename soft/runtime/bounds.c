@@ -10,14 +10,20 @@
 #define SHORT_RANGE 256         /* has its shadow read, in place of a search for its block */
 #define FRAME_REACH (256 * KIB) /* in which return addresses are looked for */
 
+/* Collectors and generated code use whole slots rightly, and must leave room for other suspects. */
+#define WHOLE_SLOT_LIMIT 4
+
+#define CONTEXT_FRAMES 2
+#define CONTEXT_REACH  512 /* bytes of the stack */
+
 #define CHECKS (&SOFT_REPORTS->checks)
 
 static uint64_t told[SIGHTING_LIMIT];
-static size_t told_count;
+static size_t told_count, whole_slots;
 
 void bounds_begin_run(void)
 {
-    told_count = 0;
+    told_count = whole_slots = 0;
 }
 
 static uint64_t shadow_word(uint64_t address)
@@ -61,6 +67,17 @@ static bool is_news(const struct accessor *accessor, uint64_t caller, enum suspe
     return true;
 }
 
+/* Tells apart the uses of a helper, by the innermost return addresses. */
+static uint64_t context_of(uint64_t stack_pointer)
+{
+    uint64_t context = 0, slot = stack_pointer / WORD * WORD;
+    for (size_t count = 0; count < CONTEXT_FRAMES && slot < stack_pointer + CONTEXT_REACH;
+         slot += WORD)
+        if (holds_return_address(slot))
+            context += read_word(slot) << ++count;
+    return context;
+}
+
 /* The poison shows the stack without any unwinding. Frames above an overflow may be spoiled. */
 static void add_frames(struct sighting *seen)
 {
@@ -85,12 +102,16 @@ static void add_frames(struct sighting *seen)
     }
 }
 
-static void tell(const struct accessor *accessor, struct sighting seen)
+/* Returns whether it was news. */
+static bool tell(const struct accessor *accessor, struct sighting seen)
 {
     if (!seen.caller && accessor->routine)
         seen.caller = read_word(accessor->stack_pointer);
-    if (!is_news(accessor, seen.caller, seen.kind))
-        return;
+    /* An overflow on the stack changes those as it goes. */
+    uint64_t context = seen.kind == SUSPECT_STACK ? 0 : context_of(accessor->stack_pointer);
+    if (!(SOFT_ORDERS->checks & suspect_kind_check(seen.kind)) ||
+        !is_news(accessor, seen.caller + context, seen.kind))
+        return false;
     seen.actor = accessor->actor;
     seen.routine = accessor->routine;
     seen.instruction = accessor->instruction;
@@ -101,6 +122,7 @@ static void tell(const struct accessor *accessor, struct sighting seen)
     SOFT_REPORTS->request.kind = GATE_CHECK;
     link_request(REQUEST_TRACER);
     link_unlock();
+    return true;
 }
 
 static void describe_block(struct sighting *seen, const struct fast_block *block)
@@ -133,6 +155,20 @@ static bool judge_heap(struct sighting *seen)
     return true;
 }
 
+/* Compilers check a canary in too many ways for all to be seen. So its poison is taken away when
+ * the slot is found to hold something else. Returns whether it was. */
+static bool clear_old_canary(uint64_t slot)
+{
+    uint64_t canary;
+    if (*shadow_of(slot) != POISON_CANARY)
+        return false;
+    __asm__("mov %%fs:%c1, %0" : "=r"(canary) : "i"(CANARY_OFFSET));
+    if (read_word(slot) == canary)
+        return false;
+    *(uint64_t *)shadow_of(slot) = 0;
+    return true;
+}
+
 /* Returns false unless the access meets a slot of a frame. */
 static bool judge_stack(struct sighting *seen)
 {
@@ -143,7 +179,9 @@ static bool judge_stack(struct sighting *seen)
     seen->first_bad = seen->address + offset;
     seen->object = seen->first_bad / WORD * WORD;
     seen->object_size = WORD;
-    return offset < size && *shadow_of(seen->first_bad) >= POISON_RETURN &&
+    if (offset < size && seen->actor != ACTOR_KERNEL && clear_old_canary(seen->object))
+        return judge_stack(seen);
+    return offset < size && *shadow_of(seen->first_bad) >= POISON_CANARY &&
            seen->first_bad >= seen->stack_pointer;
 }
 
@@ -174,8 +212,9 @@ void bounds_check_access(const struct accessor *accessor, uint64_t address, uint
         if (writes || size < WORD || address % size || seen.first_bad == address)
             tell(accessor, seen);
     } else if (judge_stack(&seen)) {
-        if (!accessor->may_unwind || address != seen.object)
-            tell(accessor, seen);
+        bool is_whole = size == WORD && address == seen.object;
+        if (!is_whole || (!accessor->may_unwind && whole_slots < WHOLE_SLOT_LIMIT))
+            whole_slots += tell(accessor, seen) && is_whole;
     }
 }
 
@@ -184,6 +223,7 @@ __attribute__((noinline)) static void judge_range(const struct accessor *accesso
                                                   uint64_t size, bool writes)
 {
     struct sighting seen;
+    seen.actor = accessor->actor;
     seen.address = address;
     seen.size = size;
     seen.stack_pointer = accessor->stack_pointer;
@@ -194,7 +234,8 @@ __attribute__((noinline)) static void judge_range(const struct accessor *accesso
     /* What starts on a slot is an unwinder's or a collector's. */
     if (!judge(&seen) || (seen.kind == SUSPECT_STACK && seen.object == address))
         return;
-    seen = (struct sighting){.writes = writes,
+    seen = (struct sighting){.actor = accessor->actor,
+                             .writes = writes,
                              .address = address,
                              .size = size,
                              .stack_pointer = accessor->stack_pointer};
@@ -230,6 +271,6 @@ void bounds_clear_frames(uint64_t start, uint64_t end)
     if (end - start > SCAN_LIMIT)
         return;
     for (uint64_t slot = start / WORD * WORD; slot < end; slot += WORD)
-        if (*shadow_of(slot) >= POISON_RETURN)
+        if (*shadow_of(slot) >= POISON_CANARY)
             *(uint64_t *)shadow_of(slot) = 0;
 }

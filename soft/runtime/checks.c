@@ -13,7 +13,7 @@
 
 long checks_start(void)
 {
-    if (!SOFT_ORDERS->checks_memory)
+    if (!SOFT_ORDERS->checks)
         return 0;
     long result =
         sys(SYS_mmap, SHADOW_ADDRESS, SHADOW_SIZE, PROT_READ | PROT_WRITE, SHADOW_MAP_FLAGS, -1, 0);
@@ -68,7 +68,7 @@ static void check_vector(const struct accessor *kernel, struct syscall_buffer bu
 
 void checks_follow_call(const struct call *call, long result, const struct registers *registers)
 {
-    if (!SOFT_ORDERS->checks_memory || result <= 0)
+    if (!SOFT_ORDERS->checks || result <= 0)
         return;
     if (call->number == SYS_vfork || (call->number == SYS_clone && call->argument[0] & CLONE_VFORK))
         bounds_clear_frames(registers->rsp - VFORK_DEPTH, registers->rsp);

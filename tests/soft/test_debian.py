@@ -8,6 +8,8 @@ from tests.support.stock import EVERYDAY, OTHERS, content, each_case
 
 pytestmark = pytest.mark.wide
 
+WALK_THEIR_STACKS = {"ruby", "guile", "node"}  # for their collectors and continuations
+
 
 @each_case(EVERYDAY + OTHERS)
 def test_same_output_and_status(slime, stock, tmp_path, data, line):
@@ -26,4 +28,5 @@ def test_same_output_and_status(slime, stock, tmp_path, data, line):
     assert_same_output(translated, native)
     assert translated.edges
     assert [outcomes(each) for each in results] == [[outcome(native)] * 2] * 4
-    assert [run["suspects"] for run in results[-1]] == [[], []]
+    suspects = {suspect.split()[0] for run in results[-1] for suspect in run["suspects"]}
+    assert suspects <= ({"stack"} if name in WALK_THEIR_STACKS else set())

@@ -23,9 +23,12 @@
 enum poison {
     POISON_HEAP = 1, /* around a block, or in a freed one */
     /* A slot of a stack frame starts with one of these, and goes on with POISON_SLOT. */
+    POISON_CANARY = 0xfd,
     POISON_RETURN = 0xfe,
     POISON_SLOT = 0xff,
 };
+
+#define CANARY_OFFSET 0x28 /* of a thread's own, from its pointer */
 
 /* The allocator runs `nopl BAD_FREE_MARK(%rax)`, with a pointer that it cannot free in rdi and the
  * caller in rsi. */
