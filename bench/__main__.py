@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bugs, checks, coverage, harnesses, minimizing, processes, reading, speed, stock
+from bench import bugs, causes, checks, coverage, harnesses, minimizing, processes, reading, speed, stock
 from bench.lab import Lab
 from bench.programs import Cache
 from bench.tables import Request
@@ -18,7 +18,8 @@ MEASUREMENTS = {function.__name__: (function, seconds, trials) for function, sec
     (minimizing.minimizing, 0, 3), (minimizing.scale, 0, 1),
     (reading.reading, 60, 3), (reading.lines, 10, 1),
     (stock.programs, 10, 1), (stock.memory, 600, 1),
-    (coverage.coverage, 60, 1), (coverage.ablations, 180, 3), (bugs.bugs, 300, 1)]}
+    (coverage.coverage, 60, 1), (coverage.ablations, 180, 3), (bugs.bugs, 300, 1),
+    (causes.reports, 60, 1), (causes.mset, 0, 1)]}
 
 
 def parse_options() -> argparse.Namespace:
@@ -34,6 +35,7 @@ def parse_options() -> argparse.Namespace:
                         help="programs, or the sets Tools, Parsers and Untuned; for processes, "
                              f"the rows {', '.join(processes.ROWS)}")
     parser.add_argument("--old-releases", type=Path, metavar="DIR", help=bugs.LAYOUT)
+    parser.add_argument("--mset", type=Path, metavar="DIR", help=causes.MSET_LAYOUT)
     parser.add_argument("--other-build", type=Path, metavar="DIR",
                         help="where the slime-pt of another commit is")
     parser.add_argument("--plot", type=Path, metavar="SVG", help="default: BUILD/coverage.svg")
@@ -55,7 +57,7 @@ def main() -> None:
             function(Lab(options.build, Cache(options.cache), Path(scratch)),
                      Request(options.seconds or seconds, options.trials or trials, options.only,
                              options.plot or options.build / "coverage.svg", options.old_releases,
-                             options.other_build))
+                             options.other_build, options.mset))
 
 
 main()

@@ -13,16 +13,19 @@ FRAME = re.compile(r"^ +#\d+ \S+ in (\S+) \S+\.[ch]:\d+", re.M)
 TOP_FRAMES = 3
 
 
-def bug(lab: Lab, asan: Path, path: Path) -> tuple[str, ...] | None:
+def asan_output(lab: Lab, asan: Path, path: Path) -> str:
+    try:
+        return subprocess.run([asan, path], cwd=lab.folder(), env={
+            **lab.environment, "ASAN_OPTIONS": ASAN_OPTIONS}, stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE, text=True, errors="replace", timeout=10, check=False).stderr
+    except subprocess.TimeoutExpired:
+        return ""
+
+
+def asan_bug(output: str) -> tuple[str, ...] | None:
     """The kind of AddressSanitizer's report, and the top functions of the program's own code. For
     runaway recursion, where the stack happens to end says nothing."""
-    try:
-        done = subprocess.run([asan, path], cwd=lab.folder(), env={
-            **lab.environment, "ASAN_OPTIONS": ASAN_OPTIONS}, stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE, text=True, errors="replace", timeout=10, check=False)
-    except subprocess.TimeoutExpired:
-        return None
-    report = re.search(r"ERROR: AddressSanitizer: (\S+)(.*?)\n\n", done.stderr, re.S)
+    report = re.search(r"ERROR: AddressSanitizer: (\S+)(.*?)\n\n", output, re.S)
     if not report:
         return None
     functions = [name for name in FRAME.findall(report[2]) if not name.startswith("__")]
@@ -46,9 +49,9 @@ def bugs(lab: Lab, request: Request) -> None:
 
     rows: list[list[str | float]] = []
     for (folder, name), trials in runs.items():
-        found = [set(filter(None, lab.on_each_cpu(lambda path, _: bug(lab, folder / "asan", path),
-                                                  campaign.saved("crashes"))))
-                 for campaign in trials]
+        found = [set(filter(None, lab.on_each_cpu(
+            lambda path, _: asan_bug(asan_output(lab, folder / "asan", path)),
+            campaign.saved("crashes")))) for campaign in trials]
         rows.append([folder.name, name, spread(len(each.saved("crashes")) for each in trials),
                      spread(map(len, found)),
                      spread(len({each[1:2] for each in kinds}) for kinds in found)])

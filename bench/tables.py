@@ -15,6 +15,7 @@ class Request:
     plot: Path
     old_releases: Path | None
     other_build: Path | None
+    mset: Path | None
 
     def programs(self, *usual: str) -> list[tuple[str, Program]]:
         """Each with the name of its set."""

@@ -38,8 +38,10 @@ void blocks_open(void)
         return;
     first_break = sys(SYS_brk, 0);
     size_t size = ARENA_HEAP - ARENA_ADDRESS + ARENA_PAGES * ARENA_PAGE;
-    if (sys(SYS_mmap, ARENA_ADDRESS, size, PROT_NONE, RESERVED | MAP_FIXED_NOREPLACE, -1, 0) ==
-            (long)ARENA_ADDRESS &&
+    long mapped =
+        sys(SYS_mmap, ARENA_ADDRESS, size, PROT_NONE, RESERVED | MAP_FIXED_NOREPLACE, -1, 0);
+    /* A program may have the library both preloaded and implanted. */
+    if ((mapped == (long)ARENA_ADDRESS || mapped == -EEXIST) &&
         sys(SYS_mprotect, ARENA_ADDRESS, sizeof *arena, PROT_READ | PROT_WRITE) == 0)
         arena = (struct arena *)ARENA_ADDRESS;
 }
