@@ -50,6 +50,24 @@ unsigned plain_slots_hit(pid_t thread)
            (1U << PLAIN_BREAKPOINTS);
 }
 
+bool plain_has_slots(void)
+{
+    pid_t child = fork();
+    if (!child) {
+        if (!ptrace(PTRACE_TRACEME, 0, 0, 0))
+            raise(SIGSTOP);
+        _exit(0);
+    }
+    int status = 0;
+    /* If that cannot be found out, it is worth trying. */
+    if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || !WIFSTOPPED(status))
+        return true;
+    bool has_slots = plain_set_watchpoint(child, 0, (uint64_t)&status);
+    kill(child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return has_slots;
+}
+
 /* Neither a new thread nor a new program inherits the debug registers. */
 static void begin_thread(const struct plain *plain, pid_t thread, bool is_program)
 {

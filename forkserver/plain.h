@@ -99,3 +99,5 @@ bool plain_set_breakpoint(pid_t thread, int slot, uint64_t address);
 bool plain_set_watchpoint(pid_t thread, int slot, uint64_t address);
 /* A bit for each slot that has caused the last such stop. */
 unsigned plain_slots_hit(pid_t thread);
+/* Whether this machine has such slots, which some virtual ones do not. */
+bool plain_has_slots(void);

@@ -4,12 +4,15 @@
 #include <sys/resource.h>
 
 #include "forkserver/heap/arena.h"
+#include "forkserver/plain.h"
 #include "props/symbols.h"
 #include "util/alloc.h"
 
 /* The allocator's arena, and room for the target and the agent. */
 #define ADDRESS_SPACE_NEEDED (ARENA_HEAP - ARENA_ADDRESS + ARENA_PAGES * ARENA_PAGE + GIB)
 #define DATA_NEEDED          (512 * MIB)
+
+#define IS_BARE "the target is linked statically, and no symbol names its malloc"
 
 /* What the functions of a module say of its allocator. */
 struct allocator_marks {
@@ -78,12 +81,53 @@ static bool is_static_and_bare(const struct program *program)
     return !has_libraries || (traces_static && !traces_other);
 }
 
+static char *heap_limit_obstacle(void)
+{
+    return limit_obstacle(RLIMIT_AS, 'v', ADDRESS_SPACE_NEEDED)
+               ?: limit_obstacle(RLIMIT_DATA, 'd', DATA_NEEDED);
+}
+
 char *crash_heap_check_obstacle(const struct program *program)
 {
     if (!crash_can_check_heap(program))
         return alloc_format("the target has an allocator of its own");
     if (is_static_and_bare(program))
-        return alloc_format("the target is linked statically, and no symbol names its malloc");
-    return limit_obstacle(RLIMIT_AS, 'v', ADDRESS_SPACE_NEEDED)
-               ?: limit_obstacle(RLIMIT_DATA, 'd', DATA_NEEDED);
+        return alloc_format(IS_BARE);
+    return heap_limit_obstacle();
+}
+
+const char *crash_bounds_check_obstacle(void)
+{
+    return plain_has_slots() ? NULL : "this machine has no hardware watchpoints to confirm them";
+}
+
+/* Takes over `no_heap`. */
+static check_set say_obstacles(char *no_heap, check_set checks, const struct notes *notes)
+{
+    const check_set bounds = CHECK_STACK | CHECK_GLOBAL;
+    const char *no_bounds = checks & bounds ? crash_bounds_check_obstacle() : NULL;
+    if (no_heap && checks & CHECK_HEAP)
+        notes_say(notes, "not looking for silent heap errors: %s", no_heap);
+    if (no_bounds)
+        notes_say(notes, "not looking for silent errors of the stack and globals: %s", no_bounds);
+    checks &= ~((no_heap ? CHECK_HEAP : 0) | (no_bounds ? bounds : 0));
+    free(no_heap);
+    return checks;
+}
+
+check_set crash_usable_checks(const struct program *program, check_set checks,
+                              const struct notes *notes)
+{
+    return say_obstacles(crash_heap_check_obstacle(program), checks, notes);
+}
+
+void crash_say_unusable_checks(const char *path, check_set checks, const struct notes *notes)
+{
+    struct module *module;
+    bool is_bare = false;
+    if (!module_open(&module, path, &(struct error){0})) {
+        is_bare = module->is_static && !module_is_go(module) && !marks_of(module).has_malloc;
+        module_close(module);
+    }
+    say_obstacles(is_bare ? alloc_format(IS_BARE) : heap_limit_obstacle(), checks, notes);
 }

@@ -142,13 +142,10 @@ static void begin(struct heap_check *check)
 {
     check->has_begun = true;
     const char *obstacle = screening_obstacle(check->program);
-    AUTO_FREE char *no_heap = crash_heap_check_obstacle(check->program);
-    if (obstacle) {
+    if (obstacle)
         give_up(check, obstacle);
-    } else if (no_heap && check->checks & CHECK_HEAP) {
-        notes_say(check->notes, "not looking for silent heap errors: %s", no_heap);
-        check->checks &= ~(check_set)CHECK_HEAP;
-    }
+    else
+        check->checks = crash_usable_checks(check->program, check->checks, check->notes);
 }
 
 /* Put an input that has been screened in the line that its suspects call for. Those of a queue

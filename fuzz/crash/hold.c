@@ -1,9 +1,12 @@
 #include "fuzz/crash/hold.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "forkserver/injected_call.h"
 #include "forkserver/tracee.h"
 #include "fuzz/crash/spin.h"
 #include "util/alloc.h"
@@ -53,8 +56,25 @@ static bool is_at_cause(const struct hold *hold, const struct tracee_stop *stop)
     struct user_regs_struct now = tracee_registers(stop->tracee->tid);
     if (hold->lenient && signal != SIGTRAP)
         return true;
+    /* Such an access is told from the harmless ones before it by its operands. */
+    bool is_same_turn =
+        !hold->crash->overrun.address ||
+        !memcmp(&now, &wanted->registers, offsetof(struct user_regs_struct, orig_rax));
     return now.rip == (breakpoint ?: wanted->registers.rip) &&
-           (hold->lenient || now.rsp == wanted->registers.rsp);
+           (hold->lenient || (now.rsp == wanted->registers.rsp && is_same_turn));
+}
+
+/* Let a run go on past a heap error that is not the wanted one. Returns whether it is such. */
+static bool pass_error(pid_t thread)
+{
+    struct moment now = {0};
+    ptrace(PTRACE_GETSIGINFO, thread, 0, &now.signal);
+    uint64_t page = (uint64_t)now.signal.si_addr / ARENA_PAGE * ARENA_PAGE;
+    if (now.signal.si_signo == SIGTRAP)
+        return now.signal.si_code == SI_KERNEL;
+    return moment_is_fault(&now) && arena_holds(page) &&
+           !injected_call(thread, (struct call){SYS_mprotect,
+                                                {(long)page, ARENA_PAGE, PROT_READ | PROT_WRITE}});
 }
 
 static bool stops(void *context, const struct tracee_stop *stop)
@@ -62,6 +82,9 @@ static bool stops(void *context, const struct tracee_stop *stop)
     struct hold *hold = context;
     if (is_at_cause(hold, stop))
         hold->thread = stop->tracee->tid;
+    else if (hold->target.allocator && stop->event == TRACEE_SIGNAL &&
+             pass_error(stop->tracee->tid))
+        hold->plain->tracees.signal = 0;
     return hold->thread;
 }
 

@@ -73,8 +73,12 @@ enum check report_check(const json_t *report)
     return named ?: crash_report_flag(report, "heap_check") ? CHECK_HEAP : 0;
 }
 
+bool report_is_fatal(const json_t *report)
+{
+    return strncmp(crash_report_string(report, "plain"), "died", 4) == 0;
+}
+
 bool report_is_silent(const json_t *report)
 {
-    return crash_report_flag(report, "heap_check") &&
-           strncmp(crash_report_string(report, "plain"), "died", 4) != 0;
+    return crash_report_flag(report, "heap_check") && !report_is_fatal(report);
 }

@@ -28,3 +28,5 @@ const char *report_sanitizer(const json_t *report);
 bool report_is_silent(const json_t *report);
 /* The check that found it, or 0. */
 enum check report_check(const json_t *report);
+/* Whether the plain run died of a signal. */
+bool report_is_fatal(const json_t *report);

@@ -109,8 +109,8 @@ static char *steps(const struct target *target, const json_t *report, const char
 bool standalone_exists(const json_t *report)
 {
     /* Valgrind does not see these. */
-    bool is_unseen = report_check(report) & (CHECK_STACK | CHECK_GLOBAL) &&
-                     strncmp(crash_report_string(report, "plain"), "died", 4) != 0;
+    bool is_unseen =
+        report_check(report) & (CHECK_STACK | CHECK_GLOBAL) && !report_is_fatal(report);
     return !is_unseen && !crash_report_flag(report, "needs_caller");
 }
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support.commands import read_stats
+from tests.support.commands import read_stats, run
 from tests.support.reports import load_bugs, report_on, write_seeds
 
 SOURCE = "tests/fuzz/crashing/causes.c"
@@ -67,6 +67,13 @@ def test_other_allocators_are_displaced(errors, build, flags):
     found = errors("read_before 1 kernel_fills 500 use_freed 1 write_and_leave 24", target)
     assert sorted(report["kind"] for report in found) == sorted(HEAP_ERRORS.values())
     assert errors("read_past 23", target) == []
+
+
+def test_a_check_that_cannot_work_is_named_once(slime, build):
+    target = build(SOURCE, *FLAGS, "-static", "-s", compiler="gcc")
+    write_seeds(slime, "read_past 24", "read_past 25")
+    for words in ["run", "seeds"], ["-i", "seeds", "-E", 1, "--no-solver"]:
+        assert slime(*words, "--", target, "@@").stderr.count("no symbol names its malloc") == 1
 
 
 def test_the_report_has_whole_stacks_of_the_block(slime, errors, program):
@@ -159,3 +166,22 @@ def test_a_bug_of_earlier_rules_is_not_found_anew(slime, program):
     (slime.directory / "seeds/2").write_text("copy_smashes 3000")
     [now] = fuzz_once(slime, program, check=2)
     assert now["id"] == old["id"] != now["signature"] and now["state"] == "open"
+
+
+def test_a_build_without_symbols_fixes_no_global(slime, program):
+    write_seeds(slime, "fill_global 30")
+    shutil.copy(program, slime.directory / "own")
+    [bug] = fuzz_once(slime, "./own", check=2)
+    assert "standalone" not in bug
+    run("strip", slime.directory / "own")
+    [bug] = fuzz_once(slime, "./own", check=2)
+    assert "no symbol gives the size of table" in bug["now"]
+
+
+@pytest.mark.parametrize("text", ["use_freed 1", "sum_frame 100"])
+def test_gdb_stops_at_an_error_after_one_that_is_ignored(slime, errors, program, text):
+    first, second = errors(f"read_past 40 {text}")
+    done = slime("run", "--gdb", "--ignore", first["id"], "input", "--", program, "@@",
+                 input="print/z $rax\nbacktrace 1\n", env={"DEBUGINFOD_URLS": ""})
+    assert f" {text.split()[0]} (" in done.stdout.partition("(gdb) #0")[2].splitlines()[0]
+    assert f"= {second['registers']['rax']}" in done.stdout

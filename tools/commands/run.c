@@ -1,6 +1,7 @@
 /* run.c: runs the plain binary on inputs and on stored bugs, and says how each ended. */
 #include <errno.h>
 
+#include "fuzz/crash/checkable.h"
 #include "fuzz/crash/crash_text.h"
 #include "fuzz/crash/report_fields.h"
 #include "tools/commands/commands.h"
@@ -141,6 +142,14 @@ static int run_all(struct run *run, const struct usage *usage, const word_list *
     return status;
 }
 
+static void say_unusable_checks(const struct target *target, check_set checks)
+{
+    AUTO_FREE char *program = NULL;
+    struct notes notes = say_notes();
+    if (!command_examine(target, &program, &(enum program_kind){0}, &(struct error){0}))
+        crash_say_unusable_checks(program, checks, &notes);
+}
+
 int cmd_run(int argc, char **argv)
 {
     bool show_output = false, heap_check = false;
@@ -180,6 +189,8 @@ int cmd_run(int argc, char **argv)
     if (!status && (heap_check || !options.target.unconfined))
         run.options.checks = check_options_choose(&checks, &options.target);
     run.options.ignored = check_options_ignored(&checks);
+    if (!status && *target)
+        say_unusable_checks(&options.target, run.options.checks);
     if (!status)
         status = run_all(&run, &usage, &operands);
     program_destroy(run.options.program);
