@@ -201,7 +201,7 @@ static int confirm(struct heap_check *check, struct suspects suspects, uint64_t 
     if (code)
         return code;
     for (size_t i = 0; is_bug && i < MIN(suspects.count, 64); i++)
-        if (!i || finding->verdict.settled >> i & 1)
+        if ((finding->verdict.settled ?: 1) >> i & 1)
             suspicions_settle(&check->suspicions, &suspects.items[i]);
     if (!is_bug)
         suspicions_clear(&check->suspicions, suspects);
