@@ -6,6 +6,7 @@
 #include "fuzz/crash/samples.h"
 #include "fuzz/crash/screening.h"
 #include "fuzz/crash/suspicions.h"
+#include "fuzz/crash/waiting_line.h"
 #include "fuzz/run/budget.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -27,30 +28,18 @@ enum line_name {
     LINE_SUSPECTS, /* inputs with suspects that are new */
     LINE_URGENT,   /* queue entries that are still to be screened */
     LINE_ENTRIES,
-    LINE_DOUBTS, /* inputs with suspects of which other inputs have been cleared */
-    LINE_LATEST, /* the last that has no more than those had */
+    LINE_DOUBTED_ENTRIES, /* with suspects of which other inputs have been cleared */
+    LINE_DOUBTS,          /* other such inputs */
+    LINE_LATEST,          /* the last that has no more than those had */
     /* Entries without suspects. A far stride can land in another block, where it meets no poison,
      * but seldom gets past a guard page. */
     LINE_GUARDED,
     LINE_COUNT,
 };
 
-struct waiting {
-    uint8_t *data;
-    size_t size;
-    uint32_t source;
-    uint64_t chance;
-};
-
-/* Oldest first. Each owns its data; those before `next` are done. */
-struct line {
-    ARRAY(struct waiting) entries;
-    size_t next;
-};
-
 struct heap_check {
-    struct screening *screening; /* NULL once it is given up */
-    check_set checks;
+    struct screening *screening;   /* NULL if it does not work; entries then get guard pages */
+    check_set checks;              /* that work */
     const struct program *program; /* the campaign's */
     struct triage *triage;
     const struct notes *notes;
@@ -59,8 +48,8 @@ struct heap_check {
     struct budget all, doubts, guarded;
     uint64_t last_batch_ns;
 
-    struct line lines[LINE_COUNT];
-    uint8_t *current; /* of the input that was taken last */
+    struct waiting_line lines[LINE_COUNT];
+    struct waiting_input current; /* taken last */
     struct suspicions suspicions;
     struct samples samples;
 };
@@ -81,47 +70,31 @@ struct heap_check *heap_check_create(const struct executor_options *options, che
     return check;
 }
 
-static size_t line_length(const struct line *line)
-{
-    return line->entries.count - line->next;
-}
-
-static void line_clear(struct line *line)
-{
-    while (line_length(line))
-        free(line->entries.items[line->next++].data);
-    array_free(&line->entries);
-    line->next = 0;
-}
-
-static void line_add(struct line *line, struct bytes input, uint32_t source, uint64_t chance)
-{
-    array_push(&line->entries,
-               (struct waiting){alloc_copy(input.data, input.size), input.size, source, chance});
-}
-
-static void shut_down(struct heap_check *check)
+/* Go on without screening, and with no more than `checks`. */
+static void fall_back(struct heap_check *check, check_set checks)
 {
     triage_lend_screening(check->triage, NULL);
     screening_destroy(check->screening);
     check->screening = NULL;
-    for (size_t i = 0; i < LINE_COUNT; i++)
-        line_clear(&check->lines[i]);
+    check->checks &= checks;
+    for (size_t i = 0; !check->checks && i < LINE_COUNT; i++)
+        waiting_line_clear(&check->lines[i]);
 }
 
 void heap_check_destroy(struct heap_check *check)
 {
-    shut_down(check);
+    fall_back(check, 0);
     suspicions_free(&check->suspicions);
-    free(check->current);
+    free((void *)check->current.input.data);
     free(check);
 }
 
 void heap_check_add(struct heap_check *check, struct bytes input, uint32_t source, uint64_t chance,
                     bool urgent)
 {
-    if (check->screening)
-        line_add(&check->lines[urgent ? LINE_URGENT : LINE_ENTRIES], input, source, chance);
+    if (check->checks)
+        waiting_line_add(&check->lines[urgent ? LINE_URGENT : LINE_ENTRIES],
+                         (struct waiting_input){input, source, chance, true});
 }
 
 void heap_check_sample(struct heap_check *check, struct bytes input, uint64_t checksum,
@@ -131,38 +104,39 @@ void heap_check_sample(struct heap_check *check, struct bytes input, uint64_t ch
         samples_offer(&check->samples, input, checksum, source, chance);
 }
 
-static void give_up(struct heap_check *check, const char *reason)
-{
-    notes_say(check->notes, "not looking for silent memory errors: %s", reason);
-    shut_down(check);
-}
-
 /* By now the program has shown its modules. */
 static void begin(struct heap_check *check)
 {
     check->has_begun = true;
     const char *obstacle = screening_obstacle(check->program);
     if (obstacle)
-        give_up(check, obstacle);
+        notes_say(check->notes, "not looking for silent memory errors: %s", obstacle);
+    check->checks = obstacle ? 0 : crash_usable_checks(check->program, check->checks, check->notes);
+    if (check->checks)
+        screening_narrow(check->screening, check->checks);
     else
-        check->checks = crash_usable_checks(check->program, check->checks, check->notes);
+        fall_back(check, 0);
 }
 
-/* Put an input that has been screened in the line that its suspects call for. Those of a queue
- * entry are never dropped. */
-static void weigh(struct heap_check *check, const struct heap_finding *run, bool is_entry,
-                  struct suspects suspects)
+/* Those of a queue entry are never dropped. */
+static void add_doubt(struct heap_check *check, struct waiting_input run, enum urgency urgency)
+{
+    struct waiting_line *line = &check->lines[run.is_entry ? LINE_DOUBTED_ENTRIES : LINE_DOUBTS];
+    if (!run.is_entry && (urgency == URGENCY_LOW || waiting_line_length(line) >= LINE_LIMIT)) {
+        line = &check->lines[LINE_LATEST];
+        waiting_line_clear(line);
+    }
+    waiting_line_add(line, run);
+}
+
+/* Put an input that has been screened in the line that its suspects call for. */
+static void weigh(struct heap_check *check, struct waiting_input run, struct suspects suspects)
 {
     enum urgency urgency = suspicions_weigh(&check->suspicions, suspects);
-    if (urgency == URGENCY_NONE)
-        return;
-    struct line *line = &check->lines[urgency == URGENCY_HIGH ? LINE_SUSPECTS : LINE_DOUBTS];
-    if (urgency != URGENCY_HIGH && !is_entry &&
-        (urgency == URGENCY_LOW || line_length(line) >= LINE_LIMIT)) {
-        line = &check->lines[LINE_LATEST];
-        line_clear(line);
-    }
-    line_add(line, run->input, run->source, run->chance);
+    if (urgency == URGENCY_HIGH)
+        waiting_line_add(&check->lines[LINE_SUSPECTS], run);
+    else if (urgency != URGENCY_NONE)
+        add_doubt(check, run, urgency);
 }
 
 static int screen_samples(struct heap_check *check, uint64_t timeout_ns, struct error *error)
@@ -180,9 +154,9 @@ static int screen_samples(struct heap_check *check, uint64_t timeout_ns, struct 
             end++;
         if (job < (uint32_t)ran)
             weigh(check,
-                  &(struct heap_finding){inputs[job], samples->sources[samples->next + job],
+                  (struct waiting_input){inputs[job], samples->sources[samples->next + job],
                                          samples->chance},
-                  false, (struct suspects){all.items + start, end - start});
+                  (struct suspects){all.items + start, end - start});
     }
     check->totals.runs += (uint64_t)ran;
     samples_drop(samples, (size_t)ran);
@@ -213,41 +187,40 @@ static int confirm(struct heap_check *check, struct suspects suspects, uint64_t 
 static int serve_line(struct heap_check *check, enum line_name name, uint64_t timeout_ns,
                       struct heap_finding *finding, struct error *error)
 {
-    struct line *line = &check->lines[name], *guarded = &check->lines[LINE_GUARDED];
-    struct waiting next = line->entries.items[line->next++];
-    if (!line_length(line))
-        line_clear(line);
-    free(check->current);
-    check->current = next.data;
-    *finding = (struct heap_finding){{next.data, next.size}, next.source, next.chance};
-    if (name == LINE_GUARDED)
-        return triage_suspect(check->triage, CHECK_HEAP, finding->input, next.chance, timeout_ns,
+    free((void *)check->current.input.data);
+    struct waiting_input next = check->current = waiting_line_take(&check->lines[name]);
+    *finding = (struct heap_finding){next.input, next.source, next.chance};
+    bool is_unscreened = name == LINE_URGENT || name == LINE_ENTRIES;
+    check->totals.runs += is_unscreened;
+    if (name == LINE_GUARDED || !check->screening)
+        return triage_suspect(check->triage, CHECK_HEAP, next.input, next.chance, timeout_ns,
                               &finding->verdict, error)
                    ?: finding->verdict.outcome == OUTCOME_CRASH;
 
     struct suspects suspects;
     int code =
-        screening_run(check->screening, finding->input, next.chance, timeout_ns, &suspects, error);
-    /* Such as a collector's, which has new callers all the time. */
-    if (!code && name == LINE_SUSPECTS && suspects.count &&
-        suspicions_are_worn(&check->suspicions, suspects)) {
-        line_add(&check->lines[LINE_DOUBTS], finding->input, next.source, next.chance);
-        return 0;
-    }
-    if (code || (name != LINE_URGENT && name != LINE_ENTRIES))
-        return code ?: confirm(check, suspects, timeout_ns, finding, error);
-    check->totals.runs++;
-    weigh(check, finding, true, suspects);
+        screening_run(check->screening, next.input, next.chance, timeout_ns, &suspects, error);
+    struct waiting_line *guarded = &check->lines[LINE_GUARDED];
+    if (code == -ENOTSUP)
+        waiting_line_add(&check->lines[name], next);
+    if (code)
+        return code;
     if (name == LINE_URGENT && !suspects.count && check->checks & CHECK_HEAP &&
-        line_length(guarded) < LINE_LIMIT)
-        line_add(guarded, finding->input, next.source, next.chance);
+        waiting_line_length(guarded) < LINE_LIMIT)
+        waiting_line_add(guarded, next);
+    if (is_unscreened)
+        weigh(check, next, suspects);
+    else if (name == LINE_SUSPECTS && suspicions_are_worn(&check->suspicions, suspects))
+        add_doubt(check, next, URGENCY_MEDIUM);
+    else
+        return confirm(check, suspects, timeout_ns, finding, error);
     return 0;
 }
 
 /* The budget that a line has to keep to, besides that of all; or NULL. */
 static struct budget *budget_of(struct heap_check *check, enum line_name name)
 {
-    if (name == LINE_DOUBTS || name == LINE_LATEST)
+    if (name >= LINE_DOUBTED_ENTRIES && name <= LINE_LATEST)
         return &check->doubts;
     return name == LINE_GUARDED ? &check->guarded : NULL;
 }
@@ -256,8 +229,9 @@ static struct budget *budget_of(struct heap_check *check, enum line_name name)
 static enum line_name choose_line(struct heap_check *check, bool is_end, uint64_t now)
 {
     for (enum line_name name = 0; name < (is_end ? LINE_LATEST : LINE_COUNT); name++) {
-        const struct budget *budget = budget_of(check, name);
-        if (line_length(&check->lines[name]) && (!budget || budget_allows(budget, now)))
+        const struct budget *budget =
+            is_end && name == LINE_DOUBTED_ENTRIES ? NULL : budget_of(check, name);
+        if (waiting_line_length(&check->lines[name]) && (!budget || budget_allows(budget, now)))
             return name;
     }
     return LINE_COUNT;
@@ -266,8 +240,9 @@ static enum line_name choose_line(struct heap_check *check, bool is_end, uint64_
 static bool samples_are_due(const struct heap_check *check, bool is_end, uint64_t now)
 {
     const struct samples *samples = &check->samples;
-    return samples->count && (is_end || samples->next || samples->count >= BATCH_SAMPLES ||
-                              now - check->last_batch_ns > BATCH_WAIT_NS);
+    return check->screening && samples->count &&
+           (is_end || samples->next || samples->count >= BATCH_SAMPLES ||
+            now - check->last_batch_ns > BATCH_WAIT_NS);
 }
 
 int heap_check_work(struct heap_check *check, struct heap_check_turn turn,
@@ -278,7 +253,7 @@ int heap_check_work(struct heap_check *check, struct heap_check_turn turn,
     samples_balance(&check->samples, turn.executions, check->totals.runs);
     uint64_t timeout_ns = turn.timeout_ns * SLOWDOWN;
     int code = 0;
-    for (uint64_t now = clock_ns(); !code && check->screening;) {
+    for (uint64_t now = clock_ns(); !code && check->checks;) {
         enum line_name name = choose_line(check, turn.end_ns, now);
         struct budget all = check->all;
         all.advance_ns = name == LINE_SUSPECTS ? SUSPECTS_ADVANCE_NS : all.advance_ns;
@@ -296,22 +271,31 @@ int heap_check_work(struct heap_check *check, struct heap_check_turn turn,
         budget_spend(&check->all, started, now = clock_ns());
         if (budget_of(check, name))
             budget_spend(budget_of(check, name), started, now);
+        if (code == -ENOTSUP) {
+            notes_say(check->notes, "%s, since the fast memory checks cannot run: %s",
+                      check->checks & CHECK_HEAP
+                          ? "checking only the heap, and only for queue entries"
+                          : "checking no accesses",
+                      error->message);
+            fall_back(check, CHECK_HEAP);
+            code = 0;
+        }
     }
-    uint64_t left = heap_check_totals(check).waiting + line_length(&check->lines[LINE_SUSPECTS]);
+    uint64_t left = heap_check_totals(check).waiting +
+                    waiting_line_length(&check->lines[LINE_SUSPECTS]) +
+                    waiting_line_length(&check->lines[LINE_DOUBTED_ENTRIES]);
     if (turn.end_ns && !code && left)
         notes_say(check->notes,
                   "out of time for the memory checks, with %lu inputs still waiting; resuming the "
                   "campaign checks them",
                   left);
-    if (code == -ENOTSUP)
-        give_up(check, error->message);
-    return code == -ENOTSUP ? 0 : code;
+    return code;
 }
 
 struct heap_check_totals heap_check_totals(const struct heap_check *check)
 {
     struct heap_check_totals totals = check->totals;
-    totals.waiting =
-        line_length(&check->lines[LINE_URGENT]) + line_length(&check->lines[LINE_ENTRIES]);
+    totals.waiting = waiting_line_length(&check->lines[LINE_URGENT]) +
+                     waiting_line_length(&check->lines[LINE_ENTRIES]);
     return totals;
 }

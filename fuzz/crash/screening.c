@@ -2,13 +2,17 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
+#include "forkserver/heap/fast/shadow.h"
 #include "props/symbols.h"
 #include "soft/soft.h"
 #include "util/alloc.h"
 
 /* Each restart of the target may add a copy of the allocator to the executor's modules. */
 #define MODULE_LIMIT 1000
+/* Of address space, with room for the target and the agent. */
+#define MEMORY_NEEDED (ROUND_UP(SHADOW_SIZE + FAST_HEAP_SIZE, GIB) + GIB)
 
 struct screening {
     struct target target;
@@ -67,12 +71,28 @@ void screening_destroy(struct screening *screening)
     free(screening);
 }
 
+void screening_narrow(struct screening *screening, check_set checks)
+{
+    if (screening->checks & ~checks)
+        close_executor(screening);
+    screening->checks &= checks;
+}
+
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return !getrlimit(resource, &limit) && limit.rlim_cur < MEMORY_NEEDED;
+}
+
 static int prepare(struct screening *screening, struct bytes sample, uint64_t chance,
                    uint64_t timeout_ns, struct error *error)
 {
     struct executor_options *options = &screening->options;
     if (screening->executor && program_module_count(options->program) > MODULE_LIMIT)
         close_executor(screening);
+    if (!screening->executor && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)))
+        return error_set(error, -ENOTSUP, "'ulimit -v' and 'ulimit -d' have to be at least %lu",
+                         MEMORY_NEEDED / KIB);
     if (!screening->executor) {
         options->sample = sample;
         options->chance = chance;

@@ -13,6 +13,8 @@ const char *screening_obstacle(const struct program *program);
  * target need not read its input. */
 struct screening *screening_create(const struct executor_options *options, check_set checks);
 void screening_destroy(struct screening *screening);
+/* From now on, make no more than these checks. */
+void screening_narrow(struct screening *screening, check_set checks);
 
 /* Run `input` under `chance`. The suspects are there however the run has ended, and are valid
  * until the next run. Gives -ENOTSUP, with the reason, if the target cannot be started so. */

@@ -57,11 +57,15 @@ void suspicions_clear(struct suspicions *suspicions, struct suspects suspects)
 
 bool suspicions_are_worn(const struct suspicions *suspicions, struct suspects suspects)
 {
-    for (size_t i = 0; i < suspects.count; i++)
-        if (!(table_get(&suspicions->keys, suspects.items[i].key) & IS_SETTLED) &&
-            table_get(&suspicions->clearings, code_of(&suspects.items[i])) < WORN_CLEARINGS)
+    bool has_any = false;
+    for (size_t i = 0; i < suspects.count; i++) {
+        if (table_get(&suspicions->keys, suspects.items[i].key) & IS_SETTLED)
+            continue;
+        if (table_get(&suspicions->clearings, code_of(&suspects.items[i])) < WORN_CLEARINGS)
             return false;
-    return true;
+        has_any = true;
+    }
+    return has_any;
 }
 
 void suspicions_free(struct suspicions *suspicions)

@@ -25,7 +25,8 @@ void suspicions_settle(struct suspicions *suspicions, const struct suspect *susp
 
 /* The plain binary has borne out none of `suspects`. */
 void suspicions_clear(struct suspicions *suspicions, struct suspects suspects);
-/* Whether all that are not settled come from code whose suspects have often been cleared. */
+/* Whether some are not settled, and all of those come from code whose suspects have often been
+ * cleared. That may be a collector, which has new callers all the time. */
 bool suspicions_are_worn(const struct suspicions *suspicions, struct suspects suspects);
 
 void suspicions_free(struct suspicions *suspicions);

@@ -1,4 +1,6 @@
 """Which of a campaign's inputs the memory checks watch, and what comes of a suspect."""
+import resource
+
 import pytest
 
 from tests.support.campaigns import figure, write_seeds
@@ -42,6 +44,16 @@ def test_a_campaign_checks_its_entries_before_it_stops(slime, strides, tmp_path)
 
 
 def test_clearing_an_input_does_not_clear_its_instruction(slime, strides, tmp_path):
-    out = campaign(slime, tmp_path, [*SOUND[:5], BAD], "-V", 2, "--", strides("-DMISLEADS"), "@@")
-    assert figure(out, "cleared_inputs") >= 5
+    out = campaign(slime, tmp_path, [*SOUND[:5], BAD], "-E", 1, "--", strides("-DMISLEADS"), "@@")
+    assert figure(out, "cleared_inputs") >= 4
     assert figure(out, "unique_bugs") == 1
+
+
+def test_entries_get_guard_pages_where_there_is_no_room_for_a_shadow(slime, strides, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+
+    done = slime("-i", write_seeds(tmp_path / "in", SOUND[0], BAD), "-o", "out", "-E", 1, "--",
+                 strides(), "@@", preexec_fn=limit)
+    assert done.stderr.count("checking only the heap, and only for queue entries") == 1
+    assert figure(tmp_path / "out/default", "unique_bugs") == 1
