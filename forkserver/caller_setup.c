@@ -32,6 +32,7 @@ enum name {
     NAME_SANITIZER,
     NAME_UNPOISON,
     NAME_CHECK_HEAP,
+    NAME_CHECK_LEAKS,
     NAME_FLUSH,
     NAME_REGISTER_FRAME,
     NAME_MUTATOR,
@@ -43,6 +44,7 @@ static const char *const names[NAME_COUNT] = {"malloc",
                                               "__sanitizer_get_allocated_size",
                                               "__msan_unpoison",
                                               ARENA_CHECK_FUNCTION,
+                                              "__lsan_do_leak_check",
                                               "fflush",
                                               "__register_frame",
                                               "LLVMFuzzerCustomMutator",
@@ -121,8 +123,8 @@ static void find_helpers(struct caller_table *table, pid_t tid, const struct cal
         }
     }
     table->unpoison = first[NAME_UNPOISON];
-    table->check_heap = first[NAME_CHECK_HEAP];
-    table->flush = setup->shows_output ? first[NAME_FLUSH] : NULL;
+    table->check_heap = first[setup->finds_leaks ? NAME_CHECK_LEAKS : NAME_CHECK_HEAP];
+    table->flush = setup->flushes ? first[NAME_FLUSH] : NULL;
     table->register_frames = table->allocate ? first[NAME_REGISTER_FRAME] : NULL;
     table->mutate = first[NAME_MUTATOR];
     table->cross = first[NAME_CROSS_OVER];

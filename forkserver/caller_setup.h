@@ -8,7 +8,8 @@ struct caller_setup {
     uint64_t function;
     bool is_resolver;
     bool is_harness;
-    bool shows_output;
+    bool flushes;     /* the C library's buffers, after the call */
+    bool finds_leaks; /* by LeakSanitizer, after the call */
     struct bytes input;
     enum rehearsal rehearsal;
 };

@@ -73,12 +73,6 @@ static int find_program(char **program, const char *name, struct error *error)
     return 0;
 }
 
-static bool has_shadow_memory(const struct module *module)
-{
-    return harness_mentions(module, "__asan_init") || harness_mentions(module, "__msan_init") ||
-           harness_mentions(module, "__tsan_init");
-}
-
 static int check_elf(const char *path, bool is_called, enum program_kind *kind, struct error *error)
 {
     struct module *module;
@@ -91,7 +85,7 @@ static int check_elf(const char *path, bool is_called, enum program_kind *kind, 
                          "was built for",
                          path, module->interpreter);
     else
-        code = requirements_check(has_shadow_memory(module), error);
+        code = requirements_check(harness_has_shadow_memory(module), error);
     *kind = harness_kind(module, is_called);
     module_close(module);
     return code;
@@ -177,7 +171,7 @@ static void set_variable(string_list *environment, char *entry)
     }
 }
 
-static void set_sanitizer_options(string_list *environment, bool symbolizes)
+static void set_sanitizer_options(string_list *environment, const struct target *target)
 {
     const char *own[SANITIZER_VARIABLES];
     char *entries[SANITIZER_VARIABLES];
@@ -186,7 +180,7 @@ static void set_sanitizer_options(string_list *environment, bool symbolizes)
         own[i] = entry ? strchr(*entry, '=') + 1 : "";
     }
     for (size_t i = 0; i < SANITIZER_VARIABLES; i++)
-        entries[i] = sanitizer_options_entry(i, own, symbolizes);
+        entries[i] = sanitizer_options_entry(i, own, target);
     for (size_t i = 0; i < SANITIZER_VARIABLES; i++)
         set_variable(environment, entries[i]);
 }
@@ -202,7 +196,7 @@ static void add_environment(string_list *environment, const struct target *targe
     set_variable(environment, alloc_format("GOTRACEBACK=crash"));
     for (const char *const *entry = target->environment; entry && *entry; entry++)
         set_variable(environment, alloc_format("%s", *entry));
-    set_sanitizer_options(environment, target->symbolizes);
+    set_sanitizer_options(environment, target);
     for (size_t i = 0; (target->allocator || target->unpooled) && i < POOL_COUNT; i++)
         set_variable(environment, alloc_format("%s", pools[i].setting));
     /* Symbols bound before the snapshot are not bound again in every run. */
@@ -252,6 +246,23 @@ int command_examine(const struct target *target, char **program, enum program_ki
         build->kind = *kind;
     }
     return code;
+}
+
+bool command_any_module(const struct target *target, const struct program *program,
+                        bool (*test)(const struct module *module))
+{
+    for (uint32_t i = 0; i < program_module_count(program); i++)
+        if (test(program_module(program, i)))
+            return true;
+    AUTO_FREE char *path = NULL;
+    struct module *module = NULL;
+    if (command_examine(target, &path, &(enum program_kind){0}, &(struct error){0}))
+        return false;
+    const struct pin *pin = target_pins(target) ? pins_find(target_pins(target), path) : NULL;
+    module_open(&module, pin ? pin->content : path, &(struct error){0});
+    bool passes = module && test(module);
+    module_close(module);
+    return passes;
 }
 
 int command_prepare(struct command *command, const struct target *target, struct error *error)

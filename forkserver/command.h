@@ -1,7 +1,8 @@
 /* command.h: turns the user's description of a target into what execve() needs. */
 #pragma once
 #include "forkserver/target.h"
-#include "util/array.h"
+#include "props/module.h"
+#include "props/program.h"
 
 /* Owns its strings. */
 typedef ARRAY(char *) string_list;
@@ -23,6 +24,11 @@ char *command_search_path(const char *name);
 int command_examine(const struct target *target, char **program, enum program_kind *kind,
                     struct error *error);
 
-/* The same, with all that it takes to start it. `command` is to be freed even on failure. */
+/* Whether `test` holds for that file, or for any that `program` has seen so far. */
+bool command_any_module(const struct target *target, const struct program *program,
+                        bool (*test)(const struct module *module));
+
+/* As command_examine(), with all that it takes to start it. `command` is to be freed even on
+ * failure. */
 int command_prepare(struct command *command, const struct target *target, struct error *error);
 void command_free(struct command *command);

@@ -101,7 +101,8 @@ static void divert(struct diversion *diversion, pid_t tid)
         .function = diversion->function,
         .is_resolver = diversion->is_resolver,
         .is_harness = !diversion->entry || strcmp(diversion->entry, HARNESS_FUNCTION) == 0,
-        .shows_output = diversion->shows_output,
+        .flushes = diversion->flushes,
+        .finds_leaks = diversion->finds_leaks,
         .input = diversion->input,
         .rehearsal = diversion->rehearsal,
     };

@@ -18,7 +18,7 @@ struct diversion {
     const char *entry;       /* as --entry gives it, or NULL for a harness's function */
     char *program;           /* the real path of the command's program or library */
     enum diversion_place place;
-    bool shows_output;
+    bool flushes, finds_leaks;
     struct bytes input;
     enum rehearsal rehearsal;
 

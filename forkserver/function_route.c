@@ -83,7 +83,8 @@ static int launch_call(struct launch *launch, const struct target *target, struc
         .entry = target->entry,
         .program = real ?: alloc_format("%s", path),
         .place = place_of(target, kind),
-        .shows_output = target->show_output,
+        .flushes = target->show_output || target->flushes,
+        .finds_leaks = target->finds_leaks,
         .input = {alloc_copy(input.data, input.size), input.size},
     };
     diversion_begin(launch->diversion);

@@ -20,6 +20,12 @@ bool harness_mentions(const struct module *module, const char *text)
     return holds_text(names, text);
 }
 
+bool harness_has_shadow_memory(const struct module *module)
+{
+    return harness_mentions(module, "__asan_init") || harness_mentions(module, "__msan_init") ||
+           harness_mentions(module, "__tsan_init");
+}
+
 static bool has_constant(const struct module *module, const char *text)
 {
     array_each (segment, &module->segments)

@@ -19,3 +19,5 @@ uint64_t harness_function(const struct module *module);
 
 /* Whether the dynamic symbols or needed libraries hold this text. */
 bool harness_mentions(const struct module *module, const char *text);
+/* Whether it is built with AddressSanitizer, MemorySanitizer or ThreadSanitizer. */
+bool harness_has_shadow_memory(const struct module *module);

@@ -24,8 +24,10 @@ static const char *const defaults[] = {"allocator_may_return_null=1",
 /* These change only how a report reads. */
 static const char brief[] = "symbolize=0:malloc_context_size=0:stack_trace_format=DEFAULT:";
 
-/* What it takes for every report to end in a signal, and to be understood. LeakSanitizer cannot run
- * under ptrace. */
+/* LeakSanitizer cannot run under ptrace, and so is off but for a run that is let go. */
+static const char leaks[] = ":detect_leaks=1:leak_check_at_exit=1:malloc_context_size=30";
+
+/* What it takes for every report to end in a signal, and to be understood. */
 static const char required[] = "halt_on_error=1:abort_on_error=1:sleep_before_dying=0:"
                                "detect_leaks=0:print_summary=1:report_error_type=1:"
                                "log_path=stderr:color=never";
@@ -41,7 +43,7 @@ static bool any_sets(const char *const own[SANITIZER_VARIABLES], const char *opt
 
 /* The last mention of an option wins. */
 char *sanitizer_options_entry(size_t which, const char *const own[SANITIZER_VARIABLES],
-                              bool symbolizes)
+                              const struct target *target)
 {
     char *entry = NULL;
     size_t size;
@@ -52,7 +54,8 @@ char *sanitizer_options_entry(size_t which, const char *const own[SANITIZER_VARI
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
         if (which < FIRST_SHARED || !any_sets(own, defaults[i]))
             fprintf(out, "%s:", defaults[i]);
-    fprintf(out, "%s:%s%s", own[which], symbolizes ? "" : brief, required);
+    fprintf(out, "%s:%s%s%s", own[which], target->symbolizes ? "" : brief, required,
+            target->finds_leaks ? leaks : "");
     fclose(out);
     return entry;
 }

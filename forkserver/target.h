@@ -46,6 +46,8 @@ struct target {
     struct wrapper_set parsers; /* to trace, besides those that the snapshot point names */
     enum allocator allocator;
     bool unpooled; /* it gets the switches of pools.h, as it does with any allocator but its own */
+    bool flushes;  /* the C library's buffers are written after a call of a function */
+    bool finds_leaks; /* LeakSanitizer is on, so the run must not be traced to its end */
     enum snapshot_choice snapshot;
     bool may_ignore_input; /* if it does, the snapshot is taken as the command starts */
     bool perturbed;        /* gets other addresses and process ids than in any other launch */

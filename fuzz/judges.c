@@ -20,6 +20,8 @@ void judges_open(struct judges *judges, uint64_t random_seed)
         judges->heap_check =
             heap_check_create(&engine->rig.options, options->checks & CHECKS_OF_ACCESSES,
                               judges->triage, &options->notes);
+    if (!options->explore_crashes)
+        judges->fill_check = fill_check_create(options->checks, judges->triage, &options->notes);
     judges->queue = (struct queue){
         .corpus = &records->corpus,
         .novelty = engine->novelty,
@@ -27,6 +29,7 @@ void judges_open(struct judges *judges, uint64_t random_seed)
         .measure = judges->measure,
         .dictionary = &records->dictionary,
         .heap_check = judges->heap_check,
+        .fill_check = judges->fill_check,
         .stats = &records->stats,
     };
     queue_open(&judges->queue, &options->sched, random_seed);
@@ -143,6 +146,7 @@ void judges_close(struct judges *judges)
     queue_close(&judges->queue);
     if (judges->heap_check)
         heap_check_destroy(judges->heap_check);
+    fill_check_destroy(judges->fill_check);
     if (judges->triage)
         triage_close(judges->triage);
     if (judges->measure)

@@ -12,6 +12,7 @@ struct judges {
     struct measure *measure;
     struct triage *triage;
     struct heap_check *heap_check; /* NULL if it is off */
+    struct fill_check *fill_check; /* the same */
     struct queue queue;
     struct intake *intake;
     struct plain_runs plain_runs;

@@ -4,6 +4,7 @@
 #include "props/branch.h"
 #include "props/comparison.h"
 #include "soft/check_protocol.h"
+#include "soft/fill_protocol.h"
 #include "soft/slots.h"
 
 #define ZONE_COUNT 2
@@ -52,6 +53,7 @@ enum gate_kind {
     GATE_RANDOM,      /* rdrand or rdseed, to `to` bytes of register number `index` */
     GATE_BRANCH,      /* log a branch of kind `index` */
     GATE_COMPARE,     /* log comparison site `index`, at location `from` */
+    GATE_FILL,        /* see runtime/fills.h */
     GATE_YIELD,       /* the thread has had `index` ns of its turn, and is to go on at `to` */
     GATE_CHECK,       /* see struct check_gate; as a request, a sighting is in the reports */
     /* Requests that come from no gate: */
@@ -146,6 +148,7 @@ struct soft_reports {
         struct check_reports checks;
         struct comparison comparisons[COMPARISON_LOG_LIMIT];
         struct logged_branch branches[BRANCH_LOG_LIMIT];
+        struct fills fills;
     };
 };
 

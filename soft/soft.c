@@ -15,6 +15,10 @@ struct soft {
     ARRAY(struct comparison) comparisons;
     ARRAY(struct suspect) suspects;
 
+    const struct fill_orders *fill_orders;
+    uint16_t fill_run;
+    struct soft_filled filled;
+
     soft_branch_sink *sink;
     void *sink_context;
     ARRAY(struct branch) branches;
@@ -164,6 +168,56 @@ struct comparisons soft_comparisons(struct tracer *tracer)
 {
     const struct soft *soft = (struct soft *)tracer;
     return (struct comparisons){soft->comparisons.items, soft->comparisons.count};
+}
+
+static struct fills *shared_fills(const struct soft *soft)
+{
+    return &translator_reports(&soft->translator)->fills;
+}
+
+static void begin_fill_run(struct soft *soft)
+{
+    soft->fill_run = soft->fill_run % UINT16_MAX + 1;
+    shared_fills(soft)->run = soft->fill_run;
+    shared_fills(soft)->counts = (struct fill_counts){0};
+}
+
+void soft_fills_order(struct tracer *tracer)
+{
+    struct soft *soft = (struct soft *)tracer;
+    shared_fills(soft)->orders = *soft->fill_orders;
+}
+
+static int attach_fills(struct tracer *tracer, const struct snapshot *snapshot, struct error *error)
+{
+    int code = attach(tracer, snapshot, error);
+    soft_fills_order(tracer);
+    begin_fill_run((struct soft *)tracer);
+    return code;
+}
+
+static int collect_fills(struct tracer *tracer, struct counts *counts, struct error *error)
+{
+    (void)counts, (void)error;
+    struct soft *soft = (struct soft *)tracer;
+    const struct fills *fills = shared_fills(soft);
+    soft->filled = (struct soft_filled){fills->counts, fills->blocks, soft->fill_run};
+    begin_fill_run(soft);
+    return 0;
+}
+
+struct tracer *soft_fill_tracer(struct program *program, const struct fill_orders *orders)
+{
+    struct soft *soft = create(program, TRANSLATE_FILLS);
+    soft->tracer.attach = attach_fills;
+    soft->tracer.collect = collect_fills;
+    soft->fill_orders = orders;
+    return &soft->tracer;
+}
+
+struct soft_filled soft_filled(struct tracer *tracer)
+{
+    return ((struct soft *)tracer)->filled;
 }
 
 struct tracer *soft_branch_tracer(struct program *program, soft_branch_sink *sink, void *context)

@@ -4,6 +4,7 @@
 #include "forkserver/tracer.h"
 #include "props/branch.h"
 #include "props/comparison.h"
+#include "soft/fill_protocol.h"
 #include "soft/suspect.h"
 
 /* Counts edges. */
@@ -15,6 +16,19 @@ struct tracer *soft_comparison_tracer(struct program *program);
 /* What the last executor_run() compared: the first 64 passes of each site, or up to 255 while it
  * compares words. Every record's kind and size are sound. Valid until the next run. */
 struct comparisons soft_comparisons(struct tracer *tracer);
+
+/* Fills new memory (fill_protocol.h) by `orders`, which are borrowed, and finds no edges. */
+struct tracer *soft_fill_tracer(struct program *program, const struct fill_orders *orders);
+/* Call this after a change of those orders. */
+void soft_fills_order(struct tracer *tracer);
+
+/* What the last executor_run() has left, as far as the target has not overwritten it. */
+struct soft_filled {
+    struct fill_counts counts;
+    const struct fill_block *blocks; /* FILL_BLOCKS slots, valid until the next run */
+    uint16_t run;                    /* which those have that are in use */
+};
+struct soft_filled soft_filled(struct tracer *tracer);
 
 /* Receives a run's control flow in order, some records at a time. Threads and children are
  * merged into one stream, with BRANCH_INTERRUPT and BRANCH_RESUME at each switch. A run starts

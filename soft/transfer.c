@@ -87,6 +87,17 @@ void transfer_far(struct unit *unit, uint64_t address)
     emit_dispatch(unit->lane, SITE_JUMP, false);
 }
 
+void transfer_begin_callee(struct unit *unit)
+{
+    emit_move_stack(unit->lane, sizeof(uint64_t));
+    if (unit->translator->mode != TRANSLATE_FILLS)
+        return;
+    /* That has overwritten the first word of the frame that has just been filled. */
+    emit(unit->lane, 0xff, 0x34, 0x25); /* push first_word */
+    emit_u32(unit->lane, SOFT_REPORTS_ADDRESS(fills.first_word));
+    emit_move_stack(unit->lane, sizeof(uint64_t));
+}
+
 void transfer_return(struct unit *unit, const struct instruction *instruction)
 {
     struct lane *lane = unit->lane;
@@ -186,7 +197,7 @@ struct chain_entry transfer_entry(struct unit *unit, uint32_t site, uint64_t add
         emit_region_checks(unit, stranger);
     emit_load_slot(lane, REGISTER_RCX, SLOT_SPILL);
     if (!returns && translator->sites.items[site].is_call)
-        emit_move_stack(lane, sizeof address);
+        transfer_begin_callee(unit);
     if (!returns && site >= SITE_FIRST_COUNTED)
         transfer_count(unit, translator->sites.items[site].place, address);
     return entry;

@@ -16,6 +16,8 @@ void transfer_log(struct unit *unit, enum branch_kind kind, uint64_t from, uint6
 void transfer_indirect(struct unit *unit, const struct instruction *instruction,
                        const uint8_t *code, bool counted);
 void transfer_return(struct unit *unit, const struct instruction *instruction);
+/* Drop the address that the translation's own call has pushed, below the original one. */
+void transfer_begin_callee(struct unit *unit);
 /* A jump to `address` that goes through the chains, because no link can lead there. */
 void transfer_far(struct unit *unit, uint64_t address);
 

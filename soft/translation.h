@@ -6,6 +6,7 @@
 
 enum translation_mode {
     TRANSLATE_EDGES,
+    TRANSLATE_FILLS,
     TRANSLATE_BRANCHES,
     TRANSLATE_COMPARISONS,
     TRANSLATE_CHECKS,
@@ -48,6 +49,7 @@ struct translator {
     ARRAY(struct link) links;
     ARRAY(struct site) sites;
     struct table site_numbers;
+    struct table fill_sites, function_starts; /* by location; see fills.c */
     uint32_t comparison_sites;
     uint64_t snapshot_checksum; /* of where the snapshot's code lies */
     struct layout layout;       /* of the process that last sent its mappings */

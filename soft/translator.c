@@ -66,6 +66,8 @@ void translator_free(struct translator *translator)
     array_free(&translator->links);
     array_free(&translator->sites);
     table_free(&translator->site_numbers);
+    table_free(&translator->fill_sites);
+    table_free(&translator->function_starts);
     layout_free(&translator->layout);
 }
 

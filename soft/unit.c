@@ -6,6 +6,7 @@
 #include "soft/checked_code.h"
 #include "soft/compare.h"
 #include "soft/emit.h"
+#include "soft/fills.h"
 #include "soft/liveness.h"
 #include "soft/transfer.h"
 
@@ -236,6 +237,8 @@ static uint64_t translate_one(struct unit *unit, const struct instruction *instr
 {
     const struct flow *flow = &instruction->flow;
     const struct mapping *mapping = &unit->region->mapping;
+    if (unit->translator->mode == TRANSLATE_FILLS)
+        fills_emit(unit, instruction);
     if (calls_empty_function(unit, flow))
         return flow->next;
     if (unit->translator->mode == TRANSLATE_COMPARISONS)
@@ -348,7 +351,7 @@ uint64_t unit_resolve(struct unit *unit, const struct link *link, bool alone)
         host = lane_here(unit->lane);
         if (link->kind == LINK_CALL) {
             *table_slot(&region->callees, link->to) = host;
-            emit_move_stack(unit->lane, sizeof host);
+            transfer_begin_callee(unit);
         } else if (side) {
             note_side(unit, link->kind == LINK_TAKEN, link->from, link->to);
         }

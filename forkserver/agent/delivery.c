@@ -5,7 +5,6 @@
 #include "forkserver/agent/tasks/signals.h"
 #include "forkserver/agent/worker.h"
 
-#define RED_ZONE       128
 #define FLAG_DIRECTION 0x400
 
 /* Labels in entry.S. */

@@ -20,6 +20,9 @@
 #define THREAD_PENDING 32
 #define THREAD_RUNTIME 40 /* five words for the tracer's runtime */
 
+/* Below the stack pointer, a function may use so many bytes without moving it. */
+#define RED_ZONE 128
+
 #define FLAG_TRAP           0x100
 #define FLAG_ALIGNMENT      0x40000
 #define SYSCALL_INSTRUCTION 0x050f

@@ -1,6 +1,8 @@
 #include "fuzz/crash/confirmers.h"
 
 #include "fuzz/crash/confirm_accesses.h"
+#include "fuzz/crash/confirm_leaks.h"
+#include "fuzz/crash/confirm_unset.h"
 #include "util/alloc.h"
 
 /* A bad access comes first, since it may be the cause of the rest. */
@@ -9,6 +11,8 @@ static const struct {
     confirmer *confirm;
 } confirmers[] = {
     {CHECKS_OF_ACCESSES, confirm_accesses},
+    {CHECK_UNINITIALIZED, confirm_unset},
+    {CHECK_LEAK, confirm_leaks},
 };
 
 int confirmers_run(struct crash **crash, const struct crash_setup *setup, uint64_t chance,

@@ -144,6 +144,8 @@ int crash_find_cause(struct crash **crash, const struct crash_setup *setup, stru
         return 0;
     struct crash_setup slower = *setup;
     slower.timeout_ns = MIN(setup->timeout_ns * 4, plain.ns * CHECKED_SLOWDOWN) + NS_PER_SECOND;
+    if (plain.outcome == OUTCOME_CRASH) /* which no lesser error may hide */
+        slower.checks &= CHECKS_OF_ACCESSES;
     AUTO_CRASH struct crash *cause = NULL;
     code = crash_run_checked(&cause, &slower, input, error);
     if (!code && crash_is_finding(cause)) {

@@ -26,6 +26,7 @@ void crash_free(struct crash *crash)
     crash_free(crash->later);
     stack_close(&crash->stack);
     free(crash->instruction);
+    free(crash->explanation);
     free(crash->stated_place);
     free(crash->followed_by);
     array_free(&crash->loop);

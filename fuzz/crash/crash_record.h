@@ -56,6 +56,7 @@ struct crash {
     struct arena_block block;           /* nearest to that address; BLOCK_NONE if unknown */
     frame_list allocation, release;     /* the stacks of those calls, or empty */
     struct overrun overrun;
+    char *explanation; /* NULL, or what a check has seen, in words */
     char *instruction; /* or NULL */
     char *errors;      /* the end of the target's standard error */
     struct stack stack;

@@ -203,6 +203,7 @@ static void add_cause(json_t *report, const struct crash *crash)
     set(report, "allocation_stack", stack_json(&crash->allocation));
     set(report, "free_stack", stack_json(&crash->release));
     set(report, crash->check == CHECK_GLOBAL ? "global" : "frame", overrun_json(crash));
+    set(report, "explanation", json_string(crash->explanation));
     set(report, "activity", json_string(crash->activity));
     set(report, "loop", frame_report_loop(crash));
     set(report, "growth", crash->growth ? json_integer((json_int_t)crash->growth) : NULL);

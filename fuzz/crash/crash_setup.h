@@ -3,6 +3,7 @@
 #include "fuzz/crash/crash_record.h"
 #include "soft/suspect.h"
 
+struct fill_runs;
 struct screening;
 
 /* Borrows what it points to. */
@@ -20,4 +21,5 @@ struct crash_setup {
     const struct suspects *suspects; /* NULL, or what the fast tier has said of the input */
     struct screening *screening;     /* NULL, or saves starting that anew */
     struct bug_ids ignored;
+    struct fill_runs *fills; /* NULL, or saves each search for unset memory an executor */
 };

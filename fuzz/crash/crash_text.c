@@ -142,11 +142,12 @@ static void print_crash(FILE *out, const json_t *report)
     print_state(out, report);
     if (crash_report_flag(report, "ignored"))
         fputs("State:        ignored\n", out);
-    if (crash_report_flag(report, "heap_check"))
+    if (crash_report_flag(report, "heap_check") && !json_object_get(report, "explanation"))
         fputs("Found by:     the checking allocator\n", out);
     if (json_object_get(report, "called"))
         fprintf(out, "Function:     %s was called directly, with the input and its size\n",
                 crash_report_string(report, "called"));
+    print_member(out, "What:", report, "explanation");
     print_member(out, "Plain run:", report, "plain");
     print_chance(out, report);
     print_member(out, "Instruction:", report, "instruction");
@@ -157,7 +158,8 @@ static void print_crash(FILE *out, const json_t *report)
     print_loop(out, report);
     print_growth(out, report);
 
-    print_stack(out, "Stack", json_object_get(report, "stack"));
+    if (report_check(report) != CHECK_LEAK) /* which has no stack but that of its allocation */
+        print_stack(out, "Stack", json_object_get(report, "stack"));
     print_stack(out, "Freed", json_object_get(report, "free_stack"));
     print_stack(out, "Allocated", json_object_get(report, "allocation_stack"));
 

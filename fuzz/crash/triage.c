@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "fuzz/crash/crash.h"
+#include "fuzz/crash/fill_runs.h"
 #include "fuzz/crash/minimizer.h"
 #include "fuzz/run/budget.h"
 #include "props/module.h"
@@ -21,6 +22,7 @@ struct triage {
     struct minimizer minimizer;
     struct runaways runaways;
     struct build_stamp stamp;
+    struct fill_runs fills;
     uint64_t saved_ns;
     struct budget confirming, minimizing, saving;
 };
@@ -39,6 +41,8 @@ struct triage *triage_open(const struct triage_options *options)
         .minimizing = {.percent = 5, .advance_ns = 500 * NS_PER_MS},
         .saving = {.percent = 1, .advance_ns = 50 * NS_PER_MS},
     };
+    triage->fills.setup = &triage->known.setup;
+    triage->known.setup.fills = &triage->fills;
     build_stamp_open(&triage->stamp, options->target);
     runaways_open(&triage->runaways);
     return triage;
@@ -46,6 +50,7 @@ struct triage *triage_open(const struct triage_options *options)
 
 void triage_close(struct triage *triage)
 {
+    fill_runs_close(&triage->fills);
     runaways_close(&triage->runaways);
     minimizer_free(&triage->minimizer);
     known_bugs_close(&triage->known);
@@ -84,6 +89,11 @@ int triage_review(struct triage *triage, const struct review *review, struct err
     for (size_t i = 0; !code && i < triage->known.list.count; i++)
         code = add_successor(triage, &triage->known.list.items[i], review->hang_ns, error);
     return code ? code : bugs || causes;
+}
+
+struct fill_runs *triage_fills(struct triage *triage)
+{
+    return &triage->fills;
 }
 
 struct runaways *triage_runaways(struct triage *triage)

@@ -39,6 +39,9 @@ void triage_close(struct triage *triage);
  * has changed since any of them last ran. */
 int triage_review(struct triage *triage, const struct review *review, struct error *error);
 
+/* Its runs with filled memory, which a campaign may use too. */
+struct fill_runs *triage_fills(struct triage *triage);
+
 /* The part that reports on hangs and limits. */
 struct runaways *triage_runaways(struct triage *triage);
 

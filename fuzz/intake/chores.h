@@ -1,6 +1,7 @@
 /* chores.h: the work on bugs that is done between visits: looking for heap errors, minimizing,
  * and explaining hangs and limits. Each keeps to its own share of the time. */
 #pragma once
+#include "fuzz/crash/fill_check.h"
 #include "fuzz/crash/heap_check.h"
 #include "fuzz/intake/findings.h"
 #include "fuzz/run/odometer.h"
@@ -15,6 +16,7 @@ struct chores {
     const struct odometer *odometer;
     struct time_account *account;
     const struct findings *findings;
+    struct fill_check *fill_check; /* NULL if it is off */
 };
 
 /* Cheap when there is nothing to do. */

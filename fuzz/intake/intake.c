@@ -39,7 +39,7 @@ struct intake *intake_open(const struct intake_options *options)
                     &intake->known, &intake->findings, crashes},
         .slow = {executor, novelty, timeouts, account, options->stats, slow},
         .chores = {executor, options->triage, options->queue->heap_check, timeouts,
-                   options->odometer, account, &intake->findings},
+                   options->odometer, account, &intake->findings, options->queue->fill_check},
     };
     crashes_open(&intake->crashes);
     slow_open(&intake->slow);

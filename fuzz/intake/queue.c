@@ -96,6 +96,9 @@ int queue_add(struct queue *queue, struct bytes input, const struct assessment *
     struct seed_facts facts = take_in(queue, id, parent, origin->chance, assessment);
     if (queue->heap_check && assessment->result.outcome == OUTCOME_EXIT)
         heap_check_add(queue->heap_check, input, id, origin->chance, assessment->new_edge);
+    if (queue->fill_check && assessment->result.outcome == OUTCOME_EXIT && !origin->replaces)
+        fill_check_add(queue->fill_check, (struct fill_entry){input, id, origin->chance},
+                       assessment->new_edge);
     if (origin->replaces) {
         sched_replace(queue->sched, origin->replaced, &facts);
         return corpus_retire(queue->corpus, origin->replaced, error);
@@ -116,4 +119,6 @@ void queue_adopt(struct queue *queue, const struct listed_input *file, struct by
     sched_add(queue->sched, &facts);
     if (queue->heap_check && assessment->new_edge && assessment->result.outcome == OUTCOME_EXIT)
         heap_check_add(queue->heap_check, input, id, chance, false);
+    if (queue->fill_check && assessment->new_edge && assessment->result.outcome == OUTCOME_EXIT)
+        fill_check_add(queue->fill_check, (struct fill_entry){input, id, chance}, false);
 }

@@ -1,5 +1,6 @@
 /* queue.h: the owner of new inputs. It saves and measures each, and gives it to the scheduler. */
 #pragma once
+#include "fuzz/crash/fill_check.h"
 #include "fuzz/crash/heap_check.h"
 #include "fuzz/mutate/dictionary.h"
 #include "fuzz/run/novelty.h"
@@ -16,6 +17,7 @@ struct queue {
     struct measure *measure;
     struct dictionary *dictionary;
     struct heap_check *heap_check; /* NULL if it is off */
+    struct fill_check *fill_check; /* the same */
     struct stats *stats;
 
     struct sched *sched;

@@ -6,6 +6,7 @@
 #include "forkserver/agent/syscalls.h"
 #include "soft/runtime/bounds.h"
 #include "soft/runtime/checks.h"
+#include "soft/runtime/fills.h"
 #include "soft/runtime/live.h"
 #include "soft/runtime/log.h"
 #include "util/clock.h"
@@ -233,6 +234,9 @@ uint64_t runtime_enter(struct registers *registers, const struct gate *gate)
         return (uint64_t)(gate + 1);
     case GATE_RANDOM:
         read_random(registers, gate);
+        return (uint64_t)(gate + 1);
+    case GATE_FILL:
+        fills_enter(gate, registers);
         return (uint64_t)(gate + 1);
     case GATE_COMPARE:
         log_comparison((const struct compare_gate *)gate, registers);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "fuzz/crash/check_names.h"
+#include "tools/options/harness_settings.h"
 
 #define ID_DIGITS 16
 
@@ -45,8 +46,8 @@ struct flag_group check_options_group(struct check_options *options)
 
 check_set check_options_choose(const struct check_options *options, const struct target *target)
 {
-    (void)target;
-    check_set wanted = CHECKS_USUAL | (options->leaks ? CHECK_LEAK : 0);
+    check_set wanted =
+        CHECKS_USUAL | (options->leaks || harness_settings_want_leaks(target) ? CHECK_LEAK : 0);
     return options->none ? 0 : wanted & ~options->off;
 }
 

@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "forkserver/common/outcome.h"
+#include "forkserver/command.h"
+#include "forkserver/harness.h"
+#include "fuzz/store/variables.h"
 #include "tools/text/say.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -45,6 +47,8 @@ static bool take_flag(struct harness_settings *settings, const char *name, const
         return read_number(value, TIMEOUT_LIMIT_SECONDS, &settings->timeout_seconds);
     if (strcmp(name, "only_ascii") == 0)
         settings->only_ascii = strcmp(value, "0") != 0;
+    if (strcmp(name, "detect_leaks") == 0 && strcmp(value, "0") == 0)
+        word_list_add(&settings->environment, alloc_format("LSAN_OPTIONS=detect_leaks=0"));
     if (strcmp(name, "dict") == 0) {
         free(settings->dictionary);
         settings->dictionary = alloc_format("%s%s", *value == '/' ? "" : directory, value);
@@ -122,6 +126,33 @@ void harness_settings_read(struct harness_settings *settings, const char *progra
         if (!take_flag(settings, name, equals + 1, ""))
             say_note("skipping %s: its value is no whole number", *word);
     }
+}
+
+/* The last mention of an option wins. */
+static bool turns_leaks_off(const struct target *target, const char *variable)
+{
+    static const char option[] = "detect_leaks=";
+    AUTO_FREE char *start = alloc_format("%s=", variable);
+    const char *text = variables_find(target->environment, start) ?: getenv(variable) ?: "";
+    bool is_off = false;
+    while ((text = strstr(text, option))) {
+        text += strlen(option);
+        is_off = *text && strchr("0fn", *text); /* or "false", or "no" */
+    }
+    return is_off;
+}
+
+bool harness_settings_want_leaks(const struct target *target)
+{
+    AUTO_FREE char *program = NULL;
+    enum program_kind kind;
+    if (!target->argv || !*target->argv ||
+        command_examine(target, &program, &kind, &(struct error){0}))
+        return false;
+    bool is_harness =
+        target->entry ? strcmp(target->entry, HARNESS_FUNCTION) == 0 : kind != PROGRAM_ORDINARY;
+    return is_harness && !turns_leaks_off(target, "ASAN_OPTIONS") &&
+           !turns_leaks_off(target, "LSAN_OPTIONS");
 }
 
 void harness_settings_free(struct harness_settings *settings)

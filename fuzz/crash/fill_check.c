@@ -1,0 +1,169 @@
+#include "fuzz/crash/fill_check.h"
+
+#include "fuzz/crash/unset_search.h"
+#include "fuzz/run/budget.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+#include "util/table.h"
+
+#define SLOWDOWN 2 /* of the timeout */
+
+enum line {
+    LINE_URGENT,
+    LINE_OTHERS,
+    /* Entries that leave blocks as earlier ones did. These may still be lost only here. */
+    LINE_LEFTOVERS,
+    LINE_COUNT,
+};
+
+struct fill_check {
+    check_set checks;
+    struct triage *triage;
+    struct fill_runs *runs;
+    const struct notes *notes;
+    struct budget budget;
+    struct {
+        ARRAY(struct fill_entry) entries; /* each from `next` on owns its input */
+        size_t next;
+    } lines[LINE_COUNT];
+    void *current;          /* the input of the entry that was checked last */
+    struct table leftovers; /* contexts in which blocks have been left, with about how many */
+};
+
+struct fill_check *fill_check_create(check_set checks, struct triage *triage,
+                                     const struct notes *notes)
+{
+    if (!(checks &= CHECK_UNINITIALIZED | CHECK_LEAK))
+        return NULL;
+    struct fill_check *check = alloc_zeroed(1, sizeof *check);
+    *check = (struct fill_check){checks, triage, triage_fills(triage), notes,
+                                 .budget = {.percent = 4, .advance_ns = 100 * NS_PER_MS}};
+    return check;
+}
+
+static size_t length_of(const struct fill_check *check, enum line line)
+{
+    return check->lines[line].entries.count - check->lines[line].next;
+}
+
+static void clear(struct fill_check *check, enum line line)
+{
+    while (length_of(check, line))
+        free((void *)check->lines[line].entries.items[check->lines[line].next++].input.data);
+    array_free(&check->lines[line].entries);
+    check->lines[line].next = 0;
+}
+
+static void shut_down(struct fill_check *check)
+{
+    check->checks = 0;
+    for (enum line line = 0; line < LINE_COUNT; line++)
+        clear(check, line);
+}
+
+void fill_check_destroy(struct fill_check *check)
+{
+    if (!check)
+        return;
+    shut_down(check);
+    table_free(&check->leftovers);
+    free(check->current);
+    free(check);
+}
+
+static void enter(struct fill_check *check, enum line line, struct fill_entry entry)
+{
+    entry.input.data = alloc_copy(entry.input.data, entry.input.size);
+    array_push(&check->lines[line].entries, entry);
+}
+
+void fill_check_add(struct fill_check *check, struct fill_entry entry, bool urgent)
+{
+    if (check->checks)
+        enter(check, urgent ? LINE_URGENT : LINE_OTHERS, entry);
+}
+
+size_t fill_check_waiting(const struct fill_check *check)
+{
+    return length_of(check, LINE_URGENT) + length_of(check, LINE_OTHERS);
+}
+
+/* Returns CHECK_LEAK if the entry's run has left blocks in a way that no earlier one did. */
+static check_set count_leftovers(struct fill_check *check, const struct fill_entry *entry)
+{
+    struct soft_filled filled = soft_filled(check->runs->options.tracer);
+    struct table counts = {0};
+    bool is_new = false;
+    for (size_t i = 0; i < FILL_BLOCKS; i++) {
+        if (filled.blocks[i].run != filled.run)
+            continue;
+        uint64_t context = filled.blocks[i].context, count = ++*table_slot(&counts, context);
+        if (!(count & (count - 1)))
+            is_new |= !(*table_slot(&check->leftovers, count * FILL_CONTEXTS + context))++;
+    }
+    if (!is_new && counts.count)
+        enter(check, LINE_LEFTOVERS, *entry);
+    table_free(&counts);
+    return is_new ? CHECK_LEAK : 0;
+}
+
+/* Returns the checks that have a suspicion. */
+static int screen(struct fill_check *check, const struct fill_entry *entry, uint64_t timeout_ns,
+                  struct error *error)
+{
+    struct fill_runs *runs = check->runs;
+    bool is_needed = check->checks & CHECK_LEAK || fill_runs_see_unset(runs);
+    int code =
+        is_needed ? fill_runs_begin(runs, entry->input, entry->chance, timeout_ns, error) : 0;
+    if (runs->obstacle)
+        notes_say(check->notes, "not looking for uninitialized memory%s: %s",
+                  check->checks & CHECK_LEAK ? " or leaks" : "", runs->obstacle);
+    if (!code)
+        shut_down(check);
+    if (code <= 0)
+        return code;
+    struct run_result zeroed;
+    if ((code = fill_runs_run(runs, entry->input, &(struct fill_plan){0}, &zeroed, error)))
+        return code;
+    check_set suspected = check->checks & CHECK_LEAK ? count_leftovers(check, entry) : 0;
+    if (!(check->checks & CHECK_UNINITIALIZED) || !fill_runs_see_unset(runs))
+        return (int)suspected;
+    for (size_t i = 0; i < FILL_CONTEXTS; i++)
+        runs->orders.muted[i] = runs->doubts[i] >= FILL_SETTLED;
+    code = unset_search(runs, entry->input, &zeroed, NULL, error);
+    return code < 0 ? code : (int)(suspected | (code ? CHECK_UNINITIALIZED : 0));
+}
+
+static int check_next(struct fill_check *check, enum line line, uint64_t timeout_ns,
+                      struct fill_entry *entry, struct verdict *verdict, struct error *error)
+{
+    *entry = check->lines[line].entries.items[check->lines[line].next++];
+    free(check->current);
+    check->current = (void *)entry->input.data;
+    if (!length_of(check, line))
+        clear(check, line);
+    int suspected = line == LINE_LEFTOVERS ? CHECK_LEAK : screen(check, entry, timeout_ns, error);
+    if (suspected <= 0)
+        return suspected;
+    int code = triage_suspect(check->triage, (check_set)suspected, entry->input, entry->chance,
+                              timeout_ns, verdict, error);
+    return code ? code : verdict->outcome == OUTCOME_CRASH;
+}
+
+int fill_check_work(struct fill_check *check, uint64_t timeout_ns, uint64_t end_ns,
+                    struct fill_entry *entry, struct verdict *verdict, struct error *error)
+{
+    int code = 0;
+    for (enum line line = 0; !code && line < LINE_COUNT;) {
+        if (!length_of(check, line)) {
+            line++;
+            continue;
+        }
+        uint64_t now = clock_ns();
+        if (end_ns ? now >= end_ns : !budget_allows(&check->budget, now))
+            break;
+        code = check_next(check, line, timeout_ns * SLOWDOWN, entry, verdict, error);
+        budget_spend(&check->budget, now, clock_ns());
+    }
+    return code;
+}

@@ -1,0 +1,92 @@
+#include "fuzz/crash/origin_group.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "fuzz/crash/own_code.h"
+
+/* Enough for a wrapper of malloc(), a constructor and its caller. */
+#define ALLOCATION_FRAMES 3
+
+static void mix(struct crash *crash, const struct frame *frame, uint64_t address)
+{
+    const char *name = frame->module->name;
+    crash->signature = XXH3_64bits_withSeed(name, strlen(name), crash->signature + address);
+}
+
+/* The containers of C++ and Rust are compiled into the program, and allocate for all of it. */
+static bool counts(const struct frame *frame)
+{
+    static const char *const prefixes[] = {"_ZNSt", "_ZNKSt", "_ZSt",     "_ZN9__gnu_cxx",
+                                           "_Zn",   "__rdl_", "_ZN5alloc"};
+    for (size_t i = 0; frame->symbol && i < COUNT_OF(prefixes); i++)
+        if (strncmp(frame->symbol, prefixes[i], strlen(prefixes[i])) == 0)
+            return false;
+    return frame_is_own(frame);
+}
+
+static const struct frame *first_own(const frame_list *frames)
+{
+    array_each (frame, frames)
+        if (counts(frame))
+            return frame;
+    return NULL;
+}
+
+static bool is_same_function(const struct frame *a, const struct frame *b)
+{
+    return a->module == b->module && a->function == b->function;
+}
+
+/* How deep a recursion had gone makes no difference. */
+static void mix_allocation(struct crash *crash)
+{
+    const struct frame *chosen[ALLOCATION_FRAMES];
+    size_t count = 0;
+    array_each (frame, &crash->allocation) {
+        bool is_new = count < ALLOCATION_FRAMES && counts(frame);
+        for (size_t i = 0; i < count; i++)
+            is_new &= !is_same_function(chosen[i], frame);
+        if (is_new)
+            chosen[count++] = frame;
+    }
+    for (size_t i = 0; i < count; i++)
+        mix(crash, chosen[i], i + 1 < ALLOCATION_FRAMES ? chosen[i]->address : chosen[i]->function);
+}
+
+/* A frame has many variables. They are told apart by where its function was when it used them. */
+static void mix_frame(struct crash *crash, const struct frame *owner)
+{
+    uint64_t address = owner->function;
+    array_each (frame, &crash->stack.frames)
+        if (is_same_function(frame, owner)) {
+            address = frame->address;
+            break;
+        }
+    mix(crash, owner, address);
+}
+
+bool origin_group(struct crash *crash, enum check check, bool in_frame, const struct crash *found)
+{
+    const struct frame *origin = first_own(&crash->allocation);
+    if (!origin || !crash->stack.frames.count ||
+        (in_frame && !frame_is_own(crash->allocation.items)))
+        return false;
+    snprintf(crash->kind, sizeof crash->kind, "%s",
+             check == CHECK_LEAK ? "memory-leak" : "uninitialized-memory");
+    crash->result = (struct run_result){OUTCOME_CRASH, .ns = crash->result.ns};
+    crash->check = check;
+    crash->took_input = true;
+    crash->grouping = GROUP_BY_PLACE;
+    crash->place = *(first_own(&crash->stack.frames) ?: crash->stack.frames.items);
+    crash->signature = XXH3_64bits(crash->kind, strlen(crash->kind));
+    if (in_frame)
+        mix_frame(crash, crash->allocation.items);
+    else
+        mix_allocation(crash);
+    for (; found; found = found->later)
+        if (found->signature == crash->signature)
+            return false;
+    return true;
+}

@@ -1,0 +1,54 @@
+"""Short campaigns on stock programs, in which valgrind has to agree with every silent error.
+`pytest -m wide -rP` lists each finding with its verdict."""
+import json
+import shlex
+
+import pytest
+
+from tests.support.campaigns import figure, write_seeds
+from tests.support.reports import load_bugs
+from tests.support.stock import EVERYDAY, OTHERS, content, each_case
+
+pytestmark = pytest.mark.wide
+
+# Their inputs are commands, or they are too large to get anywhere in seconds.
+LEFT_OUT = {"bash", "dash", "busybox", "perl", "/usr/bin/python3", "ruby", "php", "guile", "node",
+            "tclsh", "make", "cmake", "luajit", "lua5.4", "sqlite3", "m4", "dc", "gdb", "jar",
+            "clang", "gcc", "gpg", "ffmpeg", "ffprobe", "json_pp"}
+CASES = [(data, [line for line in lines if line.split()[0] not in LEFT_OUT])
+         for data, lines in EVERYDAY + OTHERS]
+COMPLAINT = 99
+
+
+def valgrind_complains(slime, stock, report, path, command):
+    """It runs confined, like any target."""
+    words = [stock("valgrind"), "-q", f"--error-exitcode={COMPLAINT}", "--redzone-size=1024",
+             "--trace-children=yes", *command]
+    done = slime("run", "--json", "--no-heap-check", "-t", 60000, path, "--",
+                 "env", *report.get("pools", []), *words, check=None)
+    result = json.loads(done.stdout)
+    return result.get("status") == COMPLAINT or "==" in "".join(result.get("stderr", []))
+
+
+def test_there_are_enough():
+    names = {line.split()[0] for _, lines in CASES for line in lines}
+    assert len(names) >= 50 and {"pdftotext", "rg", "gofmt"} <= names  # C++, Rust and Go
+
+
+@each_case(CASES)
+def test_valgrind_confirms_every_finding(slime, stock, data, line):
+    name, *arguments = shlex.split(line)
+    command = [stock(name), *arguments]
+    write_seeds(slime.directory / "seeds", content(data))
+    slime("-V", 3, "-i", "seeds", "--", *command)
+    instance = slime.directory / "slime-out/default"
+    print(f"{line}: {figure(instance, 'heap_checks'):.0f} checked runs")
+    unconfirmed = []
+    for folder, report in load_bugs(slime).items():
+        if not report["heap_check"] and report.get("check") is None:
+            continue
+        agrees = valgrind_complains(slime, stock, report, folder / "input", command)
+        print(f"finding: {report['kind']} in {report['place']}; valgrind",
+              "agrees" if agrees else "sees nothing")
+        unconfirmed += [] if agrees else [folder]
+    assert not unconfirmed
