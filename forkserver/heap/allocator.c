@@ -83,11 +83,13 @@ static void check_canaries(const struct arena_block *block)
 /* Returns zeroed memory, or NULL if the block has to go unchecked. */
 static void *allocate_checked(size_t size, size_t alignment, uint64_t caller)
 {
-    if (!arena || size > SIZE_LIMIT || alignment > ARENA_PAGE || arena->blocks_live >= LIVE_LIMIT ||
-        size < arena->least_size)
+    if (!arena || size > SIZE_LIMIT || alignment > ARENA_PAGE || size < arena->least_size ||
+        (arena->sole_size && size + 1 != arena->sole_size))
         return NULL;
-    if (arena->tight_size && size != arena->tight_size)
-        alignment = MAX(alignment, ARENA_ALIGNMENT);
+    if (arena->blocks_live >= LIVE_LIMIT || arena->pages_used >= ARENA_PAGES) {
+        arena->is_full = true;
+        return NULL;
+    }
     uint64_t span = ROUND_UP(size, alignment), bytes = ROUND_UP(span, ARENA_PAGE);
     uint64_t pages = bytes / ARENA_PAGE + 1, page = atomic_fetch_add(&arena->pages_used, pages);
     uint8_t *base = (uint8_t *)(ARENA_HEAP + page * ARENA_PAGE);

@@ -48,7 +48,8 @@ struct arena {
     uint64_t fault, fault_address;
     _Atomic uint64_t pages_used, blocks_live;
     uint64_t least_size; /* smaller blocks go unchecked; only the fuzzer sets it */
-    uint64_t tight_size; /* if not 0, only blocks of this size lose their alignment; likewise */
+    uint64_t sole_size;  /* if not 0, so do all but those that are one byte smaller than this */
+    uint64_t is_full;    /* some block has gone unchecked for want of room */
     struct arena_block blocks[ARENA_PAGES]; /* by the page in which they start */
 };
 

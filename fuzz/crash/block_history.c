@@ -49,6 +49,9 @@ int block_history_add(struct crash *crashes, const struct crash_setup *setup, st
     for (; crashes && count < COUNT_OF(chosen); crashes = crashes->later) {
         if (!crashes->block.state || crashes->allocation.count)
             continue;
+        if (count && crashes->sole_size != run.sole_size)
+            break;
+        run.sole_size = crashes->sole_size;
         run.watches[count] = (uint64_t)&entry_of(crashes)->state;
         chosen[count++] = crashes;
     }

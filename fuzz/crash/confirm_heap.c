@@ -12,6 +12,7 @@
 
 /* Accesses to watched bytes that get a closer look in one run. */
 #define MOST_LOOKS 64
+#define MOST_SIZES 2
 
 /* A run under the tight allocator scouts, and one under the aligned allocator proves: a fault in
  * the first may come from its alignment. What the first has found in a block's padding, the second
@@ -22,6 +23,7 @@ struct trial {
     uint64_t chance;
     struct bytes input;
     bool follows_kernel;
+    uint64_t sole_size; /* see struct arena */
     struct heap_run scout, proof;
 
     /* For each watch of the proof: the signature that the scout has found there, or 0 for a canary
@@ -81,18 +83,17 @@ static struct crash *watched(struct heap_run *run, size_t slot, pid_t thread,
     return NULL;
 }
 
-static int scout(struct trial *trial, enum allocator allocator, uint64_t tight_size,
-                 struct error *error)
+static int scout(struct trial *trial, enum allocator allocator, struct error *error)
 {
     heap_run_free(&trial->scout);
-    trial->scout = (struct heap_run){allocator, 0, tight_size, trial->follows_kernel};
+    trial->scout = (struct heap_run){allocator, 0, trial->sole_size, trial->follows_kernel};
     return heap_run_make(&trial->scout, trial->setup, trial->chance, trial->input, error);
 }
 
 /* Also watches the canaries that the last proof has found dead, long after the fact. */
 static int prove(struct trial *trial, struct error *error)
 {
-    struct heap_run run = {ALLOCATOR_CHECKING,    ARENA_CANARY_BYTE,  0,
+    struct heap_run run = {ALLOCATOR_CHECKING,    ARENA_CANARY_BYTE,  trial->sole_size,
                            trial->follows_kernel, .watched = watched, .context = trial};
     size_t count = 0;
     crash_each (dead, trial->proof.follower.found)
@@ -146,7 +147,7 @@ static bool is_scouted(const struct trial *trial, const struct crash *crash)
 static struct crash *best_record(struct trial *trial, struct crash *proven)
 {
     struct crash **scouted = &trial->scout.follower.found;
-    if (!moment_is_watched_access(&proven->moment) || trial->scout.tight_size ||
+    if (!moment_is_watched_access(&proven->moment) ||
         !crash_bring_forward(scouted, proven->signature))
         return proven;
     crash_free(proven);
@@ -164,34 +165,19 @@ static void take_proven(struct trial *trial, struct crash **errors)
     }
 }
 
-/* The size of a block that is suspected of a short overflow, or 0. */
-static uint64_t suspected_size(const struct suspects *suspects)
-{
-    for (size_t i = 0; suspects && i < suspects->count; i++)
-        if (suspects->items[i].kind == SUSPECT_HEAP_OVERFLOW &&
-            suspects->items[i].object_size % ARENA_ALIGNMENT)
-            return suspects->items[i].object_size;
-    return 0;
-}
-
 static int find_errors(struct trial *trial, struct crash **errors, struct error *error)
 {
     const struct heap_run *scouted = &trial->scout, *proof = &trial->proof;
-    int code = scout(trial, ALLOCATOR_TIGHT, 0, error);
-    if (code || (!scouted->follower.found && scouted->end->result.outcome != OUTCOME_CRASH &&
-                 !suspected_size(trial->setup->suspects)))
+    int code = scout(trial, ALLOCATOR_TIGHT, error);
+    if (code || (!scouted->follower.found && scouted->end->result.outcome != OUTCOME_CRASH))
         return code;
-    /* The program may need the alignment of its other blocks. */
-    if (!scouted->follower.found && suspected_size(trial->setup->suspects))
-        code = scout(trial, ALLOCATOR_TIGHT, suspected_size(trial->setup->suspects), error);
-    if (code || (code = prove(trial, error)) ||
-        (has_dead_canary(proof) && (code = prove(trial, error))))
+    if ((code = prove(trial, error)) || (has_dead_canary(proof) && (code = prove(trial, error))))
         return code;
     bool has_more = proof->follower.found &&
                     (proof->follower.found->later || proof->end->result.outcome == OUTCOME_CRASH);
     if (has_more && scouted->end->result.outcome == OUTCOME_CRASH && !end_alike(scouted, proof) &&
         !is_scouted(trial, proof->follower.found))
-        code = scout(trial, ALLOCATOR_CHECKING, 0, error);
+        code = scout(trial, ALLOCATOR_CHECKING, error);
     if (!code)
         take_proven(trial, errors);
     return code;
@@ -200,7 +186,8 @@ static int find_errors(struct trial *trial, struct crash **errors, struct error 
 static int find_errors_in_front(const struct trial *trial, struct crash **errors,
                                 struct error *error)
 {
-    AUTO_HEAP_RUN struct heap_run run = {ALLOCATOR_FRONT, 0, 0, trial->follows_kernel};
+    AUTO_HEAP_RUN struct heap_run run = {ALLOCATOR_FRONT, 0, trial->sole_size,
+                                         trial->follows_kernel};
     int code = heap_run_make(&run, trial->setup, trial->chance, trial->input, error);
     while (run.follower.found) {
         struct crash *crash = crash_take_first(&run.follower.found);
@@ -245,6 +232,57 @@ static struct crash *take_end(struct trial *trial, bool has_errors)
     return (has_errors ? is_own_bug : is_unfinished) ? crash_take_first(&run->end) : NULL;
 }
 
+/* Add to `*errors`, and set `*is_partial` if some may have been missed. */
+static int hold_trial(struct trial trial, struct crash **errors, bool *is_partial,
+                      struct error *error)
+{
+    AUTO_CRASH struct crash *found = NULL;
+    int code = find_errors(&trial, &found, error);
+    if (!code && trial.scout.end->result.outcome != OUTCOME_TIMEOUT &&
+        may_have(trial.setup->suspects, is_underflow))
+        code = find_errors_in_front(&trial, &found, error);
+    if (!code)
+        code = block_history_add(found, trial.setup, trial.input, error);
+    crash_each (crash, found)
+        crash_group(crash);
+    if (!code) {
+        *is_partial = !found || trial.scout.was_full || trial.scout.allocator != ALLOCATOR_TIGHT;
+        crash_append(&found, take_end(&trial, found));
+    }
+    while (found)
+        crash_append_new(errors, crash_take_first(&found));
+    heap_run_free(&trial.scout);
+    heap_run_free(&trial.proof);
+    return code;
+}
+
+static bool has_error_in_size(struct crash *errors, uint64_t size)
+{
+    crash_each (crash, errors)
+        if (crash->block.state && crash->block.size == size)
+            return true;
+    return false;
+}
+
+/* A program may have more blocks than can be guarded, or be too slow with them all, or need their
+ * alignment. Then only those of a suspect's size are. */
+static int try_sizes(struct trial trial, struct crash **errors, struct error *error)
+{
+    const struct suspects *suspects = trial.setup->suspects;
+    struct table tried = {0};
+    int code = 0;
+    for (size_t i = 0; !code && suspects && i < suspects->count && tried.count < MOST_SIZES; i++) {
+        const struct suspect *suspect = &suspects->items[i];
+        trial.sole_size = suspect->object_size + 1;
+        if (suspect_check(suspect) == CHECK_HEAP && suspect->object &&
+            !has_error_in_size(*errors, suspect->object_size) &&
+            !(*table_slot(&tried, trial.sole_size))++)
+            code = hold_trial(trial, errors, &(bool){false}, error);
+    }
+    table_free(&tried);
+    return code;
+}
+
 int confirm_heap(struct crash **found, const struct crash_setup *setup, uint64_t chance,
                  struct bytes input, struct error *error)
 {
@@ -252,20 +290,12 @@ int confirm_heap(struct crash **found, const struct crash_setup *setup, uint64_t
         return 0;
     struct trial trial = {setup, chance, input, may_have(setup->suspects, is_by_kernel)};
     AUTO_CRASH struct crash *errors = NULL;
-    int code = find_errors(&trial, &errors, error);
-    if (!code && trial.scout.end->result.outcome != OUTCOME_TIMEOUT &&
-        may_have(setup->suspects, is_underflow))
-        code = find_errors_in_front(&trial, &errors, error);
-    if (!code)
-        code = block_history_add(errors, setup, input, error);
-    crash_each (crash, errors)
-        crash_group(crash);
-    struct crash *end = code ? NULL : take_end(&trial, errors);
-    crash_append(&errors, end);
+    bool is_partial = false;
+    int code = hold_trial(trial, &errors, &is_partial, error);
+    if (!code && is_partial)
+        code = try_sizes(trial, &errors, error);
     /* The runs may have shown more modules. */
     while (errors && crash_can_check_heap(setup->program))
         crash_append_new(found, crash_take_first(&errors));
-    heap_run_free(&trial.scout);
-    heap_run_free(&trial.proof);
     return code;
 }

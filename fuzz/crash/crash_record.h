@@ -37,6 +37,7 @@ struct crash {
     json_t *conversation;     /* with a server, or NULL */
     enum check check;         /* that it takes to see the crash, or 0 */
     enum allocator allocator; /* under which it showed */
+    uint64_t sole_size;       /* that it had, as in struct arena */
     struct crash *later;      /* the next error of the same input, or NULL; owned */
     uint64_t chance;          /* of this run; CHANCE_REAL if it ran as it is */
 

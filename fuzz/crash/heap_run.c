@@ -26,7 +26,7 @@ struct state {
     struct table blocks;     /* by start: the enum misuse that each has had */
     struct table dangling;   /* the words of the freed blocks that were used */
     ARRAY(uint64_t) written; /* guard pages that have been opened for that */
-    bool has_tight_size;
+    bool has_sole_size;
 };
 
 enum misuse {
@@ -41,8 +41,8 @@ static void begins(struct follower *follower, pid_t thread, bool is_program)
     for (int slot = 0; slot < PLAIN_BREAKPOINTS; slot++)
         if (state->run->watches[slot])
             plain_set_watchpoint(thread, slot, state->run->watches[slot]);
-    state->has_tight_size &= !is_program;
-    follower->wants_calls |= is_program && state->run->tight_size;
+    state->has_sole_size &= !is_program;
+    follower->wants_calls |= is_program && state->run->sole_size;
 }
 
 static bool is_filled(const struct state *state, pid_t thread, uint64_t address)
@@ -223,13 +223,18 @@ static void take_return(struct state *state, const struct tracee *tracee)
 static void stops(struct follower *follower, const struct tracee_stop *stop)
 {
     struct state *state = follower->context;
-    const struct heap_run *run = state->run;
-    if (stop->event == TRACEE_SYSCALL && run->tight_size && !state->has_tight_size) {
-        state->has_tight_size =
-            tracee_write(stop->tracee->tid, ARENA_ADDRESS + offsetof(struct arena, tight_size),
-                         &run->tight_size, sizeof run->tight_size);
-        follower->wants_calls = run->follows_kernel || !state->has_tight_size;
+    struct heap_run *run = state->run;
+    if (stop->event == TRACEE_SYSCALL && run->sole_size && !state->has_sole_size) {
+        state->has_sole_size =
+            tracee_write(stop->tracee->tid, ARENA_ADDRESS + offsetof(struct arena, sole_size),
+                         &run->sole_size, sizeof run->sole_size);
+        follower->wants_calls = run->follows_kernel || !state->has_sole_size;
     }
+    uint64_t is_full = false;
+    if (stop->event == TRACEE_EXIT)
+        tracee_read(stop->tracee->tid, ARENA_ADDRESS + offsetof(struct arena, is_full), &is_full,
+                    sizeof is_full);
+    run->was_full |= is_full;
     if (stop->event == TRACEE_SYSCALL && run->follows_kernel)
         kernel_access_await(stop);
     else if (stop->event == TRACEE_RETURN && run->follows_kernel)
@@ -245,6 +250,8 @@ int heap_run_make(struct heap_run *run, const struct crash_setup *setup, uint64_
                             (struct how){run->allocator, chance, .follower = &run->follower}, input,
                             error);
     run->follower.context = NULL;
+    crash_each (crash, run->follower.found)
+        crash->sole_size = run->sole_size;
     table_free(&state.sites);
     table_free(&state.blocks);
     table_free(&state.dangling);

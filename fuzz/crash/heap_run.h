@@ -8,7 +8,7 @@
 struct heap_run {
     enum allocator allocator;
     uint8_t filling;     /* what an opened guard page gives to a read */
-    uint64_t tight_size; /* see struct arena */
+    uint64_t sole_size;  /* see struct arena */
     bool follows_kernel; /* into the buffers of system calls, which slows each of those */
     uint64_t watches[PLAIN_BREAKPOINTS]; /* bytes, or 0 */
     /* One of those has been read or written. Returns NULL, or the error that this is. */
@@ -19,6 +19,7 @@ struct heap_run {
     /* Its `found` has the first error on each block, and a write that follows a read. */
     struct follower follower;
     struct crash *end; /* of the run, which is an exit if it was cut short */
+    bool was_full;     /* see struct arena */
 };
 
 int heap_run_make(struct heap_run *run, const struct crash_setup *setup, uint64_t chance,

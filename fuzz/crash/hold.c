@@ -80,6 +80,12 @@ static bool pass_error(pid_t thread)
 static bool stops(void *context, const struct tracee_stop *stop)
 {
     struct hold *hold = context;
+    const uint64_t *sole_size = &hold->crash->sole_size;
+    if (*sole_size && stop->event != TRACEE_SIGNAL && !hold->plain->startup.point)
+        stop->tracee->syscalls = true;
+    if (*sole_size && stop->event == TRACEE_SYSCALL)
+        tracee_write(stop->tracee->tid, ARENA_ADDRESS + offsetof(struct arena, sole_size),
+                     sole_size, sizeof *sole_size);
     if (is_at_cause(hold, stop))
         hold->thread = stop->tracee->tid;
     else if (hold->target.allocator && stop->event == TRACEE_SIGNAL &&

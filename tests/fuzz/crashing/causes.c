@@ -199,6 +199,18 @@ APART static void follow_garbage(long n)
     sink = *((char **)make_name())[n];
 }
 
+APART static void hoard(long n)
+{
+    while (n--)
+        checked_malloc(8);
+}
+
+APART static void need_alignment(long n)
+{
+    if ((size_t)checked_malloc(n) % 16)
+        abort();
+}
+
 APART static void null_write(long n)
 {
     *HIDDEN((volatile char *)0) = n;
@@ -232,7 +244,9 @@ int main(int argc, char **argv)
                  CASE(follow_garbage),
                  CASE(null_write),
                  CASE(by_one_caller),
-                 CASE(by_another)};
+                 CASE(by_another),
+                 CASE(hoard),
+                 CASE(need_alignment)};
     FILE *file = fopen(path = argv[1], "r");
     char name[32];
     for (long n; fscanf(file, "%31s %ld", name, &n) == 2;)
