@@ -163,7 +163,9 @@ int fill_check_work(struct fill_check *check, uint64_t timeout_ns, uint64_t end_
         if (end_ns ? now >= end_ns : !budget_allows(&check->budget, now))
             break;
         code = check_next(check, line, timeout_ns * SLOWDOWN, entry, verdict, error);
-        budget_spend(&check->budget, now, clock_ns());
+        /* New bugs are few, and must not hold up the search for the next. */
+        if (code <= 0 || !verdict->new_bug)
+            budget_spend(&check->budget, now, clock_ns());
     }
     return code;
 }

@@ -148,6 +148,7 @@ static int try_next(struct minimizer *minimizer, struct task *task, struct execu
         return save_best(minimizer, task, true, error);
     task->trial.setup.stop = minimizer->known->setup.stop;
     task->trial.setup.screening = minimizer->known->setup.screening;
+    task->trial.setup.fills = minimizer->known->setup.fills;
     task->trial.executor = task->trial.check ? NULL : executor;
     int same = bug_trial_run(&task->trial, input, error);
     if (same > 0) {

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "fuzz/crash/own_code.h"
+#include "props/symbols.h"
 
 /* Enough for a wrapper of malloc(), a constructor and its caller. */
 #define ALLOCATION_FRAMES 3
@@ -23,7 +24,9 @@ static bool counts(const struct frame *frame)
     for (size_t i = 0; frame->symbol && i < COUNT_OF(prefixes); i++)
         if (strncmp(frame->symbol, prefixes[i], strlen(prefixes[i])) == 0)
             return false;
-    return frame_is_own(frame);
+    /* An allocator that is displaced may lose blocks of its own as it starts. */
+    return frame_is_own(frame) &&
+           (module_is_program(frame->module) || !symbols_export(frame->module, "malloc"));
 }
 
 static const struct frame *first_own(const frame_list *frames)

@@ -290,8 +290,10 @@ int triage_finish(struct triage *triage, struct executor *executor, struct error
     /* With the flag set, the executors would give up at once. */
     if (triage->known.setup.stop && *triage->known.setup.stop)
         executor = NULL;
-    if (!executor)
+    if (!executor) {
         triage->known.setup.screening = NULL;
+        triage->known.setup.fills = NULL;
+    }
     triage->known.setup.stop = NULL;
     int code = known_bugs_save_counts(&triage->known, error);
     for (uint64_t end = clock_ns() + NS_PER_SECOND;

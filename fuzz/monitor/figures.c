@@ -97,6 +97,8 @@ static void refresh_finds(struct figures *figures)
         check ? heap_check_totals(check) : (struct heap_check_totals){0};
     stats->heap_checks = figures->before->heap_checks + checked.runs;
     stats->heap_check_waiting = checked.waiting;
+    const struct fill_check *fills = figures->queue->fill_check;
+    stats->fill_check_waiting = fills ? fill_check_waiting(fills) : 0;
     stats->heap_check_share =
         100 * (double)stats->heap_checks / (double)MAX(odometer_executions(figures->odometer), 1);
     stats->suspect_inputs = figures->before->suspect_inputs + checked.suspected;

@@ -100,6 +100,7 @@ static const struct field {
     FIELD(solver_finds, COUNTS),
     FIELD(heap_checks, COUNTS),
     FIELD(heap_check_waiting, COUNTS),
+    FIELD(fill_check_waiting, COUNTS),
     FIELD(heap_check_share, PERCENT),
     FIELD(suspect_inputs, COUNTS),
     FIELD(cleared_inputs, COUNTS),

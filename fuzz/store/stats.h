@@ -70,6 +70,7 @@ struct stats {
     uint64_t solver_execs, solver_finds;     /* comparison solving */
     uint64_t heap_checks;                    /* runs under the translator's memory checks */
     uint64_t heap_check_waiting;             /* queue entries that have not been yet */
+    uint64_t fill_check_waiting;             /* the same for uninitialized memory and leaks */
     double heap_check_share;                 /* the first, in percent of the executions */
     uint64_t suspect_inputs, cleared_inputs; /* given plain runs for that; and found sound */
     uint64_t compared_inputs;                /* with their plain run */

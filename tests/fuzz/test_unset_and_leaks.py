@@ -104,3 +104,21 @@ def test_a_campaign_reports_each_leak_once(slime, harness):
     stacks = [functions(bug["allocation_stack"]) for bug in load_bugs(slime).values()]
     assert sum("lose_list" in stack for stack in stacks) == 1
     assert sum("lose_text" in stack for stack in stacks) == 1
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4",
+                                     "libmimalloc.so.2"])
+def test_both_are_found_under_other_allocators(slime, build, library):
+    flags = ["-O0", "-w", "-pthread", "-Wl,--no-as-needed", f"-l:{library}"]
+    unset = build("tests/fuzz/targets/unset.c", *flags)
+    assert report_on(slime, "G", unset, "@@")["kind"] == "uninitialized-memory"
+    leaks = build(LEAKS, "-DPROGRAM", *flags)
+    report = report_on(slime, "L", leaks, "@@", flags=["--leaks"])
+    assert "lose_list" in functions(report["allocation_stack"])
+    assert report_on(slime, "c", leaks, "@@", flags=["--leaks"])["outcome"] == "exit"
+
+
+def test_checked_runs_turn_the_pools_off(slime, build):
+    program = build("tests/fuzz/targets/pooled.c", "-O0")
+    assert report_on(slime, "a", program, "@@")["kind"] == "heap-buffer-overflow-write"

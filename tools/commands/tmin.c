@@ -3,6 +3,7 @@
 
 #include "fuzz/crash/bug_trial.h"
 #include "fuzz/crash/crash_report.h"
+#include "fuzz/crash/fill_runs.h"
 #include "fuzz/crash/reduction.h"
 #include "fuzz/store/stored_chance.h"
 #include "tools/commands/commands.h"
@@ -172,12 +173,16 @@ static int minimize(struct tmin *tmin, struct error *error)
                                        stop_on_signals(),
                                        check_options_choose(&tmin->checks, &tmin->target.target),
                                        target_options_chance(&tmin->target, tmin->input)};
+    AUTO_FREE struct fill_runs *fills = alloc_zeroed(1, sizeof *fills);
+    fills->setup = &tmin->setup;
+    tmin->setup.fills = fills;
     struct notes notes = say_notes();
     code = examine_lingering(&tmin->target.target, &tmin->setup, tmin->input, &notes, error);
     if (!code)
         code = choose_goal(tmin, input, error);
     if (!code)
         code = shrink_input(tmin, input, error);
+    fill_runs_close(fills);
     runner_close(&tmin->runner);
     program_destroy(tmin->setup.program);
     return code;
