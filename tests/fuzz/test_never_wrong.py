@@ -17,17 +17,19 @@ LEFT_OUT = {"bash", "dash", "busybox", "perl", "/usr/bin/python3", "ruby", "php"
             "clang", "gcc", "gpg", "ffmpeg", "ffprobe", "json_pp"}
 CASES = [(data, [line for line in lines if line.split()[0] not in LEFT_OUT])
          for data, lines in EVERYDAY + OTHERS]
-COMPLAINT = 99
+COMPLAINTS = {"uninitialized-memory": "uninitialised", "memory-leak": "definitely lost"}
 
 
-def valgrind_complains(slime, stock, report, path, command):
-    """It runs confined, like any target."""
-    words = [stock("valgrind"), "-q", f"--error-exitcode={COMPLAINT}", "--redzone-size=1024",
-             "--trace-children=yes", *command]
-    done = slime("run", "--json", "--no-heap-check", "-t", 60000, path, "--",
+def valgrind_agrees(slime, stock, report, path, command):
+    """It runs confined, like any target. Prints the verdict."""
+    words = [stock("valgrind"), "-q", "--redzone-size=1024", "--leak-check=full",
+             "--run-libc-freeres=no", "--trace-children=yes", *command]
+    done = slime("run", "--show-output", "--no-heap-check", "-t", 60000, path, "--",
                  "env", *report.get("pools", []), *words, check=None)
-    result = json.loads(done.stdout)
-    return result.get("status") == COMPLAINT or "==" in "".join(result.get("stderr", []))
+    agrees = COMPLAINTS.get(report["kind"], "== Invalid ") in done.stderr
+    print(f"finding: {report['kind']} in {report['place']}; valgrind",
+          "agrees" if agrees else "does not see it")
+    return agrees
 
 
 def test_there_are_enough():
@@ -43,12 +45,16 @@ def test_valgrind_confirms_every_finding(slime, stock, data, line):
     slime("-V", 3, "-i", "seeds", "--", *command)
     instance = slime.directory / "slime-out/default"
     print(f"{line}: {figure(instance, 'heap_checks'):.0f} checked runs")
-    unconfirmed = []
-    for folder, report in load_bugs(slime).items():
-        if not report["heap_check"] and report.get("check") is None:
-            continue
-        agrees = valgrind_complains(slime, stock, report, folder / "input", command)
-        print(f"finding: {report['kind']} in {report['place']}; valgrind",
-              "agrees" if agrees else "sees nothing")
-        unconfirmed += [] if agrees else [folder]
-    assert not unconfirmed
+    assert not [folder for folder, report in load_bugs(slime).items() if report.get("check")
+                and not valgrind_agrees(slime, stock, report, folder / "input", command)]
+
+
+@each_case([(data, lines[:3]) for data, lines in CASES])
+def test_valgrind_confirms_every_leak(slime, stock, data, line):
+    name, *arguments = shlex.split(line)
+    command = [stock(name), *arguments]
+    (slime.directory / "input").write_bytes(content(data))
+    done = slime("run", "--json", "--leaks", "--no-check", "heap,stack,global,uninitialized",
+                 "-t", 60000, "input", "--", *command, check=None)
+    report = json.loads(done.stdout)
+    assert report["outcome"] == "exit" or valgrind_agrees(slime, stock, report, "input", command)
