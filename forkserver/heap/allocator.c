@@ -142,8 +142,10 @@ static bool check_live(const void *memory)
 
 static void release(struct arena_block *block, uint64_t caller)
 {
-    if (!atomic_compare_exchange_strong(&block->state, &(uint32_t){BLOCK_LIVE}, BLOCK_FREED))
+    if (!atomic_compare_exchange_strong(&block->state, &(uint32_t){BLOCK_LIVE}, BLOCK_FREED)) {
+        atomic_compare_exchange_strong(&block->state, &(uint32_t){BLOCK_RETIRED}, BLOCK_RETURNED);
         return;
+    }
     check_canaries(block);
     block->freed_by = caller;
     arena->blocks_live--;

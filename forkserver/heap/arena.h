@@ -25,7 +25,8 @@ enum block_state {
     BLOCK_NONE,
     BLOCK_LIVE,
     BLOCK_FREED,
-    BLOCK_RETIRED, /* live, and checked for the last time because the process is exiting */
+    BLOCK_RETIRED,  /* live, and checked for the last time because the process is exiting */
+    BLOCK_RETURNED, /* freed after that; it stays accessible */
 };
 
 struct arena_block {

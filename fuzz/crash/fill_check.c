@@ -22,10 +22,7 @@ struct fill_check {
     struct fill_runs *runs;
     const struct notes *notes;
     struct budget budget;
-    struct {
-        ARRAY(struct fill_entry) entries; /* each from `next` on owns its input */
-        size_t next;
-    } lines[LINE_COUNT];
+    struct waiting_line lines[LINE_COUNT];
     void *current;          /* the input of the entry that was checked last */
     struct table leftovers; /* contexts in which blocks have been left, with about how many */
 };
@@ -41,24 +38,11 @@ struct fill_check *fill_check_create(check_set checks, struct triage *triage,
     return check;
 }
 
-static size_t length_of(const struct fill_check *check, enum line line)
-{
-    return check->lines[line].entries.count - check->lines[line].next;
-}
-
-static void clear(struct fill_check *check, enum line line)
-{
-    while (length_of(check, line))
-        free((void *)check->lines[line].entries.items[check->lines[line].next++].input.data);
-    array_free(&check->lines[line].entries);
-    check->lines[line].next = 0;
-}
-
 static void shut_down(struct fill_check *check)
 {
     check->checks = 0;
     for (enum line line = 0; line < LINE_COUNT; line++)
-        clear(check, line);
+        waiting_line_clear(&check->lines[line]);
 }
 
 void fill_check_destroy(struct fill_check *check)
@@ -71,25 +55,20 @@ void fill_check_destroy(struct fill_check *check)
     free(check);
 }
 
-static void enter(struct fill_check *check, enum line line, struct fill_entry entry)
-{
-    entry.input.data = alloc_copy(entry.input.data, entry.input.size);
-    array_push(&check->lines[line].entries, entry);
-}
-
-void fill_check_add(struct fill_check *check, struct fill_entry entry, bool urgent)
+void fill_check_add(struct fill_check *check, struct waiting_input entry, bool urgent)
 {
     if (check->checks)
-        enter(check, urgent ? LINE_URGENT : LINE_OTHERS, entry);
+        waiting_line_add(&check->lines[urgent ? LINE_URGENT : LINE_OTHERS], entry);
 }
 
 size_t fill_check_waiting(const struct fill_check *check)
 {
-    return length_of(check, LINE_URGENT) + length_of(check, LINE_OTHERS);
+    return waiting_line_length(&check->lines[LINE_URGENT]) +
+           waiting_line_length(&check->lines[LINE_OTHERS]);
 }
 
 /* Returns CHECK_LEAK if the entry's run has left blocks in a way that no earlier one did. */
-static check_set count_leftovers(struct fill_check *check, const struct fill_entry *entry)
+static check_set count_leftovers(struct fill_check *check, const struct waiting_input *entry)
 {
     struct soft_filled filled = soft_filled(check->runs->options.tracer);
     struct table counts = {0};
@@ -102,13 +81,13 @@ static check_set count_leftovers(struct fill_check *check, const struct fill_ent
             is_new |= !(*table_slot(&check->leftovers, count * FILL_CONTEXTS + context))++;
     }
     if (!is_new && counts.count)
-        enter(check, LINE_LEFTOVERS, *entry);
+        waiting_line_add(&check->lines[LINE_LEFTOVERS], *entry);
     table_free(&counts);
     return is_new ? CHECK_LEAK : 0;
 }
 
 /* Returns the checks that have a suspicion. */
-static int screen(struct fill_check *check, const struct fill_entry *entry, uint64_t timeout_ns,
+static int screen(struct fill_check *check, const struct waiting_input *entry, uint64_t timeout_ns,
                   struct error *error)
 {
     struct fill_runs *runs = check->runs;
@@ -135,13 +114,11 @@ static int screen(struct fill_check *check, const struct fill_entry *entry, uint
 }
 
 static int check_next(struct fill_check *check, enum line line, uint64_t timeout_ns,
-                      struct fill_entry *entry, struct verdict *verdict, struct error *error)
+                      struct waiting_input *entry, struct verdict *verdict, struct error *error)
 {
-    *entry = check->lines[line].entries.items[check->lines[line].next++];
+    *entry = waiting_line_take(&check->lines[line]);
     free(check->current);
     check->current = (void *)entry->input.data;
-    if (!length_of(check, line))
-        clear(check, line);
     int suspected = line == LINE_LEFTOVERS ? CHECK_LEAK : screen(check, entry, timeout_ns, error);
     if (suspected <= 0)
         return suspected;
@@ -151,11 +128,11 @@ static int check_next(struct fill_check *check, enum line line, uint64_t timeout
 }
 
 int fill_check_work(struct fill_check *check, uint64_t timeout_ns, uint64_t end_ns,
-                    struct fill_entry *entry, struct verdict *verdict, struct error *error)
+                    struct waiting_input *entry, struct verdict *verdict, struct error *error)
 {
     int code = 0;
     for (enum line line = 0; !code && line < LINE_COUNT;) {
-        if (!length_of(check, line)) {
+        if (!waiting_line_length(&check->lines[line])) {
             line++;
             continue;
         }

@@ -3,6 +3,7 @@
  * those whose runs differ, or that leave blocks unfreed. */
 #pragma once
 #include "fuzz/crash/triage.h"
+#include "fuzz/crash/waiting_line.h"
 
 struct fill_check;
 
@@ -11,21 +12,15 @@ struct fill_check *fill_check_create(check_set checks, struct triage *triage,
                                      const struct notes *notes);
 void fill_check_destroy(struct fill_check *check);
 
-/* A queue entry. With a finding, it has been recorded by the triage, and belongs in crashes/. */
-struct fill_entry {
-    struct bytes input;
-    uint32_t source;
-    uint64_t chance;
-};
-
-/* Add a copy of it to the backlog, where the `urgent` ones go first. */
-void fill_check_add(struct fill_check *check, struct fill_entry entry, bool urgent);
+/* Add a copy of a queue entry to the backlog, where the `urgent` ones go first. */
+void fill_check_add(struct fill_check *check, struct waiting_input entry, bool urgent);
 
 /* Work on the backlog until `end_ns`, or if that is 0, as far as the time share allows. Returns 1
- * with a verdict on `*entry`, which is valid until the next call. `timeout_ns` is the campaign's.
+ * with a finding, which the triage has recorded. `*entry` is valid until the next call.
+ * `timeout_ns` is the campaign's.
  */
 int fill_check_work(struct fill_check *check, uint64_t timeout_ns, uint64_t end_ns,
-                    struct fill_entry *entry, struct verdict *verdict, struct error *error);
+                    struct waiting_input *entry, struct verdict *verdict, struct error *error);
 
 /* How many entries have not been run yet. */
 size_t fill_check_waiting(const struct fill_check *check);

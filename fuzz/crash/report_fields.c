@@ -55,7 +55,7 @@ const json_t *report_place_frame(const json_t *report)
 const char *report_sanitizer(const json_t *report)
 {
     static const char *const names[] = {"AddressSanitizer", "UndefinedBehaviorSanitizer",
-                                        "MemorySanitizer", "ThreadSanitizer"};
+                                        "MemorySanitizer", "ThreadSanitizer", "LeakSanitizer"};
     const json_t *lines = json_object_get(report, "stderr");
     /* An ordinary fault needs no sanitizer to show, whatever has been printed. */
     if (strncmp(crash_report_string(report, "kind"), "segv", 4) == 0)

@@ -33,9 +33,13 @@ static void add_variables(string_list *words, const struct target *target, const
 /* The programs that go before the target's. */
 static void add_helpers(string_list *words, const struct target *target, const json_t *report)
 {
-    if (report_is_silent(report)) {
+    if (report_is_silent(report) && !report_sanitizer(report)) {
         shell_words_add_all(words, (const char *[]){"valgrind", "-q", "--error-exitcode=99",
                                                     "--trace-children=yes", NULL});
+        if (report_check(report) == CHECK_LEAK)
+            shell_words_add(words, "--leak-check=full");
+        if (report_check(report) == CHECK_UNINITIALIZED)
+            shell_words_add(words, "--track-origins=yes");
         const json_t *block = json_object_get(report, "block");
         json_int_t offset = crash_report_number(block, "offset");
         /* Otherwise the access could land in the next block. */

@@ -35,7 +35,7 @@ static int check_heap(const struct chores *chores, uint64_t end_ns, struct error
 static int check_fills(const struct chores *chores, uint64_t end_ns, struct error *error)
 {
     TIME_SCOPE(chores->account, ACTIVITY_HEAP_CHECK);
-    struct fill_entry entry;
+    struct waiting_input entry;
     struct verdict verdict;
     int code = chores->fill_check != NULL;
     while (code > 0 && (code = fill_check_work(chores->fill_check, chores->timeouts->hang_ns,

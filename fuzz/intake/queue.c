@@ -97,7 +97,7 @@ int queue_add(struct queue *queue, struct bytes input, const struct assessment *
     if (queue->heap_check && assessment->result.outcome == OUTCOME_EXIT)
         heap_check_add(queue->heap_check, input, id, origin->chance, assessment->new_edge);
     if (queue->fill_check && assessment->result.outcome == OUTCOME_EXIT && !origin->replaces)
-        fill_check_add(queue->fill_check, (struct fill_entry){input, id, origin->chance},
+        fill_check_add(queue->fill_check, (struct waiting_input){input, id, origin->chance},
                        assessment->new_edge);
     if (origin->replaces) {
         sched_replace(queue->sched, origin->replaced, &facts);
@@ -120,5 +120,5 @@ void queue_adopt(struct queue *queue, const struct listed_input *file, struct by
     if (queue->heap_check && assessment->new_edge && assessment->result.outcome == OUTCOME_EXIT)
         heap_check_add(queue->heap_check, input, id, chance, false);
     if (queue->fill_check && assessment->new_edge && assessment->result.outcome == OUTCOME_EXIT)
-        fill_check_add(queue->fill_check, (struct fill_entry){input, id, chance}, false);
+        fill_check_add(queue->fill_check, (struct waiting_input){input, id, chance}, false);
 }

@@ -86,8 +86,15 @@ def test_detect_leaks_turns_them_off(slime, harness):
 def test_a_program_leaks_only_on_request(slime, build, linking):
     program = build(LEAKS, "-O0", "-DPROGRAM", *linking)
     assert report_on(slime, "L", program, "@@")["outcome"] == "exit"
-    assert report_on(slime, "L", program, "@@", flags=["--leaks"])["kind"] == "memory-leak"
+    report = report_on(slime, "L", program, "@@", flags=["--leaks"])
+    assert report["kind"] == "memory-leak" and "--leak-check=full" in report["standalone"]
     assert report_on(slime, "c", program, "@@", flags=["--leaks"])["outcome"] == "exit"
+
+
+def test_a_library_may_free_its_blocks_last(slime, build):
+    library = build(LEAKS, "-O0", "-DLIBRARY", "-shared", "-fPIC", name="late.so")
+    program = build(LEAKS, "-O0", "-DPROGRAM", "-Wl,--no-as-needed", library)
+    assert report_on(slime, "x", program, "@@", flags=["--leaks"])["outcome"] == "exit"
 
 
 def test_leak_sanitizer_judges_its_own_builds(slime, build):
@@ -95,6 +102,7 @@ def test_leak_sanitizer_judges_its_own_builds(slime, build):
     report = report_on(slime, "L", sanitized)
     assert report["kind"] == "memory-leak" and "LeakSanitizer" in report["explanation"]
     assert "lose_list" in functions(report["allocation_stack"])
+    assert "valgrind" not in report["standalone"]
     assert report_on(slime, "c", sanitized)["outcome"] == "exit"
 
 

@@ -86,6 +86,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     return 0;
 }
 
+#ifdef LIBRARY
+/* Its destructor runs after that of a preloaded library. */
+__attribute__((constructor)) static void set_up(void)
+{
+    inside = malloc(8);
+}
+
+__attribute__((destructor)) static void tear_down(void)
+{
+    free(inside);
+    inside = NULL;
+}
+#endif
+
 #ifdef PROGRAM
 int main(int count, char **arguments)
 {
