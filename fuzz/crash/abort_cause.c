@@ -258,7 +258,7 @@ static bool ask_rust(const struct evidence *evidence, struct abort_cause *cause)
 
 static bool ask_go(const struct evidence *evidence, struct abort_cause *cause)
 {
-    if (!is_linked_with(evidence, GO_MARK))
+    if (!is_linked_with(evidence, TEXT_START("\xff Go buildinf:")))
         return false;
     if (mentions(evidence, TEXT_START("panic on system stack"))) {
         const char *traceback = find_last(evidence->errors, "]:\npanic(");

@@ -101,6 +101,14 @@ const char *crash_bounds_check_obstacle(void)
     return plain_has_slots() ? NULL : "this machine has no hardware watchpoints to confirm them";
 }
 
+char *crash_origin_check_obstacle(const struct program *program, enum check check)
+{
+    const char *no_slots = crash_bounds_check_obstacle();
+    if (no_slots)
+        return alloc_format("%s", no_slots);
+    return check == CHECK_LEAK ? crash_heap_check_obstacle(program) : NULL;
+}
+
 /* Takes over `no_heap`. */
 static check_set say_obstacles(char *no_heap, check_set checks, const struct notes *notes)
 {

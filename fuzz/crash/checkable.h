@@ -10,6 +10,8 @@ bool crash_can_check_heap(const struct program *program);
 char *crash_heap_check_obstacle(const struct program *program);
 /* The same for the stack and globals. */
 const char *crash_bounds_check_obstacle(void);
+/* The same for uninitialized memory, or for leaks without a sanitizer. The caller frees it. */
+char *crash_origin_check_obstacle(const struct program *program, enum check check);
 
 /* Say which of `checks` cannot work for those reasons, and return the others. */
 check_set crash_usable_checks(const struct program *program, check_set checks,

@@ -1,5 +1,7 @@
 #include "fuzz/crash/fill_check.h"
 
+#include "fuzz/crash/checkable.h"
+#include "fuzz/crash/leak_sanitizer.h"
 #include "fuzz/crash/unset_search.h"
 #include "fuzz/run/budget.h"
 #include "util/alloc.h"
@@ -18,6 +20,7 @@ enum line {
 
 struct fill_check {
     check_set checks;
+    bool has_begun;
     struct triage *triage;
     struct fill_runs *runs;
     const struct notes *notes;
@@ -33,8 +36,9 @@ struct fill_check *fill_check_create(check_set checks, struct triage *triage,
     if (!(checks &= CHECK_UNINITIALIZED | CHECK_LEAK))
         return NULL;
     struct fill_check *check = alloc_zeroed(1, sizeof *check);
-    *check = (struct fill_check){checks, triage, triage_fills(triage), notes,
-                                 .budget = {.percent = 4, .advance_ns = 100 * NS_PER_MS}};
+    *check = (struct fill_check){checks, false,
+                                 triage, triage_fills(triage),
+                                 notes,  .budget = {.percent = 4, .advance_ns = 100 * NS_PER_MS}};
     return check;
 }
 
@@ -86,12 +90,29 @@ static check_set count_leftovers(struct fill_check *check, const struct waiting_
     return is_new ? CHECK_LEAK : 0;
 }
 
+static void drop_if_unusable(struct fill_check *check, enum check kind, const char *name)
+{
+    const struct crash_setup *setup = check->runs->setup;
+    if (!(check->checks & kind) || (kind == CHECK_LEAK && leak_sanitizer_is_in(setup)))
+        return;
+    AUTO_FREE char *obstacle = crash_origin_check_obstacle(setup->program, kind);
+    if (!obstacle)
+        return;
+    notes_say(check->notes, "not looking for %s: %s", name, obstacle);
+    check->checks &= ~(check_set)kind;
+}
+
 /* Returns the checks that have a suspicion. */
 static int screen(struct fill_check *check, const struct waiting_input *entry, uint64_t timeout_ns,
                   struct error *error)
 {
     struct fill_runs *runs = check->runs;
-    bool is_needed = check->checks & CHECK_LEAK || fill_runs_see_unset(runs);
+    if (!check->has_begun) {
+        drop_if_unusable(check, CHECK_UNINITIALIZED, "uninitialized memory");
+        drop_if_unusable(check, CHECK_LEAK, "leaks");
+        check->has_begun = true;
+    }
+    bool is_needed = check->checks & CHECK_LEAK || (check->checks && fill_runs_see_unset(runs));
     int code =
         is_needed ? fill_runs_begin(runs, entry->input, entry->chance, timeout_ns, error) : 0;
     if (runs->obstacle)

@@ -5,7 +5,6 @@
 #include "forkserver/command.h"
 #include "forkserver/harness.h"
 #include "forkserver/routes.h"
-#include "fuzz/crash/references.h"
 #include "fuzz/run/chances.h"
 #include "util/alloc.h"
 
@@ -24,8 +23,7 @@ void fill_runs_close(struct fill_runs *runs)
 
 static bool is_exempt(const struct module *module)
 {
-    return harness_has_shadow_memory(module) ||
-           (module_is_program(module) && references_find_text(module, GO_MARK));
+    return harness_has_shadow_memory(module) || module_is_go(module);
 }
 
 bool fill_runs_see_unset(struct fill_runs *runs)

@@ -54,6 +54,8 @@ static char *check_obstacle(const struct bug *bug, const struct program *program
 {
     if (bug->check == CHECK_HEAP)
         return crash_heap_check_obstacle(program);
+    if (bug->check & (CHECK_UNINITIALIZED | CHECK_LEAK) && !report_sanitizer(bug->report))
+        return crash_origin_check_obstacle(program, bug->check);
     if (bug->check != CHECK_STACK && bug->check != CHECK_GLOBAL)
         return NULL;
     struct wanted_global global = {

@@ -16,9 +16,6 @@ void references_list_callees(const struct stack *stack, struct extent code,
 #define WHOLE_TEXT(text) ((struct bytes){(const uint8_t *)(text), sizeof(text)})
 #define TEXT_START(text) ((struct bytes){(const uint8_t *)(text), sizeof(text) - 1})
 
-/* Every Go program holds this. */
-#define GO_MARK TEXT_START("\xff Go buildinf:")
-
 /* Whether the function of `frame` refers to `text`. */
 bool references_text(const struct stack *stack, const struct frame *frame, struct bytes text);
 /* Whether it does so just for the call that it is making. */

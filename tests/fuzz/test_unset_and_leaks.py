@@ -91,6 +91,13 @@ def test_a_program_leaks_only_on_request(slime, build, linking):
     assert report_on(slime, "c", program, "@@", flags=["--leaks"])["outcome"] == "exit"
 
 
+def test_a_campaign_says_when_it_cannot_see_leaks(slime, build):
+    write_seeds(slime, "L")
+    bare = build(LEAKS, "-O0", "-DPROGRAM", "-static", "-s")
+    done = slime("-E", 1, "--leaks", "-i", "seeds", "--", bare, "@@")
+    assert (done.stdout + done.stderr).count("not looking for leaks") == 1
+
+
 def test_a_library_may_free_its_blocks_last(slime, build):
     library = build(LEAKS, "-O0", "-DLIBRARY", "-shared", "-fPIC", name="late.so")
     program = build(LEAKS, "-O0", "-DPROGRAM", "-Wl,--no-as-needed", library)
