@@ -4,7 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bugs, causes, checks, coverage, harnesses, minimizing, processes, reading, speed, stock
+from bench import (bugs, causes, checks, coverage, harnesses, minimizing, processes,
+                   reading, speed, stock)
 from bench.lab import Lab
 from bench.programs import Cache
 from bench.tables import Request

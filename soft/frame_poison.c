@@ -159,7 +159,7 @@ void frame_poison_emit(struct unit *unit, const struct instruction *instruction,
 
 static void poison_slot(int memory, uint64_t address, uint8_t poison)
 {
-    int64_t word = (int8_t)poison;
+    uint64_t word = poison_word(poison);
     (void)!pwrite(memory, &word, sizeof word, (off_t)shadow_of(address));
 }
 

@@ -186,6 +186,6 @@ void shadow_code_mark(struct unit *unit, const struct instruction *instruction, 
     emit_low_half(unit->lane, scratch.reg,
                   (struct operand){OPERAND_VALUE, (int8_t)base, REGISTER_NONE, 0, offset});
     emit_on_shadow(unit->lane, 0xc7, 0, WORD, scratch.reg, 0); /* movq, which extends the sign */
-    emit_u32(unit->lane, (uint64_t)(int8_t)poison);
+    emit_u32(unit->lane, poison ? poison_word(poison) : 0);
     give_back(unit, scratch);
 }

@@ -311,7 +311,7 @@ static void translate(struct unit *unit, uint64_t address, int budget)
             return;
         }
         struct bytes code = regions_code(&unit->translator->regions, region, address);
-        struct instruction instruction;
+        struct instruction instruction = {0};
         bool valid = code.size && instruction_decode(&instruction, code, address);
         if (!valid && address == unit->requested) {
             emit_undecodable(unit, code);

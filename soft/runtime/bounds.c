@@ -33,7 +33,7 @@ static uint64_t shadow_word(uint64_t address)
 
 static bool holds_return_address(uint64_t address)
 {
-    return shadow_word(address) == (uint64_t)(int8_t)POISON_RETURN;
+    return shadow_word(address) == poison_word(POISON_RETURN);
 }
 
 /* The offset of the first poisoned byte, or at least `size`. */

@@ -64,6 +64,12 @@ static inline uint8_t *shadow_of(uint64_t address)
     return (uint8_t *)(SHADOW_ADDRESS + (uint32_t)address);
 }
 
+/* The shadow of a whole slot. */
+static inline uint64_t poison_word(enum poison first)
+{
+    return ~(uint64_t)UINT8_MAX | first;
+}
+
 static inline bool fast_heap_holds(uint64_t address)
 {
     return address - FAST_BLOCKS_START < FAST_BLOCKS_SIZE;

@@ -24,7 +24,7 @@ int PARSE(const uint8_t *data, size_t size)
     for (int bit = 0; bit < 8; bit++)
         for (int i = 0; i < (data[0] >> bit & 1) << bit; i++)
             sink = bit;
-    volatile char *block = calloc(32, 1);
+    volatile uint8_t *block = calloc(32, 1);
     int is_bad = (data[0] == 'B') & (data[1] == 0xb6);
 #ifdef KNOWN_PATH
     is_bad = data[1] % 16 == 1;
