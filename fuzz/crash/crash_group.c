@@ -9,7 +9,8 @@
 #include "props/instruction.h"
 #include "util/alloc.h"
 
-#define GROUP_FRAMES 3
+#define GROUP_FRAMES  3
+#define MAKING_FRAMES 2
 /* Where a stripped program holds its runtime, this many frames reach past abort() and its like. */
 #define BLIND_FRAMES 12
 /* In bytes of code. */
@@ -97,14 +98,19 @@ static void group_by_frames(struct crash *crash, size_t first, size_t most)
         mix(crash, chosen[i], i + 1 < wanted ? end_of_block(chosen[i]) : chosen[i]->function);
 }
 
+/* The first function that has allocated may be no more than xmalloc(). */
 static void group_by_helper(struct crash *crash, const struct helper *helper)
 {
-    size_t caller = (size_t)(helper->caller - crash->stack.frames.items);
+    const frame_list *frames = &crash->stack.frames;
     mix(crash, &helper->loop, helper->loop.module ? helper->loop.address : 0);
-    mix(crash, helper->origin, helper->origin->function);
-    group_by_frames(crash, caller, GROUP_FRAMES - 1);
-    if (helper->loop.module)
-        crash->place = helper->caller[-1];
+    if (helper->caller < frames->items + frames->count)
+        mix(crash, helper->caller, helper->caller->address);
+    size_t count = 0;
+    array_each (maker, &crash->allocation)
+        if (frame_is_own(maker) && count++ < MAKING_FRAMES)
+            mix(crash, maker, maker->function);
+    if (!helper->loop.module)
+        crash->place = *helper->caller;
 }
 
 static bool recurs(const frame_list *frames, const struct frame *function)
@@ -208,16 +214,18 @@ static void group_access(struct crash *crash)
     uint64_t start = crash->signature;
     group_by_frames(crash, 0, GROUP_FRAMES);
     uint64_t usual = crash->signature;
-    struct helper helper;
     crash->signature = start + 1;
-    crash->alias = usual;
+    uint64_t shorter = mix_telling_frames(crash) ? crash->signature : 0;
+    crash->signature = start + 2;
+    crash->alias = shorter ?: usual;
+    struct helper helper;
     if (crash->check == CHECK_STACK) {
         group_by_owner(crash);
     } else if (helper_find(&helper, crash)) {
         group_by_helper(crash, &helper);
     } else {
-        crash->alias = mix_telling_frames(crash) ? crash->signature : 0;
         crash->signature = usual;
+        crash->alias = shorter;
     }
 }
 

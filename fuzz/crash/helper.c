@@ -79,7 +79,7 @@ bool helper_find(struct helper *helper, const struct crash *crash)
     uint64_t loop = helper_loop(crash, inner);
     const struct frame *caller =
         loop && inner->module != origin->module ? library_caller(crash, inner) : NULL;
-    *helper = (struct helper){
-        caller ?: inner + 1, {.module = caller ? NULL : inner->module, .address = loop}, origin};
+    *helper = (struct helper){caller ?: inner + 1,
+                              {.module = caller ? NULL : inner->module, .address = loop}};
     return loop;
 }

@@ -8,7 +8,6 @@
 struct helper {
     const struct frame *caller; /* the first frame that is not the helper's */
     struct frame loop;          /* with no module if the helper is a library's whole function */
-    const struct frame *origin; /* where the memory comes from */
 };
 
 /* Returns whether `crash` is such an overflow. */
