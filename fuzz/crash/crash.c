@@ -12,6 +12,8 @@
 
 /* How much longer a run may take under the checking allocator than it did without. */
 #define CHECKED_SLOWDOWN 200
+/* Of a run that does not end, so much is checked. */
+#define RUNAWAY_CHECK_NS NS_PER_SECOND
 #define SYMBOLIZING_NS   (30 * NS_PER_SECOND)
 
 static int attempt_plain(struct crash **crash, const struct crash_setup *setup, uint64_t chance,
@@ -79,24 +81,35 @@ static struct screening *create_screening(const struct crash_setup *setup)
         setup->checks);
 }
 
-int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
-                      struct error *error)
+/* Guard pages need no suspect, but a run that `does_not_end` is too costly to repeat without one.
+ */
+static int run_screened(struct crash **crash, const struct crash_setup *setup, bool does_not_end,
+                        struct bytes input, struct error *error)
 {
-    if (setup->suspects || !(setup->checks & CHECKS_OF_ACCESSES) ||
-        screening_obstacle(setup->program))
-        return run_confirmers(crash, setup, input, error);
-    struct screening *own = setup->screening ? NULL : create_screening(setup);
     struct crash_setup informed = *setup;
-    struct suspects suspects;
-    int code = screening_run(own ?: setup->screening, input, setup->chance, setup->timeout_ns,
+    struct screening *own = NULL;
+    struct suspects suspects = {0};
+    int code = 0;
+    if (!setup->suspects && setup->checks & CHECKS_OF_ACCESSES &&
+        !screening_obstacle(setup->program)) {
+        own = setup->screening ? NULL : create_screening(setup);
+        code = screening_run(own ?: setup->screening, input, setup->chance, setup->timeout_ns,
                              &suspects, error);
-    informed.suspects = code ? NULL : &suspects;
+        informed.suspects = code ? NULL : &suspects;
+    }
+    if (does_not_end && !suspects.count)
+        informed.checks = 0;
     *crash = NULL;
-    /* Guard pages need no suspect. */
     if (code != -EINTR)
         code = run_confirmers(crash, &informed, input, error);
     screening_destroy(own);
     return code;
+}
+
+int crash_run_checked(struct crash **crash, const struct crash_setup *setup, struct bytes input,
+                      struct error *error)
+{
+    return run_screened(crash, setup, false, input, error);
 }
 
 void crash_join_plain(struct crash **errors, struct crash **plain)
@@ -112,7 +125,8 @@ void crash_join_plain(struct crash **errors, struct crash **plain)
         is_own_bug |= (*link)->signature == (*plain)->signature;
         crash_free(crash_take_first(link));
     }
-    if (is_own_bug && (*plain)->result.outcome == OUTCOME_CRASH)
+    if ((is_own_bug && (*plain)->result.outcome == OUTCOME_CRASH) ||
+        crash_is_explained_runaway(*plain))
         crash_append(errors, crash_take_first(plain));
 }
 
@@ -140,14 +154,17 @@ int crash_find_cause(struct crash **crash, const struct crash_setup *setup, stru
     int code = has_report ? add_full_report(*crash, setup, input, error) : 0;
     if (code)
         return code;
-    if (!setup->checks || (plain.outcome != OUTCOME_EXIT && plain.outcome != OUTCOME_CRASH))
+    if (!setup->checks || setup->expected == OUTCOME_TIMEOUT || setup->expected == OUTCOME_LIMIT)
         return 0;
     struct crash_setup slower = *setup;
     slower.timeout_ns = MIN(setup->timeout_ns * 4, plain.ns * CHECKED_SLOWDOWN) + NS_PER_SECOND;
-    if (plain.outcome == OUTCOME_CRASH) /* which no lesser error may hide */
+    bool does_not_end = plain.outcome == OUTCOME_TIMEOUT || plain.outcome == OUTCOME_LIMIT;
+    if (does_not_end)
+        slower.timeout_ns = MIN(setup->timeout_ns, RUNAWAY_CHECK_NS);
+    if (plain.outcome != OUTCOME_EXIT) /* which no lesser error may hide */
         slower.checks &= CHECKS_OF_ACCESSES;
     AUTO_CRASH struct crash *cause = NULL;
-    code = crash_run_checked(&cause, &slower, input, error);
+    code = run_screened(&cause, &slower, does_not_end, input, error);
     if (!code && crash_is_finding(cause)) {
         crash_join_plain(&cause, crash);
         crash_replace(crash, &cause);

@@ -19,5 +19,6 @@ int crash_examine(struct crash **crash, const struct crash_setup *setup, struct 
                   struct error *error);
 
 /* Let what crash_run_checked() has found say how `*plain`, the plain run of its input, ended. If
- * that is a crash which those errors have not caused, it moves to the end of their list. */
+ * that is a crash which those errors have not caused, or an explained hang or limit, it moves to
+ * the end of their list. */
 void crash_join_plain(struct crash **errors, struct crash **plain);

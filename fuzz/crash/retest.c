@@ -51,7 +51,7 @@ static int run_with_check(struct crash **crash, const struct crash_setup *setup,
     int code = crash_run_plain(crash, setup, input, error);
     enum outcome outcome = code ? OUTCOME_COUNT : (*crash)->result.outcome;
     if (outcome != OUTCOME_EXIT && outcome != OUTCOME_CRASH)
-        return code;
+        return code ?: crash_find_cause(crash, setup, input, error);
     AUTO_CRASH struct crash *checked = NULL;
     struct crash_setup slower = *setup;
     slower.timeout_ns *= CHECKED_SLOWDOWN;

@@ -154,7 +154,7 @@ static int record(struct triage *triage, struct crash *errors, const struct cras
     verdict->ignored = true;
     int code = 0;
     crash_each (crash, errors)
-        if (!code && !is_ignored(triage, crash))
+        if (!code && crash->result.outcome == OUTCOME_CRASH && !is_ignored(triage, crash))
             code = record_error(triage, crash, setup, input, verdict, error);
     return code;
 }

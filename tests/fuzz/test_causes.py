@@ -122,6 +122,11 @@ def test_an_error_hides_no_later_one(errors, text):
     assert [function for _, function in places(errors(text))] == text.split()[::2]
 
 
+def test_a_hang_hides_no_error_before_it(errors):
+    assert places(errors("read_past 24 spin 1", flags=["-t", 300])) == [
+        ("heap-buffer-overflow-read", "read_past"), ("hang", "spin")]
+
+
 def test_each_check_can_be_turned_off(slime, errors):
     text = "sum_frame 100 fill_global 40 read_past 24"
     for name in "stack", "global", "heap":

@@ -91,7 +91,7 @@ static void choose_bug(struct tmin *tmin, const struct crash *crash, struct byte
 static int choose_goal(struct tmin *tmin, struct bytes input, struct error *error)
 {
     AUTO_CRASH struct crash *first = NULL;
-    int code = crash_examine(&first, &tmin->setup, input, error);
+    int code = (tmin->hang ? crash_run_plain : crash_examine)(&first, &tmin->setup, input, error);
     if (code)
         return code;
     tmin->result = first->result;

@@ -25,7 +25,7 @@ char table[24], after_table[4096];
 
 APART static char *checked_malloc(size_t size)
 {
-    char *block = malloc(size);
+    char *block = calloc(1, size);
     if (!block)
         abort();
     return HIDDEN(block);
@@ -211,6 +211,12 @@ APART static void need_alignment(long n)
         abort();
 }
 
+APART static void spin(long n)
+{
+    while (n)
+        sink++;
+}
+
 APART static void null_write(long n)
 {
     *HIDDEN((volatile char *)0) = n;
@@ -245,6 +251,7 @@ int main(int argc, char **argv)
                  CASE(null_write),
                  CASE(by_one_caller),
                  CASE(by_another),
+                 CASE(spin),
                  CASE(hoard),
                  CASE(need_alignment)};
     FILE *file = fopen(path = argv[1], "r");
