@@ -44,6 +44,9 @@ void blocks_open(void)
     if ((mapped == (long)ARENA_ADDRESS || mapped == -EEXIST) &&
         sys(SYS_mprotect, ARENA_ADDRESS, sizeof *arena, PROT_READ | PROT_WRITE) == 0)
         arena = (struct arena *)ARENA_ADDRESS;
+    /* The first block too has a guard page before it. */
+    if (arena && !arena->pages_used)
+        arena->pages_used = 1;
 }
 
 /* It returns only if a tracer lets the run go on. */

@@ -13,8 +13,9 @@
 /* Its function that checks all blocks, for a process that ends without exit(). */
 #define ARENA_CHECK_FUNCTION "slime_check_heap"
 
-/* Fixed, so that a block has the same address when a run is repeated. */
-#define ARENA_ADDRESS     ((uint64_t)0x4800 << 32)
+/* Fixed, so that a block has the same address when a run is repeated. Like the usual heap, it lies
+ * between the program and the libraries. */
+#define ARENA_ADDRESS     ((uint64_t)0x6800 << 32)
 #define ARENA_ALIGNMENT   ((uint64_t)16)
 #define ARENA_CANARY_BYTE 0xf9
 #define ARENA_PAGE        ((uint64_t)4096)

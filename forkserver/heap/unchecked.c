@@ -6,7 +6,7 @@
 #include "forkserver/agent/base/sys.h"
 #include "forkserver/heap/bytes.h"
 
-#define START ((uint64_t)0x4810 << 32)
+#define START ((uint64_t)0x6810 << 32)
 #define ROOM  (64 * GIB)
 /* A piece of this size or more gives its pages back when it is freed. */
 #define LARGE (256 * KIB)

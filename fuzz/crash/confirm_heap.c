@@ -221,15 +221,16 @@ static bool is_underflow(const struct suspect *suspect)
     return suspect->kind == SUSPECT_HEAP_UNDERFLOW;
 }
 
-/* A crash that the errors have not caused, or else a run that did not end. */
+/* An error that ends the run, a crash that the errors have not caused, or else a run that did not
+ * end. */
 static struct crash *take_end(struct trial *trial, bool has_errors)
 {
     struct heap_run *run = trial->proof.end ? &trial->proof : &trial->scout;
     enum outcome outcome = run->end->result.outcome;
-    bool is_own_bug = outcome == OUTCOME_CRASH && !crash_is_finding(run->end) && trial->proof.end &&
-                      end_alike(&trial->scout, &trial->proof);
+    bool is_own_bug = outcome == OUTCOME_CRASH && (has_errors || crash_is_finding(run->end)) &&
+                      trial->proof.end && end_alike(&trial->scout, &trial->proof);
     bool is_unfinished = outcome == OUTCOME_TIMEOUT || outcome == OUTCOME_LIMIT;
-    return (has_errors ? is_own_bug : is_unfinished) ? crash_take_first(&run->end) : NULL;
+    return is_own_bug || (is_unfinished && !has_errors) ? crash_take_first(&run->end) : NULL;
 }
 
 /* Add to `*errors`, and set `*is_partial` if some may have been missed. */

@@ -115,12 +115,28 @@ static bool diagnose_heap_access(struct crash *crash, const char *access)
     return crash->kind[0];
 }
 
+/* Without random addresses the usual heap starts right after the program's globals, and so hides an
+ * access that runs off their end. The checking allocator leaves that page empty. */
+static bool diagnose_end_of_globals(struct crash *crash, const char *access)
+{
+    array_each (mapping, &crash->stack.layout.mappings) {
+        const struct module *module = mapping->module;
+        if (!module || !module_is_program(module) || !module->traced)
+            continue;
+        uint64_t end = mapping->bias + module->segments.items[module->segments.count - 1].end;
+        if (crash->address - ROUND_UP(end, ARENA_PAGE) < ARENA_PAGE)
+            set_kind(crash, "global-buffer-overflow", access);
+    }
+    return crash->kind[0];
+}
+
 static bool diagnose_heap(struct crash *crash, const char *access)
 {
     const struct stack *stack = &crash->stack;
     uint64_t fault = stack_word(stack, ARENA_ADDRESS + offsetof(struct arena, fault));
     if (fault == ARENA_SOUND)
-        return crash->has_address && diagnose_heap_access(crash, access);
+        return crash->has_address &&
+               (diagnose_heap_access(crash, access) || diagnose_end_of_globals(crash, access));
     crash->address = stack_word(stack, ARENA_ADDRESS + offsetof(struct arena, fault_address));
     crash->has_address = true;
     crash->result.status = SIGABRT;

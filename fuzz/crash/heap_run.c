@@ -125,7 +125,8 @@ static bool open_page(struct state *state, pid_t thread, uint64_t address)
     struct arena_block block = block_before(thread, address);
     bool is_guard = page >= arena_block_pages(&block).end;
     bool is_readable = tracee_read(thread, page, &(uint8_t){0}, 1);
-    if (!block.state || (!is_guard && (is_readable || !arena_keeps_content(&block))))
+    if ((!block.state && arena_page(address)) ||
+        (!is_guard && (is_readable || !arena_keeps_content(&block))))
         return false;
     if (is_readable) {
         array_push(&state->written, page);

@@ -49,10 +49,17 @@ def places(reports):
     ("kernel_smashes 200", "stack-smash"),
     ("sum_frame 200", "stack-buffer-overflow-read"),
     ("fill_global 30", "global-buffer-overflow-write"),
+    ("sum_globals 30000", "global-buffer-overflow-read"),
     ("follow_garbage 3", "heap-buffer-overflow-read"),
 ])
 def test_an_error_is_one_report_at_its_first_bad_access(errors, text, kind):
     assert places(errors(text)) == [(kind, text.split()[0])]
+
+
+def test_the_first_block_has_a_guard_page_before_it(slime, build, tmp_path):
+    source = tmp_path / "first.c"
+    source.write_text("#include <stdlib.h>\nint main(void) { return ((char *)malloc(8))[-1]; }")
+    assert report_on(slime, "", build(source, "-w", "-O0"))["block"]["offset"] == -1
 
 
 @pytest.mark.parametrize("start", ["hoard 30000", "need_alignment 5"])

@@ -13,7 +13,7 @@
 #define SHADOW_SIZE    (4 * GIB + 64 * KIB)
 
 /* The low halves of the blocks' addresses are those of no program, library or first stack. */
-#define FAST_HEAP_ADDRESS ((uint64_t)0x4900 << 32)
+#define FAST_HEAP_ADDRESS ((uint64_t)0x6900 << 32)
 #define FAST_BLOCKS_START (FAST_HEAP_ADDRESS + 0x60000000)
 #define FAST_BLOCKS_SIZE  (2 * GIB)
 #define FAST_HEAP_SIZE    (FAST_BLOCKS_START + FAST_BLOCKS_SIZE - FAST_HEAP_ADDRESS)

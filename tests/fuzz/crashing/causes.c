@@ -135,6 +135,12 @@ APART static void fill_global(long n)
     sink++;
 }
 
+APART static void sum_globals(long n)
+{
+    for (long i = 0; i < n; i++)
+        sink += HIDDEN(table)[i];
+}
+
 APART static void six(long n)
 {
     volatile char *block = make_name();
@@ -251,6 +257,7 @@ int main(int argc, char **argv)
                  CASE(null_write),
                  CASE(by_one_caller),
                  CASE(by_another),
+                 CASE(sum_globals),
                  CASE(spin),
                  CASE(hoard),
                  CASE(need_alignment)};
