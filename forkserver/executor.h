@@ -41,6 +41,10 @@ struct executor_status executor_status(struct executor *executor);
 /* Where the snapshot is taken. After a change of the target's `snapshot`, the next run moves it. */
 const struct snapshot_point *executor_point(const struct executor *executor);
 
+/* A copy of `data` in the form that a run takes, with its size in `size`; or NULL if runs take any
+ * input as it is. The caller frees it. */
+uint8_t *executor_adapt(const struct executor *executor, const uint8_t *data, size_t *size);
+
 /* The count classes that are no news for runs with this outcome: EDGE_LIMIT bytes by edge id,
  * zero at first. The caller keeps them up to date; the executor only reads them. */
 uint8_t *executor_seen(struct executor *executor, enum outcome outcome);
@@ -71,6 +75,11 @@ void executor_batch_add(struct executor *executor, size_t size);
 void executor_batch_fill(struct executor *executor, const struct bytes *inputs, size_t count);
 /* The target cannot change these bytes. */
 struct bytes executor_batch_input(const struct executor *executor, size_t index);
+/* Whether the target is a harness whose calls can do without resets (agent/streaks.h). */
+bool executor_has_streaks(const struct executor *executor);
+/* Let those of batches do so. A result with `earlier_calls` may then be wrong for its input alone.
+ */
+void executor_batch_allow_streaks(struct executor *executor, bool allows);
 /* Returns how many inputs ran, from the first on. That is fewer than all only when the batch has
  * already taken over 100 ms. `novel` is judged against the `seen` of before the batch. */
 int executor_batch_run(struct executor *executor, struct run_result *results, struct error *error);

@@ -37,10 +37,11 @@ struct target {
     uint64_t address_limit;         /* -m: RLIMIT_AS in bytes, or 0 */
     int crash_exit_code;            /* with has_crash_exit_code: AFL_CRASH_EXITCODE */
     bool has_crash_exit_code;
-    bool unconfined;  /* --no-sandbox */
-    bool show_output; /* the target gets our stdout and stderr in place of /dev/null */
-    bool lingers;     /* it goes on waiting after ordinary inputs, so that is the end of a run */
-    bool serves;      /* it is launched as a server (sandbox/protocol.h) */
+    uint8_t error_exit; /* libFuzzer's status for an error, such as a harness's exit(); or 0 */
+    bool unconfined;    /* --no-sandbox */
+    bool show_output;   /* the target gets our stdout and stderr in place of /dev/null */
+    bool lingers;       /* it goes on waiting after ordinary inputs, so that is the end of a run */
+    bool serves;        /* it is launched as a server (sandbox/protocol.h) */
     const struct route *route;  /* NULL for a file or standard input; read it with route_of() */
     bool symbolizes;            /* a sanitizer is to take the time for its full report */
     struct wrapper_set parsers; /* to trace, besides those that the snapshot point names */
@@ -64,6 +65,9 @@ unsigned target_changes(const struct target *target);
 
 /* Whether exiting with `code` counts as a crash. */
 bool target_exit_is_crash(const struct target *target, int code);
+/* Whether that counts in a process other than the first, by its real path. Shells and their
+ * utilities have uses of their own for exit codes. */
+bool target_heeds_exit_of(const char *program);
 
 /* Rust's runtime holds this message, whatever its version and the flags. */
 #define RUST_MARK "thread panicked while processing panic"

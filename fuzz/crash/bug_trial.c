@@ -14,12 +14,14 @@ struct bug_trial bug_trial_make(const struct crash_setup *setup, const struct cr
     if (crash->check)
         trial.setup.checks = crash->check;
     trial.setup.timeout_ns = timeouts_duration(&crash->result) * 5 + 200 * NS_PER_MS;
+    trial.may_stray = crash->strayed;
     return trial;
 }
 
 static bool is_same(const struct bug_trial *trial, struct crash **errors)
 {
-    return crash_bring_forward(errors, trial->signature);
+    return crash_bring_forward(errors, trial->signature) &&
+           (trial->may_stray || !(*errors)->strayed);
 }
 
 /* A run on its way to a limit is cut short like a hang. */

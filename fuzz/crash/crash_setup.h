@@ -22,4 +22,5 @@ struct crash_setup {
     struct screening *screening;     /* NULL, or saves starting that anew */
     struct bug_ids ignored;
     struct fill_runs *fills; /* NULL, or saves each search for unset memory an executor */
+    uint64_t until_ns;       /* 0, or when any run is given up with -EINTR, by clock_ns() */
 };

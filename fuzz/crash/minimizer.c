@@ -122,6 +122,8 @@ static int save_best(struct minimizer *minimizer, struct task *task, bool done, 
     AUTO_CRASH struct crash *crash = NULL;
     struct bytes best = reduction_best(&task->reduction);
     int same = task->improved ? reproduce(minimizer, bug, best, &crash, error) : 1;
+    if (same > 0 && crash && crash->strayed && !task->trial.may_stray)
+        same = 0;
     if (same <= 0) {
         bool again = !task->careful;
         reduction_free(&task->reduction);
@@ -147,6 +149,7 @@ static int try_next(struct minimizer *minimizer, struct task *task, struct execu
     if (!reduction_next(&task->reduction, &input))
         return save_best(minimizer, task, true, error);
     task->trial.setup.stop = minimizer->known->setup.stop;
+    task->trial.setup.until_ns = minimizer->known->setup.until_ns;
     task->trial.setup.screening = minimizer->known->setup.screening;
     task->trial.setup.fills = minimizer->known->setup.fills;
     task->trial.executor = task->trial.check ? NULL : executor;

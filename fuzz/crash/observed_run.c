@@ -1,5 +1,7 @@
 #include "fuzz/crash/observed_run.h"
 
+#include <errno.h>
+
 #include "fuzz/crash/inspection.h"
 #include "fuzz/crash/spin.h"
 #include "util/alloc.h"
@@ -40,6 +42,10 @@ int observed_run(struct crash **crash, const struct crash_setup *setup, struct h
     if (how.follower)
         inspection_add_follower(&inspection, how.follower, plain);
     *crash = NULL;
+    uint64_t left_ns = setup->until_ns - MIN(setup->until_ns - 1, clock_ns());
+    bool is_cut_short = setup->until_ns && left_ns < options.timeout_ns;
+    if (is_cut_short)
+        options.timeout_ns = left_ns;
     int code = plain_start(plain, &options, input, error);
     if (!code && !(code = plain_wait(plain, error))) {
         *crash = alloc_zeroed(1, sizeof **crash);
@@ -48,6 +54,8 @@ int observed_run(struct crash **crash, const struct crash_setup *setup, struct h
         if (how.follower)
             follower_finish(how.follower, *crash, plain->errors);
     }
+    if (!code && is_cut_short && (*crash)->result.outcome == OUTCOME_TIMEOUT)
+        code = error_set(error, -EINTR, "out of time");
     if (!code && needs_probe(*crash, setup, how))
         (*crash)->grows = spin_explain(*crash, plain, setup->program);
     plain_stop(plain);

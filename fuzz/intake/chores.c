@@ -2,10 +2,8 @@
 
 #include <errno.h>
 
-/* What hangs and limits get at the end. Each of their runs takes a second or more. */
-#define RUNAWAYS_NS (8 * NS_PER_SECOND)
-#define HURRIED_NS  NS_PER_SECOND
-/* And the inputs that still wait for the memory checks. */
+/* What the inputs that still wait for the memory checks get at the end. */
+#define HURRIED_NS     NS_PER_SECOND
 #define LAST_CHECKS_NS (10 * NS_PER_SECOND)
 #define LAST_FILLS_NS  (2 * NS_PER_SECOND)
 
@@ -57,11 +55,12 @@ int chores_work(const struct chores *chores, struct error *error)
         return code;
     TIME_SCOPE(chores->account, ACTIVITY_TIMEOUTS);
     return runaways_work(triage_runaways(chores->triage), chores->executor, chores->timeouts,
-                         error);
+                         chores->stats->due_ns, error);
 }
 
-int chores_finish(const struct chores *chores, bool hurried, struct error *error)
+int chores_finish(const struct chores *chores, struct error *error)
 {
+    bool hurried = !chores->stats->at_limit;
     int code = check_heap(chores, clock_ns() + (hurried ? HURRIED_NS : LAST_CHECKS_NS), error);
     if (!code && !hurried)
         code = check_fills(chores, clock_ns() + LAST_FILLS_NS, error);
@@ -70,5 +69,5 @@ int chores_finish(const struct chores *chores, bool hurried, struct error *error
         return code;
     TIME_SCOPE(chores->account, ACTIVITY_TIMEOUTS);
     return runaways_finish(triage_runaways(chores->triage), chores->executor, chores->timeouts,
-                           hurried ? HURRIED_NS : RUNAWAYS_NS, error);
+                           chores->stats->due_ns, hurried, error);
 }

@@ -35,6 +35,13 @@ def test_run_takes_files_and_directories(patient, slime):
     slime("run", "mixed/deep/seed0", "./patient", "@@", check=2)
 
 
+def test_a_bug_whose_report_is_damaged_does_not_pass(patient, slime):
+    patient.find("N")
+    (patient.only()[0] / "report.json").write_text("{")
+    assert "cannot be read" in slime("run", "out", check=1).stdout
+    slime("run", "out", "--", "./patient", "@@", check=2)
+
+
 def test_commands_keep_the_extension_and_follow_a_move(slime, build, tmp_path):
     home, later = tmp_path / "it's $here", tmp_path / "later"
     home.mkdir()
@@ -59,6 +66,24 @@ def test_commands_keep_the_extension_and_follow_a_move(slime, build, tmp_path):
     patient = Patient(Slime(slime.path, later), build)
     patient.resume("-e", "pic", check=2)
     assert shell(patient.only()[1]["command"]).returncode == 2
+
+
+def test_a_target_with_an_absolute_path_moves_with_its_output(slime, build, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    Patient(Slime(slime.path, home), build).compile()
+    write_seeds(home / "seeds", b"calm", b"Nkey")
+    slime("-i", "seeds", "-o", "out", "-E", 1, "--", home / "patient", "@@", cwd=home)
+    table = slime("coverage", home / "out").stdout
+    later = home.rename(tmp_path / "later")
+    [script] = later.glob("out/default/bugs/*/reproduce.sh")
+    assert run("bash", script, cwd="/", check=None).returncode in SEGV
+    assert slime("coverage", later / "out").stdout == table.replace(str(home), str(later))
+    assert "left out" not in slime("report", later / "out").stderr
+
+    (later / "out").rename(tmp_path / "out")
+    stale = script.with_name("input")
+    assert "has moved" in slime("run", stale, "--", later / "patient", check=1).stderr
 
 
 @pytest.mark.parametrize("flags, command", [

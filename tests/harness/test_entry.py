@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.harnesses import PROGRAMS, UNTIL_CRASH, bugs, fuzz, make, run_once
 from tests.support.campaigns import write_seeds
-from tests.support.commands import run
+from tests.support.commands import read_stats, run
 
 
 def tool(build, *flags):
@@ -20,17 +20,35 @@ def strip(program, directory, name):
     return directory / "stripped", f"0x{address}"
 
 
+def aborts(*command):
+    return run(*command, cwd="/", check=None).returncode in (-6, 134)
+
+
 def test_the_function_is_called_in_the_programs_state(slime, build, tmp_path):
     program, address = strip(tool(build), tmp_path, "format5parse")
     words = ["--entry", address, "--", program, "@@"]
     instance, said = fuzz(slime, [b"other", b"FMT1 text"], *UNTIL_CRASH, *words)
     [bug] = bugs(instance)
     assert (bug["kind"], bug["called"], bug["input"][:1]) == ("abort", address, b"B")
-    assert "in place of main" not in said and "standalone" not in bug
+    assert "in place of main" not in said
 
     shutil.rmtree(tmp_path / "seeds")
     assert "called directly" in run("bash", "-c", bug["command"], check=2).stdout
+    assert aborts("sh", "-c", bug["standalone"])
     assert "in place of main" not in slime("-o", "out", "-E", 100, *words).stderr
+
+
+@pytest.mark.parametrize("way", ["fork", "exec"])
+def test_the_function_may_be_reached_in_another_process(slime, build, way):
+    command = ([tool(build, "-DFORKS"), "@@"] if way == "fork" else
+               ["sh", "-c", '"$0" /dev/null; "$0" "$1"; true', tool(build), "@@"])
+    instance, said = fuzz(slime, [b"FMT1 text"], *UNTIL_CRASH, "--entry", "format::parse", "--",
+                          *command)
+    [bug] = bugs(instance)
+    assert (bug["kind"], bug["input"][:1]) == ("abort", b"B")
+    assert "in place of main" not in said
+    assert read_stats(instance)["mode"] == "usual"
+    assert "called directly" in run("bash", "-c", bug["command"], check=2).stdout
 
 
 def test_an_exception_goes_to_the_programs_handler(slime, build, tmp_path):
@@ -45,11 +63,24 @@ def test_a_function_that_is_not_reached_takes_the_place_of_main(slime, build, tm
     program, address = strip(tool(build, *flags), tmp_path, "never_called")
     instance, said = fuzz(slime, [b"x"], *UNTIL_CRASH, "--entry", address, "--", program, "@@")
     assert "in place of main()" in said
-    assert [bug["input"] for bug in bugs(instance)] == [b"N"]
+    [bug] = bugs(instance)
+    assert bug["input"] == b"N"
+    assert "standalone" not in bug if flags else aborts("sh", "-c", bug["standalone"])
 
 
-def test_a_function_of_a_library_that_the_program_loads(slime, stock):
-    words = ["--entry", "xmlReadFile", "--", "env", stock("xmllint"), "@@"]
+@pytest.mark.parametrize("flags", [[], ["-shared", "-fPIC"]], ids=["program", "library"])
+def test_the_command_without_slime_pt_finds_the_function_in_the_next_build(slime, build, flags):
+    shutil.copy(tool(build, *flags), slime.directory / "tool")
+    report = run_once(slime, b"N", "--entry", "never_called", "--", "./tool", "@@")
+    shutil.copy(tool(build, "-O0", *flags), slime.directory / "tool")
+    assert aborts("sh", "-c", report["standalone"])
+    (slime.directory / "one").write_text("harmless")
+    run("sh", "-c", report["standalone"])
+
+
+@pytest.mark.parametrize("wrapper", [["env"], ["timeout", "100"]])
+def test_a_function_of_a_library_that_the_program_loads(slime, stock, wrapper):
+    words = ["--entry", "xmlReadFile", "--", *wrapper, stock("xmllint"), "@@"]
     report = run_once(slime, b"a", *words)  # it takes a second pointer, not a size
     assert (report["outcome"], report["called"]) == ("crash", "xmlReadFile")
     assert any("xmllint" in frame["name"] for frame in report["stack"])

@@ -95,8 +95,10 @@ def test_no_seeds_resuming_and_cmin(slime, notes, tmp_path):
 @pytest.mark.parametrize("daemon", DAEMONS, ids=lambda daemon: daemon.name)
 def test_debians_servers(box, daemon):
     program = shutil.which(daemon.name, path="/usr/sbin:/usr/bin") or pytest.skip("not installed")
-    command = [program, *daemon.arguments(box.directory, 53)]
-    for path in box.directory.iterdir() if box.slime.user else []:
+    folder = box.top / "server"
+    folder.mkdir()
+    command = [program, *daemon.arguments(folder, 53)]
+    for path in [folder, *folder.iterdir()] if box.slime.user else []:
         shutil.chown(path, box.slime.user, box.slime.user)
     seed = daemon.write_seed(box.directory)
     assert daemon.answer.decode() in "".join(said(report_of(box, seed, *command)))
@@ -104,3 +106,12 @@ def test_debians_servers(box, daemon):
     instance = box.directory / "slime-out/default"
     assert figure(instance, "stability") >= 99 and read_stats(instance)["mode"] == "usual"
     assert len(saved(instance)) > 5
+
+
+def test_a_raw_seed_that_crashes_is_saved_once(slime, styles, tmp_path):
+    write_session(tmp_path / "seeds/session", b"hello")
+    (tmp_path / "seeds/raw").write_bytes(b"BOOM")
+    for _ in range(2):
+        slime("-i", "seeds", "-E", 1, "--no-solver", "--", styles, "plain", "tcp", 80)
+    [crash] = saved(tmp_path / "slime-out/default", "crashes")
+    assert read_session(crash) == [b"BOOM"]

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "forkserver/server/readings.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/likeness.h"
 #include "tools/runner/examine.h"
@@ -157,11 +158,16 @@ int attempt_run(struct attempt *attempt, const struct run_case *run_case,
         .home = -1,
     };
     const struct bug *bug = run_case->bug.report ? &run_case->bug : NULL;
+    if (!bug && !*options->typed.argv)
+        return error_set(error, -EINVAL,
+                         "its report.json cannot be read: end the command with '-- ./target @@'");
     char *data = NULL;
     int code = file_read(run_case->path, INPUT_LIMIT, &data, &attempt->input.size, error);
     attempt->input.data = (const uint8_t *)data;
     if (!code && bug)
         code = take_stored_command(attempt, bug, options, error);
+    if (!code)
+        code = readings_require(attempt->input, run_case->path, attempt->setup.target->port, error);
     if (code || (code = run_case_of(attempt, bug, error)))
         return code;
     report_errors(attempt, bug, options->ignored);
