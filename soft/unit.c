@@ -316,7 +316,7 @@ static void translate(struct unit *unit, uint64_t address, int budget)
         struct bytes code = regions_code(&unit->translator->regions, region, address);
         struct instruction instruction = {0};
         bool valid = code.size && instruction_decode(&instruction, code, address);
-        if (!valid && address == unit->requested) {
+        if (!valid && (written || address == unit->requested)) {
             emit_undecodable(unit, code);
             return;
         }
