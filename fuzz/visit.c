@@ -75,6 +75,10 @@ static inline int take_result(struct visitor *visitor, struct bytes input,
     if (queue->heap_check)
         heap_check_sample(queue->heap_check, input, result->checksum, queue->visited,
                           executor_chance(visitor->executor));
+    if (queue->fill_check)
+        fill_check_sample(
+            queue->fill_check,
+            (struct waiting_input){input, queue->visited, executor_chance(visitor->executor)});
     return 0;
 }
 

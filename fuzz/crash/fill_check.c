@@ -8,13 +8,17 @@
 #include "util/clock.h"
 #include "util/table.h"
 
-#define SLOWDOWN 2 /* of the timeout */
+#define SLOWDOWN     2 /* of the timeout */
+#define SAMPLE_LIMIT 8
+/* Neighbours in a batch are alike, so only one mutant in so many is a sample. */
+#define SAMPLE_STRIDE 16
 
 enum line {
     LINE_URGENT,
     LINE_OTHERS,
     /* Entries that leave blocks as earlier ones did. These may still be lost only here. */
     LINE_LEFTOVERS,
+    LINE_SAMPLES,
     LINE_COUNT,
 };
 
@@ -26,6 +30,7 @@ struct fill_check {
     const struct notes *notes;
     struct budget budget;
     struct waiting_line lines[LINE_COUNT];
+    unsigned offers;        /* of samples */
     void *current;          /* the input of the entry that was checked last */
     struct table leftovers; /* contexts in which blocks have been left, with about how many */
 };
@@ -61,8 +66,16 @@ void fill_check_destroy(struct fill_check *check)
 
 void fill_check_add(struct fill_check *check, struct waiting_input entry, bool urgent)
 {
+    entry.is_entry = true;
     if (check->checks)
         waiting_line_add(&check->lines[urgent ? LINE_URGENT : LINE_OTHERS], entry);
+}
+
+void fill_check_sample(struct fill_check *check, struct waiting_input sample)
+{
+    struct waiting_line *line = &check->lines[LINE_SAMPLES];
+    if (check->checks && line->inputs.count < SAMPLE_LIMIT && ++check->offers % SAMPLE_STRIDE == 0)
+        waiting_line_add(line, sample);
 }
 
 size_t fill_check_waiting(const struct fill_check *check)
@@ -84,7 +97,7 @@ static check_set count_leftovers(struct fill_check *check, const struct waiting_
         if (!(count & (count - 1)))
             is_new |= !(*table_slot(&check->leftovers, count * FILL_CONTEXTS + context))++;
     }
-    if (!is_new && counts.count)
+    if (!is_new && counts.count && entry->is_entry)
         waiting_line_add(&check->lines[LINE_LEFTOVERS], *entry);
     table_free(&counts);
     return is_new ? CHECK_LEAK : 0;
@@ -152,7 +165,7 @@ int fill_check_work(struct fill_check *check, uint64_t timeout_ns, uint64_t end_
                     struct waiting_input *entry, struct verdict *verdict, struct error *error)
 {
     int code = 0;
-    for (enum line line = 0; !code && line < LINE_COUNT;) {
+    for (enum line line = 0; !code && line < (end_ns ? LINE_SAMPLES : LINE_COUNT);) {
         if (!waiting_line_length(&check->lines[line])) {
             line++;
             continue;

@@ -15,6 +15,10 @@ void fill_check_destroy(struct fill_check *check);
 /* Add a copy of a queue entry to the backlog, where the `urgent` ones go first. */
 void fill_check_add(struct fill_check *check, struct waiting_input entry, bool urgent);
 
+/* Offer any input that exited normally, for the time that entries leave. Cheap enough for every
+ * execution. */
+void fill_check_sample(struct fill_check *check, struct waiting_input sample);
+
 /* Work on the backlog until `end_ns`, or if that is 0, as far as the time share allows. Returns 1
  * with a finding, which the triage has recorded. `*entry` is valid until the next call.
  * `timeout_ns` is the campaign's.

@@ -57,6 +57,13 @@ def test_a_campaign_reports_each_origin_once(slime, unset):
     assert places.count("grown") == places.count("large_frame") == 1
 
 
+def test_a_known_path_is_searched_too(slime, build):
+    write_seeds(slime, "eight by")
+    program = build("tests/fuzz/targets/short_fill.c", "-O0")
+    slime("--until-crash", "-i", "seeds", "--", program, "@@", env={"AFL_DISABLE_TRIM": "1"})
+    assert [bug["kind"] for bug in load_bugs(slime).values()] == ["uninitialized-memory"]
+
+
 def test_the_search_can_be_turned_off(slime, unset):
     flags = ["--no-check", "uninitialized"]
     assert report_on(slime, "H", unset, "@@", flags=flags)["outcome"] == "exit"
