@@ -189,12 +189,5 @@ void compare_emit(struct unit *unit, const struct instruction *instruction)
     translator_reports(translator)->passes_left[translator->comparison_sites++] = COMPARISON_PASSES;
 
     /* A site that has used up its passes costs no more than this test. */
-    emit_store_slot(lane, SLOT_SPILL, REGISTER_RCX);
-    emit(lane, 0x0f, 0xb6, 0x0c, 0x25); /* movzbl passes_left, %ecx */
-    emit_u32(lane, SOFT_REPORTS_ADDRESS(passes_left) + site);
-    emit(lane, 0xe3, 0); /* jrcxz */
-    size_t skip = lane->used;
-    emit_gate_spilled(lane, &gate.gate, sizeof gate);
-    lane->memory[skip - 1] = (uint8_t)(lane->used - skip);
-    emit_load_slot(lane, REGISTER_RCX, SLOT_SPILL);
+    emit_gate_if(lane, SOFT_REPORTS_ADDRESS(passes_left) + site, &gate.gate, sizeof gate);
 }

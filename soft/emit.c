@@ -199,6 +199,18 @@ void emit_gate(struct lane *lane, struct gate gate)
     emit_gate_spilled(lane, &gate, sizeof gate);
 }
 
+void emit_gate_if(struct lane *lane, uint64_t flag, const struct gate *gate, size_t size)
+{
+    emit_store_slot(lane, SLOT_SPILL, REGISTER_RCX);
+    emit(lane, 0x0f, 0xb6, 0x0c, 0x25); /* movzbl flag, %ecx */
+    emit_u32(lane, flag);
+    emit(lane, 0xe3, 0); /* jrcxz */
+    size_t skip = lane->used;
+    emit_gate_spilled(lane, gate, size);
+    lane->memory[skip - 1] = (uint8_t)(lane->used - skip);
+    emit_load_slot(lane, REGISTER_RCX, SLOT_SPILL);
+}
+
 int emit_register_number(ZydisRegister reg)
 {
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);

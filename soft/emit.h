@@ -57,6 +57,8 @@ void emit_loop_count(struct lane *lane, struct lane *cold, struct gate gate, boo
 /* With rcx spilled: enter the runtime with the `size` bytes that start at `gate`. */
 void emit_gate_spilled(struct lane *lane, const struct gate *gate, size_t size);
 void emit_gate(struct lane *lane, struct gate gate);
+/* Enter it only if the byte at the 32-bit address `flag` is not 0. */
+void emit_gate_if(struct lane *lane, uint64_t flag, const struct gate *gate, size_t size);
 
 /* The instruction whose bytes are at `code`, with the same effect as where it stood. */
 void emit_copy(struct lane *lane, const struct instruction *instruction, const uint8_t *code);

@@ -95,7 +95,8 @@ struct fill_counts {
 /* In the memory that the target shares. */
 struct fills {
     struct fill_orders orders;
-    uint16_t run; /* not 0, and another in each run */
+    uint16_t run;       /* not 0, and another in each run */
+    bool is_allocating; /* otherwise returns need not enter the runtime */
     struct fill_counts counts;
     uint64_t first_word; /* below the return address of the last FILL_CALL */
     struct fill_block blocks[FILL_BLOCKS];

@@ -136,6 +136,8 @@ void fills_emit(struct unit *unit, const struct instruction *instruction)
         gate.index = FILL_RETURN;
     else if (module->traced)
         describe_frame(&gate, instruction);
-    if (gate.index)
+    if (gate.index == FILL_RETURN)
+        emit_gate_if(unit->lane, SOFT_REPORTS_ADDRESS(fills.is_allocating), &gate, sizeof gate);
+    else if (gate.index)
         emit_gate(unit->lane, gate);
 }

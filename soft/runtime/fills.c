@@ -48,12 +48,13 @@ static struct fill_block *find_block(uint64_t address)
 
 static void fill(uint64_t address, uint64_t size, uint8_t byte)
 {
-    uint8_t bytes[KIB];
-    if (!size)
-        return;
-    memset(bytes, byte, MIN(size, sizeof bytes));
-    for (uint64_t done = 0; done < size; done += sizeof bytes)
-        if (sys_copy((void *)(address + done), bytes, MIN(size - done, sizeof bytes)))
+    /* One for zeros and one for the pattern, which seldom changes. */
+    static uint8_t sources[2][KIB];
+    uint8_t *source = sources[byte != 0];
+    if (*source != byte)
+        memset(source, byte, KIB);
+    for (uint64_t done = 0; done < size; done += KIB)
+        if (sys_copy((void *)(address + done), source, MIN(size - done, KIB)))
             return;
 }
 
@@ -100,6 +101,7 @@ static void begin_allocation(const struct gate *gate, const struct registers *re
         if (old)
             old->run = 0;
     }
+    FILLS->is_allocating = true;
     pending = (__typeof__(pending)){FILLS->run, registers->rsp, caller, registers->rdi, event};
 }
 
@@ -108,6 +110,7 @@ static void end_allocation(const struct registers *registers)
     if (pending.run != FILLS->run || registers->rsp != pending.stack)
         return;
     pending.run = 0;
+    FILLS->is_allocating = false;
     const struct fill_event *event = &pending.event;
     uint64_t address = registers->rax;
     if (event->site == FILL_POSIX_MEMALIGN)
