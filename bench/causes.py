@@ -107,6 +107,6 @@ def reports(lab: Lab, request: Request) -> None:
         bugs = len(set().union(*causes))
         rows.append([folder.name, len(causes), bugs, len(causes) / bugs if bugs else "",
                      sum(len(each) > 1 for each in causes), causes.count(set())])
-    show(f"Campaigns of {request.seconds} s. A true bug is the first canary that an input sets off, "
-         "or else ASan's kind of report and its top functions.",
+    show(f"Campaigns of {request.seconds} s. A true bug is the first canary that an input sets "
+         "off, or else ASan's kind of report and its top functions.",
          ["Program", "Reports", "True bugs", "Ratio", "Reports with two bugs", "With none"], rows)

@@ -12,6 +12,7 @@
 #include "props/instruction.h"
 #include "props/symbols.h"
 #include "util/alloc.h"
+#include "util/table.h"
 
 #define MOST_SUSPECTS 4
 /* From the bad byte on. An overflow would wreck the frames that the report is to show. */
@@ -37,7 +38,8 @@ struct addresses {
 struct ambush {
     const struct suspect *suspect;
     struct addresses at;
-    bool has_new_code; /* has been mapped since they were looked for */
+    struct table has_new_code; /* by thread: it has mapped some since they were looked for */
+    unsigned programs;
     unsigned stops;
 
     /* At the last stop of the suspect's code that may be the one. */
@@ -66,18 +68,18 @@ static void find_addresses(struct follower *follower, pid_t thread)
                            address_of(&layout, suspect->caller),
                            address_of(&layout, suspect->global)};
     layout_free(&layout);
-    ambush->has_new_code = false;
     if (!at.code || (suspect->caller.path && !at.caller) || (suspect->global.path && !at.global))
         return;
     ambush->at = at;
-    follower->wants_calls = false;
+    follower->wants_calls = ambush->programs > 1; /* another may still be loading */
     plain_set_breakpoint(thread, SLOT_CODE, at.code);
 }
 
 static void begins(struct follower *follower, pid_t thread, bool is_program)
 {
-    const struct ambush *ambush = follower->context;
+    struct ambush *ambush = follower->context;
     if (is_program) {
+        ambush->programs++;
         follower->wants_calls = true;
         find_addresses(follower, thread);
     } else if (ambush->at.code) {
@@ -90,9 +92,10 @@ static void stops(struct follower *follower, const struct tracee_stop *stop)
     struct ambush *ambush = follower->context;
     if (stop->event != TRACEE_SYSCALL || !follower->wants_calls)
         return;
-    if (ambush->has_new_code)
+    uint64_t *has_new_code = table_slot(&ambush->has_new_code, (uint64_t)stop->tracee->tid);
+    if (*has_new_code)
         find_addresses(follower, stop->tracee->tid);
-    ambush->has_new_code = stop->call.number == SYS_mmap && stop->call.argument[2] & PROT_EXEC;
+    *has_new_code = stop->call.number == SYS_mmap && stop->call.argument[2] & PROT_EXEC;
 }
 
 static uint64_t word_at(pid_t thread, uint64_t address)
@@ -310,6 +313,7 @@ static int confirm(struct crash **found, const struct suspect *suspect,
     AUTO_CRASH struct crash *end = NULL;
     int code = observed_run(&end, setup, (struct how){.chance = chance, .follower = &follower},
                             input, error);
+    table_free(&ambush->has_new_code);
     *found = follower.found;
     if (!code && follower.found && end->result.outcome == OUTCOME_CRASH)
         crash_append_new(found, crash_take_first(&end));

@@ -125,10 +125,12 @@ static bool has_dead_canary(const struct heap_run *run)
     return false;
 }
 
+/* An address may come from a block, and so differ by its alignment. */
 static bool end_alike(const struct heap_run *a, const struct heap_run *b)
 {
     return a->end->result.outcome == b->end->result.outcome &&
-           a->end->signature == b->end->signature && a->end->address == b->end->address;
+           a->end->signature == b->end->signature &&
+           a->end->address - b->end->address + ARENA_ALIGNMENT < 2 * ARENA_ALIGNMENT;
 }
 
 /* Whether the scout has seen an error too. A canary that it found dead was found so in the proof

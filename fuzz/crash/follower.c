@@ -9,6 +9,7 @@
  * what it has taken. */
 #define AFTERMATH_NS     NS_PER_SECOND
 #define AFTERMATH_FACTOR 4
+#define UNCOUNTED_NS     (2 * NS_PER_SECOND)
 
 bool follower_see(struct follower *follower, const struct tracee_stop *stop)
 {
@@ -16,8 +17,14 @@ bool follower_see(struct follower *follower, const struct tracee_stop *stop)
     if (stop->event == TRACEE_SIGNAL && plain->tracees.signal) {
         struct moment now = {.registers = tracee_registers(stop->tracee->tid)};
         ptrace(PTRACE_GETSIGINFO, stop->tracee->tid, 0, &now.signal);
+        uint64_t started = clock_ns();
         if (follower->takes_signal(follower, stop->tracee->tid, &now))
             plain->tracees.signal = 0;
+        /* Up to a point, that time is not the target's. */
+        uint64_t spent = clock_ns() - started;
+        follower->spent_ns += spent;
+        if (follower->spent_ns < UNCOUNTED_NS)
+            plain->tracees.deadline += MIN(spent, UINT64_MAX - plain->tracees.deadline);
     } else if (follower->stops) {
         follower->stops(follower, stop);
     }

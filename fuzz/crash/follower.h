@@ -20,6 +20,7 @@ struct follower {
     /* Private. */
     struct plain *plain;
     struct program *program;
+    uint64_t spent_ns;
 };
 
 /* For the observer of the run. Returns whether that is to end. */

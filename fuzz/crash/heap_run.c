@@ -13,7 +13,8 @@
 #include "util/alloc.h"
 #include "util/table.h"
 
-#define MOST_FAULTS 2000
+#define MOST_FAULTS        20000
+#define MOST_KERNEL_ERRORS 64
 /* At each end of a guard page. Zeros lie between, so that a string ends. */
 #define FILLED_BYTES 64
 /* Of a freed block, in which pointers to others are looked for. */
@@ -21,7 +22,7 @@
 
 struct state {
     struct heap_run *run;
-    unsigned faults;
+    unsigned faults, kernel_errors;
     struct table sites;      /* of the faults that have had a closer look */
     struct table blocks;     /* by start: the enum misuse that each has had */
     struct table dangling;   /* the words of the freed blocks that were used */
@@ -208,7 +209,8 @@ static void take_return(struct state *state, const struct tracee *tracee)
     kernel_access_list_add(&accesses, tracee->tid, &tracee->call, (long)moment.registers.rax);
     array_each (access, &accesses) {
         uint64_t address = first_bad_byte(tracee->tid, access);
-        if (!address || ++state->faults > MOST_FAULTS || stop_if_damaged(state, tracee->tid))
+        if (!address || ++state->kernel_errors > MOST_KERNEL_ERRORS ||
+            stop_if_damaged(state, tracee->tid))
             continue;
         struct crash *crash = follower_catch(&state->run->follower, tracee->tid, &moment);
         if (crash_diagnose_heap_access(crash, state->run->allocator, address, access->is_write)) {

@@ -73,8 +73,8 @@ def test_accesses_up_to_the_last_byte_are_no_errors(errors):
                   "kernel_smashes 16 copy_smashes 16 fill_global 24 write_and_leave 23") == []
 
 
-@pytest.mark.parametrize("flags", [["-static"], ["-s", "-Wl,--no-as-needed", "-l:libjemalloc.so.2"]],
-                         ids=["static", "jemalloc"])
+@pytest.mark.parametrize("flags", [
+    ["-static"], ["-s", "-Wl,--no-as-needed", "-l:libjemalloc.so.2"]], ids=["static", "jemalloc"])
 def test_other_allocators_are_displaced(errors, build, flags):
     target = build(SOURCE, *FLAGS, *flags, compiler="gcc")
     found = errors("read_before 1 kernel_fills 500 use_freed 1 write_and_leave 24", target)
@@ -110,6 +110,12 @@ def test_the_report_names_the_frame_or_the_global(errors):
     ["copy_smashes 40", "copy_smashes 3000"]], ids=["library", "loop", "frame"])
 def test_one_overflow_is_one_bug_whichever_store_crosses_the_end(errors, texts):
     assert len({report["id"] for text in texts for report in errors(text)}) == 1
+
+
+def test_a_pipeline_hides_no_error_of_the_stack(slime, errors, program):
+    text = "kernel_smashes 200"
+    piped = report_on(slime, text + PADDING, "sh", "-c", '"$0" "$1" | cat', program, "@@")
+    assert piped["id"] == errors(text)[0]["id"]
 
 
 def test_distinct_bugs_stay_apart(errors):
@@ -171,7 +177,8 @@ def test_a_campaign_keeps_a_seed_with_an_error_and_can_ignore_that(slime, progra
 def test_a_function_with_its_own_block_has_one_bug_for_all_callers(slime, errors, program):
     assert errors("by_one_caller 24")[0]["id"] != errors("by_another 24")[0]["id"]
     write_seeds(slime, "by_one_caller 24", "by_another 24")
-    assert places(fuzz_once(slime, program, check=2)) == [("heap-buffer-overflow-read", "read_past")]
+    bugs = fuzz_once(slime, program, check=2)
+    assert places(bugs) == [("heap-buffer-overflow-read", "read_past")]
 
 
 def test_a_bug_of_earlier_rules_is_not_found_anew(slime, program):

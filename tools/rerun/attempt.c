@@ -122,7 +122,7 @@ static void report_errors(struct attempt *attempt, const struct bug *bug, struct
 {
     json_auto_t *reports = json_array();
     size_t leader = SIZE_MAX;
-    uint64_t signature = attempt->result.crash->signature;
+    uint64_t signature = 0;
     crash_each (crash, attempt->result.crash) {
         json_t *report = crash_report(crash, &attempt->setup, attempt->input_path);
         if (bug && crash == attempt->result.crash)
@@ -137,8 +137,10 @@ static void report_errors(struct attempt *attempt, const struct bug *bug, struct
         }
         json_array_append_new(reports, report);
     }
-    leader = leader == SIZE_MAX ? 0 : leader;
-    crash_bring_forward(&attempt->result.crash, signature);
+    if (leader == SIZE_MAX)
+        leader = 0;
+    else
+        crash_bring_forward(&attempt->result.crash, signature);
     attempt->report = json_incref(json_array_get(reports, leader));
     json_array_remove(reports, leader);
     if (json_array_size(reports))

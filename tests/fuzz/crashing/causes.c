@@ -19,7 +19,7 @@ char table[24], after_table[4096];
 /* Keeps the compiler from knowing what a pointer or a length is. */
 #define HIDDEN(value)                                                                              \
     ({                                                                                             \
-        __typeof__(value + 0) volatile copy = (value);                                             \
+        __typeof__((void)0, (value)) volatile copy = (value);                                      \
         copy;                                                                                      \
     })
 
