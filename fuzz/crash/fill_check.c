@@ -156,6 +156,8 @@ static int check_next(struct fill_check *check, enum line line, uint64_t timeout
     int suspected = line == LINE_LEFTOVERS ? CHECK_LEAK : screen(check, entry, timeout_ns, error);
     if (suspected <= 0)
         return suspected;
+    if (suspected & CHECK_UNINITIALIZED) /* a stray read may be the cause */
+        suspected |= CHECKS_OF_ACCESSES;
     int code = triage_suspect(check->triage, (check_set)suspected, entry->input, entry->chance,
                               timeout_ns, verdict, error);
     return code ? code : verdict->outcome == OUTCOME_CRASH;

@@ -8,7 +8,8 @@
 #include "props/symbols.h"
 
 /* Enough for a wrapper of malloc(), a constructor and its caller. */
-#define ALLOCATION_FRAMES 3
+#define ALLOCATION_FRAMES   3
+#define LONGEST_INSTRUCTION 15
 
 static void mix(struct crash *crash, const struct frame *frame, uint64_t address)
 {
@@ -70,10 +71,24 @@ static void mix_frame(struct crash *crash, const struct frame *owner)
     mix(crash, owner, address);
 }
 
+/* A read that strays finds memory that its program never set, and is no second bug for that. A
+ * watchpoint stops after the instruction. */
+static bool is_bad_access(const struct frame *use, const struct crash *found)
+{
+    for (; found; found = found->later) {
+        const struct frame *access = first_own(&found->stack.frames);
+        if (found->check & CHECKS_OF_ACCESSES && access && is_same_function(access, use) &&
+            use->address - access->address <= (use->interrupted ? LONGEST_INSTRUCTION : 0))
+            return true;
+    }
+    return false;
+}
+
 bool origin_group(struct crash *crash, enum check check, bool in_frame, const struct crash *found)
 {
     const struct frame *origin = first_own(&crash->allocation);
-    if (!origin || !crash->stack.frames.count ||
+    const struct frame *use = first_own(&crash->stack.frames) ?: crash->stack.frames.items;
+    if (!origin || !use || (check != CHECK_LEAK && is_bad_access(use, found)) ||
         (in_frame && !frame_is_own(crash->allocation.items)))
         return false;
     snprintf(crash->kind, sizeof crash->kind, "%s",
@@ -82,7 +97,7 @@ bool origin_group(struct crash *crash, enum check check, bool in_frame, const st
     crash->check = check;
     crash->took_input = true;
     crash->grouping = GROUP_BY_PLACE;
-    crash->place = *(first_own(&crash->stack.frames) ?: crash->stack.frames.items);
+    crash->place = *use;
     crash->signature = XXH3_64bits(crash->kind, strlen(crash->kind));
     if (in_frame)
         mix_frame(crash, crash->allocation.items);

@@ -8,5 +8,5 @@
 
 /* Make `crash`, which has its stack and `allocation`, a finding of `check` with a place and a
  * signature. With `in_frame`, the memory is of the first frame of `allocation`. Returns false if no
- * code of the program's own has asked for it, or if the list `found` has that bug. */
+ * code of the program's own has asked for it, or if the list `found` has that bug or its cause. */
 bool origin_group(struct crash *crash, enum check check, bool in_frame, const struct crash *found);

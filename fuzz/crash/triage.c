@@ -246,7 +246,10 @@ int triage_suspect(struct triage *triage, check_set checks, struct bytes input, 
                    uint64_t timeout_ns, struct verdict *verdict, struct error *error)
 {
     expect_run(triage, chance, timeout_ns);
-    return confirm(triage, checks, &(struct suspects){0}, input, verdict, error);
+    /* Unset memory may be reached by a stray read, which it takes the fast tier to suspect. */
+    const struct suspects none = {0};
+    return confirm(triage, checks, checks & CHECK_UNINITIALIZED ? NULL : &none, input, verdict,
+                   error);
 }
 
 int triage_suspects(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,

@@ -1,6 +1,7 @@
 """Short campaigns on stock programs, in which valgrind has to agree with every silent error.
-`pytest -m wide -rP` lists each finding with its verdict."""
+`pytest -m wide -rP` lists each finding with its verdict. CAMPAIGN_SECONDS is 3 unless set."""
 import json
+import os
 import shlex
 
 import pytest
@@ -42,7 +43,7 @@ def test_valgrind_confirms_every_finding(slime, stock, data, line):
     name, *arguments = shlex.split(line)
     command = [stock(name), *arguments]
     write_seeds(slime.directory / "seeds", content(data))
-    slime("-V", 3, "-i", "seeds", "--", *command)
+    slime("-V", os.environ.get("CAMPAIGN_SECONDS", 3), "-i", "seeds", "--", *command)
     instance = slime.directory / "slime-out/default"
     print(f"{line}: {figure(instance, 'heap_checks'):.0f} checked runs")
     assert not [folder for folder, report in load_bugs(slime).items() if report.get("check")

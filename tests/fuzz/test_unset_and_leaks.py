@@ -64,6 +64,12 @@ def test_a_known_path_is_searched_too(slime, build):
     assert [bug["kind"] for bug in load_bugs(slime).values()] == ["uninitialized-memory"]
 
 
+def test_a_stray_read_is_one_bug(slime, build):
+    write_seeds(slime, "R")
+    slime("-E", 1, "-i", "seeds", "--", build("tests/fuzz/targets/stray_read.c", "-O0"), "@@")
+    assert [bug["kind"] for bug in load_bugs(slime).values()] == ["heap-buffer-overflow-read"]
+
+
 def test_the_search_can_be_turned_off(slime, unset):
     flags = ["--no-check", "uninitialized"]
     assert report_on(slime, "H", unset, "@@", flags=flags)["outcome"] == "exit"
