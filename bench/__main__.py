@@ -14,7 +14,7 @@ from bench.tables import Request
 MEASUREMENTS = {function.__name__: (function, seconds, trials) for function, seconds, trials in [
     (speed.speed, 20, 3), (speed.fork, 10, 3), (speed.overhead, 10, 2), (speed.jobs, 10, 3),
     (speed.versus, 10, 4), (speed.screen, 10, 1), (processes.processes, 5, 3),
-    (harnesses.harnesses, 15, 2), (checks.checks, 20, 1),
+    (harnesses.harnesses, 15, 2), (checks.checks, 60, 1),
     (stock.translation, 0, 3), (stock.reset, 0, 3),
     (minimizing.minimizing, 0, 3), (minimizing.scale, 0, 1),
     (reading.reading, 60, 3), (reading.lines, 10, 1),

@@ -30,6 +30,13 @@ bool tracee_write(pid_t tid, uint64_t address, const void *data, size_t size)
     return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
+uint64_t tracee_word(pid_t tid, uint64_t address)
+{
+    uint64_t word = 0;
+    tracee_read(tid, address, &word, sizeof word);
+    return word;
+}
+
 struct user_regs_struct tracee_registers(pid_t tid)
 {
     struct user_regs_struct registers = {0};

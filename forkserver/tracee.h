@@ -9,6 +9,8 @@
 /* These return whether all of it could be copied. */
 bool tracee_read(pid_t tid, uint64_t address, void *out, size_t size);
 bool tracee_write(pid_t tid, uint64_t address, const void *data, size_t size);
+/* 0 if it cannot be read. */
+uint64_t tracee_word(pid_t tid, uint64_t address);
 
 struct user_regs_struct tracee_registers(pid_t tid);
 

@@ -98,13 +98,6 @@ static void stops(struct follower *follower, const struct tracee_stop *stop)
     *has_new_code = stop->call.number == SYS_mmap && stop->call.argument[2] & PROT_EXEC;
 }
 
-static uint64_t word_at(pid_t thread, uint64_t address)
-{
-    uint64_t word = 0;
-    tracee_read(thread, address, &word, sizeof word);
-    return word;
-}
-
 /* Routines read more than they are asked to, so a watchpoint proves a read only if the arguments
  * lead there: by a length, or by a string that does not end before. */
 static bool is_asked_to_read(const struct ambush *ambush, pid_t thread,
@@ -132,7 +125,7 @@ static void take_code(struct ambush *ambush, pid_t thread, const struct user_reg
                         ? ambush->at.global + (suspect->first_bad - suspect->object)
                         : registers->rsp + (suspect->first_bad - suspect->stack_pointer);
     if (suspect->actor == ACTOR_ROUTINE &&
-        ((ambush->at.caller && word_at(thread, registers->rsp) != ambush->at.caller) ||
+        ((ambush->at.caller && tracee_word(thread, registers->rsp) != ambush->at.caller) ||
          (!suspect->writes && !is_asked_to_read(ambush, thread, registers, byte))))
         return;
     ambush->thread = thread;
@@ -169,7 +162,7 @@ static bool is_at_work(const struct ambush *ambush, pid_t thread,
         return false;
     if (ambush->suspect->actor == ACTOR_ROUTINE)
         return now->rsp <= then->rsp &&
-               (!ambush->at.caller || word_at(thread, then->rsp) == ambush->at.caller);
+               (!ambush->at.caller || tracee_word(thread, then->rsp) == ambush->at.caller);
     return now->rsp == then->rsp && decode(&instruction, thread, then->rip) &&
            (now->rip == instruction.flow.next ||
             (now->rip == then->rip && instruction.info.attributes & ZYDIS_ATTRIB_HAS_REP));
@@ -238,7 +231,7 @@ static void go_on(struct follower *follower, const struct ambush *ambush)
     plain_set_watchpoint(ambush->thread, SLOT_BYTE, 0);
     plain_set_breakpoint(
         ambush->thread, SLOT_RETURN,
-        suspect->actor == ACTOR_ROUTINE ? word_at(ambush->thread, ambush->registers.rsp) : 0);
+        suspect->actor == ACTOR_ROUTINE ? tracee_word(ambush->thread, ambush->registers.rsp) : 0);
 }
 
 /* The record is of the moment before the access. */

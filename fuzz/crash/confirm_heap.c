@@ -64,9 +64,8 @@ static struct crash *watched(struct heap_run *run, size_t slot, pid_t thread,
 {
     struct trial *trial = run->context;
     uint8_t byte = ARENA_CANARY_BYTE;
-    uint64_t returns_to = 0;
     tracee_read(thread, run->watches[slot], &byte, sizeof byte);
-    tracee_read(thread, moment->registers.rsp, &returns_to, sizeof returns_to);
+    uint64_t returns_to = tracee_word(thread, moment->registers.rsp);
     uint64_t access = (moment->registers.rip * 31 + returns_to) * 31 + (uint64_t)thread * 4 + slot;
     if ((!trial->expected[slot] && byte == ARENA_CANARY_BYTE) || trial->looked.count > MOST_LOOKS ||
         (*table_slot(&trial->looked, access))++)

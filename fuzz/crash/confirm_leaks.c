@@ -135,8 +135,8 @@ static bool await_exit(void *context, const struct tracee_stop *stop)
         return false;
     /* What a harness has allocated before the call is no leak of this input's. */
     if (!search->has_begun && search->plain.route->kind == ROUTE_FUNCTION)
-        tracee_read(thread, ARENA_ADDRESS + offsetof(struct arena, pages_used), &search->first_page,
-                    sizeof search->first_page);
+        search->first_page =
+            tracee_word(thread, ARENA_ADDRESS + offsetof(struct arena, pages_used));
     search->has_begun = true;
     if (stop->call.number == SYS_exit_group && !search->leaks.count && is_target(search, thread))
         scan(search, thread, stop->call.argument[2] == CALLER_MARK);

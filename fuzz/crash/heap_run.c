@@ -111,8 +111,7 @@ static struct arena_block block_before(pid_t thread, uint64_t address)
 {
     const struct arena *arena = (const struct arena *)ARENA_ADDRESS;
     struct arena_block block = {0};
-    uint64_t used = 0;
-    tracee_read(thread, (uint64_t)&arena->pages_used, &used, sizeof used);
+    uint64_t used = tracee_word(thread, (uint64_t)&arena->pages_used);
     for (uint64_t page = arena_page(address) + 1; page <= used && page-- && !block.state;)
         tracee_read(thread, (uint64_t)&arena->blocks[page], &block, sizeof block);
     return block;
@@ -145,8 +144,7 @@ static bool open_page(struct state *state, pid_t thread, uint64_t address)
 static bool take_fault(struct state *state, pid_t thread, const struct moment *moment)
 {
     const struct user_regs_struct *registers = &moment->registers;
-    uint64_t returns_to = 0; /* in a function like memcpy() */
-    tracee_read(thread, registers->rsp, &returns_to, sizeof returns_to);
+    uint64_t returns_to = tracee_word(thread, registers->rsp); /* in a function like memcpy() */
     uint64_t *seen =
         table_slot(&state->sites, (registers->rip * 31 + registers->rsp) * 31 + returns_to);
     if (!(*seen)++ && !stop_if_damaged(state, thread) && !examine(state, thread, moment))
@@ -183,8 +181,7 @@ static bool takes_signal(struct follower *follower, pid_t thread, const struct m
     if (moment_is_fault(moment) && moment->signal.si_signo == SIGSEGV &&
         arena_holds((uint64_t)moment->signal.si_addr))
         return take_fault(state, thread, moment);
-    uint64_t fault = ARENA_SOUND;
-    tracee_read(thread, ARENA_ADDRESS + offsetof(struct arena, fault), &fault, sizeof fault);
+    uint64_t fault = tracee_word(thread, ARENA_ADDRESS + offsetof(struct arena, fault));
     if (stop_if_damaged(state, thread))
         return true;
     return moment->signal.si_signo == SIGTRAP && fault != ARENA_SOUND &&
@@ -233,11 +230,9 @@ static void stops(struct follower *follower, const struct tracee_stop *stop)
                          &run->sole_size, sizeof run->sole_size);
         follower->wants_calls = run->follows_kernel || !state->has_sole_size;
     }
-    uint64_t is_full = false;
-    if (stop->event == TRACEE_EXIT)
-        tracee_read(stop->tracee->tid, ARENA_ADDRESS + offsetof(struct arena, is_full), &is_full,
-                    sizeof is_full);
-    run->was_full |= is_full;
+    if (stop->event == TRACEE_EXIT &&
+        tracee_word(stop->tracee->tid, ARENA_ADDRESS + offsetof(struct arena, is_full)))
+        run->was_full = true;
     if (stop->event == TRACEE_SYSCALL && run->follows_kernel)
         kernel_access_await(stop);
     else if (stop->event == TRACEE_RETURN && run->follows_kernel)

@@ -30,17 +30,12 @@ static bool counts(const struct frame *frame)
            (module_is_program(frame->module) || !symbols_export(frame->module, "malloc"));
 }
 
-static const struct frame *first_own(const frame_list *frames)
+static const struct frame *first_counted(const frame_list *frames)
 {
     array_each (frame, frames)
         if (counts(frame))
             return frame;
     return NULL;
-}
-
-static bool is_same_function(const struct frame *a, const struct frame *b)
-{
-    return a->module == b->module && a->function == b->function;
 }
 
 /* How deep a recursion had gone makes no difference. */
@@ -51,7 +46,7 @@ static void mix_allocation(struct crash *crash)
     array_each (frame, &crash->allocation) {
         bool is_new = count < ALLOCATION_FRAMES && counts(frame);
         for (size_t i = 0; i < count; i++)
-            is_new &= !is_same_function(chosen[i], frame);
+            is_new &= !frame_is_same_function(chosen[i], frame);
         if (is_new)
             chosen[count++] = frame;
     }
@@ -64,7 +59,7 @@ static void mix_frame(struct crash *crash, const struct frame *owner)
 {
     uint64_t address = owner->function;
     array_each (frame, &crash->stack.frames)
-        if (is_same_function(frame, owner)) {
+        if (frame_is_same_function(frame, owner)) {
             address = frame->address;
             break;
         }
@@ -76,8 +71,8 @@ static void mix_frame(struct crash *crash, const struct frame *owner)
 static bool is_bad_access(const struct frame *use, const struct crash *found)
 {
     for (; found; found = found->later) {
-        const struct frame *access = first_own(&found->stack.frames);
-        if (found->check & CHECKS_OF_ACCESSES && access && is_same_function(access, use) &&
+        const struct frame *access = first_counted(&found->stack.frames);
+        if (found->check & CHECKS_OF_ACCESSES && access && frame_is_same_function(access, use) &&
             use->address - access->address <= (use->interrupted ? LONGEST_INSTRUCTION : 0))
             return true;
     }
@@ -86,8 +81,8 @@ static bool is_bad_access(const struct frame *use, const struct crash *found)
 
 bool origin_group(struct crash *crash, enum check check, bool in_frame, const struct crash *found)
 {
-    const struct frame *origin = first_own(&crash->allocation);
-    const struct frame *use = first_own(&crash->stack.frames) ?: crash->stack.frames.items;
+    const struct frame *origin = first_counted(&crash->allocation);
+    const struct frame *use = first_counted(&crash->stack.frames) ?: crash->stack.frames.items;
     if (!origin || !use || (check != CHECK_LEAK && is_bad_access(use, found)) ||
         (in_frame && !frame_is_own(crash->allocation.items)))
         return false;

@@ -37,13 +37,6 @@ struct follower {
     uint64_t watched;
 };
 
-static uint64_t word_at(pid_t thread, uint64_t address)
-{
-    uint64_t word = 0;
-    tracee_read(thread, address, &word, sizeof word);
-    return word;
-}
-
 static void break_at(struct follower *follower, pid_t thread, uint64_t address)
 {
     *table_slot(&follower->breakpoints, (uint64_t)thread) = address;
@@ -115,7 +108,7 @@ static void take_place(struct follower *follower, pid_t thread,
 {
     const struct fill_event *wanted = &follower->suspect->event;
     struct fill_event event = *wanted;
-    uint64_t caller = word_at(thread, registers->rsp);
+    uint64_t caller = tracee_word(thread, registers->rsp);
     if (event.site >= FILL_MALLOC) {
         event.caller = fill_caller(caller);
         event.size = fill_size_asked(event.site, registers->rdi, registers->rsi, registers->rdx);
@@ -136,7 +129,7 @@ static void take_return(struct follower *follower, const struct user_regs_struct
 {
     uint64_t block = registers->rax;
     if (follower->suspect->event.site == FILL_POSIX_MEMALIGN)
-        block = (int)block ? 0 : word_at(follower->thread, follower->entry.rdi);
+        block = (int)block ? 0 : tracee_word(follower->thread, follower->entry.rdi);
     if (registers->rsp == follower->entry.rsp + sizeof block && block)
         fill(follower, registers, block);
 }
