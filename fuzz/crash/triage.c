@@ -222,6 +222,7 @@ static uint64_t settled_by(struct crash *errors, const struct suspects *suspects
     return settled;
 }
 
+/* Without `suspects`, the fast tier is asked for them. */
 static int confirm(struct triage *triage, check_set checks, const struct suspects *suspects,
                    struct bytes input, struct verdict *verdict, struct error *error)
 {
@@ -238,7 +239,7 @@ static int confirm(struct triage *triage, check_set checks, const struct suspect
     }
     if (code || (code = record(triage, errors, &triage->known.setup, input, verdict, error)))
         return code;
-    verdict->settled = settled_by(errors, suspects);
+    verdict->settled = suspects ? settled_by(errors, suspects) : 0;
     return 0;
 }
 
