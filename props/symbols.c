@@ -203,6 +203,18 @@ uint64_t symbols_export(const struct module *module, const char *name)
     return table_get(&module->symbols->exports, XXH3_64bits(name, strlen(name)));
 }
 
+bool symbols_imports(const struct module *module, const char *name)
+{
+    locate_dynamic_symbols(module);
+    uint64_t count = count_dynamic_symbols(module);
+    Elf64_Sym symbol;
+    const char *own;
+    for (uint64_t i = 1; i < count && (own = read_dynamic_symbol(module, i, &symbol)); i++)
+        if (symbol.st_shndx == SHN_UNDEF && strcmp(own, name) == 0)
+            return true;
+    return false;
+}
+
 const struct symbol *symbols_list_separate(const struct module *module, size_t *count)
 {
     if (!module->symbols->has_separate)

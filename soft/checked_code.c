@@ -53,10 +53,12 @@ static void take_symbol(void *context, const struct symbol *symbol)
     }
 }
 
-static void note_unwinder(void *context, const struct symbol *symbol)
+/* One that is linked in may have no name, but has to ask the loader for the unwind tables. */
+static bool may_have_unwinder(const struct module *module)
 {
-    struct checked_code *code = context;
-    code->has_unwinder |= strcmp(symbol->name, "_Unwind_RaiseException") == 0;
+    return (module_is_program(module) && module->is_static) ||
+           has_name(module->name, "libunwind*") || symbols_imports(module, "_dl_find_object") ||
+           symbols_imports(module, "dl_iterate_phdr");
 }
 
 static void find_routines(struct checked_code *code)
@@ -84,11 +86,9 @@ struct checked_code *checked_code_open(const struct mapping *mapping)
     code->module = module;
     code->tables = dwarf_getcfi_elf(module->elf);
     code->has_own_stacks = module_is_go(module);
-    code->has_unwinder = has_name(module->name, "libunwind*");
-    symbols_each(module, note_unwinder, code);
+    code->has_unwinder = may_have_unwinder(module);
     bool is_program = module_is_program(module);
     bool is_c_library = has_name(module->name, "libc[.-]*") || has_name(module->name, "ld-musl*");
-    code->has_unwinder |= is_program && module->is_static;
     if (is_c_library || (is_program && module->is_static))
         find_routines(code);
     code->reads_ahead = is_c_library || (is_program && module->is_static && !code->bodies.count);

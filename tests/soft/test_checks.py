@@ -34,6 +34,7 @@ def wide(*values):
     ("clang++", "-O2 -s -fstack-protector-all", without("global")),
     ("g++", "-O0 -fno-stack-protector", ALL),
     ("g++", "-O2 -static -fstack-protector-strong", without("exec")),
+    ("g++", "-O2 -s -static-libgcc -static-libstdc++", without("global")),
     wide("g++", "-O2 -static -s", without(*HEAP, "global")),
     wide("clang++", "-O0 -static-pie -fstack-protector-all", without("exec")),
     wide("g++", "-O2 -D_FORTIFY_SOURCE=2 -fno-omit-frame-pointer -no-pie", ALL),
