@@ -128,7 +128,7 @@ static int try_as_server(struct target *target, char port[SERVICE_TEXT_SIZE],
     /* Without a sandbox, it may have waited only for want of the real network. */
     bool is_hopeless =
         !lookout.read_input && (lookout.has_bound || (lookout.lives && !target->unconfined));
-    bool cannot_confine = code == -ENOTSUP && target->unconfined;
+    bool cannot_confine = code == -ENOTSUP && target->unconfined && !target->runs_once;
     lookout_end(&lookout);
     return code == -EINTR || target->port || is_hopeless || cannot_confine ? code : 0;
 }

@@ -183,6 +183,7 @@ int cmd_run(int argc, char **argv)
     run.options.typed.argv = target;
     run.options.typed.show_output = show_output;
     options.entry.inputs = operands.items;
+    options.target.runs_once = true;
     int status = *target && target_options_finish(&options, target, &error) ? say_error(&error) : 0;
     options.target.show_output |= show_output;
     run.options.program = program_create(options.modules.items);
