@@ -4,7 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import bugs, coverage, harnesses, minimizing, processes, reading, speed, stock
+from bench import (bugs, causes, checks, coverage, harnesses, minimizing, processes,
+                   reading, speed, stock)
 from bench.lab import Lab
 from bench.programs import Cache
 from bench.tables import Request
@@ -13,12 +14,13 @@ from bench.tables import Request
 MEASUREMENTS = {function.__name__: (function, seconds, trials) for function, seconds, trials in [
     (speed.speed, 20, 3), (speed.fork, 10, 3), (speed.overhead, 10, 2), (speed.jobs, 10, 3),
     (speed.versus, 10, 4), (speed.screen, 10, 1), (processes.processes, 5, 3),
-    (harnesses.harnesses, 15, 2),
+    (harnesses.harnesses, 15, 2), (checks.checks, 60, 1),
     (stock.translation, 0, 3), (stock.reset, 0, 3), (stock.native, 5, 3),
     (minimizing.minimizing, 0, 3), (minimizing.scale, 0, 1),
     (reading.reading, 60, 3), (reading.lines, 10, 1),
     (stock.programs, 10, 1), (stock.memory, 600, 1),
-    (coverage.coverage, 60, 1), (coverage.ablations, 180, 3), (bugs.bugs, 300, 1)]}
+    (coverage.coverage, 60, 1), (coverage.ablations, 180, 3), (bugs.bugs, 300, 1),
+    (causes.reports, 60, 1), (causes.mset, 0, 1)]}
 
 
 def parse_options() -> argparse.Namespace:
@@ -34,6 +36,7 @@ def parse_options() -> argparse.Namespace:
                         help="programs, or the sets Tools, Parsers and Untuned; for processes, "
                              f"the rows {', '.join(processes.ROWS)}")
     parser.add_argument("--old-releases", type=Path, metavar="DIR", help=bugs.LAYOUT)
+    parser.add_argument("--mset", type=Path, metavar="DIR", help=causes.MSET_LAYOUT)
     parser.add_argument("--other-build", type=Path, metavar="DIR",
                         help="where the slime-pt of another commit is")
     parser.add_argument("--plot", type=Path, metavar="SVG", help="default: BUILD/coverage.svg")
@@ -55,7 +58,7 @@ def main() -> None:
             function(Lab(options.build, Cache(options.cache), Path(scratch)),
                      Request(options.seconds or seconds, options.trials or trials, options.only,
                              options.plot or options.build / "coverage.svg", options.old_releases,
-                             options.other_build))
+                             options.other_build, options.mset))
 
 
 main()

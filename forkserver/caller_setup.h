@@ -8,13 +8,11 @@ struct caller_setup {
     uint64_t function;
     bool is_resolver;
     bool is_harness;
-    bool shows_output;
+    bool flushes;     /* the C library's buffers, after the call */
+    bool finds_leaks; /* by LeakSanitizer, after the call */
     struct bytes input;
     enum rehearsal rehearsal;
 };
 
 /* `tid` is stopped at the entry of a function, and will go on in the caller instead. */
 int caller_setup_enter(pid_t tid, const struct caller_setup *setup, struct error *error);
-
-/* Write to a tracee's memory, even where it holds code. Returns whether that worked. */
-bool caller_setup_patch(pid_t tid, uint64_t address, const void *bytes, size_t size);

@@ -8,6 +8,7 @@
 
 #include "forkserver/caller_setup.h"
 #include "forkserver/harness.h"
+#include "forkserver/injected_call.h"
 #include "forkserver/tracee.h"
 #include "util/alloc.h"
 
@@ -80,7 +81,7 @@ static void set_trap(struct diversion *diversion, pid_t tid, uint64_t address)
     struct trap trap = {address};
     tracee_read(tid, address + sizeof breakpoint, trap.following, sizeof trap.following);
     if (tracee_read(tid, address, &trap.covered, sizeof trap.covered) &&
-        caller_setup_patch(tid, address, &breakpoint, sizeof breakpoint) &&
+        injected_patch(tid, address, &breakpoint, sizeof breakpoint) &&
         !find_trap(diversion, tid, address))
         array_push(&diversion->traps, trap);
 }
@@ -89,7 +90,7 @@ static void lift_traps(const struct diversion *diversion, pid_t tid)
 {
     array_each (trap, &diversion->traps)
         if (has_code_of(tid, trap))
-            caller_setup_patch(tid, trap->address, &trap->covered, sizeof trap->covered);
+            injected_patch(tid, trap->address, &trap->covered, sizeof trap->covered);
 }
 
 static void trap_function(struct diversion *diversion, pid_t tid)
@@ -162,7 +163,8 @@ static void divert(struct diversion *diversion, pid_t tid)
         .function = diversion->function,
         .is_resolver = diversion->is_resolver,
         .is_harness = !diversion->entry || strcmp(diversion->entry, HARNESS_FUNCTION) == 0,
-        .shows_output = diversion->shows_output,
+        .flushes = diversion->flushes,
+        .finds_leaks = diversion->finds_leaks,
         .input = diversion->input,
         .rehearsal = diversion->rehearsal,
     };

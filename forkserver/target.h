@@ -9,7 +9,9 @@
 enum allocator {
     ALLOCATOR_OWN,
     ALLOCATOR_CHECKING,
-    ALLOCATOR_TIGHT, /* checking, and gives up alignment so that no byte follows a block */
+    ALLOCATOR_TIGHT,  /* checking, and gives up alignment so that no byte follows a block */
+    ALLOCATOR_FRONT,  /* checking, with each guard page just before a block */
+    ALLOCATOR_SHADOW, /* for the translator's checks (heap/fast/shadow.h) */
 };
 
 /* Where the snapshot is taken. */
@@ -37,6 +39,7 @@ struct target {
     bool has_crash_exit_code;
     uint8_t error_exit; /* libFuzzer's status for an error, such as a harness's exit(); or 0 */
     bool unconfined;    /* --no-sandbox */
+    bool runs_once;     /* so it may not change real files just to show what kind it is */
     bool show_output;   /* the target gets our stdout and stderr in place of /dev/null */
     bool lingers;       /* it goes on waiting after ordinary inputs, so that is the end of a run */
     bool serves;        /* it is launched as a server (sandbox/protocol.h) */
@@ -44,10 +47,14 @@ struct target {
     bool symbolizes;            /* a sanitizer is to take the time for its full report */
     struct wrapper_set parsers; /* to trace, besides those that the snapshot point names */
     enum allocator allocator;
+    bool unpooled; /* it gets the switches of pools.h, as it does with any allocator but its own */
+    bool flushes;  /* the C library's buffers are written after a call of a function */
+    bool finds_leaks; /* LeakSanitizer is on, so the run must not be traced to its end */
     enum snapshot_choice snapshot;
-    bool perturbed;      /* gets other addresses and process ids than in any other launch */
-    struct build *build; /* NULL runs whatever the files hold at each launch */
-    struct notes notes;  /* for what goes wrong as a launch ends */
+    bool may_ignore_input; /* if it does, the snapshot is taken as the command starts */
+    bool perturbed;        /* gets other addresses and process ids than in any other launch */
+    struct build *build;   /* NULL runs whatever the files hold at each launch */
+    struct notes notes;    /* for what goes wrong as a launch ends */
 };
 
 /* The pins of its build, or NULL. */

@@ -15,10 +15,13 @@ void judges_open(struct judges *judges, uint64_t random_seed)
     judges->measure = measure_create(engine->rig.options.program);
     judges->triage = triage_open(&(struct triage_options){
         &engine->rig.target, engine->rig.options.program, records->output.directory, options->stop,
-        options->no_heap_check, executor_point(engine->rig.tracing.executor)});
-    if (!options->no_heap_check && !options->explore_crashes)
+        options->checks, executor_point(engine->rig.tracing.executor), options->ignored});
+    if (options->checks & CHECKS_OF_ACCESSES && !options->explore_crashes)
         judges->heap_check =
-            heap_check_create(&engine->rig.options, judges->triage, &options->notes);
+            heap_check_create(&engine->rig.options, options->checks & CHECKS_OF_ACCESSES,
+                              judges->triage, &options->notes);
+    if (!options->explore_crashes)
+        judges->fill_check = fill_check_create(options->checks, judges->triage, &options->notes);
     judges->queue = (struct queue){
         .corpus = &records->corpus,
         .novelty = engine->novelty,
@@ -26,6 +29,7 @@ void judges_open(struct judges *judges, uint64_t random_seed)
         .measure = judges->measure,
         .dictionary = &records->dictionary,
         .heap_check = judges->heap_check,
+        .fill_check = judges->fill_check,
         .stats = &records->stats,
     };
     queue_open(&judges->queue, &options->sched, random_seed);
@@ -142,6 +146,7 @@ void judges_close(struct judges *judges)
     queue_close(&judges->queue);
     if (judges->heap_check)
         heap_check_destroy(judges->heap_check);
+    fill_check_destroy(judges->fill_check);
     if (judges->triage)
         triage_close(judges->triage);
     if (judges->measure)

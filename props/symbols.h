@@ -11,11 +11,17 @@ const struct symbol *symbols_list(const struct module *module, size_t *count);
 typedef void symbol_visitor(void *context, const struct symbol *symbol);
 void symbols_each(const struct module *module, symbol_visitor *visit, void *context);
 
+/* The same for every variable or constant whose size it gives. */
+void symbols_each_object(const struct module *module, symbol_visitor *visit, void *context);
+
 /* The one that starts at or holds `address`, or NULL. */
 const struct symbol *symbols_find(const struct module *module, uint64_t address);
 
 /* The address of the function that the module offers to others under `name`, or 0. */
 uint64_t symbols_export(const struct module *module, const char *name);
+
+/* Whether the module needs another's symbol of that name. */
+bool symbols_imports(const struct module *module, const char *name);
 
 /* A list and a name from the module's debug file (debug_file.h), so only for what people read. The
  * name is the module's own if it has one, and NULL if neither has. */

@@ -2,14 +2,22 @@
 
 #include <string.h>
 
+#include "soft/sightings.h"
 #include "soft/translator.h"
 #include "util/alloc.h"
+
+#define SUSPECT_LIMIT ((size_t)JOB_LIMIT * SIGHTING_LIMIT)
 
 struct soft {
     struct tracer tracer;
     struct translator translator;
 
     ARRAY(struct comparison) comparisons;
+    ARRAY(struct suspect) suspects;
+
+    const struct fill_orders *fill_orders;
+    uint16_t fill_run;
+    struct soft_filled filled;
 
     soft_branch_sink *sink;
     void *sink_context;
@@ -68,6 +76,22 @@ static void drain_branches(struct soft *soft, bool run_ended)
     soft->sink(soft->sink_context, soft->branches.items, soft->branches.count);
 }
 
+static void add_suspect(struct soft *soft)
+{
+    const struct translator *translator = &soft->translator;
+    struct sighting seen = translator_reports(translator)->checks.sighting;
+    struct suspect suspect;
+    if (soft->suspects.count == SUSPECT_LIMIT ||
+        !sightings_explain(&translator->regions, &seen, &suspect))
+        return;
+    suspect.job = LOAD(translator->channel->reports.next);
+    /* A run may be repeated, or have several processes. */
+    array_each (known, &soft->suspects)
+        if (known->job == suspect.job && known->key == suspect.key)
+            return;
+    array_push(&soft->suspects, suspect);
+}
+
 static int serve(struct tracer *tracer, struct error *error)
 {
     (void)error;
@@ -76,6 +100,8 @@ static int serve(struct tracer *tracer, struct error *error)
     struct soft_request request = *shared;
     if (request.kind == GATE_DRAIN && soft->sink)
         drain_branches(soft, false);
+    if (request.kind == GATE_CHECK && soft->translator.mode == TRANSLATE_CHECKS)
+        add_suspect(soft);
     return translator_serve(&soft->translator, &request, &shared->answer);
 }
 
@@ -110,6 +136,7 @@ static void destroy(struct tracer *tracer)
     struct soft *soft = (struct soft *)tracer;
     translator_free(&soft->translator);
     array_free(&soft->comparisons);
+    array_free(&soft->suspects);
     array_free(&soft->branches);
     table_free(&soft->positions);
     free(soft);
@@ -143,6 +170,56 @@ struct comparisons soft_comparisons(struct tracer *tracer)
     return (struct comparisons){soft->comparisons.items, soft->comparisons.count};
 }
 
+static struct fills *shared_fills(const struct soft *soft)
+{
+    return &translator_reports(&soft->translator)->fills;
+}
+
+static void begin_fill_run(struct soft *soft)
+{
+    soft->fill_run = soft->fill_run % UINT16_MAX + 1;
+    shared_fills(soft)->run = soft->fill_run;
+    shared_fills(soft)->counts = (struct fill_counts){0};
+}
+
+void soft_fills_order(struct tracer *tracer)
+{
+    struct soft *soft = (struct soft *)tracer;
+    shared_fills(soft)->orders = *soft->fill_orders;
+}
+
+static int attach_fills(struct tracer *tracer, const struct snapshot *snapshot, struct error *error)
+{
+    int code = attach(tracer, snapshot, error);
+    soft_fills_order(tracer);
+    begin_fill_run((struct soft *)tracer);
+    return code;
+}
+
+static int collect_fills(struct tracer *tracer, struct counts *counts, struct error *error)
+{
+    (void)counts, (void)error;
+    struct soft *soft = (struct soft *)tracer;
+    const struct fills *fills = shared_fills(soft);
+    soft->filled = (struct soft_filled){fills->counts, fills->blocks, soft->fill_run};
+    begin_fill_run(soft);
+    return 0;
+}
+
+struct tracer *soft_fill_tracer(struct program *program, const struct fill_orders *orders)
+{
+    struct soft *soft = create(program, TRANSLATE_FILLS);
+    soft->tracer.attach = attach_fills;
+    soft->tracer.collect = collect_fills;
+    soft->fill_orders = orders;
+    return &soft->tracer;
+}
+
+struct soft_filled soft_filled(struct tracer *tracer)
+{
+    return ((struct soft *)tracer)->filled;
+}
+
 struct tracer *soft_branch_tracer(struct program *program, soft_branch_sink *sink, void *context)
 {
     struct soft *soft = create(program, TRANSLATE_BRANCHES);
@@ -150,4 +227,19 @@ struct tracer *soft_branch_tracer(struct program *program, soft_branch_sink *sin
     soft->sink = sink;
     soft->sink_context = context;
     return &soft->tracer;
+}
+
+struct tracer *soft_check_tracer(struct program *program, check_set checks)
+{
+    struct soft *soft = create(program, TRANSLATE_CHECKS);
+    soft->translator.checks = checks;
+    return &soft->tracer;
+}
+
+struct suspects soft_take_suspects(struct tracer *tracer)
+{
+    struct soft *soft = (struct soft *)tracer;
+    struct suspects taken = {soft->suspects.items, soft->suspects.count};
+    soft->suspects.count = 0;
+    return taken;
 }

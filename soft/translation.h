@@ -1,12 +1,15 @@
 /* translation.h: what has been translated so far, and the unit that is being added to it. */
 #pragma once
+#include "forkserver/common/checks.h"
 #include "soft/chains.h"
 #include "soft/regions.h"
 
 enum translation_mode {
     TRANSLATE_EDGES,
+    TRANSLATE_FILLS,
     TRANSLATE_BRANCHES,
     TRANSLATE_COMPARISONS,
+    TRANSLATE_CHECKS,
 };
 
 /* A direct branch whose destination had no translation. It goes to a stub that asks for one. */
@@ -36,6 +39,7 @@ struct site {
 
 struct translator {
     enum translation_mode mode;
+    check_set checks; /* with TRANSLATE_CHECKS */
     struct program *program;
     struct channel *channel;
     struct unpacked *unpacked;
@@ -45,10 +49,13 @@ struct translator {
     ARRAY(struct link) links;
     ARRAY(struct site) sites;
     struct table site_numbers;
+    struct table fill_sites, function_starts; /* by location; see fills.c */
     uint32_t comparison_sites;
     uint64_t snapshot_checksum; /* of where the snapshot's code lies */
     struct layout layout;       /* of the process that last sent its mappings */
 };
+
+#define GROUP_REACH 64 /* instructions */
 
 struct unit {
     struct translator *translator;
@@ -58,6 +65,9 @@ struct unit {
     uint64_t flags;                      /* that it has there */
     bool flags_known;                    /* nothing translated so far changes them */
     uint64_t checked_start, checked_end; /* in written code: the bytes that the entry compares */
+    /* A bit for each of the next instructions whose access has been tested along with an earlier
+     * one. No jump may lead among those. */
+    uint64_t tested;
 };
 
 static inline struct soft_reports *translator_reports(const struct translator *translator)

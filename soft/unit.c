@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include "soft/access_checks.h"
+#include "soft/checked_code.h"
 #include "soft/compare.h"
 #include "soft/emit.h"
+#include "soft/fills.h"
 #include "soft/liveness.h"
 #include "soft/transfer.h"
 
@@ -47,10 +50,13 @@ static bool can_link(const struct unit *unit, uint64_t address)
     return unit->region->kind != REGION_WRITTEN && region_holds(unit->region, address);
 }
 
-/* Every loop has a branch that goes back, or an indirect jump. */
+/* Every loop has a branch that goes back, or an indirect jump. Our allocator keeps the turn, since
+ * it holds a lock. */
 static bool counts_loop(const struct unit *unit, uint64_t from, uint64_t to)
 {
-    return to <= from && translator_orders(unit->translator)->counts_loops;
+    const struct checked_code *code = unit->region->checked;
+    return to <= from && translator_orders(unit->translator)->counts_loops &&
+           !(code && code->kind == CODE_ALLOCATOR);
 }
 
 /* The thread is about to go on at `to`. */
@@ -234,10 +240,14 @@ static uint64_t translate_one(struct unit *unit, const struct instruction *instr
 {
     const struct flow *flow = &instruction->flow;
     const struct mapping *mapping = &unit->region->mapping;
+    if (unit->translator->mode == TRANSLATE_FILLS)
+        fills_emit(unit, instruction);
     if (calls_empty_function(unit, flow))
         return flow->next;
     if (unit->translator->mode == TRANSLATE_COMPARISONS)
         compare_emit(unit, instruction);
+    if (unit->translator->mode == TRANSLATE_CHECKS)
+        access_checks_emit(unit, instruction);
     unit->flags_known &= flow->kind == FLOW_CONDITIONAL || flow->kind == FLOW_JUMP;
     switch (flow->kind) {
     case FLOW_CONDITIONAL:
@@ -304,7 +314,7 @@ static void translate(struct unit *unit, uint64_t address, int budget)
             return;
         }
         struct bytes code = regions_code(&unit->translator->regions, region, address);
-        struct instruction instruction;
+        struct instruction instruction = {0};
         bool valid = code.size && instruction_decode(&instruction, code, address);
         if (!valid && (written || address == unit->requested)) {
             emit_undecodable(unit, code);
@@ -317,7 +327,7 @@ static void translate(struct unit *unit, uint64_t address, int budget)
         }
         if (written) /* a branch back into this block must check its bytes again */
             unit->checked_start = instruction.flow.kind == FLOW_NEXT ? address : unit->checked_end;
-        else
+        else if (!unit->tested)
             *table_slot(&region->blocks, address) = lane_here(unit->lane);
         if (instruction.flow.kind == FLOW_TRAP) /* what follows may well be padding */
             budget = 0;
@@ -344,7 +354,7 @@ uint64_t unit_resolve(struct unit *unit, const struct link *link, bool alone)
         host = lane_here(unit->lane);
         if (link->kind == LINK_CALL) {
             *table_slot(&region->callees, link->to) = host;
-            emit_move_stack(unit->lane, sizeof host);
+            transfer_begin_callee(unit);
         } else if (side) {
             note_side(unit, link->kind == LINK_TAKEN, link->from, link->to);
         }

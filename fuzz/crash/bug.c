@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fuzz/crash/bug_ids.h"
 #include "fuzz/crash/crash_report.h"
 #include "fuzz/crash/crash_text.h"
 #include "fuzz/crash/standalone.h"
@@ -23,6 +24,7 @@ static void free_texts(struct bug *bug)
 void bug_free(struct bug *bug)
 {
     free(bug->directory);
+    array_free(&bug->aliases);
     json_decref(bug->report);
     free_texts(bug);
     *bug = (struct bug){0};
@@ -37,7 +39,7 @@ static void take_texts(struct bug *bug)
     bug->command = alloc_format("%s", crash_report_string(report, "command"));
     bug->text = crash_text(report);
     bug->chance = stored_chance_parse(crash_report_string(report, "chance"));
-    bug->check_heap = crash_report_flag(report, "heap_check");
+    bug->check = report_check(report);
     bug->outcome = report_outcome(report);
 }
 
@@ -56,6 +58,19 @@ static uint64_t hex_member(const json_t *report, const char *key)
     return strtoull(crash_report_string(report, key), NULL, 16);
 }
 
+bool bug_has_signature(const struct bug *bug, uint64_t signature)
+{
+    return signature &&
+           (bug->current_signature == signature ||
+            bug_ids_hold((struct bug_ids){bug->aliases.items, bug->aliases.count}, signature));
+}
+
+void bug_add_signature(struct bug *bug, uint64_t signature)
+{
+    if (signature && !bug_has_signature(bug, signature))
+        array_push(&bug->aliases, signature);
+}
+
 bool bug_load(struct bug *bug, const char *directory)
 {
     AUTO_FREE char *path = alloc_format("%s/report.json", directory);
@@ -65,6 +80,7 @@ bool bug_load(struct bug *bug, const char *directory)
     *bug = (struct bug){.signature = hex_member(stored, "id"),
                         .current_signature = hex_member(stored, "signature"),
                         .directory = alloc_format("%s", directory),
+                        .rules = (unsigned)crash_report_number(stored, "grouping"),
                         .crashes = (uint64_t)crash_report_number(stored, "crashes"),
                         .found = crash_report_number(stored, "found"),
                         .fixed = crash_report_number(stored, "fixed"),
@@ -72,6 +88,10 @@ bool bug_load(struct bug *bug, const char *directory)
                         .build = hex_member(stored, "build"),
                         .minimized = crash_report_flag(stored, "minimized"),
                         .report = json_copy(stored)};
+    const json_t *aliases = json_object_get(stored, "aliases");
+    for (size_t i = 0; i < json_array_size(aliases); i++)
+        bug_add_signature(bug,
+                          strtoull(json_string_value(json_array_get(aliases, i)) ?: "", NULL, 16));
     if (json_object_get(stored, "steady"))
         bug->steadiness =
             crash_report_flag(stored, "steady") ? STEADINESS_STEADY : STEADINESS_FLAKY;
@@ -130,6 +150,11 @@ static void note_state(struct bug *bug)
                                              (json_int_t)bug->found, "minimized", bug->minimized,
                                              "state", bug->fixed ? "fixed" : "open"));
     set_if(report, "signature", bug->current_signature, hex_json(bug->current_signature));
+    json_t *aliases = json_array();
+    array_each (alias, &bug->aliases)
+        json_array_append_new(aliases, hex_json(*alias));
+    set_if(report, "aliases", bug->aliases.count, aliases);
+    set_if(report, "grouping", bug->rules, json_integer(bug->rules));
     set_if(report, "build", bug->build, hex_json(bug->build));
     set_if(report, "fixed", bug->fixed, json_integer(bug->fixed));
     set_if(report, "reopened", bug->reopened, json_integer(bug->reopened));
@@ -185,8 +210,10 @@ int bug_rewrite(struct bug *bug, struct error *error)
 
 static bool is_same_bug(const struct bug *a, const struct bug *b)
 {
-    return a->signature == b->signature ||
-           (a->current_signature && a->current_signature == b->current_signature);
+    array_each (alias, &b->aliases)
+        if (bug_has_signature(a, *alias))
+            return true;
+    return a->signature == b->signature || bug_has_signature(a, b->current_signature);
 }
 
 /* Takes over `other`. */

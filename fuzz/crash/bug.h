@@ -10,6 +10,7 @@
 #pragma once
 #include <jansson.h>
 
+#include "forkserver/common/checks.h"
 #include "forkserver/common/outcome.h"
 #include "util/array.h"
 #include "util/error.h"
@@ -29,6 +30,7 @@ struct bug {
     uint64_t signature; /* ID is this in 16 hex digits: what its first crash got */
     /* What its crashes get in the build that last showed it; 0 in the oldest reports. */
     uint64_t current_signature;
+    ARRAY(uint64_t) aliases; /* other signatures that they have had in that build */
     char *directory;
     uint64_t crashes; /* how many confirmed inputs showed it */
     int64_t found;    /* Unix time */
@@ -38,6 +40,7 @@ struct bug {
     uint64_t chance;  /* that its input was found under, or CHANCE_REAL */
     enum steadiness steadiness;
     bool minimized;
+    unsigned rules; /* the GROUPING_RULES that gave `current_signature`; 0 for the first */
 
     /* The report (crash_report.h), with commands for where the directory is now, and its parts. */
     json_t *report;
@@ -46,13 +49,17 @@ struct bug {
     char *command; /* reproduces it when pasted into a shell */
     char *text;    /* all of report.txt: registers and stack too */
     enum outcome outcome;
-    bool check_heap; /* it shows only under the checking allocator */
+    enum check check; /* that it takes to show it, or 0 */
 
     bool outdated; /* the commands on disk are others */
     /* What a campaign's review has found (review.h). */
     bool unproven;        /* nothing is known of it in the present build */
     bool fails_otherwise; /* its input now shows another bug */
 };
+
+/* Whether its crashes have had that signature in the build that last showed it. */
+bool bug_has_signature(const struct bug *bug, uint64_t signature);
+void bug_add_signature(struct bug *bug, uint64_t signature);
 
 /* Returns false if `directory` holds none. */
 bool bug_load(struct bug *bug, const char *directory);

@@ -6,7 +6,7 @@
 struct bug_trial {
     struct crash_setup setup;
     uint64_t signature;
-    bool check_heap;
+    enum check check;          /* that shows it, or 0 */
     struct executor *executor; /* NULL, or one that quickly rules out inputs that do not crash */
     /* Where a return strays to depends on the build, so such an input is worse than a longer one.
      */
@@ -16,6 +16,7 @@ struct bug_trial {
     /* For a hang or a limit, the executor's runs are cut short. This is what the first one did. */
     enum outcome glimpsed;
     uint32_t hot_edge;
+    uint64_t keys; /* of the suspects that show the bug, or 0 */
 };
 
 /* Prepare for the bug of `crash`. */
@@ -26,3 +27,7 @@ int bug_trial_glimpse(struct bug_trial *trial, struct bytes input, struct error 
 
 /* Returns 1 if `input` shows the bug, 0 if not, or a negative errno. */
 int bug_trial_run(const struct bug_trial *trial, struct bytes input, struct error *error);
+
+/* For a memory error: let the setup's screening, if any, stand in for the executor. `input` shows
+ * the bug. */
+int bug_trial_screen(struct bug_trial *trial, struct bytes input, struct error *error);

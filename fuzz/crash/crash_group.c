@@ -4,22 +4,21 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
+#include "fuzz/crash/helper.h"
 #include "fuzz/crash/own_code.h"
 #include "props/instruction.h"
 #include "util/alloc.h"
 
-#define GROUP_FRAMES 3
+#define GROUP_FRAMES  3
+#define MAKING_FRAMES 2
 /* Where a stripped program holds its runtime, this many frames reach past abort() and its like. */
 #define BLIND_FRAMES 12
+/* In bytes of code. */
+#define LARGE_FUNCTION 1024
 /* A function that is on the stack this often has run away. */
 #define RECURSION_DEPTH     4
 #define OUTER_STACK_BYTES   MIB
 #define SMASHED_FRAME_WORDS 8192
-
-static bool is_same_function(const struct frame *a, const struct frame *b)
-{
-    return a->module == b->module && a->function == b->function;
-}
 
 static void mix_text(struct crash *crash, const char *text, uint64_t number)
 {
@@ -63,19 +62,20 @@ static bool is_in_rust_library(const char *place)
     return strncmp(place, "/rustc/", 7) == 0 || strncmp(place, "library/", 8) == 0;
 }
 
-static void group_by_frames(struct crash *crash)
+/* The frames count from number `first` on. */
+static void group_by_frames(struct crash *crash, size_t first, size_t most)
 {
     const frame_list *frames = &crash->stack.frames;
     const struct frame *chosen[BLIND_FRAMES], *top = frames->items;
     /* A panic's own frames are many, and can seldom be told from the program's. */
     bool blind = strcmp(crash->kind, "panic") == 0 ||
-                 (!moment_is_fault(&crash->moment) && frame_is_own(top));
-    size_t count = 0, wanted = blind ? BLIND_FRAMES : GROUP_FRAMES;
-    for (size_t i = first_reported_frame(crash); i < frames->count && count < wanted; i++) {
+                 (!crash->check && !moment_is_fault(&crash->moment) && frame_is_own(top));
+    size_t count = 0, wanted = blind ? BLIND_FRAMES : most;
+    for (size_t i = first; i < frames->count && count < wanted; i++) {
         /* How deep a recursion had gone makes no difference. */
         bool counts = frame_is_own(&frames->items[i]);
         for (size_t j = 0; j < count; j++)
-            counts &= !is_same_function(chosen[j], &frames->items[i]);
+            counts &= !frame_is_same_function(chosen[j], &frames->items[i]);
         if (counts)
             chosen[count++] = &frames->items[i];
     }
@@ -98,11 +98,26 @@ static void group_by_frames(struct crash *crash)
         mix(crash, chosen[i], i + 1 < wanted ? end_of_block(chosen[i]) : chosen[i]->function);
 }
 
+/* The first function that has allocated may be no more than xmalloc(). */
+static void group_by_helper(struct crash *crash, const struct helper *helper)
+{
+    const frame_list *frames = &crash->stack.frames;
+    mix(crash, &helper->loop, helper->loop.module ? helper->loop.address : 0);
+    if (helper->caller < frames->items + frames->count)
+        mix(crash, helper->caller, helper->caller->address);
+    size_t count = 0;
+    array_each (maker, &crash->allocation)
+        if (frame_is_own(maker) && count++ < MAKING_FRAMES)
+            mix(crash, maker, maker->function);
+    if (!helper->loop.module)
+        crash->place = *helper->caller;
+}
+
 static bool recurs(const frame_list *frames, const struct frame *function)
 {
     size_t calls = 0;
     array_each (frame, frames)
-        calls += frame->module && is_same_function(frame, function);
+        calls += frame->module && frame_is_same_function(frame, function);
     return calls >= RECURSION_DEPTH;
 }
 
@@ -156,10 +171,75 @@ const char *crash_group_class(const char *kind)
     return strstr(kind, "-read") ?: strstr(kind, "-write") ?: kind;
 }
 
+/* Whatever overruns a frame does so for one place in its function. */
+static void group_by_owner(struct crash *crash)
+{
+    const struct frame *owner = &crash->overrun.owner;
+    uint64_t loop = owner->interrupted && crash_is_write(crash) ? helper_loop(crash, owner) : 0;
+    mix(crash, owner, loop ?: end_of_block(owner));
+    if (!frame_is_own(&crash->place))
+        crash->place = *owner;
+}
+
+static void start_signature(struct crash *crash, const char *kind)
+{
+    crash->signature = XXH3_64bits(kind, strlen(kind));
+}
+
+/* Mix in as few of the top frames as say all that matters, and return whether that is fewer than
+ * usual. It makes no difference who has called a function that misuses a block of its own making,
+ * or one that faults by itself and is too large to be a mere accessor. */
+static bool mix_telling_frames(struct crash *crash)
+{
+    const struct frame *top = crash->stack.frames.items, *last = NULL;
+    struct extent code = stack_function(&crash->stack, top);
+    size_t count = 0;
+    array_each (frame, &crash->stack.frames) {
+        if (!frame_is_own(frame) || (last && frame_is_same_function(last, frame)))
+            continue;
+        if (++count == GROUP_FRAMES)
+            break;
+        mix(crash, frame, end_of_block(frame));
+        if (helper_is_owner(crash, frame) ||
+            (frame == top && code.end - code.start >= LARGE_FUNCTION))
+            return true;
+        last = frame;
+    }
+    return false;
+}
+
+static void group_access(struct crash *crash)
+{
+    start_signature(crash, crash_is_write(crash) ? "-write" : crash_group_class(crash->kind));
+    uint64_t start = crash->signature;
+    group_by_frames(crash, 0, GROUP_FRAMES);
+    uint64_t usual = crash->signature;
+    crash->signature = start + 1;
+    uint64_t shorter = mix_telling_frames(crash) ? crash->signature : 0;
+    crash->signature = start + 2;
+    crash->alias = shorter ?: usual;
+    struct helper helper;
+    if (crash->check == CHECK_STACK) {
+        group_by_owner(crash);
+    } else if (helper_find(&helper, crash)) {
+        group_by_helper(crash, &helper);
+    } else {
+        crash->signature = usual;
+        crash->alias = shorter;
+    }
+}
+
+static bool is_access(const struct crash *crash)
+{
+    if (crash->check)
+        return crash->check & CHECKS_OF_ACCESSES;
+    return strcmp(crash->kind, "segv-read") == 0 || strcmp(crash->kind, "segv-write") == 0 ||
+           strcmp(crash->kind, "sigfpe") == 0;
+}
+
 void crash_group(struct crash *crash)
 {
-    const char *kind = crash_group_class(crash->kind);
-    crash->signature = XXH3_64bits(kind, strlen(kind));
+    start_signature(crash, crash_group_class(crash->kind));
     if (crash->grouping == GROUP_BY_VICTIM) {
         crash->place = find_victim(crash);
         mix(crash, &crash->place, crash->place.function);
@@ -170,7 +250,9 @@ void crash_group(struct crash *crash)
         mix(crash, &crash->place, crash->place.address);
     } else if (crash->grouping == GROUP_BY_PLACE) {
         mix(crash, &crash->place, crash->place.address);
+    } else if (is_access(crash) && !first_reported_frame(crash)) {
+        group_access(crash);
     } else {
-        group_by_frames(crash);
+        group_by_frames(crash, first_reported_frame(crash), GROUP_FRAMES);
     }
 }

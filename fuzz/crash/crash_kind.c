@@ -120,14 +120,31 @@ static bool diagnose_heap_access(struct crash *crash, const char *access)
     return crash->kind[0];
 }
 
+/* Without random addresses the usual heap starts right after the program's globals, and so hides an
+ * access that runs off their end. The checking allocator leaves that page empty. */
+static bool diagnose_end_of_globals(struct crash *crash, const char *access)
+{
+    array_each (mapping, &crash->stack.layout.mappings) {
+        const struct module *module = mapping->module;
+        if (!module || !module_is_program(module) || !module->traced)
+            continue;
+        uint64_t end = mapping->bias + module->segments.items[module->segments.count - 1].end;
+        if (crash->address - ROUND_UP(end, ARENA_PAGE) < ARENA_PAGE)
+            set_kind(crash, "global-buffer-overflow", access);
+    }
+    return crash->kind[0];
+}
+
 static bool diagnose_heap(struct crash *crash, const char *access)
 {
     const struct stack *stack = &crash->stack;
     uint64_t fault = stack_word(stack, ARENA_ADDRESS + offsetof(struct arena, fault));
     if (fault == ARENA_SOUND)
-        return crash->has_address && diagnose_heap_access(crash, access);
+        return crash->has_address &&
+               (diagnose_heap_access(crash, access) || diagnose_end_of_globals(crash, access));
     crash->address = stack_word(stack, ARENA_ADDRESS + offsetof(struct arena, fault_address));
     crash->has_address = true;
+    crash->result.status = SIGABRT;
     find_block(crash);
     if (fault == ARENA_CANARY)
         crash->grouping = GROUP_BY_ALLOCATION;
@@ -237,19 +254,41 @@ static void diagnose_signal(struct crash *crash, const char *access, bool at_ret
     }
 }
 
-void crash_diagnose(struct crash *crash, const struct plain_options *options)
+/* The innermost frame is then that of the instruction. */
+static bool take_culprit(struct crash *crash, struct instruction *instruction)
+{
+    if (!decode_culprit(crash, instruction))
+        return false;
+    crash->instruction = instruction_text(instruction);
+    crash->stack.frames.items[0] = stack_frame_at(&crash->stack, instruction->address, true);
+    return true;
+}
+
+static void mark_heap_error(struct crash *crash, enum allocator allocator)
+{
+    crash->allocator = allocator;
+    crash->check = CHECK_HEAP;
+}
+
+bool crash_diagnose_heap_access(struct crash *crash, enum allocator allocator, uint64_t address,
+                                bool is_write)
+{
+    take_culprit(crash, &(struct instruction){0});
+    crash->has_address = true;
+    crash->address = address;
+    if (diagnose_heap_access(crash, is_write ? "-write" : "-read"))
+        mark_heap_error(crash, allocator);
+    return crash->check;
+}
+
+void crash_diagnose(struct crash *crash, enum allocator allocator)
 {
     const siginfo_t *signal = &crash->moment.signal;
     struct instruction instruction;
-    bool decoded = decode_culprit(crash, &instruction);
-    crash->instruction = decoded ? instruction_text(&instruction) : NULL;
-    if (decoded)
-        crash->stack.frames.items[0] = stack_frame_at(&crash->stack, instruction.address, true);
+    bool decoded = take_culprit(crash, &instruction);
     enum flow_kind flow = decoded ? instruction.flow.kind : FLOW_NEXT;
 
-    const char *access = options->watch_reads ? "-read" : "-write";
-    crash->has_address = moment_is_watched_access(&crash->moment);
-    crash->address = options->watch;
+    const char *access = "";
     if (moment_is_fault(&crash->moment) &&
         (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS)) {
         crash->has_address = signal->si_code != SI_KERNEL;
@@ -260,8 +299,8 @@ void crash_diagnose(struct crash *crash, const struct plain_options *options)
     }
     if (crash->has_address && flow == FLOW_RETURN)
         crash->address = stack_word(&crash->stack, crash->moment.registers.rsp);
-    if (options->target->allocator && diagnose_heap(crash, access))
-        crash->allocator = options->target->allocator;
+    if (allocator && diagnose_heap(crash, access))
+        mark_heap_error(crash, allocator);
     else
         diagnose_signal(crash, access, flow == FLOW_RETURN);
 }

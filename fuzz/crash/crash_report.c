@@ -6,13 +6,16 @@
 #include <sys/wait.h>
 
 #include "forkserver/harness.h"
+#include "forkserver/pools.h"
 #include "forkserver/routes.h"
 #include "forkserver/sandbox/sandbox.h"
+#include "fuzz/crash/check_names.h"
 #include "fuzz/crash/driver.h"
 #include "fuzz/crash/frame_report.h"
 #include "fuzz/crash/report_fields.h"
 #include "fuzz/crash/standalone.h"
 #include "fuzz/store/stored_chance.h"
+#include "props/symbols.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -55,6 +58,24 @@ static json_t *block_json(const struct crash *crash)
                      caller_json(crash, block->freed_by));
 }
 
+static json_t *stack_json(const frame_list *frames)
+{
+    return frames->count ? frame_report_stack(frames) : NULL;
+}
+
+static json_t *overrun_json(const struct crash *crash)
+{
+    const struct overrun *overrun = &crash->overrun;
+    json_int_t offset = (json_int_t)(crash->address - overrun->address);
+    if (!overrun->address)
+        return NULL;
+    if (crash->check != CHECK_GLOBAL)
+        return json_pack("{sosI}", "of", frame_report(&overrun->owner), "offset", offset);
+    return json_pack(
+        "{sososIsI}", "name", report_printable(symbols_demangle(overrun->owner.symbol)), "address",
+        report_hex(overrun->address), "size", (json_int_t)overrun->size, "offset", offset);
+}
+
 /* The last lines, and all of a sanitizer's report. */
 static json_t *output_json(const char *errors)
 {
@@ -90,6 +111,18 @@ static uint64_t timeout_of(const struct crash *crash, const struct crash_setup *
     return crash->result.ns / NS_PER_SECOND * 10 * NS_PER_SECOND;
 }
 
+/* Without these settings, valgrind would not see the blocks either. */
+static void add_pools(json_t *report, const struct program *program)
+{
+    json_t *settings = json_array();
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        if (pool_is_used(&pools[i], program))
+            json_array_append_new(settings, json_string(pools[i].setting));
+    if (json_array_size(settings))
+        json_object_set(report, "pools", settings);
+    json_decref(settings);
+}
+
 static void add_commands(json_t *report, const struct crash *crash, const struct crash_setup *setup,
                          const char *input)
 {
@@ -108,11 +141,13 @@ static void add_commands(json_t *report, const struct crash *crash, const struct
         json_object_set_new(
             report, "called",
             report_printable(alloc_format("%s", setup->target->entry ?: HARNESS_FUNCTION)));
+    if (report_is_silent(report))
+        add_pools(report, setup->program);
     AUTO_INVOCATION struct invocation invocation;
     invocation_make(&invocation, setup->target, input);
     invocation.timeout_ns = timeout_of(crash, setup);
     invocation.chance = crash->chance;
-    invocation.check_heap = setup->check_heap;
+    invocation.checks = setup->checks;
     crash_report_set_commands(report, &invocation);
 }
 
@@ -161,6 +196,7 @@ static void set(json_t *report, const char *key, json_t *value)
 static void add_cause(json_t *report, const struct crash *crash)
 {
     set(report, "id", json_sprintf("%016" PRIx64, crash->signature));
+    set(report, "alias", crash->alias ? json_sprintf("%016" PRIx64, crash->alias) : NULL);
     set(report, "kind", json_string(crash->kind));
     json_t *frame = crash->stated_place ? NULL : frame_report(&crash->place);
     set(report, "place",
@@ -169,10 +205,15 @@ static void add_cause(json_t *report, const struct crash *crash)
     set(report, "place_frame", frame);
     if (crash->result.outcome == OUTCOME_CRASH)
         set(report, "signal", json_integer(crash->result.status));
-    set(report, "heap_check", json_boolean(crash->allocator != ALLOCATOR_OWN));
+    set(report, "heap_check", json_boolean(crash->check && !crash->overrun.address));
+    set(report, "check", crash->check ? report_printable(check_names_format(crash->check)) : NULL);
     set(report, "instruction", json_string(crash->instruction));
     set(report, "address", crash->has_address ? report_hex(crash->address) : NULL);
     set(report, "block", block_json(crash));
+    set(report, "allocation_stack", stack_json(&crash->allocation));
+    set(report, "free_stack", stack_json(&crash->release));
+    set(report, crash->check == CHECK_GLOBAL ? "global" : "frame", overrun_json(crash));
+    set(report, "explanation", json_string(crash->explanation));
     set(report, "activity", json_string(crash->activity));
     set(report, "loop", frame_report_loop(crash));
     set(report, "growth", crash->growth ? json_integer((json_int_t)crash->growth) : NULL);

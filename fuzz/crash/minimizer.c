@@ -55,6 +55,8 @@ static int reproduce(const struct minimizer *minimizer, const struct bug *bug, s
 {
     struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
     int code = crash_examine(crash, &setup, input, error);
+    if (!code)
+        crash_bring_forward(crash, bug->current_signature);
     return code ? code : known_bugs_find(minimizer->known, *crash) == bug;
 }
 
@@ -96,7 +98,7 @@ static int begin_crash(struct minimizer *minimizer, struct task *task, struct by
     struct crash_setup setup = known_bugs_setup(minimizer->known, bug);
     task->trial = bug_trial_make(&setup, crash);
     task->trial.hasty = !task->careful;
-    return 1;
+    return bug_trial_screen(&task->trial, input, error) ?: 1;
 }
 
 static int begin_task(struct minimizer *minimizer, struct task *task, struct executor *executor,
@@ -148,7 +150,9 @@ static int try_next(struct minimizer *minimizer, struct task *task, struct execu
         return save_best(minimizer, task, true, error);
     task->trial.setup.stop = minimizer->known->setup.stop;
     task->trial.setup.until_ns = minimizer->known->setup.until_ns;
-    task->trial.executor = task->trial.check_heap ? minimizer->checked : executor;
+    task->trial.setup.screening = minimizer->known->setup.screening;
+    task->trial.setup.fills = minimizer->known->setup.fills;
+    task->trial.executor = task->trial.check ? NULL : executor;
     int same = bug_trial_run(&task->trial, input, error);
     if (same > 0) {
         reduction_accept(&task->reduction);

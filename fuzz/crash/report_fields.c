@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "fuzz/crash/check_names.h"
+
 const char *crash_report_string(const json_t *report, const char *key)
 {
     return json_string_value(json_object_get(report, key)) ?: "";
@@ -53,7 +55,7 @@ const json_t *report_place_frame(const json_t *report)
 const char *report_sanitizer(const json_t *report)
 {
     static const char *const names[] = {"AddressSanitizer", "UndefinedBehaviorSanitizer",
-                                        "MemorySanitizer", "ThreadSanitizer"};
+                                        "MemorySanitizer", "ThreadSanitizer", "LeakSanitizer"};
     const json_t *lines = json_object_get(report, "stderr");
     /* An ordinary fault needs no sanitizer to show, whatever has been printed. */
     if (strncmp(crash_report_string(report, "kind"), "segv", 4) == 0)
@@ -65,8 +67,18 @@ const char *report_sanitizer(const json_t *report)
     return NULL;
 }
 
+enum check report_check(const json_t *report)
+{
+    check_set named = check_names_parse(crash_report_string(report, "check"));
+    return named ?: crash_report_flag(report, "heap_check") ? CHECK_HEAP : 0;
+}
+
+bool report_is_fatal(const json_t *report)
+{
+    return strncmp(crash_report_string(report, "plain"), "died", 4) == 0;
+}
+
 bool report_is_silent(const json_t *report)
 {
-    return crash_report_flag(report, "heap_check") &&
-           strncmp(crash_report_string(report, "plain"), "died", 4) != 0;
+    return crash_report_flag(report, "heap_check") && !report_is_fatal(report);
 }

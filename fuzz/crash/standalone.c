@@ -20,9 +20,12 @@ static void add_variables(string_list *words, const struct target *target, const
     static const char name[] = "UBSAN_OPTIONS=";
     const char *sanitizer = report_sanitizer(report);
     bool must_halt = sanitizer && strcmp(sanitizer, "UndefinedBehaviorSanitizer") == 0;
-    if (must_halt || *target->environment)
+    const json_t *pools = json_object_get(report, "pools");
+    if (must_halt || *target->environment || pools)
         shell_words_add(words, "env");
     shell_words_add_all(words, target->environment);
+    for (size_t i = 0; i < json_array_size(pools); i++)
+        shell_words_add(words, json_string_value(json_array_get(pools, i)) ?: "");
     const char *own = variables_find(target->environment, name);
     if (must_halt)
         array_push(words, alloc_format("%s%shalt_on_error=1:print_stacktrace=1", own ?: name,
@@ -32,9 +35,13 @@ static void add_variables(string_list *words, const struct target *target, const
 /* The programs that go before the target's. */
 static void add_helpers(string_list *words, const struct target *target, const json_t *report)
 {
-    if (report_is_silent(report)) {
+    if (report_is_silent(report) && !report_sanitizer(report)) {
         shell_words_add_all(words, (const char *[]){"valgrind", "-q", "--error-exitcode=99",
                                                     "--trace-children=yes", NULL});
+        if (report_check(report) == CHECK_LEAK)
+            shell_words_add(words, "--leak-check=full");
+        if (report_check(report) == CHECK_UNINITIALIZED)
+            shell_words_add(words, "--track-origins=yes");
         if (json_object_get(report, "conversation")) /* a server does not exit by itself */
             shell_words_add(words, "--exit-on-first-error=yes");
         const json_t *block = json_object_get(report, "block");
@@ -144,7 +151,11 @@ static char *steps(const struct target *target, const json_t *report, const char
 
 bool standalone_exists(const json_t *report)
 {
-    return !crash_report_flag(report, "needs_caller") || json_object_get(report, "driver");
+    /* Valgrind does not see these. */
+    bool is_unseen =
+        report_check(report) & (CHECK_STACK | CHECK_GLOBAL) && !report_is_fatal(report);
+    return !is_unseen &&
+           (!crash_report_flag(report, "needs_caller") || json_object_get(report, "driver"));
 }
 
 char *standalone_command(const struct invocation *invocation, const json_t *report)

@@ -1,8 +1,10 @@
 #include "fuzz/crash/triage.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "fuzz/crash/crash.h"
+#include "fuzz/crash/fill_runs.h"
 #include "fuzz/crash/minimizer.h"
 #include "fuzz/run/budget.h"
 #include "props/module.h"
@@ -20,6 +22,7 @@ struct triage {
     struct minimizer minimizer;
     struct runaways runaways;
     struct build_stamp stamp;
+    struct fill_runs fills;
     uint64_t saved_ns;
     struct budget confirming, minimizing, saving;
 };
@@ -27,9 +30,9 @@ struct triage {
 struct triage *triage_open(const struct triage_options *options)
 {
     struct triage *triage = alloc_zeroed(1, sizeof *triage);
-    struct crash_setup setup = {options->target, options->program,        FIRST_TIMEOUT_NS,
-                                options->stop,   !options->no_heap_check, CHANCE_REAL,
-                                options->point};
+    struct crash_setup setup = {
+        options->target, options->program, FIRST_TIMEOUT_NS, options->stop,
+        options->checks, CHANCE_REAL,      options->point,   .ignored = options->ignored};
     *triage = (struct triage){
         .known = {setup, &triage->stamp, options->directory, BUG_FOLDER},
         .minimizer = {&triage->known},
@@ -38,6 +41,8 @@ struct triage *triage_open(const struct triage_options *options)
         .minimizing = {.percent = 5, .advance_ns = 500 * NS_PER_MS},
         .saving = {.percent = 1, .advance_ns = 50 * NS_PER_MS},
     };
+    triage->fills.setup = &triage->known.setup;
+    triage->known.setup.fills = &triage->fills;
     build_stamp_open(&triage->stamp, options->target);
     runaways_open(&triage->runaways);
     return triage;
@@ -45,6 +50,7 @@ struct triage *triage_open(const struct triage_options *options)
 
 void triage_close(struct triage *triage)
 {
+    fill_runs_close(&triage->fills);
     runaways_close(&triage->runaways);
     minimizer_free(&triage->minimizer);
     known_bugs_close(&triage->known);
@@ -85,14 +91,19 @@ int triage_review(struct triage *triage, const struct review *review, struct err
     return code ? code : bugs || causes;
 }
 
+struct fill_runs *triage_fills(struct triage *triage)
+{
+    return &triage->fills;
+}
+
 struct runaways *triage_runaways(struct triage *triage)
 {
     return &triage->runaways;
 }
 
-void triage_lend_checked(struct triage *triage, struct executor *executor)
+void triage_lend_screening(struct triage *triage, struct screening *screening)
 {
-    triage->minimizer.checked = executor;
+    triage->known.setup.screening = screening;
 }
 
 static void locate(struct verdict *verdict, const struct crash *crash)
@@ -104,34 +115,61 @@ static void locate(struct verdict *verdict, const struct crash *crash)
         }
 }
 
-static int record(struct triage *triage, const struct crash *crash, const struct crash_setup *setup,
+static bool is_ignored(const struct triage *triage, const struct crash *crash)
+{
+    const struct bug *bug = known_bugs_find(&triage->known, crash);
+    struct bug_ids ignored = triage->known.setup.ignored;
+    return crash_is_among(crash, ignored) || (bug && bug_ids_hold(ignored, bug->signature));
+}
+
+/* The verdict is on the first new bug, or else on the first that is not ignored. */
+static int record_error(struct triage *triage, const struct crash *crash,
+                        const struct crash_setup *setup, struct bytes input,
+                        struct verdict *verdict, struct error *error)
+{
+    struct bug *bug;
+    int added = known_bugs_add(&triage->known, crash, setup, input, &bug, error);
+    if (added > 0)
+        minimizer_add(&triage->minimizer, bug);
+    if (verdict->ignored || (added > 0 && !verdict->new_bug)) {
+        const struct run_result *end =
+            crash->plain.outcome == OUTCOME_CRASH ? &crash->plain : &crash->result;
+        *verdict = (struct verdict){OUTCOME_CRASH, end->status, .new_bug = added > 0,
+                                    .signature = bug->signature};
+        locate(verdict, crash);
+    }
+    return MIN(added, 0);
+}
+
+static int record(struct triage *triage, struct crash *errors, const struct crash_setup *setup,
                   struct bytes input, struct verdict *verdict, struct error *error)
 {
-    *verdict = (struct verdict){crash->result.outcome, crash->result.status, crash->false_alarm};
-    if (crash_is_explained_runaway(crash))
-        return runaways_record(&triage->runaways, crash, setup, input, error);
+    *verdict = (struct verdict){errors->result.outcome, errors->result.status, errors->false_alarm};
+    if (crash_is_explained_runaway(errors))
+        return runaways_record(&triage->runaways, errors, setup, input, error);
     if (verdict->outcome == OUTCOME_LIMIT)
         runaways_offer(&triage->runaways, input, setup->chance, OUTCOME_LIMIT, 0);
     if (verdict->outcome != OUTCOME_CRASH)
         return 0;
-    if (crash->plain.outcome == OUTCOME_CRASH)
-        verdict->status = crash->plain.status;
-    struct bug *bug;
-    int added = known_bugs_add(&triage->known, crash, setup, input, &bug, error);
-    verdict->new_bug = added > 0;
-    verdict->signature = bug->signature;
-    locate(verdict, crash);
-    if (verdict->new_bug)
-        minimizer_add(&triage->minimizer, bug);
-    return MIN(added, 0);
+    verdict->ignored = true;
+    int code = 0;
+    crash_each (crash, errors)
+        if (!code && crash->result.outcome == OUTCOME_CRASH && !is_ignored(triage, crash))
+            code = record_error(triage, crash, setup, input, verdict, error);
+    return code;
+}
+
+static void expect_run(struct triage *triage, uint64_t chance, uint64_t timeout_ns)
+{
+    triage->known.setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
+    triage->known.setup.chance = chance;
 }
 
 int triage_crash(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
                  struct verdict *verdict, struct error *error)
 {
     uint64_t started = clock_ns();
-    triage->known.setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
-    triage->known.setup.chance = chance;
+    expect_run(triage, chance, timeout_ns);
     AUTO_CRASH struct crash *crash = NULL;
     int code = crash_run_plain(&crash, &triage->known.setup, input, error);
     if (!code && !known_bugs_find(&triage->known, crash))
@@ -156,21 +194,73 @@ int triage_try(struct triage *triage, struct bytes input, uint64_t timeout_ns,
     return code ? code : record(triage, crash, &setup, input, verdict, error);
 }
 
-int triage_heap_error(struct triage *triage, struct bytes input, uint64_t chance,
-                      uint64_t timeout_ns, struct verdict *verdict, struct error *error)
+static bool are_known(const struct triage *triage, struct crash *errors)
 {
-    triage->known.setup.timeout_ns = timeout_ns * PLAIN_SLOWDOWN;
-    triage->known.setup.chance = chance;
-    AUTO_CRASH struct crash *crash = NULL;
+    crash_each (crash, errors)
+        if (!known_bugs_find(&triage->known, crash) && !is_ignored(triage, crash))
+            return false;
+    return true;
+}
+
+static bool is_made_by(const struct crash *crash, const struct suspect *suspect)
+{
+    bool by_call = suspect->actor == ACTOR_ROUTINE;
+    struct module_place place = by_call ? suspect->caller : suspect->instruction;
+    array_each (frame, &crash->stack.frames)
+        if (frame->module && place.path && frame->address + by_call == place.address &&
+            strcmp(frame->module->path, place.path) == 0)
+            return true;
+    return false;
+}
+
+static uint64_t settled_by(struct crash *errors, const struct suspects *suspects)
+{
+    uint64_t settled = 0;
+    for (size_t i = 0; i < MIN(suspects->count, 64); i++)
+        crash_each (crash, errors)
+            settled |= (uint64_t)is_made_by(crash, &suspects->items[i]) << i;
+    return settled;
+}
+
+/* Without `suspects`, the fast tier is asked for them. */
+static int confirm(struct triage *triage, check_set checks, const struct suspects *suspects,
+                   struct bytes input, struct verdict *verdict, struct error *error)
+{
+    struct crash_setup narrow = triage->known.setup;
+    narrow.checks &= checks;
+    narrow.suspects = suspects;
+    AUTO_CRASH struct crash *errors = NULL;
     AUTO_CRASH struct crash *plain = NULL;
-    int code = crash_run_checked(&crash, &triage->known.setup, input, error);
-    if (!code && crash->result.outcome == OUTCOME_CRASH &&
-        !known_bugs_find(&triage->known, crash)) {
+    int code = crash_run_checked(&errors, &narrow, input, error);
+    if (!code && errors->result.outcome == OUTCOME_CRASH && !are_known(triage, errors)) {
         code = crash_run_plain(&plain, &triage->known.setup, input, error);
         if (!code)
-            crash_note_plain(crash, plain);
+            crash_join_plain(&errors, &plain);
     }
-    return code ? code : record(triage, crash, &triage->known.setup, input, verdict, error);
+    if (code || (code = record(triage, errors, &triage->known.setup, input, verdict, error)))
+        return code;
+    verdict->settled = suspects ? settled_by(errors, suspects) : 0;
+    return 0;
+}
+
+int triage_suspect(struct triage *triage, check_set checks, struct bytes input, uint64_t chance,
+                   uint64_t timeout_ns, struct verdict *verdict, struct error *error)
+{
+    expect_run(triage, chance, timeout_ns);
+    /* Unset memory may be reached by a stray read, which it takes the fast tier to suspect. */
+    const struct suspects none = {0};
+    return confirm(triage, checks, checks & CHECK_UNINITIALIZED ? NULL : &none, input, verdict,
+                   error);
+}
+
+int triage_suspects(struct triage *triage, struct bytes input, uint64_t chance, uint64_t timeout_ns,
+                    struct suspects suspects, struct verdict *verdict, struct error *error)
+{
+    check_set checks = 0;
+    for (size_t i = 0; i < suspects.count; i++)
+        checks |= suspect_check(&suspects.items[i]);
+    expect_run(triage, chance, timeout_ns);
+    return confirm(triage, checks, &suspects, input, verdict, error);
 }
 
 bool triage_has_time(const struct triage *triage)
@@ -203,7 +293,11 @@ int triage_finish(struct triage *triage, struct executor *executor, struct error
 {
     /* With the flag set, the executors would give up at once. */
     if (triage->known.setup.stop && *triage->known.setup.stop)
-        executor = triage->minimizer.checked = NULL;
+        executor = NULL;
+    if (!executor) {
+        triage->known.setup.screening = NULL;
+        triage->known.setup.fills = NULL;
+    }
     triage->known.setup.stop = NULL;
     int code = known_bugs_save_counts(&triage->known, error);
     for (uint64_t end = clock_ns() + NS_PER_SECOND;

@@ -1,9 +1,11 @@
 /* run.c: runs the plain binary on inputs and on stored bugs, and says how each ended. */
 #include <errno.h>
 
+#include "fuzz/crash/checkable.h"
 #include "fuzz/crash/crash_text.h"
 #include "fuzz/crash/report_fields.h"
 #include "tools/commands/commands.h"
+#include "tools/options/check_options.h"
 #include "tools/rerun/attempt.h"
 #include "tools/rerun/debugger.h"
 #include "tools/text/format.h"
@@ -22,7 +24,8 @@ struct run {
 
 static bool fails(const struct attempt *attempt)
 {
-    return attempt->result.crash->result.outcome != OUTCOME_EXIT;
+    return attempt->result.crash->result.outcome != OUTCOME_EXIT &&
+           !crash_report_flag(attempt->report, "ignored");
 }
 
 static void print_report(const struct run *run, const json_t *report)
@@ -73,8 +76,9 @@ static void print_line(const char *path, const char *result, const json_t *repor
     if (problem)
         puts(problem);
     else if (json_object_get(report, "kind"))
-        printf("%s in %s\n", crash_report_string(report, "kind"),
-               crash_report_string(report, "place"));
+        printf("%s in %s%s\n", crash_report_string(report, "kind"),
+               crash_report_string(report, "place"),
+               crash_report_flag(report, "ignored") ? " (ignored)" : "");
     else
         puts(crash_report_string(report, "plain"));
 }
@@ -89,8 +93,8 @@ static bool run_in_batch(struct run *run, const struct run_case *run_case)
     bool failed = !reason && fails(&attempt), passed = !reason && !failed;
     run->errors += reason != NULL;
     run->failures += failed;
-    run->newly_fixed +=
-        passed && run_case->bug.report && !run_case->bug.fixed && !attempt.has_other_arguments;
+    run->newly_fixed += passed && !crash_has_cause(attempt.result.crash) && run_case->bug.report &&
+                        !run_case->bug.fixed && !attempt.has_other_arguments;
 
     AUTO_FREE char *path = text_printable(run_case->path);
     AUTO_FREE char *problem = reason ? text_printable(reason) : NULL;
@@ -138,9 +142,18 @@ static int run_all(struct run *run, const struct usage *usage, const word_list *
     return status;
 }
 
+static void say_unusable_checks(const struct target *target, check_set checks)
+{
+    AUTO_FREE char *program = NULL;
+    struct notes notes = say_notes();
+    if (!command_examine(target, &program, &(enum program_kind){0}, &(struct error){0}))
+        crash_say_unusable_checks(program, checks, &notes);
+}
+
 int cmd_run(int argc, char **argv)
 {
-    bool show_output = false, heap_check = false, no_heap_check = false;
+    bool show_output = false, heap_check = false;
+    struct check_options checks;
     struct target_options options;
     struct run run = {.options.given = &options};
     word_list operands = {0};
@@ -148,9 +161,7 @@ int cmd_run(int argc, char **argv)
         {0, "json", NULL, "print JSON: a line for each, if there are many", flag_switch, &run.json},
         {0, "gdb", NULL, "start gdb, stopped at the fault", flag_switch, &run.gdb},
         {0, "show-output", NULL, "let the target's output through", flag_switch, &show_output},
-        {0, "no-heap-check", NULL, "do not repeat the run to look for heap errors", flag_switch,
-         &no_heap_check},
-        {0, "heap-check", NULL, "repeat it even with --no-sandbox", flag_switch, &heap_check},
+        {0, "heap-check", NULL, "check memory even with --no-sandbox", flag_switch, &heap_check},
         {0},
     };
     const struct usage usage = {
@@ -159,7 +170,9 @@ int cmd_run(int argc, char **argv)
         .about = "Runs the plain binary on files, on the files in directories, and on the bugs of\n"
                  "output directories, which need no TARGET. Prints a report for one input, and a\n"
                  "line for each of many. Exits with 2 if any crashes, hangs or passes a limit.",
-        .groups = {{"Options", flags}, target_options_group(&options)},
+        .groups = {{"Options", flags},
+                   target_options_group(&options),
+                   check_options_group(&checks)},
         .operand_count = 1,
         .takes_target = true,
         .all_operands = &operands,
@@ -170,13 +183,19 @@ int cmd_run(int argc, char **argv)
     run.options.typed.argv = target;
     run.options.typed.show_output = show_output;
     options.entry.inputs = operands.items;
+    options.target.runs_once = true;
     int status = *target && target_options_finish(&options, target, &error) ? say_error(&error) : 0;
     options.target.show_output |= show_output;
     run.options.program = program_create(options.modules.items);
-    run.options.check_heap = !no_heap_check && (heap_check || !options.target.unconfined);
+    if (!status && (heap_check || !options.target.unconfined))
+        run.options.checks = check_options_choose(&checks, &options.target);
+    run.options.ignored = check_options_ignored(&checks);
+    if (!status && *target)
+        say_unusable_checks(&options.target, run.options.checks);
     if (!status)
         status = run_all(&run, &usage, &operands);
     program_destroy(run.options.program);
+    check_options_free(&checks);
     target_options_free(&options);
     array_free(&operands);
     return status;

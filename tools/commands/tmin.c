@@ -4,9 +4,11 @@
 #include "forkserver/server/readings.h"
 #include "fuzz/crash/bug_trial.h"
 #include "fuzz/crash/crash_report.h"
+#include "fuzz/crash/fill_runs.h"
 #include "fuzz/crash/reduction.h"
 #include "fuzz/store/stored_chance.h"
 #include "tools/commands/commands.h"
+#include "tools/options/check_options.h"
 #include "tools/runner/examine.h"
 #include "tools/runner/runner.h"
 #include "tools/runner/stop.h"
@@ -19,7 +21,8 @@
 
 struct tmin {
     const char *input, *output;
-    bool edges_only, exit_is_crash, hang, no_heap_check;
+    bool edges_only, exit_is_crash, hang;
+    struct check_options checks;
     struct target_options target;
 
     struct crash_setup setup;
@@ -73,6 +76,8 @@ static void choose_bug(struct tmin *tmin, const struct crash *crash, struct byte
     say_note("keeping the bug: %s in %s", crash->kind, crash_report_string(report, "place"));
     tmin->keeps = keeps_bug;
     tmin->bug = bug_trial_make(&tmin->setup, crash);
+    if (crash->check && !crash->allocator)
+        return;
     tmin->target.target.allocator = crash->allocator;
     tmin->target.timeout_ns = tmin->bug.setup.timeout_ns;
     struct run_result result;
@@ -87,7 +92,7 @@ static void choose_bug(struct tmin *tmin, const struct crash *crash, struct byte
 static int choose_goal(struct tmin *tmin, struct bytes input, struct error *error)
 {
     AUTO_CRASH struct crash *first = NULL;
-    int code = crash_examine(&first, &tmin->setup, input, error);
+    int code = (tmin->hang ? crash_run_plain : crash_examine)(&first, &tmin->setup, input, error);
     if (code)
         return code;
     tmin->result = first->result;
@@ -165,16 +170,22 @@ static int minimize(struct tmin *tmin, struct error *error)
     struct bytes input = {(const uint8_t *)data, size};
     if ((code = readings_require(input, tmin->input, tmin->target.target.port, error)))
         return code;
-    tmin->setup = (struct crash_setup){
-        &tmin->target.target,    program_create(tmin->target.modules.items),
-        tmin->target.timeout_ns, stop_on_signals(),
-        !tmin->no_heap_check,    target_options_chance(&tmin->target, tmin->input)};
+    tmin->setup = (struct crash_setup){&tmin->target.target,
+                                       program_create(tmin->target.modules.items),
+                                       tmin->target.timeout_ns,
+                                       stop_on_signals(),
+                                       check_options_choose(&tmin->checks, &tmin->target.target),
+                                       target_options_chance(&tmin->target, tmin->input)};
+    AUTO_FREE struct fill_runs *fills = alloc_zeroed(1, sizeof *fills);
+    fills->setup = &tmin->setup;
+    tmin->setup.fills = fills;
     struct notes notes = say_notes();
     code = examine_lingering(&tmin->target.target, &tmin->setup, tmin->input, &notes, error);
     if (!code)
         code = choose_goal(tmin, input, error);
     if (!code)
         code = shrink_input(tmin, input, error);
+    fill_runs_close(fills);
     runner_close(&tmin->runner);
     program_destroy(tmin->setup.program);
     return code;
@@ -191,7 +202,6 @@ int cmd_tmin(int argc, char **argv)
         {'x', "exit-status", NULL, "keep a nonzero exit status in place of the path", flag_switch,
          &tmin.exit_is_crash},
         {'H', "hang", NULL, "keep a timeout", flag_switch, &tmin.hang},
-        {0, "no-heap-check", NULL, "do not look for heap errors", flag_switch, &tmin.no_heap_check},
         {0},
     };
     const struct usage usage = {
@@ -200,7 +210,9 @@ int cmd_tmin(int argc, char **argv)
         .about =
             "Shrinks an input while it shows the same bug. An input that does not crash keeps\n"
             "its path.",
-        .groups = {{"Options", flags}, target_options_group(&tmin.target)},
+        .groups = {{"Options", flags},
+                   target_options_group(&tmin.target),
+                   check_options_group(&tmin.checks)},
         .takes_target = true,
     };
     struct operands operands = options_parse(&usage, argc, argv);
@@ -210,6 +222,7 @@ int cmd_tmin(int argc, char **argv)
     tmin.target.entry.inputs = (const char *[]){tmin.input, NULL};
     bool failed =
         target_options_finish(&tmin.target, operands.target, &error) || minimize(&tmin, &error);
+    check_options_free(&tmin.checks);
     target_options_free(&tmin.target);
     return failed ? say_error(&error) : 0;
 }

@@ -269,8 +269,6 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
         {'C', "explore-crashes", NULL, "from crashing seeds, find other ways to crash",
          flag_switch, &campaign->explore_crashes},
         {0, "no-solver", NULL, "do not solve comparisons", flag_switch, &campaign->no_solver},
-        {0, "no-heap-check", NULL, "do not look for silent heap errors",
-         flag_switch, &campaign->no_heap_check},
         /* AFL++'s CmpLog, schedules, deterministic stages and the like. */
         {'c', NULL, "", NULL, flag_ignored}, {'l', NULL, "", NULL, flag_ignored},
         {'p', NULL, "", NULL, flag_ignored}, {'P', NULL, "", NULL, flag_ignored},
@@ -313,6 +311,7 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
                  "Ctrl-C stops, and the same command resumes.",
         .groups = {{"Options", inputs},
                    target_options_group(&options->target),
+                   check_options_group(&options->checks),
                    {"Many instances", instances},
                    {"SLIME", slime}},
         .takes_target = true,
@@ -321,12 +320,16 @@ int fuzz_options_parse(struct fuzz_options *options, int argc, char **argv,
     struct operands operands = options_parse(&usage, argc, argv);
     options->target.entry = (struct entry_state){options->seeds.items, root_of(campaign)};
     int code = target_options_finish(&options->target, operands.target, error);
+    campaign->ignored = check_options_ignored(&options->checks);
+    if (!code)
+        campaign->checks = check_options_choose(&options->checks, &options->target.target);
     return code ? code : finish(options, &usage, &choices, error);
 }
 
 void fuzz_options_free(struct fuzz_options *options)
 {
     target_options_free(&options->target);
+    check_options_free(&options->checks);
     harness_inputs_free(&options->harness_inputs);
     array_free(&options->seeds);
     array_free(&options->dictionaries);
