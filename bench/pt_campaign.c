@@ -10,6 +10,7 @@
 #include "pt/decoder.h"
 #include "pt/reference.h"
 #include "util/alloc.h"
+#include "util/clock.h"
 
 #define KEPT_BYTES  (256 * MIB)
 #define ROUNDS      3
@@ -107,10 +108,10 @@ static uint64_t time_decoder(uint64_t *misses)
     AUTO_FREE struct counts *counts = alloc_zeroed(1, sizeof *counts);
     struct decoder *decoder = __real_decoder_create(seen.image, seen.recording, DECODER_MEMO_LIMIT);
     *misses = 0;
-    uint64_t start = thread_ns();
+    uint64_t start = clock_cpu_ns();
     array_each (trace, &seen.traces)
         *misses += __real_decoder_run(decoder, *trace, counts).misses;
-    uint64_t ns = thread_ns() - start;
+    uint64_t ns = clock_cpu_ns() - start;
     decoder_destroy(decoder);
     return ns;
 }
@@ -140,10 +141,10 @@ static void time_both(void)
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t ours = time_decoder(&misses);
         peer_init(&peer, seen.image);
-        uint64_t start = thread_ns();
+        uint64_t start = clock_cpu_ns();
         for (size_t i = 0; i < seen.traces.count; i++)
             peer_decode(&peer, &configs[i]);
-        printf("%s[%lu, %lu]", round ? ", " : "", ours, thread_ns() - start);
+        printf("%s[%lu, %lu]", round ? ", " : "", ours, clock_cpu_ns() - start);
     }
     printf("], \"misses\": %lu, \"libipt_errors\": %lu, \"packets\": %lu, ", misses, peer.errors,
            packets);

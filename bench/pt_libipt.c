@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "util/alloc.h"
-#include "util/clock.h"
 #include "util/file.h"
 
 void peer_init(struct peer *peer, struct image *image)
@@ -42,11 +41,4 @@ void peer_decode(struct peer *peer, const struct pt_config *config)
             break;
     }
     pt_blk_free_decoder(decoder);
-}
-
-uint64_t thread_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }

@@ -15,6 +15,3 @@ void peer_init(struct peer *peer, struct image *image);
 
 /* `config` is from reference_config(). */
 void peer_decode(struct peer *peer, const struct pt_config *config);
-
-/* The calling thread's CPU time. */
-uint64_t thread_ns(void);

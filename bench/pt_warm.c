@@ -30,12 +30,12 @@ struct decoder *__wrap_decoder_create(struct image *image, const struct recordin
 /* Nanoseconds for one pass of `statement`. Reading the clock is a system call, so it is rare. */
 #define TIME(result, statement)                                                                    \
     do {                                                                                           \
-        uint64_t start = thread_ns();                                                              \
+        uint64_t start = clock_cpu_ns();                                                           \
         uint64_t passes = 0;                                                                       \
-        while (thread_ns() - start < ROUND_NS)                                                     \
+        while (clock_cpu_ns() - start < ROUND_NS)                                                  \
             for (uint64_t batch = 1 + passes / 8; batch--; passes++)                               \
                 (statement);                                                                       \
-        (result) = (double)(thread_ns() - start) / (double)passes;                                 \
+        (result) = (double)(clock_cpu_ns() - start) / (double)passes;                              \
     } while (0)
 
 struct decoded __wrap_decoder_run(struct decoder *decoder, struct bytes trace,

@@ -4,6 +4,7 @@
 #include <seccomp.h>
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "forkserver/watchdog.h"
 #include "util/alloc.h"
@@ -206,6 +207,8 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
         state = tracer->begin(tracer, batch, error);
     if (state < 0)
         return state;
+    if (state == TRACER_REPLACE) /* or each of the jobs would get a new worker */
+        end = *next + 1;
     channel->orders.fork = snapshot_process_always_forks(&executor->options);
     channel->orders.fresh = executor->needs_new_worker || state == TRACER_REPLACE;
     channel->orders.digest = batch && !(tracer && tracer->collect_batch);
@@ -234,6 +237,7 @@ static int run_jobs(struct executor *executor, uint32_t *next, uint32_t end, boo
             .checksum = told->checksum,
             .novel = *(const uint8_t *)&told->novel != 0,
             .idle = *(const uint8_t *)&told->idle != 0,
+            .lossy = tracer && tracer->collect_batch && *(const uint8_t *)&told->lossy,
             .earlier_calls = channel->orders.streaks ? told->earlier_calls : 0,
             .site = told->site,
             .output_hash = told->output_hash,
@@ -276,6 +280,15 @@ static void take_counts(struct executor *executor, struct run_result *result, st
     heed_rejection(executor, result);
 }
 
+/* A repeat for the tracer's sake must lose neither a crash nor the news of an `earlier` run. */
+static void keep_findings(struct run_result *result, const struct run_result *earlier)
+{
+    if (earlier->outcome == OUTCOME_CRASH && result->outcome != OUTCOME_CRASH)
+        *result = *earlier;
+    else if (result->lossy)
+        result->novel |= earlier->novel;
+}
+
 /* Run one job by itself, as often as the tracer asks. */
 static int run_alone(struct executor *executor, uint32_t job, struct run_result *result,
                      struct hits *hits, struct error *error)
@@ -286,6 +299,7 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
     int collected = 0;
     int by_chance = 0;
     bool broke = false;
+    struct run_result earlier = {OUTCOME_EXIT};
     for (bool again = true; again;) {
         uint32_t next = job;
         *result = (struct run_result){OUTCOME_TIMEOUT, .ns = executor->options.timeout_ns};
@@ -299,12 +313,16 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
             return verdict;
         take_counts(executor, result, hits);
         check_files(executor);
+        result->lossy = verdict;
+        keep_findings(result, &earlier);
+        if (state == WATCH_DONE)
+            earlier = *result;
         if (state == WATCH_BROKEN)
             again = !broke; /* the harm may have been an earlier run's */
         else if (state == WATCH_REPEAT)
             again = ++served < SERVE_REPEATS;
         else if (verdict == TRACER_REPEAT_IF_NEW)
-            again = (result->novel || fresh) && by_chance++ < CHANCE_REPEATS;
+            again = (result->novel || fresh || hits) && by_chance++ < CHANCE_REPEATS;
         else
             again = verdict == TRACER_REPEAT && ++collected < COLLECT_REPEATS;
         executor->needs_new_worker = verdict == TRACER_REPEAT || (again && fresh);
@@ -399,7 +417,7 @@ void executor_batch_allow_streaks(struct executor *executor, bool allows)
 }
 
 /* Run again the jobs that the tracer has no result for. A crash that does not come again, as when
- * it needed the calls before it, stands and counts as new. */
+ * it needed the calls before it, stands with a path of its own. */
 static int settle(struct executor *executor, uint32_t first, uint32_t end,
                   struct run_result *results, struct error *error)
 {
@@ -408,10 +426,11 @@ static int settle(struct executor *executor, uint32_t first, uint32_t end,
         if (!executor->unsettled[job])
             continue;
         struct run_result told = results[job];
-        told.novel = true;
+        struct bytes input = executor_batch_input(executor, job);
+        told.checksum = XXH3_64bits(input.data, input.size);
+        told.novel = told.lossy = told.outcome == OUTCOME_CRASH;
         code = run_alone(executor, job, &results[job], NULL, error);
-        if (told.outcome == OUTCOME_CRASH && results[job].outcome != OUTCOME_CRASH)
-            results[job] = told;
+        keep_findings(&results[job], &told);
     }
     return code;
 }

@@ -53,9 +53,9 @@ struct tracer {
      * are taken as they are. */
     int (*collect)(struct tracer *tracer, struct error *error);
 
-    /* The same for a batch: give each result in the channel its checksum and its novelty. Returns,
-     * by job, whether that could be done; the others are run again, singly. If this is NULL and
-     * collect is not, all inputs go one at a time. */
+    /* The same for a batch: give each result in the channel its checksum, novelty and loss.
+     * Returns, by job, whether that could be done; the others are run again, singly. If this is
+     * NULL and collect is not, all inputs go one at a time. */
     const bool *(*collect_batch)(struct tracer *tracer);
 
     void (*destroy)(struct tracer *tracer);

@@ -96,10 +96,9 @@ static void judge_exit(struct reports *reports)
         reports->has_crash_exit = true;
 }
 
-/* Our own work since the time stamp `before` is not the run's time. */
-static void excuse(struct watchdog *watchdog, uint64_t before, uint64_t allowance)
+/* Our own work, of `spent` ticks, is not the run's time. */
+static void excuse(struct watchdog *watchdog, uint64_t spent, uint64_t allowance)
 {
-    uint64_t spent = __rdtsc() - before;
     if (watchdog->served + watchdog->allowance >=
         ALLOWANCE_LIMIT + 4 * watchdog->options->timeout_ns)
         return;
@@ -108,17 +107,17 @@ static void excuse(struct watchdog *watchdog, uint64_t before, uint64_t allowanc
     watchdog->allowance += allowance;
 }
 
-/* The tracer keeps the target on our CPU, so the run stands still meanwhile, unless it has ended.
- */
+/* The tracer keeps the target on our CPU, so the run loses the time for which we have that. */
 static void drain(struct watchdog *watchdog)
 {
     struct tracer *tracer = watchdog->options->tracer;
     const struct reports *reports = &watchdog->process->channel->reports;
     uint32_t running = LOAD(reports->running);
-    uint64_t before = __rdtsc();
+    uint64_t before = clock_cpu_ns();
     tracer->drain(tracer);
+    double spent = (double)(clock_cpu_ns() - before) / watchdog->ticks->ns_per_tick;
     if (running && LOAD(reports->running) == running)
-        excuse(watchdog, before, 0);
+        excuse(watchdog, (uint64_t)spent, 0);
 }
 
 static int serve(struct watchdog *watchdog, uint32_t request, struct error *error)
@@ -141,7 +140,7 @@ static int serve(struct watchdog *watchdog, uint32_t request, struct error *erro
     if (code < 0)
         return code;
     channel->orders.edge_limit = program_edge_count(watchdog->options->program);
-    excuse(watchdog, before, REQUEST_ALLOWANCE);
+    excuse(watchdog, __rdtsc() - before, REQUEST_ALLOWANCE);
     if (code == TRACER_REPEAT) {
         watchdog->repeated = channel->reports.next + 1;
         STORE(channel->orders.end_early, true);

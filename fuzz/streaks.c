@@ -78,7 +78,7 @@ static bool shows_state(struct streaks *streaks, const struct run_result *in_str
     streaks->stray_timeouts = 0;
     if (alone->outcome == OUTCOME_TIMEOUT)
         return in_streak->outcome == OUTCOME_CRASH;
-    return in_streak->outcome != alone->outcome || in_streak->checksum != alone->checksum;
+    return in_streak->outcome != alone->outcome || run_paths_differ(in_streak, alone);
 }
 
 static int repeat(struct streaks *streaks, const struct batch *batch, size_t job,

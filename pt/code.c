@@ -75,7 +75,7 @@ static void take_reprotected(struct code *code)
     report->size = 0;
     struct bytes known = {report->bytes, MIN(size, sizeof report->bytes)};
     code->replaced |= image_rewrite(&code->image, report->start, known);
-    code->unwatched |= known.size < size && image_has_module_at(&code->image, report->start);
+    code->untold |= known.size < size && image_has_module_at(&code->image, report->start);
 }
 
 void code_follow(struct code *code, const struct layout *layout)
@@ -84,7 +84,7 @@ void code_follow(struct code *code, const struct layout *layout)
     code->unwatched = has_writable_code(layout);
     image_add_layout(&code->image, layout, -1);
     take_reprotected(code);
-    code->writable |= code->unwatched;
+    code->writable |= code->unwatched || code->untold;
     widen_filter(code, layout);
 }
 
@@ -94,7 +94,7 @@ void code_end_run(struct code *code)
         image_undo_rewrites(&code->image);
         image_add_layout(&code->image, code->snapshot.layout, code->snapshot.memory);
     }
-    code->replaced = code->writable = code->unwatched = false;
+    code->replaced = code->writable = code->unwatched = code->untold = false;
 }
 
 /* Programs that run side by side at the same addresses report only at their system calls, and one
@@ -107,5 +107,5 @@ bool code_is_in_doubt(const struct code *code)
 
 bool code_is_unwatched(const struct code *code)
 {
-    return code->unwatched || code->snapshot_is_writable;
+    return code->unwatched || code->untold || code->snapshot_is_writable;
 }

@@ -16,7 +16,8 @@ struct code {
     /* What the present run has done. */
     bool replaced;  /* code is not what the next run will have at its address */
     bool writable;  /* a module's code may change without a report */
-    bool unwatched; /* and still could at the latest report, or has changed by too much to tell */
+    bool unwatched; /* and still could at the latest report */
+    bool untold;    /* more may have changed than a report holds */
 };
 
 void code_attach(struct code *code, const struct snapshot *snapshot, unsigned filter_limit);

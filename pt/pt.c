@@ -142,7 +142,8 @@ static void end_job(struct pt *pt, uint32_t next)
         return;
     result->checksum = digest.checksum;
     result->novel = digest.novel;
-    pt->stands[pt->job] = !verdict || (verdict == TRACER_REPEAT_IF_NEW && !digest.novel);
+    result->lossy = verdict;
+    pt->stands[pt->job] = verdict != TRACER_REPEAT; /* what is new is run again in any case */
 }
 
 static void pass_mark(struct pt *pt, uint32_t job)
@@ -178,7 +179,7 @@ static void drain(struct tracer *tracer)
     decode(pt, slice);
     ring_release(&pt->source->ring, slice);
     pt->stats.bytes += slice.trace.size;
-    pt->stats.has_wrapped |= slice.end > pt->stats.buffer_size;
+    pt->stats.wrapped_reads += slice.end > pt->stats.buffer_size;
     pt->damage.overflowed |= slice.partial;
     pt->damage.truncated = pt->cut = slice.truncated;
 }

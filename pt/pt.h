@@ -15,8 +15,8 @@ struct pt_stats {
     uint64_t unreadable;  /* that passed through code which cannot be read */
     uint64_t by_libipt;   /* that needed the slow decoder */
     size_t buffer_size;
-    bool has_wrapped; /* packets have gone round a buffer */
-    unsigned filters; /* address ranges in force */
+    uint64_t wrapped_reads; /* of a buffer that packets had gone round */
+    unsigned filters;       /* address ranges in force */
 };
 
 /* Takes over `source`. */

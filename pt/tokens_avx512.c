@@ -209,15 +209,18 @@ AVX512 size_t tokens_read_avx512(struct token_reader *reader, size_t window, tok
     __m512i all_ips[COUNT_OF(found.packets) / LANES];
     for (size_t first = 0; first < found.count; first += LANES) {
         __m512i packets = _mm512_load_si512(found.packets + first);
-        __m512i known = _mm512_maskz_permutexvar_epi64(
-            _mm512_test_epi64_mask(packets, _mm512_set1_epi64(1)), _mm512_srli_epi64(packets, 5), ip_bits);
+        __m512i known =
+            _mm512_maskz_permutexvar_epi64(_mm512_test_epi64_mask(packets, _mm512_set1_epi64(1)),
+                                           _mm512_srli_epi64(packets, 5), ip_bits);
         all_ips[first / LANES] = expand_ips(packets, known, carried);
         carried = _mm512_permutexvar_epi64(_mm512_set1_epi64(LANES - 1), all_ips[first / LANES]);
     }
     for (size_t first = 0; first < found.count; first += LANES) {
         __m512i packets = _mm512_load_si512(found.packets + first);
         __m512i forms = _mm512_srli_epi64(packets, 5);
-        __mmask8 with_ip = _mm512_mask_test_epi64_mask(_mm512_test_epi64_mask(packets, _mm512_set1_epi64(1)), packets, _mm512_set1_epi64(0xe0));
+        __mmask8 with_ip =
+            _mm512_mask_test_epi64_mask(_mm512_test_epi64_mask(packets, _mm512_set1_epi64(1)),
+                                        packets, _mm512_set1_epi64(0xe0));
         __m512i ips = all_ips[first / LANES];
         __m512i tokens =
             _mm512_mask_or_epi64(plain_tokens(packets), with_ip, ips,

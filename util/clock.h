@@ -25,6 +25,14 @@ static inline uint64_t clock_ns(void)
     return clock_to_ns(now);
 }
 
+/* How long this thread has had a CPU. */
+static inline uint64_t clock_cpu_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return clock_to_ns(now);
+}
+
 /* The time with which the kernel would stamp a file now, or a little less. */
 static inline uint64_t clock_file_ns(void)
 {

@@ -37,8 +37,14 @@ struct run_result {
     uint64_t checksum;      /* of its edges and their count classes */
     bool novel;             /* against executor_seen() for this outcome */
     bool idle;              /* it was ended because it could only wait; see `lingers` in target.h */
+    bool lossy;             /* its counts may be too low, so its checksum proves no difference */
     uint16_t earlier_calls; /* in its streak: those since the last reset */
     struct fault_site site;
     uint64_t output_hash; /* if it was asked for; see output_hash.h */
     uint64_t slept_ns;    /* besides `ns`, in waits that took no real time */
 };
+
+static inline bool run_paths_differ(const struct run_result *a, const struct run_result *b)
+{
+    return a->checksum != b->checksum && !a->lossy && !b->lossy;
+}

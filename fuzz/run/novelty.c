@@ -144,8 +144,8 @@ static int run_fresh(struct novelty *novelty, struct bytes input, const struct r
     if (assessment->result.outcome != novelty->wanted)
         return 0;
 
-    uint64_t checksum = assessment->result.checksum;
-    bool warm_differs = warm.checksum != checksum || first->checksum != checksum;
+    const struct run_result *fresh = &assessment->result;
+    bool warm_differs = run_paths_differ(&warm, fresh) || run_paths_differ(first, fresh);
     novelty->in_doubt |= warm_differs;
     novelty->agreements += !warm_differs;
     time_cold_run(novelty, assessment->result.ns, warm.ns);
@@ -154,12 +154,12 @@ static int run_fresh(struct novelty *novelty, struct bytes input, const struct r
         struct run_result again;
         if ((code = run(novelty, input, RUN_FRESH, &again, &hits, error)))
             return code;
-        if (again.outcome == novelty->wanted && again.checksum != checksum) {
+        if (again.outcome == novelty->wanted && run_paths_differ(&again, fresh)) {
             mark_differences(novelty, assessment->hits, hits);
             assessment->varies = true;
         }
     }
-    if (assessment->varies)
+    if (assessment->varies && !warm.lossy)
         mark_differences(novelty, assessment->hits, view(&novelty->warm));
     suspect(novelty, assessment->varies ? SUSPICION_FRESH_DIFFER
                      : warm_differs     ? SUSPICION_WARM_DIFFERS
@@ -205,7 +205,7 @@ int novelty_examine(struct novelty *novelty, struct bytes input, const struct ru
     assessment->hits = view(&novelty->warm);
     judge(novelty, assessment);
 
-    bool differs = assessment->result.checksum != first->checksum;
+    bool differs = run_paths_differ(&assessment->result, first);
     uint64_t started = clock_ns();
     bool is_due = scrutiny == SCRUTINY_IF_NEW && !can_do_without_fresh_run(novelty, started);
     if (scrutiny == SCRUTINY_FRESH || (assessment->result.novel && (is_due || differs))) {

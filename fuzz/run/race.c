@@ -1,7 +1,6 @@
 #include "fuzz/run/race.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -18,15 +17,11 @@
 static void fill(struct executor *executor, const struct bytes *inputs, size_t count, size_t first,
                  size_t size)
 {
-    executor_batch_clear(executor);
-    for (size_t run = first; run < first + size; run++) {
-        struct bytes input = inputs[run % count];
-        uint8_t *buffer = executor_batch_buffer(executor, input.size);
-        if (!buffer)
-            return;
-        memcpy(buffer, input.data, input.size);
-        executor_batch_add(executor, input.size);
-    }
+    struct bytes batch[EXECUTOR_BATCH_LIMIT];
+    size = MIN(size, COUNT_OF(batch));
+    for (size_t i = 0; i < size; i++)
+        batch[i] = inputs[(first + i) % count];
+    executor_batch_fill(executor, batch, size);
 }
 
 int race_pace(struct executor *executor, const struct bytes *inputs, size_t count, uint64_t ns,

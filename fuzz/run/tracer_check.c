@@ -75,13 +75,16 @@ static int survey_until_wrapped(struct contestant *soft, struct contestant *othe
                                 struct bytes sample, struct error *error)
 {
     size_t usual = pt_stats(other->pt).buffer_size;
+    uint64_t wrapped = pt_stats(other->pt).wrapped_reads;
     pt_resize_buffer(other->pt, SMALL_RING);
     int status = survey_run(soft, sample, error);
     uint64_t deadline = clock_ns() + PATIENCE_NS;
-    for (int runs = 0; !status && (runs < LEAST_RUNS ||
-                                   (!pt_stats(other->pt).has_wrapped && clock_ns() < deadline));
-         runs++)
+    bool is_enough = false;
+    for (int runs = 0; !status && (runs < LEAST_RUNS || !is_enough); runs++) {
         status = survey_pair(soft, other, sample, error);
+        is_enough = clock_ns() > deadline || (other->survey.runs >= LEAST_RUNS &&
+                                              pt_stats(other->pt).wrapped_reads > wrapped);
+    }
     if (pt_stats(other->pt).buffer_size < usual)
         pt_resize_buffer(other->pt, usual);
     return status;

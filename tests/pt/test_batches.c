@@ -86,7 +86,7 @@ TEST(a_batch_gives_what_single_runs_give)
     }
 }
 
-TEST(overflows_move_no_edge_to_another_run_and_repeat_only_news)
+TEST(overflows_move_no_edge_to_another_run_and_prove_no_difference)
 {
     struct noise noise = noise_typical();
     noise.overflow = 100;
@@ -102,7 +102,10 @@ TEST(overflows_move_no_edge_to_another_run_and_repeat_only_news)
     assert_true(run_batch(&bench, 1) < BATCH * 3 / 2);
     assert_true(pt_stats(bench.pt).lossy - lossy > BATCH / 2);
 
-    assert_true(run_batch(&bench, 2) > BATCH * 3 / 2);
+    for (size_t job = 1; job < BATCH; job++)
+        assert_false(run_paths_differ(&bench.results[0], &bench.results[job]));
+
+    run_batch(&bench, 2);
     for (size_t job = 0; job < BATCH; job++)
         assert_int_equal(bench.results[job].novel, job % 2);
     close_bench(&bench);
@@ -125,7 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_gives_what_single_runs_give),
-        cmocka_unit_test(overflows_move_no_edge_to_another_run_and_repeat_only_news),
+        cmocka_unit_test(overflows_move_no_edge_to_another_run_and_prove_no_difference),
         cmocka_unit_test(a_batch_that_fills_the_buffer_loses_no_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

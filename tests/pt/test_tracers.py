@@ -115,6 +115,14 @@ def test_a_campaign_counts_its_losses(slime, stock, sample):
     stats = read_stats(slime.directory / "out/default")
     assert stats["tracer"] == "pt-emulated"
     assert int(stats["pt_losses"]) > 0 and int(stats["corpus_count"]) > 1
+    assert (stats["reset"], stats["stability"]) == ("in-place", "100.00%")
+
+
+def test_overflows_hide_no_crash(slime, build, tmp_path):
+    seeds = write_inputs(tmp_path / "in", ["a"])[0].parent
+    slime("--tracer", "pt-emulated", "--no-solver", "--until-crash", "--fail-on-bug", "-i", seeds,
+          "--", build("tests/fuzz/targets/quirks.c"), "crash", "@@",
+          env={"SLIME_PT_OVERFLOW": "20"}, check=2)
 
 
 @pytest.mark.wide

@@ -86,7 +86,7 @@ static int compare_with_soft(const struct tracing *tracing, const struct executo
     };
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         json_object_set_new(section, figures[i].key, json_integer((json_int_t)figures[i].value));
-    json_object_set_new(section, "ring_wrapped", json_boolean(stats.has_wrapped));
+    json_object_set_new(section, "ring_wrapped", json_boolean(stats.wrapped_reads));
     return status;
 }
 
