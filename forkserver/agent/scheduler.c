@@ -72,8 +72,10 @@ static bool is_periodic(const struct turn *turn, uint64_t now)
         return turn->expiries >= LONG_EXPIRIES;
     if (turn->waiting.time.ns > 2 * turn->longest_ns) /* it is of another kind than those so far */
         return false;
-    return turn->expiries >=
-           (REPORTS->slept_ns < LEAST_WATCH_NS ? MOST_EXPIRIES : PERIODIC_EXPIRIES);
+    /* By the real clock no sleep is skipped, so none is counted. */
+    uint64_t watched_ns =
+        ORDERS->chance == CHANCE_REAL ? turn->expiries * turn->waiting.time.ns : REPORTS->slept_ns;
+    return turn->expiries >= (watched_ns < LEAST_WATCH_NS ? MOST_EXPIRIES : PERIODIC_EXPIRIES);
 }
 
 static void add_threads(struct outlook *outlook)
