@@ -63,7 +63,7 @@ static void take_stop(struct tracees *tracees, const struct tracee_stop *stop,
     stop->tracee->syscalls = true;
     readers_note(readers, stop);
     if (!readers->has_read && stop->event == TRACEE_EXEC)
-        tracees->deadline = startup_deadline(timeout_ns);
+        startup_set_deadline(tracees, timeout_ns);
     /* From here on it is only a question of what follows. */
     if (readers->has_read && !had_read) {
         bool alone = readers->all.count == 1;

@@ -203,7 +203,7 @@ static int watch(struct snapshot_point *point, const struct snapshot_search *sea
         stop.tracee->syscalls = true;
         if (stop.event == TRACEE_EXEC) {
             note_program(&programs, stop.tracee);
-            tracees.deadline = startup_deadline(search->timeout_ns);
+            startup_set_deadline(&tracees, search->timeout_ns);
         } else if (takes_input(launch, false, &stop)) {
             place_point(point, &programs, stop.tracee);
             if (has_set_itself_up(tid))

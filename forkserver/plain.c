@@ -116,7 +116,7 @@ static bool follow_start(struct plain *plain, const struct tracee_stop *stop)
         plain->tracees.deadline = plain->started_ns + plain->options.timeout_ns;
         plain->stillness = (struct stillness){plain->options.timeout_ns, plain->options.hasty};
     } else if (!had_input && stop->event == TRACEE_EXEC) {
-        plain->tracees.deadline = startup_deadline(plain->options.timeout_ns);
+        startup_set_deadline(&plain->tracees, plain->options.timeout_ns);
     }
     return dealt_with;
 }

@@ -6,14 +6,17 @@
 
 #include "forkserver/common/channel.h"
 #include "forkserver/last_words.h"
+#include "forkserver/tracees.h"
 #include "util/clock.h"
 
 #define START_SECONDS 10
 
-/* Each program that starts has so long to get to the input, besides the timeout of a run. */
-static inline uint64_t startup_deadline(uint64_t timeout_ns)
+/* Each program that starts has so long to get to the input, besides the timeout of a run. A script
+ * may start programs for ever, so all together have three times as long. */
+static inline void startup_set_deadline(struct tracees *tracees, uint64_t timeout_ns)
 {
-    return clock_ns() + START_SECONDS * NS_PER_SECOND + timeout_ns;
+    uint64_t each_ns = START_SECONDS * NS_PER_SECOND;
+    tracees->deadline = MIN(clock_ns(), tracees->begun_ns + 2 * each_ns) + each_ns + timeout_ns;
 }
 
 /* Where the snapshot is taken: at a system call of one of the programs that the command starts. */

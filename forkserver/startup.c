@@ -145,7 +145,7 @@ int startup_reach(struct startup *startup, held_threads *threads, struct launch 
     tracees.fates = true;
     for (; !code && !arrives(startup, &tracees, &stop); code = tracees_next(&tracees, &stop)) {
         if (stop.event == TRACEE_EXEC)
-            tracees.deadline = startup_deadline(search->timeout_ns);
+            startup_set_deadline(&tracees, search->timeout_ns);
         answer(startup, &tracees, &stop);
     }
     if (!code)

@@ -28,6 +28,7 @@ void tracees_begin(struct tracees *tracees, const struct launch *launch,
                                 .status = -1,
                                 .watched = -1,
                                 .stopped = launch->pid,
+                                .begun_ns = clock_ns(),
                                 .checked_ns = clock_ns()};
     sigset_t blocked;
     sigemptyset(&blocked);

@@ -37,7 +37,7 @@ struct tracees {
     pid_t stopped;
     int signal; /* to deliver when that goes on */
     int wakeups;
-    uint64_t checked_ns;
+    uint64_t begun_ns, checked_ns;
     sigset_t mask;
 };
 

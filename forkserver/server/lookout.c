@@ -89,7 +89,7 @@ static int follow(struct lookout *lookout, const struct snapshot_search *search)
             stop->tracee->image = lookout->programs.count;
             array_push(&lookout->programs, tracee_program(stop->tracee->tid));
             if (!lookout->read_input)
-                lookout->tracees.deadline = startup_deadline(search->timeout_ns);
+                startup_set_deadline(&lookout->tracees, search->timeout_ns);
         } else if (conversation_is_due(conversation, stop->tracee->tid, &stop->call)) {
             break;
         } else {

@@ -56,7 +56,7 @@ def test_those_of_others_are_closed_even_if_made_after_the_start(box, reach, out
             "$0" $way {outside}/$way; "$0" $way link-$way; (cd {outside}; "$0" $way $way)
         done"""
     fuzzer = box.slime.start(*box.words, "run", "--show-output", "--no-heap-check", "-t", 50000,
-                             "input", "--", "sh", "-ec", script, reach, env=box.env)
+                             "input", "--", "sh", "-ec", script, reach, "@@", env=box.env)
     assert fuzzer.stdout.readline() == "started\n"
     with ExitStack() as stack:
         listeners = [listen(stack, way, outside / way) for way in WAYS]

@@ -76,6 +76,13 @@ def test_no_allocation_per_execution(slime, build, quirks, out):
     assert allocations(110000) - allocations(10000) < 10000
 
 
+@pytest.mark.wide
+@pytest.mark.parametrize("operands", [[], ["sh", "@@"]])
+def test_a_start_up_that_runs_programs_for_ever_has_an_end(slime, operands):
+    said = slime("-t", 100, "--", "sh", "-c", "while sleep 0.1; do :; done", *operands, check=1)
+    assert "its input" in said.stderr
+
+
 @pytest.mark.parametrize("words, cause, cure", [
     (["--", "./missing", "@@"], "does not exist", "check the path"),
     (["--", "./arm", "@@"], "x86-64", ""),
