@@ -191,6 +191,7 @@ int lookout_watch(struct lookout *lookout, const struct snapshot_search *search,
     tracees_begin(&lookout->tracees, &lookout->launch, search->stop, &lookout->stop);
     int ending = follow(lookout, search);
     lookout->lives = ending == -ETIMEDOUT || ending == -EAGAIN;
+    lookout->has_ended_well = ending == -ECHILD && !lookout->tracees.status;
     lookout->has_bound = has_bound(lookout);
     if (ending == -EINTR)
         return error_set(error, ending, "interrupted");

@@ -14,6 +14,7 @@ struct lookout {
     uint16_t called_port;   /* the last to which it tried to connect by TCP, or 0 */
     bool has_bound;         /* a socket */
     bool lives;             /* it had not ended when the watch did */
+    bool has_ended_well;    /* all of it has ended, and with status 0 */
 };
 
 /* Returns 0 with `stop` at the snapshot point, or -ENODATA if the command does not get there.

@@ -125,9 +125,11 @@ static int try_as_server(struct target *target, char port[SERVICE_TEXT_SIZE],
     int code = lookout_watch(&lookout, search, error);
     if (!code)
         take_route(target, port, &lookout);
+    /* A single run may be of a command that binds a socket for work of its own. */
+    bool has_failed = lookout.has_bound && !(target->runs_once && lookout.has_ended_well);
     /* Without a sandbox, it may have waited only for want of the real network. */
     bool is_hopeless =
-        !lookout.read_input && (lookout.has_bound || (lookout.lives && !target->unconfined));
+        !lookout.read_input && (has_failed || (lookout.lives && !target->unconfined));
     bool cannot_confine = code == -ENOTSUP && target->unconfined && !target->runs_once;
     lookout_end(&lookout);
     return code == -EINTR || target->port || is_hopeless || cannot_confine ? code : 0;
