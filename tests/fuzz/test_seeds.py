@@ -104,8 +104,10 @@ def test_a_dictionary_reaches_the_mutants(slime, stock, tmp_path):
     assert b"zq7" in saved(tmp_path / "slime-out/default", "crashes")[0].read_bytes()
 
 
-def test_the_heap_check_takes_new_edges_first(slime, quirks, tmp_path):
+def test_a_stop_at_a_silent_error_leaves_no_seed_unchecked(slime, quirks, tmp_path):
     seeds = write_seeds(tmp_path / "in", *(b"%d" % number for number in range(200)))
     (seeds / "the last").write_bytes(b"X")
     slime("-i", seeds, "--until-crash", "--", quirks, "overflow", "@@")
-    assert 0 < figure(tmp_path / "slime-out/default", "heap_checks") < 100
+    out = tmp_path / "slime-out/default"
+    assert saved(out, "crashes")[0].read_bytes() == b"X"
+    assert figure(out, "heap_checks") > 200 and figure(out, "heap_check_waiting") == 0

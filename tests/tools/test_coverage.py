@@ -394,7 +394,7 @@ def test_the_report_has_unreached_functions_and_the_lines_of_stuck_branches(slim
 
 def test_output_of_format_1_is_never_taken_for_another_build(slime, build, tmp_path):
     out = shutil.copytree(ROOT / "tests/fuzz/output-1", tmp_path / "slime-out")
-    assert "/tmp/example/quirks" in slime("coverage", check=1).stderr
+    assert f"cannot read {tmp_path}/quirks" in slime("coverage", check=1).stderr
     assert "segv" in slime("report", "--stdout").stdout
     quirks = build("tests/fuzz/targets/quirks.c")
     assert "main" in reached(report(slime, out, "--", quirks, "crash", "@@"))

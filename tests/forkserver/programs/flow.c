@@ -306,13 +306,16 @@ SCENARIO(crash_after_handler)
     crash();
 }
 
-/* The parent passes the signal on, as it must for the plain run's status to show it. */
+/* The parent passes the signal on, as it must for the plain run's status to show it. A fuzzed run
+ * ends with the child's crash, so the parent takes no branch after that. */
 SCENARIO(crash_in_child)
 {
     pid_t child = fork();
     if (child == 0)
         crash();
-    raise(WTERMSIG(wait_status(child)));
+    int status = 0;
+    waitpid(child, &status, 0);
+    raise(WTERMSIG(status));
 }
 
 static void *crash_thread(void *argument)
