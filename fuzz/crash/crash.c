@@ -7,6 +7,7 @@
 #include "fuzz/crash/observed_run.h"
 #include "fuzz/crash/replay.h"
 #include "fuzz/crash/screening.h"
+#include "fuzz/run/cpu.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 
@@ -89,6 +90,7 @@ static int run_screened(struct crash **crash, const struct crash_setup *setup, b
     struct crash_setup informed = *setup;
     struct screening *own = NULL;
     struct suspects suspects = {0};
+    cpu_set_t cpus = cpu_stay();
     int code = 0;
     if (!setup->suspects && setup->checks & CHECKS_OF_ACCESSES &&
         !screening_obstacle(setup->program)) {
@@ -103,6 +105,7 @@ static int run_screened(struct crash **crash, const struct crash_setup *setup, b
     if (code != -EINTR)
         code = run_confirmers(crash, &informed, input, error);
     screening_destroy(own);
+    cpu_roam(&cpus);
     return code;
 }
 

@@ -111,6 +111,14 @@ static int choose(cpu_set_t candidates, int *claim)
     return least_bound;
 }
 
+static int bind_to(int cpu)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpu, &set);
+    return sched_setaffinity(0, sizeof set, &set);
+}
+
 int cpu_take(cpu_set_t *left, uint64_t wanted, int *claim, struct error *error)
 {
     *claim = -1;
@@ -126,10 +134,7 @@ int cpu_take(cpu_set_t *left, uint64_t wanted, int *claim, struct error *error)
     }
     int cpu = choose(set, claim);
     CPU_CLR(cpu, left);
-    CPU_ZERO(&set);
-    CPU_SET(cpu, &set);
-    return sched_setaffinity(0, sizeof set, &set) ? error_system(error, "cannot use CPU %d", cpu)
-                                                  : 0;
+    return bind_to(cpu) ? error_system(error, "cannot use CPU %d", cpu) : 0;
 }
 
 int cpu_bind(uint64_t wanted, int *claim, struct error *error)
@@ -139,4 +144,17 @@ int cpu_bind(uint64_t wanted, int *claim, struct error *error)
     if (sched_getaffinity(0, sizeof allowed, &allowed))
         return error_system(error, "cannot find out which CPUs this process may use");
     return cpu_take(&allowed, wanted, claim, error);
+}
+
+cpu_set_t cpu_stay(void)
+{
+    cpu_set_t former = {0};
+    if (!sched_getaffinity(0, sizeof former, &former))
+        bind_to(sched_getcpu());
+    return former;
+}
+
+void cpu_roam(const cpu_set_t *cpus)
+{
+    sched_setaffinity(0, sizeof *cpus, cpus);
 }

@@ -19,3 +19,8 @@ int cpu_bind(uint64_t wanted, int *claim, struct error *error);
 
 /* The same among the CPUs of `left`, from which the chosen one is removed. */
 int cpu_take(cpu_set_t *left, uint64_t wanted, int *claim, struct error *error);
+
+/* Keep this process and its later children on its present CPU. Returns the CPUs that it had, for
+ * cpu_roam(). Two processes that take turns are much faster on one. */
+cpu_set_t cpu_stay(void);
+void cpu_roam(const cpu_set_t *cpus);
