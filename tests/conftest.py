@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,18 @@ def pytest_collect_file(file_path, parent):
     if file_path.match("tests/*/test_*.c"):
         return UnitSource.from_parent(parent, path=file_path)
     return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that is marked every(N) has its first case and every Nth after it run by default."""
+    counts = Counter()
+    for item in items:
+        every = item.get_closest_marker("every")
+        if every and not item.get_closest_marker("wide"):
+            if counts[item.function] % every.args[0]:
+                item.add_marker("wide")
+            counts[item.function] += 1
 
 
 def pytest_configure(config):

@@ -8,6 +8,7 @@ ORDINARY = [name for name in names("children.c") if not name.startswith("unseen"
 each_mode = pytest.mark.parametrize("mode", ["soft", "native"])
 
 
+@pytest.mark.every(3)
 @each_mode
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-static"])
 def test_children_work_and_keep_the_worker(build, tmp_path, mode, flags):
@@ -33,6 +34,7 @@ def test_a_run_lasts_until_every_process_has_ended_or_waits(build, tmp_path, mod
                                  ("exit", 4), ("exit", 0)]
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-static"])
 def test_a_started_program_has_the_same_edges_under_every_tracer(slime, build, tmp_path, flags):
     """Two programs at fixed addresses have different code in the same place."""

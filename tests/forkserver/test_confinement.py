@@ -34,6 +34,7 @@ def test_a_target_changes_files_and_the_real_ones_stay(box):
     assert box.files() == before
 
 
+@pytest.mark.every(4)
 def test_files_that_it_finds_by_itself_are_safe_too(box):
     before = box.files()
     box.shell(f"""cd "{box.directory}"; set +e
@@ -43,12 +44,14 @@ def test_files_that_it_finds_by_itself_are_safe_too(box):
     assert box.files() == before
 
 
+@pytest.mark.every(4)
 def test_heap_errors_are_found(box, build):
     (box.directory / "input").write_text("read_past 13")
     program = box.slime.adopt(build("tests/fuzz/crashing/faults.c", "-O2", "-g"))
     assert "heap-buffer-overflow-read" in box("run", "input", "--", program, check=2).stdout
 
 
+@pytest.mark.every(4)
 def test_it_gets_a_temporary_file(box):
     assert box.order("f")["status"] == 0
 
@@ -74,6 +77,7 @@ def test_it_signals_its_own_processes_only(box, bystander):
     assert output == "refused\nown\n"
 
 
+@pytest.mark.every(3)
 @on("wsl-docker-self", "wsl-docker-user", "new-wsl-docker-user")
 def test_landlock_works_under_another_seccomp_listener(box, bystander):
     before = box.files()
@@ -126,6 +130,7 @@ def test_what_never_ends_times_out(box, letter):
     assert box.order(letter, timeout=100)["outcome"] == "timeout"
 
 
+@pytest.mark.every(4)
 @BOTH_KINDS
 @pytest.mark.parametrize("letter, limit", [
     ("d", "disk"), ("p", "processes"), pytest.param("n", "disk", marks=pytest.mark.wide),
@@ -150,10 +155,11 @@ def test_it_has_no_terminal_to_block_on(box):
         assert box.order("y", stdin=stdin)["status"] == 4
 
 
+@pytest.mark.wide
 @on("open-user")
 @pytest.mark.parametrize("letters, limits", [
     ("dp", {"disk", "processes"}),
-    pytest.param("m", {"memory"}, marks=pytest.mark.wide),  # touching 2 GiB takes seconds
+    ("m", {"memory"}),
 ])
 def test_a_campaign_files_runaways_apart_from_crashes_and_goes_on(box, letters, limits):
     box("-i", write_seeds(box, letters), "-t", 50000, "-E", 1, "--no-heap-check", "--",

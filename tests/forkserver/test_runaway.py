@@ -34,6 +34,7 @@ def between_good_inputs(mode, runaway, name, **options):
     return outcomes(results)[1]
 
 
+@pytest.mark.every(4)
 @each_mode
 @pytest.mark.parametrize("name", ["loop", "sleep", "output", "orphan"])
 def test_endless_runs_time_out(runaway, mode, name):
@@ -53,6 +54,7 @@ def test_waiting_for_the_cpu_is_no_timeout(runaway):
             rival.communicate()
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("mode, name, limit", [
     ("soft", "memory", 0), ("soft", "disk", 1), ("soft", "processes", 2), ("native", "disk", 1),
     ("native", "processes", 2)])
@@ -66,12 +68,14 @@ def test_harmless_runs_finish(runaway, mode, name):
     assert between_good_inputs(mode, runaway, name) == FINE
 
 
+@pytest.mark.every(4)
 @each_mode
 @pytest.mark.parametrize("name", [name for name in names("runaway.c") if "scribble" in name])
 def test_scribbling_spoils_only_its_own_run(runaway, mode, name):
     between_good_inputs(mode, runaway, name, timeout_ms=1000)
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("tracer", ["soft", "pt-emulated"])
 def test_the_campaign_goes_on(slime, runaway, tmp_path, tracer):
     seeds = write_inputs(tmp_path / "seeds", ["nothing", "loop", "orphan", "scribble_shared_ones",

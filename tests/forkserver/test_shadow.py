@@ -32,6 +32,7 @@ def build_for(box, build, name):
     return box.slime.adopt(build(SOURCES + name, "-O1", f'-DPLACE="{lay_out(box)}"'))
 
 
+@pytest.mark.every(3)
 @LANDLOCK
 @pytest.mark.parametrize("count", [60, pytest.param(200, marks=pytest.mark.wide)])
 def test_random_calls_have_the_kernels_results_in_run_after_run(box, build, count):
@@ -52,6 +53,7 @@ def test_random_calls_have_the_kernels_results_in_run_after_run(box, build, coun
     assert box.files() == before
 
 
+@pytest.mark.every(3)
 @LANDLOCK
 def test_a_script_and_its_children_share_the_changes(box):
     place = lay_out(box)
@@ -81,6 +83,7 @@ def test_a_large_file_in_the_working_directory_can_be_written(box):
     assert large.stat().st_size == 5 << 20
 
 
+@pytest.mark.every(3)
 @LANDLOCK
 def test_a_campaign_finds_a_crash_behind_a_write(box, build):
     program = build_for(box, build, "logger.c")
@@ -92,6 +95,7 @@ def test_a_campaign_finds_a_crash_behind_a_write(box, build):
     assert box.files() == before
 
 
+@pytest.mark.wide
 @on("ubuntu-user")
 def test_what_is_written_counts_against_the_disk_limit(box):
     script = f"cd {lay_out(box)}; head -c 300M /dev/zero > filler; sleep 60"

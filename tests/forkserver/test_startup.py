@@ -35,6 +35,7 @@ def test_a_start_up_that_outlasts_the_timeout_is_named(slime):
     assert "raise the timeout with -t" in message
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("script, outcome", [('sleep 0.3; : < "$0"', "exit"),
                                              (': < "$0"; sleep 5', "timeout")])
 def test_a_plain_run_is_timed_from_its_first_use_of_the_input(slime, script, outcome):
@@ -44,6 +45,7 @@ def test_a_plain_run_is_timed_from_its_first_use_of_the_input(slime, script, out
     assert json.loads(done.stdout)["outcome"] == outcome
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("way", ["after", "popen"])
 def test_a_program_is_covered_whose_helper_reads_the_input_too(slime, build, tmp_path, way):
     seeds = write_seeds(tmp_path / "in", b"a", b"Y", b"X")

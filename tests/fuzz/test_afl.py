@@ -80,6 +80,7 @@ def test_afl_whatsup_and_afl_plot(slime, quirks, out, tmp_path):
     assert not list(tmp_path.rglob("pwned"))
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("variables, quirk, ending", [
     ({"AFL_BENCH_UNTIL_CRASH": "1"}, "crash", "at the first crash"),
     ({"AFL_BENCH_UNTIL_CRASH": "1", "AFL_CRASH_EXITCODE": "77"}, "exit", "at the first crash"),

@@ -11,6 +11,7 @@ from tests.support.commands import ROOT, run
 from tests.support.reports import report_on
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("flags", [[], ["-s"]], ids=["symbols", "stripped"])
 def test_one_bug_from_its_finding_to_its_fix_and_its_return(patient, slime, flags):
     patient.compile(*flags)
@@ -101,6 +102,7 @@ def test_a_bug_is_run_with_the_arguments_that_found_it(patient):
     patient.resume(check=0)
 
 
+@pytest.mark.wide
 def test_a_bug_is_run_with_the_heap_check_that_found_it(patient, slime):
     patient.compile(mended="NACSTRWDM")
     write_seeds(patient.home / "seeds", b"Hkey")

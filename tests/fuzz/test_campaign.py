@@ -83,6 +83,7 @@ def test_a_start_up_that_runs_programs_for_ever_has_an_end(slime, operands):
     assert "its input" in said.stderr
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("words, cause, cure", [
     (["--", "./missing", "@@"], "does not exist", "check the path"),
     (["--", "./arm", "@@"], "x86-64", ""),
@@ -103,6 +104,7 @@ def test_a_useless_target_gets_cause_and_cure(slime, quirks, out, tmp_path, word
     assert out.exists() == ("always-crash" in words or "libnone" in words)
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("quirk, shelf, name", [
     ("crash", "crashes", "id:000000,sig:11,"), ("hang", "hangs", "id:000000,src:"),
     ("disk", "limits", "id:000000,disk,"), ("refused", "limits", "id:000000,memory,"),
@@ -117,6 +119,7 @@ def test_each_fault_has_its_shelf_and_the_campaign_goes_on(slime, quirks, out, q
         assert not saved(out, other)
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("timeout, queued", [([], True), (["-t", 30], False)])
 def test_a_slow_input_is_no_hang(slime, quirks, out, timeout, queued):
     """It is fuzzed unless it passes the user's timeout."""
@@ -135,6 +138,7 @@ def test_varying_edges_do_not_flood_the_queue(slime, quirks, out):
     assert read_stats(out)["reset"] == "in-place"
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("quirk", ["old", "old-crash"])
 def test_an_unfaithful_reset_is_given_up(slime, quirks, out, quirk):
     output = fuzz_until(slime, lambda: figure(out, "execs_done") and
@@ -164,6 +168,7 @@ def test_exit_status_for_ci(slime, quirks, out, quirk, flags, status):
     assert figure(out, "unique_bugs") == (quirk == "crash")
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("room", [12, 40, 72])
 def test_a_full_disk_stops_the_campaign_and_spoils_nothing(slime, quirks, out, tmp_path, room):
     if run(require("unshare"), "-rm", "true", check=None).returncode:

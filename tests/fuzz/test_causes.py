@@ -40,6 +40,7 @@ def places(reports):
     return [(report["kind"], report["place_frame"]["function"]) for report in reports]
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("text, kind", [
     *HEAP_ERRORS.items(),
     ("write_and_leave -1", "heap-buffer-overflow-write"),
@@ -105,6 +106,7 @@ def test_the_report_names_the_frame_or_the_global(errors):
     assert [overflow["global"][key] for key in ("name", "size", "offset")] == ["table", 24, 24]
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("texts", [
     [f"unpack {way}" for way in range(4)], [f"decode_name {way}" for way in range(3)],
     ["copy_smashes 40", "copy_smashes 3000"]], ids=["library", "loop", "frame"])
@@ -203,6 +205,7 @@ def test_a_build_without_symbols_fixes_no_global(slime, program):
     assert "no symbol gives the size of table" in bug["now"]
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("text", ["use_freed 1", "sum_frame 100"])
 def test_gdb_stops_at_an_error_after_one_that_is_ignored(slime, errors, program, text):
     first, _ = errors(f"read_past 40 {text}")

@@ -64,6 +64,7 @@ def test_runs_repeat_whatever_the_target_draws(slime, gambler, out):
     assert len({value_of(path) for path in saved(out)}) > 1
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("mode", ["coin", "early"])
 def test_a_parser_behind_a_coin_has_one_bug_that_always_shows(slime, gambler, out, mode):
     skipping, _ = early_sides(slime, gambler)

@@ -36,6 +36,7 @@ def examine(slime):
     return functools.partial(report_on, slime)
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("compiler, flags, faults", [
     ("clang", ["-O2", "-g", "-fno-stack-protector"], CRASHES | HEAP_ERRORS),
     ("gcc", ["-O2", "-s", "-fstack-protector-strong", "-U_FORTIFY_SOURCE"], CRASHES | HEAP_ERRORS),
@@ -60,6 +61,7 @@ def test_a_bad_index_is_one_bug_wherever_it_lands(examine, program):
     assert len({report["id"] for report in reports}) == 1
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("text", ["recovers", "correct 13", "correct 40000",
                                   "needs_alignment 4", "loads_last_word 12"])
 def test_correct_code_is_no_crash(examine, program, text):
@@ -97,6 +99,7 @@ def test_cpp(examine, build):
     assert examine("m", program)["limit"] == "memory"
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_sanitizer_reports_are_crashes(examine, build, compiler):
     program = build(SOURCE, "-w", "-O1", "-s", "-fsanitize=address,undefined",
@@ -141,6 +144,7 @@ def test_a_campaign_keeps_one_report_for_each_bug(user_slime, program):
     assert re.findall(r"\w+\+0x\w+", again) == re.findall(r"\w+\+0x\w+", saved)
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("text", ["read_past 13", "null_read 0"])
 def test_a_campaign_saves_and_minimizes_what_it_finds(slime, examine, program, text):
     write_seeds(slime, "harmless", text + " padding" * 20)
@@ -187,6 +191,7 @@ def test_tmin_does_not_slip_into_another_bug(slime, program):
     assert (slime.directory / "small").read_text() == "null_read"
 
 
+@pytest.mark.wide
 def test_tmin_keeps_a_hang_only_when_asked(slime):
     (slime.directory / "input").write_text("azb")
     words = ["-t", 700, "-i", "input", "-o", "small", "--", "sh", "-c", "grep z && sleep 60"]

@@ -26,6 +26,7 @@ def test_a_stack_has_inlined_frames_and_lines(slime, build, tmp_path, way, compi
     assert stack[3]["function"] == "main"
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("flag", ["-pie", "-static", "-fno-asynchronous-unwind-tables"])
 def test_ids_are_the_same_without_the_debug_file(slime, build, tmp_path, flag):
     stripped, debug, _ = split(build(LAYERS, *FLAGS, flag, compiler="gcc"), tmp_path, "link")

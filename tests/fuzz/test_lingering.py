@@ -23,6 +23,7 @@ def report_of(slime, family, kind, content, timeout):
     return report["outcome"], "and waits" in report["plain"], done.returncode
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("kind, hang", [("viewer", b"d"), ("ticking_viewer", b"s")])
 def test_spinning_and_deadlocks_stay_hangs(slime, family, kind, hang):
     said, out = campaign(slime, family, kind, b"a", b"1", hang)

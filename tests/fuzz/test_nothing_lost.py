@@ -15,6 +15,7 @@ def out(tmp_path):
     return tmp_path / "slime-out/default"
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("hangs, way, ms", [(1, "spin", 20), (1, "spin", 150), (12, "spin", 30),
                                             (3, "sleep", 30)])
 def test_a_slow_crash_is_found_beside_hangs(slime, build, out, hangs, way, ms):
@@ -23,6 +24,7 @@ def test_a_slow_crash_is_found_beside_hangs(slime, build, out, hangs, way, ms):
     assert figure(out, "unique_bugs") == 1
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_crash_outlasts_a_stop_during_its_confirmation(slime, quirks, out, tmp_path, number):
     gate = tmp_path / "gate"

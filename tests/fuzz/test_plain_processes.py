@@ -15,6 +15,7 @@ def report_of(slime, directory, content, *command, timeout=NEVER):
     return json.loads(done.stdout)
 
 
+@pytest.mark.every(4)
 @on("open-self", "docker-self")
 @pytest.mark.parametrize("kind", ["worker", "detach", "orphan", "probes_first"])
 def test_an_abort_in_any_process_is_a_crash(box, family, kind):  # noqa: F811

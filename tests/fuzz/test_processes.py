@@ -67,22 +67,26 @@ def kinds(*quick):
         pytest.param(kind, marks=[] if kind in quick else pytest.mark.wide) for kind in SCRIPTS])
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("kind", SCRIPTS)
 def test_a_crash_is_found_in_any_process(slime, family, kind):
     assert_finds_the_abort(slime, family, kind, "--tracer", "soft")
 
 
+@pytest.mark.every(3)
 @kinds("worker", "argument", "viewer")
 def test_under_emulated_pt(slime, family, kind):
     assert_finds_the_abort(slime, family, kind, "--tracer", "pt-emulated")
 
 
+@pytest.mark.every(3)
 @on("docker-self")
 @kinds("daemon", "copy", "viewer")
 def test_under_landlock(box, family, kind):  # noqa: F811
     assert_finds_the_abort(box, family, kind)
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("script", [
     '{} reader "$1"; echo done', 'cat "$1" | {} stdin | head -n 1', 'timeout 99 {} reader "$1"',
     'sleep 999 & {} reader "$1"; rm -f none', 'exec {} detach "$1"'])
@@ -108,6 +112,7 @@ def test_a_program_that_only_some_inputs_start_is_run(slime, family):
     assert Campaign(slime, [b"a"], *command).stats["mode"] == "first-process"
 
 
+@pytest.mark.wide
 def test_a_program_that_only_its_reader_stops_is_no_hang(slime):
     command = shell('sed -n ":again; p; b again" "$1" | head -n 1')
     campaign = Campaign(slime, [b"a\n"], *command)
@@ -122,6 +127,7 @@ def test_cmin_keeps_what_only_that_program_tells_apart(slime, family):
     assert {path.read_bytes() for path in (slime.directory / "least").iterdir()} >= {b"#", b"##"}
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("script, parser", [
     ('sh "$1"', "(dash|bash)"), ('eval "$(cat "$1")"', "(dash|bash)"), ('cat -n "$1"', "cat"),
     ('cat -v "$1" | {} stdin', "cat"), ('cat "$1"', "cat")])
@@ -134,6 +140,7 @@ def test_also_if_only_some_inputs_get_to_it(slime, family):
     assert Campaign(slime, [b"a", b"#"], *command).covers("(dash|bash)")
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("code, covered", [
     ('exec $program, "argument", <$file>', False),
     ('open my $pipe, "|-", $program, "stdin"; print {$pipe} <$file>; close $pipe', False),
@@ -146,6 +153,7 @@ def test_an_interpreter_is_covered_unless_it_passes_the_input_on(
     assert campaign.covers("family") and campaign.covers("perl") == covered
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("name", ["cat", "sh"])
 def test_a_users_program_is_no_wrapper_by_its_name(slime, family, name):
     program = shutil.copy(family, slime.directory / name)
@@ -162,6 +170,7 @@ def test_a_started_program_is_solved(slime, family):
     assert saved(campaign.out, "crashes")[0].read_bytes().startswith(b"Open sesame")
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("script", [
     COPY_FIRST % "overflow", 'cp "$1" copy; env -i {} overflow copy',
     'cp "$1" copy; LD_PRELOAD=libm.so.6 {} overflow copy', 'env -i {} overflow "$1"'])

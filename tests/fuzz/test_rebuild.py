@@ -94,12 +94,14 @@ CASES = [("program", "link"), ("program", "rename"), ("library", "copy"), ("libr
          ("wrapper", "link"), ("wrapper", "clean")]
 
 
+@pytest.mark.every(4)
 @on("open-self", "docker-user")
 @pytest.mark.parametrize("shape, way", CASES)
 def test_the_first_build_is_kept(box, shape, way):  # noqa: F811
     check_campaign(box, shape, way)
 
 
+@pytest.mark.every(3)
 @on("open-self")
 @pytest.mark.parametrize("shape, way", [("library", "copy"), ("wrapper", "clean"),
                                         ("distant-plugin", "link")])
@@ -107,11 +109,13 @@ def test_it_is_kept_without_a_sandbox(box, shape, way):  # noqa: F811
     check_campaign(box, shape, way, "--no-sandbox")
 
 
+@pytest.mark.wide
 @on("docker-self")
 def test_a_large_build_does_not_count_against_the_disk_limit(box):  # noqa: F811
     check_campaign(box, "large", "link", "--no-heap-check")
 
 
+@pytest.mark.wide
 @on("docker-self")
 def test_a_users_path_may_look_like_ours(box):  # noqa: F811
     box.directory = box.directory / "slime-pt-run-1/root"
@@ -136,6 +140,7 @@ def test_a_program_that_the_target_makes_is_no_rebuild(box):  # noqa: F811
     assert "has changed" not in done.stdout + done.stderr
 
 
+@pytest.mark.every(3)
 @on("open-user")
 @pytest.mark.parametrize("shape, way", [("distant-plugin", "link"), ("plugin", "clean"),
                                         ("wrapper", "clean")])

@@ -31,6 +31,7 @@ def assert_usual(out):
     assert (stats["mode"], stats["differing_inputs"]) == ("usual", "0")
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("kind, mode, tracer", [
     ("semaphore", "program-start", "soft"), ("semaphore", "program-start", "pt-emulated"),
     ("timer", "usual", "soft"), ("lock", "program-start", "soft"),
@@ -89,6 +90,7 @@ def test_one_input_that_differs_is_kept_and_stops_nothing(slime, contrary, out):
     assert "differing/" in slime("report", "--stdout", "out").stdout
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("kind", ["native_crash", "slow_crash"])
 def test_a_seed_that_crashes_natively_is_a_finding(slime, contrary, out, kind):
     words = [*start_with(slime, b"a", b"b", b"c", b"n"), "-E", 1]
@@ -105,6 +107,7 @@ def test_that_holds_when_the_campaign_cannot_start(slime, contrary, out):
     assert len(list(out.glob("bugs/*/report.txt"))) == 1
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("kind", ["native_crash", "slow_crash"])
 def test_a_find_that_crashes_natively_is_a_finding(slime, contrary, out, kind):
     slime(*start_with(slime, b"a"), "--until-crash", "-V", 60, "--", contrary, kind, "@@",
@@ -127,6 +130,7 @@ def test_seeds_without_a_plain_run_are_told(slime, contrary, out):
     assert figure(out, "referee_time") > 0
 
 
+@pytest.mark.every(4)
 @pytest.mark.parametrize("script", [
     "{} chatter @@", "{} memory_use @@", "{} coin @@", "{} flood @@ | head -n 1",
     "trap '' PIPE; {} flood @@ | head -n 1", "echo begin; {} chatter @@; echo end; exit 7",
@@ -136,6 +140,7 @@ def test_a_correct_set_up_keeps_its_mode(slime, contrary, out, script):
     assert_usual(out)
 
 
+@pytest.mark.every(2)
 @on("docker-self")
 @pytest.mark.parametrize("kind, mode", [("chatter", "usual"), ("pid", "program-start")])
 def test_under_landlock(box, contrary, kind, mode):  # noqa: F811
@@ -144,6 +149,7 @@ def test_under_landlock(box, contrary, kind, mode):  # noqa: F811
     assert read_stats(box.directory / "out/default")["mode"] == mode
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("source, flags, compiler, arguments", [
     ("tests/fuzz/targets/contrary.c", ["-w", "-fsanitize=address"], "clang", ["chatter", "@@"]),
     ("tests/forkserver/programs/goroutines.go", [], "go build", ["@@"])])

@@ -103,6 +103,7 @@ def test_a_silent_error_goes_through_valgrind(patient, slime):
     assert done.returncode == 99 and "Invalid write" in done.stderr
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("text, function", [("Nkey", "store"), ("Hkey", "overflow"),
                                             ("Tkey", "spin")])
 def test_gdb_stops_at_the_fault(user_slime, build, text, function):

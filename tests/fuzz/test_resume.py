@@ -113,6 +113,7 @@ def test_another_program_does_not_resume_by_accident(slime, quirks, stock):
     assert f"those of {quirks}" in slime("-i", "-", *words).stderr
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("first, second, same", [
     ("a/t plain @@", "b/t plain @@", False),
     ("env a/t plain @@", "env b/t plain @@", False),

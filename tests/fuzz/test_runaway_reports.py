@@ -11,6 +11,7 @@ def hang_on(slime, text):
     return report_on(slime, text, "./patient", flags=["-t", 100])
 
 
+@pytest.mark.wide
 def test_each_cause_of_a_hang_has_one_id(patient, slime):
     patient.compile("-O2", "-s")
     ids = [{hang_on(slime, order + "key")["id"] for _ in range(2)} for order in "STRW"]

@@ -29,6 +29,7 @@ def test_a_twentieth_of_all_executions_is_checked(slime, strides, tmp_path):
     assert figure(out, "heap_check_waiting") == figure(out, "cleared_inputs") == 0
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("flags, rest", [([], ["@@"]), (["-DHARNESS", "-shared", "-fPIC"], [])],
                          ids=["program", "harness"])
 def test_an_error_on_a_known_path_is_found(slime, strides, tmp_path, flags, rest):

@@ -84,6 +84,7 @@ def test_a_slow_target_gets_a_longer_timeout(slime, tmp_path):
     assert originals(tmp_path / "slime-out/default") == [b"a"]
 
 
+@pytest.mark.wide
 def test_large_seeds_are_whole_or_refused(slime, quirks, tmp_path):
     seeds = write_seeds(tmp_path / "in", b"a", b"b")
     os.truncate(seeds / "seed0", 64 * MIB + 1)

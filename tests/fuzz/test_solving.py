@@ -8,6 +8,7 @@ RIDDLES = "tests/fuzz/programs/riddles.c"
 FLAGS = ["-O2", "-s", "-D_GNU_SOURCE"]
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("source, compiler", [("examples/maze.c", "clang"),
                                               ("examples/maze.c", "gcc"), (RIDDLES, "gcc")])
 def test_one_campaign_finds_every_room_from_no_seeds(slime, build, source, compiler):

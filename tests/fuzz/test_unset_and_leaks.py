@@ -21,6 +21,7 @@ def functions(stack):
     return [frame.get("function") for frame in stack]
 
 
+@pytest.mark.every(5)
 @pytest.mark.parametrize("text, place, origin", [
     ("H", "heap_branch", ["checked_malloc", "make_header", "heap_branch"]),
     ("T", "heap_branch", ["checked_malloc", "make_header", "heap_branch", "in_thread"]),

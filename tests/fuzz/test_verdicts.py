@@ -49,6 +49,7 @@ def last_words(request, build):
                  compiler=compiler)
 
 
+@pytest.mark.every(3)
 def test_printed_text_changes_no_verdict(examine, last_words):
     for order, kind in {"a": "abort", "s": "assertion", "d": "double-free", "c": "abort",
                         "e": "uncaught-exception"}.items():
@@ -68,6 +69,7 @@ def test_a_library_that_runs_out_of_memory_is_a_limit(examine, build, name, func
     assert examine("", build(FOLDER + "borrowed.c"), library, function).get("limit") == "memory"
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("compiler", ["clang++", "g++"])
 def test_only_the_sanitizer_speaks_for_it(examine, build, compiler):
     program = build(FOLDER + "last_words.cc", "-s", "-fsanitize=address", compiler=compiler)
@@ -88,6 +90,7 @@ def handlers(request, build):
     return build(FOLDER + "handlers.c", *GNU_C, *flags, compiler=compiler)
 
 
+@pytest.mark.every(3)
 def test_a_handler_that_ends_the_program_hides_nothing(examine, handlers):
     for fault, kind in FAULTS.items():
         bare = examine(f"{fault} none", handlers)
@@ -133,6 +136,7 @@ def place_of(source, text):
     return rf"{source}:{next(i for i, line in enumerate(lines, 1) if text in line)}\b"
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("compiler", RUST_BUILDS)
 def test_a_rust_panic_is_one_bug(examine, build, compiler):
     program = build(FOLDER + "panics.rs", compiler=compiler)
@@ -164,6 +168,7 @@ def test_tmin_keeps_a_panic(user_slime, build):
     assert (slime.directory / "small").read_text() == "b"
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("compiler", ["go build -ldflags=-s",
                                       pytest.param("go build", marks=pytest.mark.wide)])
 def test_a_go_panic_is_one_bug(examine, build, compiler):
@@ -194,6 +199,7 @@ def test_a_campaign_finds_panics_and_flushes_them(slime, examine, build):
     assert not re.search(r"fsync\(.*/queue/\.partial", calls)
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("rebuilt", [False, True])
 def test_a_bug_keeps_the_id_of_older_rules(slime, build, rebuilt):
     """Unless its input now crashes elsewhere, which is another bug."""

@@ -38,6 +38,7 @@ def test_the_function_is_called_in_the_programs_state(slime, build, tmp_path):
     assert "in place of main" not in slime("-o", "out", "-E", 100, *words).stderr
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("way", ["fork", "exec"])
 def test_the_function_may_be_reached_in_another_process(slime, build, way):
     command = ([tool(build, "-DFORKS"), "@@"] if way == "fork" else
@@ -58,6 +59,7 @@ def test_an_exception_goes_to_the_programs_handler(slime, build, tmp_path):
     assert run_once(slime, b"x", *words)["plain"] == "exited with status 0"
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("flags", [[], ["-static"]])
 def test_a_function_that_is_not_reached_takes_the_place_of_main(slime, build, tmp_path, flags):
     program, address = strip(tool(build, *flags), tmp_path, "never_called")
@@ -68,6 +70,7 @@ def test_a_function_that_is_not_reached_takes_the_place_of_main(slime, build, tm
     assert "standalone" not in bug if flags else aborts("sh", "-c", bug["standalone"])
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("flags", [[], ["-shared", "-fPIC"]], ids=["program", "library"])
 def test_the_command_without_slime_pt_finds_the_function_in_the_next_build(slime, build, flags):
     shutil.copy(tool(build, *flags), slime.directory / "tool")

@@ -17,6 +17,7 @@ def wide(*values):
     return [pytest.param(value, marks=pytest.mark.wide) for value in values]
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("kind", ["stripped", "afl", "library", *wide(
     "libfuzzer", "asan", "msan", "asan-library", "gcc-asan-library")])
 def test_a_campaign_solves_its_way_to_the_bug(slime, build, kind):
@@ -101,6 +102,7 @@ def test_cmin_runs_each_input_after_a_reset(slime, build):
     assert sorted(path.read_bytes() for path in (slime.directory / "few").iterdir()) == [b"a", b"x"]
 
 
+@pytest.mark.wide
 def test_an_exit_is_a_crash_where_libfuzzer_says_so(slime, build):
     program = make(build, "leftovers.c", "libfuzzer")
     instance, _ = fuzz(slime, [b"ab"], *UNTIL_CRASH, "--", program)
@@ -135,6 +137,7 @@ def test_a_resumed_campaign_keeps_its_queue_and_bugs(slime, build):
     assert (after["unique_bugs"], after["unconfirmed_crashes"]) == ("1", "0")
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("kind, reset", [("asan", "fork"), ("libfuzzer", "in-place")])
 def test_it_works_on_a_kernel_that_cannot_skip_holes(slime, build, kind, reset):
     seeds = write_seeds(slime.directory / "seeds", b"Kabcdef")
@@ -159,6 +162,7 @@ def test_the_tools_and_resuming(user_slime, build):
     assert "resuming" in slime("-i", "-", "-E", 500, "--", "fuzzer.so").stderr
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("kind, flags", [
     ("libfuzzer", []), ("library", ["-DONLY_CROSS"]),
     *(pytest.param(kind, [], marks=pytest.mark.wide) for kind in ("asan", "afl", "library"))])
@@ -185,6 +189,7 @@ def test_what_a_first_call_sets_up_is_in_the_snapshot(slime, build, tmp_path):
     assert read_stats(instance)["mode"] == "usual"
 
 
+@pytest.mark.every(2)
 @on("docker-user", "ubuntu-self")
 @pytest.mark.parametrize("kind", ["library", *wide("asan", "afl", "asan-library")])
 def test_it_works_without_namespaces(box, build, kind):

@@ -78,6 +78,7 @@ def test_the_edges_are_those_of_the_original(slime, original, pack, link, how):
         assert edges(slime, [packed], "packed.unpacked", "--tracer", tracer) == expected
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("link, how", PACKINGS)
 def test_a_crash_has_the_stack_of_the_original(slime, original, pack, link, how):
     packed = pack(original(link), how)
@@ -95,6 +96,7 @@ def test_what_is_unpacked_in_each_run_is_covered(slime, original, pack, how, tra
     assert {line.rsplit(" ", 1)[0] for line in expected} < {x.rsplit(" ", 1)[0] for x in found}
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("link, how", PACKINGS)
 def test_a_packed_program_that_a_run_starts_is_covered(slime, build, original, pack, link, how):
     launcher = build("tests/props/packed/launcher.c", "-O2")

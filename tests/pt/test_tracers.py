@@ -40,6 +40,7 @@ def test_control_flow(slime, tracer, flow, tmp_path):
             == showmaps(slime, paths, "--tracer", "soft", "--", flow, "@@"))
 
 
+@pytest.mark.every(2)
 def test_a_trace_that_outgrows_the_first_buffer(slime, tracer, stock, tmp_path):
     path = tmp_path / "large.txt"
     path.write_text("<a>" + "<b c='d'>e</b>" * 4000 + "</a>")
@@ -50,6 +51,7 @@ def test_a_trace_that_outgrows_the_first_buffer(slime, tracer, stock, tmp_path):
     assert section["runs_truncated"] > 0 and section["buffer_kb"] > 1024
 
 
+@pytest.mark.every(2)
 def test_an_endless_loop_costs_one_run(slime, tracer, build, tmp_path):
     paths = write_inputs(tmp_path / "inputs", ["nothing", "loop", "nothing"])
     before, endless, after = showmaps(slime, paths, "--tracer", tracer, "-t", 500, "--",

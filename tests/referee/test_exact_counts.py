@@ -43,6 +43,7 @@ def test_control_flow(compare, build, name):
     compare([name], build(PROGRAMS / "flow.c", "-O2"), "@@")
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("line", [
     "gcc -O0", "gcc -O2 -no-pie -fcf-protection", "gcc -O3 -flto -fno-plt -s", "clang -O0",
     "clang -O3 -flto", "musl-gcc -O2 -static",
@@ -56,6 +57,7 @@ def test_compilers(compare, build, line):
             program, "@@")
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("flag", ["-static", "-static-pie"])
 def test_static_glibc(compare, build, flag):
     program = build(PROGRAMS / "flow.c", "-O2", flag, compiler="gcc")
@@ -77,6 +79,7 @@ def test_exceptions(compare, build):
     compare(["return", "throw"], build(PROGRAMS / "exceptions.cc", "-O2", compiler="g++"), "@@")
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("kind, line", [
     ("jpg", "jhead @@"), ("jpg", "djpeg @@"), ("elf", "readelf -a @@"),
     *(pytest.param(*case, marks=WIDE) for case in [

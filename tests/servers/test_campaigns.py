@@ -33,6 +33,7 @@ def test_a_bug_behind_a_login_and_three_commands(slime, notes, tmp_path):
     assert all(read_session(path) for path in saved(instance))
 
 
+@pytest.mark.every(4)
 @on("open-self", "docker-user")
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_of_serving_is_solved_and_repeats(box, styles, way):
@@ -67,6 +68,7 @@ def test_a_crash_after_a_sleep_is_seen(slime, styles, tmp_path, kind):
     edges(slime, write_session(tmp_path / "session", b"SLOW"), styles, "plain", kind, 80, check=2)
 
 
+@pytest.mark.wide
 def test_heap_errors_and_hangs_are_found(slime, styles, tmp_path):
     for name in ["HEAP", "SPIN", "fine"]:
         write_session(tmp_path / "seeds" / name, b"a", name.encode())

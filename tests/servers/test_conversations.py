@@ -131,6 +131,7 @@ def test_a_target_that_needs_another_server_is_told(slime, stock):
         "-o", "out", "-E", 100, "--", "perl", "-e", script, check=1).stderr
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("way, message, status", [
     ("plain tcp", b"BOOM", 128 + 11), ("plain udp", b"BOOM", 128 + 11),
     ("pool unix", b"BOOM", 128 + 11), ("console tcp", b"BOOM", 128 + 11),

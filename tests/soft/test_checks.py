@@ -30,6 +30,7 @@ def wide(*values):
 
 
 # A static program that a run starts keeps its own allocator, and a stripped one always does.
+@pytest.mark.every(4)
 @pytest.mark.parametrize("compiler, flags, expected", [
     ("clang++", "-O2 -s -fstack-protector-all", without("global")),
     ("g++", "-O0 -fno-stack-protector", ALL),

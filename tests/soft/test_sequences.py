@@ -110,6 +110,7 @@ NEAR, FAR = "0x10000000", "0x300000000"
 PLACES = [(NEAR, "early"), (FAR, "late"), (FAR, "writable")]
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("seed, count", [(1, 150), *(
     pytest.param(seed, 400, marks=pytest.mark.wide) for seed in range(2, 7))])
 @pytest.mark.parametrize("address, loading", PLACES)

@@ -35,6 +35,7 @@ def packages_for(*words):
     return set(re.search(r"--no-install-recommends (.*); fi", plan)[1].split())
 
 
+@pytest.mark.wide
 def test_deps_installs_what_the_goals_need():
     building = packages_for("deps", "demo", "CC=clang")
     assert {name for name in building if not re.fullmatch("lib.*-dev", name)} == {"clang", "make"}
