@@ -203,18 +203,6 @@ uint64_t symbols_export(const struct module *module, const char *name)
     return table_get(&module->symbols->exports, XXH3_64bits(name, strlen(name)));
 }
 
-bool symbols_imports(const struct module *module, const char *name)
-{
-    locate_dynamic_symbols(module);
-    uint64_t count = count_dynamic_symbols(module);
-    Elf64_Sym symbol;
-    const char *own;
-    for (uint64_t i = 1; i < count && (own = read_dynamic_symbol(module, i, &symbol)); i++)
-        if (symbol.st_shndx == SHN_UNDEF && strcmp(own, name) == 0)
-            return true;
-    return false;
-}
-
 const struct symbol *symbols_list_separate(const struct module *module, size_t *count)
 {
     if (!module->symbols->has_separate)
@@ -315,6 +303,19 @@ bool symbols_got_slot(const struct module *module, uint64_t address, struct got_
         *slot = (struct got_slot){name, defined ? symbol.st_value : 0, is_function(&symbol)};
     }
     return true;
+}
+
+bool symbols_imports(const struct module *module, const char *name)
+{
+    if (!module->symbols->has_slots)
+        index_slots(module);
+    const struct table *slots = &module->symbols->slots;
+    struct got_slot slot;
+    for (size_t i = 0; slots->count && i <= slots->mask; i++)
+        if (symbols_got_slot(module, slots->slots[i].key, &slot) && !slot.local &&
+            strcmp(slot.name, name) == 0)
+            return true;
+    return false;
 }
 
 bool symbols_is_plt_slot(const struct module *module, uint64_t slot)

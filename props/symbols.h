@@ -20,9 +20,6 @@ const struct symbol *symbols_find(const struct module *module, uint64_t address)
 /* The address of the function that the module offers to others under `name`, or 0. */
 uint64_t symbols_export(const struct module *module, const char *name);
 
-/* Whether the module needs another's symbol of that name. */
-bool symbols_imports(const struct module *module, const char *name);
-
 /* A list and a name from the module's debug file (debug_file.h), so only for what people read. The
  * name is the module's own if it has one, and NULL if neither has. */
 const struct symbol *symbols_list_separate(const struct module *module, size_t *count);
@@ -40,6 +37,9 @@ struct got_slot {
 
 /* Whether `address` has a JUMP_SLOT, GLOB_DAT or IRELATIVE relocation; if so, fills `slot`. */
 bool symbols_got_slot(const struct module *module, uint64_t address, struct got_slot *slot);
+
+/* Whether any slot is for another module's symbol of that name. */
+bool symbols_imports(const struct module *module, const char *name);
 
 /* Whether `jmp *slot(%rip)` is a PLT jump: `slot` has a JUMP_SLOT, GLOB_DAT or IRELATIVE
  * relocation. */

@@ -137,7 +137,7 @@ void fills_emit(struct unit *unit, const struct instruction *instruction)
     else if (module->traced)
         describe_frame(&gate, instruction);
     if (gate.index == FILL_RETURN)
-        emit_gate_if(unit->lane, SOFT_REPORTS_ADDRESS(fills.is_allocating), &gate, sizeof gate);
+        emit_gate_if(unit->lane, SOFT_REPORTS_ADDRESS(fills.allocating), &gate, sizeof gate);
     else if (gate.index)
         emit_gate(unit->lane, gate);
 }

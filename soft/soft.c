@@ -179,6 +179,7 @@ static void begin_fill_run(struct soft *soft)
 {
     soft->fill_run = soft->fill_run % UINT16_MAX + 1;
     shared_fills(soft)->run = soft->fill_run;
+    shared_fills(soft)->allocating = 0;
     shared_fills(soft)->counts = (struct fill_counts){0};
 }
 

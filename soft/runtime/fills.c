@@ -101,7 +101,7 @@ static void begin_allocation(const struct gate *gate, const struct registers *re
         if (old)
             old->run = 0;
     }
-    FILLS->is_allocating = true;
+    __atomic_add_fetch(&FILLS->allocating, pending.run != FILLS->run, __ATOMIC_RELAXED);
     pending = (__typeof__(pending)){FILLS->run, registers->rsp, caller, registers->rdi, event};
 }
 
@@ -110,7 +110,7 @@ static void end_allocation(const struct registers *registers)
     if (pending.run != FILLS->run || registers->rsp != pending.stack)
         return;
     pending.run = 0;
-    FILLS->is_allocating = false;
+    __atomic_sub_fetch(&FILLS->allocating, 1, __ATOMIC_RELAXED);
     const struct fill_event *event = &pending.event;
     uint64_t address = registers->rax;
     if (event->site == FILL_POSIX_MEMALIGN)

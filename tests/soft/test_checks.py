@@ -30,12 +30,12 @@ def wide(*values):
 
 
 # A static program that a run starts keeps its own allocator, and a stripped one always does.
-@pytest.mark.every(4)
+@pytest.mark.every(3)
 @pytest.mark.parametrize("compiler, flags, expected", [
     ("clang++", "-O2 -s -fstack-protector-all", without("global")),
     ("g++", "-O0 -fno-stack-protector", ALL),
     ("g++", "-O2 -static -fstack-protector-strong", without("exec")),
-    ("g++", "-O2 -s -static-libgcc -static-libstdc++", without("global")),
+    ("g++", "-O2 -s -no-pie -static-libgcc -static-libstdc++", without("global")),
     wide("g++", "-O2 -static -s", without(*HEAP, "global")),
     wide("clang++", "-O0 -static-pie -fstack-protector-all", without("exec")),
     wide("g++", "-O2 -D_FORTIFY_SOURCE=2 -fno-omit-frame-pointer -no-pie", ALL),
