@@ -15,6 +15,8 @@
 #define BLIND_FRAMES 12
 /* In bytes of code. */
 #define LARGE_FUNCTION 1024
+/* An access so far from its block has no wrong bound, but a wild offset. */
+#define WILD_DISTANCE MIB
 /* A function that is on the stack this often has run away. */
 #define RECURSION_DEPTH     4
 #define OUTER_STACK_BYTES   MIB
@@ -208,6 +210,20 @@ static bool mix_telling_frames(struct crash *crash)
     return false;
 }
 
+/* A function that has made a wild pointer may hand it to one accessor in many places. */
+static bool mix_wild_read(struct crash *crash)
+{
+    const frame_list *frames = &crash->stack.frames;
+    uint64_t offset = crash->address - crash->block.start;
+    if (crash->block.state == BLOCK_NONE || crash_is_write(crash) || frames->count < 2 ||
+        !frame_is_own(frames->items) ||
+        offset + WILD_DISTANCE < crash->block.size + 2 * WILD_DISTANCE)
+        return false;
+    mix(crash, frames->items, end_of_block(frames->items));
+    mix(crash, &frames->items[1], frames->items[1].function);
+    return true;
+}
+
 static void group_access(struct crash *crash)
 {
     start_signature(crash, crash_is_write(crash) ? "-write" : crash_group_class(crash->kind));
@@ -216,6 +232,9 @@ static void group_access(struct crash *crash)
     uint64_t usual = crash->signature;
     crash->signature = start + 1;
     uint64_t shorter = mix_telling_frames(crash) ? crash->signature : 0;
+    crash->signature = start + 3;
+    if (!shorter && mix_wild_read(crash))
+        shorter = crash->signature;
     crash->signature = start + 2;
     crash->alias = shorter ?: usual;
     struct helper helper;

@@ -72,7 +72,8 @@ static bool is_bad_access(const struct frame *use, const struct crash *found)
 {
     for (; found; found = found->later) {
         const struct frame *access = first_counted(&found->stack.frames);
-        if (found->check & CHECKS_OF_ACCESSES && access && frame_is_same_function(access, use) &&
+        if (found->check & CHECKS_OF_ACCESSES && !crash_is_write(found) && access &&
+            frame_is_same_function(access, use) &&
             use->address - access->address <= (use->interrupted ? LONGEST_INSTRUCTION : 0))
             return true;
     }
@@ -83,7 +84,8 @@ bool origin_group(struct crash *crash, enum check check, bool in_frame, const st
 {
     const struct frame *origin = first_counted(&crash->allocation);
     const struct frame *use = first_counted(&crash->stack.frames) ?: crash->stack.frames.items;
-    if (!origin || !use || (check != CHECK_LEAK && is_bad_access(use, found)) ||
+    if (!origin || !crash->stack.frames.count ||
+        (check != CHECK_LEAK && is_bad_access(use, found)) ||
         (in_frame && !frame_is_own(crash->allocation.items)))
         return false;
     snprintf(crash->kind, sizeof crash->kind, "%s",

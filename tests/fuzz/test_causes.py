@@ -114,6 +114,11 @@ def test_one_overflow_is_one_bug_whichever_store_crosses_the_end(errors, texts):
     assert len({report["id"] for text in texts for report in errors(text)}) == 1
 
 
+def test_a_wild_pointer_is_one_bug_wherever_it_is_handed_on(errors):
+    first, second = (errors(f"peek_far {way}")[0] for way in range(2))
+    assert first["id"] != second["id"] and first["alias"] == second["alias"]
+
+
 def test_a_pipeline_hides_no_error_of_the_stack(slime, errors, program):
     text = "kernel_smashes 200"
     piped = report_on(slime, text + PADDING, "sh", "-c", '"$0" "$1" | cat', program, "@@")

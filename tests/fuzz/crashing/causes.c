@@ -47,6 +47,21 @@ APART static void read_past(long n)
     sink = make_name()[n];
 }
 
+APART static void peek(const char *byte)
+{
+    sink = *byte;
+}
+
+APART static void peek_far(long n)
+{
+    const char *far = make_name() + (1L << 30);
+    if (n)
+        peek(far + n);
+    sink++;
+    peek(far);
+    sink++;
+}
+
 APART static void by_one_caller(long n)
 {
     read_past(n);
@@ -250,6 +265,7 @@ int main(int argc, char **argv)
                  CASE(sum_frame),
                  CASE(fill_global),
                  CASE(six),
+                 CASE(peek_far),
                  CASE(decode_name),
                  CASE(decode_title),
                  CASE(unpack),
