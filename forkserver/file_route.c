@@ -44,10 +44,10 @@ static int explain_no_reader(const struct snapshot_search *search, const struct 
     if (ending == -ETIMEDOUT && status < 0)
         return error_set(error, -ENODATA,
                          "%s has not come to its input after %.0f s: %s%s. If its start-up takes "
-                         "longer, raise the timeout with -t: it gets that and %d s more. Otherwise "
-                         "it hangs, and never reads its input. %s",
-                         name, START_SECONDS + (double)search->timeout_ns / NS_PER_SECOND, wait,
-                         said, START_SECONDS, cure);
+                         "longer, raise the timeout with -t: it gets that and at least %d s more. "
+                         "Otherwise it hangs, and never reads its input. %s",
+                         name, (double)(clock_ns() - tracees->begun_ns) / NS_PER_SECOND, wait, said,
+                         START_SECONDS, cure);
     AUTO_FREE char *how =
         ending == -ENOMEM ? alloc_format("it passed a limit on memory, disk or processes first")
         : WIFSIGNALED(status)

@@ -144,7 +144,7 @@ static int explain_miss(const struct target *target, const struct tracees *trace
     if (ending == -ETIMEDOUT && status < 0)
         return error_set(error, ending,
                          "%s has not come to the function in time%s. If its start-up takes "
-                         "longer, raise the timeout with -t: it gets that and %d s more",
+                         "longer, raise the timeout with -t: it gets that and at least %d s more",
                          target->argv[0], said, START_SECONDS);
     if (!diversion->found && !WIFSIGNALED(status))
         return explain_absence(target, said, error);

@@ -39,7 +39,7 @@ struct target {
     bool has_crash_exit_code;
     uint8_t error_exit; /* libFuzzer's status for an error, such as a harness's exit(); or 0 */
     bool unconfined;    /* --no-sandbox */
-    bool runs_once;     /* by `run`, where it need not even read its input */
+    bool runs_once;     /* by `run`: it may not change real files twice, and may ignore its input */
     bool show_output;   /* the target gets our stdout and stderr in place of /dev/null */
     bool lingers;       /* it goes on waiting after ordinary inputs, so that is the end of a run */
     bool serves;        /* it is launched as a server (sandbox/protocol.h) */

@@ -12,7 +12,7 @@ SOURCES = "time gettimeofday monotonic usage rdtsc getrandom urandom duplicate".
 DAY_MS = 24 * 3600 * 1000
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(3)
 @pytest.mark.parametrize("source, when", [
     *((source, when) for source in SOURCES for when in ("before", "after")),
     ("at_random", "before"), ("mtime", "after"), ("rdrand", "after")])

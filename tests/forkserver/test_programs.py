@@ -35,7 +35,7 @@ def test_a_program_signals_itself_under_fixed_rules(box):
     assert "caught" in done.stdout
 
 
-@pytest.mark.every(3)
+@pytest.mark.every(2)
 @each_mode
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 def test_static_threads_and_children(slime, build, mode, compiler):
@@ -44,7 +44,7 @@ def test_static_threads_and_children(slime, build, mode, compiler):
         assert_runs_as_plain(slime, mode, name, program, "@@")
 
 
-@pytest.mark.every(3)
+@pytest.mark.every(2)
 @each_mode
 @pytest.mark.parametrize("source, compiler, flags", [
     ("exceptions.cc", "g++", ["-O2"]),
@@ -58,7 +58,7 @@ def test_languages(slime, build, mode, source, compiler, flags):
         assert mode == "native" or edges
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(5)
 @each_mode
 @pytest.mark.parametrize("compiler, flags, faulty", [
     ("clang", "-DMAIN -fsanitize=address", "H"),
@@ -78,7 +78,7 @@ def test_sanitizer_reports_are_crashes(slime, build, tmp_path, mode, compiler, f
             assert showmap(slime, path, "--tracer", mode, "--", program, "@@", check=status).edges
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(3)
 @each_tracer
 @pytest.mark.parametrize("wrapper", [
     'test -f "$1" && exec {flow} "$1"', 'test -s "$1" || exit; {flow} "$1"; exit $?',

@@ -34,7 +34,7 @@ def between_good_inputs(mode, runaway, name, **options):
     return outcomes(results)[1]
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(3)
 @each_mode
 @pytest.mark.parametrize("name", ["loop", "sleep", "output", "orphan"])
 def test_endless_runs_time_out(runaway, mode, name):
@@ -54,7 +54,7 @@ def test_waiting_for_the_cpu_is_no_timeout(runaway):
             rival.communicate()
 
 
-@pytest.mark.every(5)
+@pytest.mark.every(3)
 @pytest.mark.parametrize("mode, name, limit", [
     ("soft", "memory", 0), ("soft", "disk", 1), ("soft", "processes", 2), ("native", "disk", 1),
     ("native", "processes", 2)])
@@ -68,7 +68,7 @@ def test_harmless_runs_finish(runaway, mode, name):
     assert between_good_inputs(mode, runaway, name) == FINE
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(3)
 @each_mode
 @pytest.mark.parametrize("name", [name for name in names("runaway.c") if "scribble" in name])
 def test_scribbling_spoils_only_its_own_run(runaway, mode, name):

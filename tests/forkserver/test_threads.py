@@ -13,7 +13,7 @@ def program(build):
     return build(PROGRAMS / "threads.c", "-O2")
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(3)
 @each_mode
 @pytest.mark.parametrize("reader", [[], ["later"]], ids=["first", "later"])
 def test_runs_end_as_the_program_does(program, tmp_path, mode, reader):
