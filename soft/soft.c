@@ -197,9 +197,9 @@ static int attach_fills(struct tracer *tracer, const struct snapshot *snapshot, 
     return code;
 }
 
-static int collect_fills(struct tracer *tracer, struct counts *counts, struct error *error)
+static int collect_fills(struct tracer *tracer, struct error *error)
 {
-    (void)counts, (void)error;
+    (void)error;
     struct soft *soft = (struct soft *)tracer;
     const struct fills *fills = shared_fills(soft);
     soft->filled = (struct soft_filled){fills->counts, fills->blocks, soft->fill_run};
