@@ -280,10 +280,15 @@ static void take_counts(struct executor *executor, struct run_result *result, st
     heed_rejection(executor, result);
 }
 
+static bool hides_crash(const struct run_result *result, const struct run_result *earlier)
+{
+    return earlier->outcome == OUTCOME_CRASH && result->outcome != OUTCOME_CRASH;
+}
+
 /* A repeat for the tracer's sake must lose neither a crash nor the news of an `earlier` run. */
 static void keep_findings(struct run_result *result, const struct run_result *earlier)
 {
-    if (earlier->outcome == OUTCOME_CRASH && result->outcome != OUTCOME_CRASH)
+    if (hides_crash(result, earlier))
         *result = *earlier;
     else if (result->lossy)
         result->novel |= earlier->novel;
@@ -314,6 +319,8 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
         take_counts(executor, result, hits);
         check_files(executor);
         result->lossy = verdict;
+        if (hits && hides_crash(result, &earlier))
+            hits->count = 0;
         keep_findings(result, &earlier);
         if (state == WATCH_DONE)
             earlier = *result;

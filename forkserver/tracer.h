@@ -22,6 +22,7 @@ struct snapshot {
 enum {
     TRACER_REPEAT = 1,    /* this run's trace is no good: run the input again in a new worker */
     TRACER_REPEAT_IF_NEW, /* its counts may be too low, by chance */
+    TRACER_LOSSY,         /* they may be too low, and a repeat would do no better */
     TRACER_REPLACE,       /* the next run needs a new worker */
 };
 

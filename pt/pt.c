@@ -124,7 +124,9 @@ static int end_run(struct pt *pt, bool has_marks)
     pt->was_empty |= damage.empty;
     if (grows || damage.outside_filter || newly_empty)
         return TRACER_REPEAT;
-    return damage.overflowed || damage.undecodable ? TRACER_REPEAT_IF_NEW : 0;
+    if (damage.overflowed || damage.undecodable)
+        return TRACER_REPEAT_IF_NEW;
+    return damage.truncated || damage.empty ? TRACER_LOSSY : 0;
 }
 
 /* Do for the present job of a batch what the agent does when it has the counts. `next` is the job

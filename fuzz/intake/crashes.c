@@ -64,10 +64,10 @@ static void remove_last_waiting(struct crashes *crashes)
     backlog_remove(&crashes->backlog, name);
 }
 
-/* Run it in a fresh worker. Returns 1 if it has an edge that no earlier one had. `hits` gets its
- * edges if it crashes again. */
-static int has_new_edge(struct crashes *crashes, struct bytes input, struct hits *hits,
-                        struct error *error)
+/* Run it in a fresh worker. Returns 1 if it has an edge that no earlier one had, or if it
+ * `looks_new` and a gap in the trace may hide one. `hits` gets its edges if it crashes again. */
+static int has_new_edge(struct crashes *crashes, struct bytes input, bool looks_new,
+                        struct hits *hits, struct error *error)
 {
     struct run_result result;
     struct hits taken;
@@ -77,10 +77,11 @@ static int has_new_edge(struct crashes *crashes, struct bytes input, struct hits
         return code;
     if (result.outcome == OUTCOME_EXIT)
         novelty_doubt_reset(crashes->novelty);
+    bool may_be_hidden = looks_new && result.lossy;
     if (result.outcome != OUTCOME_CRASH)
-        return fault_edges_learn(crashes->edges, OUTCOME_EXIT, taken);
+        return fault_edges_learn(crashes->edges, OUTCOME_EXIT, taken) || may_be_hidden;
     *hits = taken;
-    return fault_edges_suspect(crashes->edges, taken);
+    return fault_edges_suspect(crashes->edges, taken) || may_be_hidden;
 }
 
 /* Run it on the plain binary. `hits` are its edges, where known. Returns 1 for a new bug. */
@@ -145,7 +146,7 @@ int crashes_take(struct crashes *crashes, struct bytes input, const struct run_r
     uint64_t started = clock_ns();
     int code = add_waiting(crashes, input, origin, error);
     struct hits hits = {0};
-    int new_edge = code ? code : has_new_edge(crashes, input, &hits, error);
+    int new_edge = code ? code : has_new_edge(crashes, input, interest.novel, &hits, error);
     if (new_edge < 0)
         return new_edge;
     if (new_edge && !interest.certain && !triage_has_time(crashes->triage))

@@ -130,7 +130,8 @@ static void time_cold_run(struct novelty *novelty, uint64_t cold, uint64_t warm)
     *mean = *mean ? (*mean * 7 + MIN(extra, *mean * 4)) / 8 + 1 : extra + 1;
 }
 
-/* Make the first fresh run the assessment, and compare further ones with it. */
+/* Make the first fresh run the assessment, unless only it has a gap, and compare further ones with
+ * it. */
 static int run_fresh(struct novelty *novelty, struct bytes input, const struct run_result *first,
                      struct assessment *assessment, struct error *error)
 {
@@ -139,6 +140,10 @@ static int run_fresh(struct novelty *novelty, struct bytes input, const struct r
     int code = run(novelty, input, RUN_FRESH, &assessment->result, &hits, error);
     if (code)
         return code;
+    if (assessment->result.outcome == novelty->wanted && assessment->result.lossy && !warm.lossy) {
+        assessment->result = warm;
+        return 0;
+    }
     keep(&novelty->reference, hits);
     assessment->hits = view(&novelty->reference);
     if (assessment->result.outcome != novelty->wanted)
@@ -147,7 +152,8 @@ static int run_fresh(struct novelty *novelty, struct bytes input, const struct r
     const struct run_result *fresh = &assessment->result;
     bool warm_differs = run_paths_differ(&warm, fresh) || run_paths_differ(first, fresh);
     novelty->in_doubt |= warm_differs;
-    novelty->agreements += !warm_differs;
+    bool warm_agrees = !warm_differs && !warm.lossy;
+    novelty->agreements += warm_agrees;
     time_cold_run(novelty, assessment->result.ns, warm.ns);
     assessment->result.ns = MIN(assessment->result.ns, warm.ns);
     for (int runs = FRESH_RUNS; novelty->in_doubt && runs < FRESH_RUNS_IN_DOUBT; runs++) {
@@ -161,9 +167,12 @@ static int run_fresh(struct novelty *novelty, struct bytes input, const struct r
     }
     if (assessment->varies && !warm.lossy)
         mark_differences(novelty, assessment->hits, view(&novelty->warm));
-    suspect(novelty, assessment->varies ? SUSPICION_FRESH_DIFFER
-                     : warm_differs     ? SUSPICION_WARM_DIFFERS
-                                        : SUSPICION_ALL_AGREE);
+    if (assessment->varies)
+        suspect(novelty, SUSPICION_FRESH_DIFFER);
+    else if (warm_differs)
+        suspect(novelty, SUSPICION_WARM_DIFFERS);
+    else if (warm_agrees)
+        suspect(novelty, SUSPICION_ALL_AGREE);
     return 0;
 }
 

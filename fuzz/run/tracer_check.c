@@ -48,7 +48,7 @@ static int survey_run(struct contestant *contestant, struct bytes sample, struct
     if (status < 0)
         return status;
     /* A loss lowers a count in one run, but nothing raises one. */
-    bool is_whole = excusable_losses(contestant) == losses;
+    bool is_whole = !result.lossy || excusable_losses(contestant) == losses;
     for (const struct hit *hit = hits.items; hit < hits.items + hits.count; hit++) {
         while (survey->spans.count <= hit->id)
             array_push(&survey->spans, (struct span){.least = UINT32_MAX});
