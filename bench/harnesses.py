@@ -41,7 +41,7 @@ def run_libfuzzer(lab: Lab, trial: Trial, cpu: int) -> Result:
     started = time.monotonic()
     with open(folder / "log", "w") as log:
         status = lab.start([trial.binary, f"-max_total_time={max(trial.seconds - 1, 1)}",
-                            "-print_final_stats=1", "-detect_leaks=0", corpus],
+                            "-print_final_stats=1", corpus],
                            folder, [cpu], log.fileno()).wait()
     seconds = time.monotonic() - started
     output = (folder / "log").read_text(errors="replace")

@@ -96,7 +96,7 @@ struct fill_counts {
 struct fills {
     struct fill_orders orders;
     uint16_t run;       /* not 0, and another in each run */
-    uint8_t allocating; /* processes that are; with none, returns need not enter the runtime */
+    uint8_t allocating; /* calls that have not returned; with none, returns skip the runtime */
     struct fill_counts counts;
     uint64_t first_word; /* below the return address of the last FILL_CALL */
     struct fill_block blocks[FILL_BLOCKS];

@@ -216,7 +216,7 @@ static bool mix_wild_read(struct crash *crash)
     const frame_list *frames = &crash->stack.frames;
     uint64_t offset = crash->address - crash->block.start;
     if (crash->block.state == BLOCK_NONE || crash_is_write(crash) || frames->count < 2 ||
-        !frame_is_own(frames->items) ||
+        !frame_is_own(frames->items) || !frame_is_own(&frames->items[1]) ||
         offset + WILD_DISTANCE < crash->block.size + 2 * WILD_DISTANCE)
         return false;
     mix(crash, frames->items, end_of_block(frames->items));

@@ -101,7 +101,7 @@ static void begin_allocation(const struct gate *gate, const struct registers *re
         if (old)
             old->run = 0;
     }
-    __atomic_add_fetch(&FILLS->allocating, pending.run != FILLS->run, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&FILLS->allocating, 1, __ATOMIC_RELAXED);
     pending = (__typeof__(pending)){FILLS->run, registers->rsp, caller, registers->rdi, event};
 }
 
