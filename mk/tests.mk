@@ -1,12 +1,14 @@
 # The tests, which docs/testing.md describes.
 PYTEST = SLIME_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
+# Tests wait for a third of their time.
+WORKERS = $$(($$(nproc) * 3 / 2))
 
 .PHONY: test test-programs test-wide test-traces test-slurm test-kernel test-distros
 test: test-programs
-	$(QUIET)$(PYTEST) -n auto tests $(PYTEST_FLAGS)
+	$(QUIET)$(PYTEST) -n $(WORKERS) tests $(PYTEST_FLAGS)
 
 test-wide: $(BUILD)/slime-pt $(BUILD)/bench/replay
-	$(QUIET)$(PYTEST) -n auto -m wide tests $(PYTEST_FLAGS)
+	$(QUIET)$(PYTEST) -n $(WORKERS) -m wide tests $(PYTEST_FLAGS)
 
 # Unit tests are tests/FOLDER/test_*.c: cmocka programs under ASan and UBSan, linked with the
 # helpers in tests/support/. Tests of whole commands are tests/FOLDER/test_*.py.

@@ -64,7 +64,7 @@ static int review_at(struct tracer_review *review, struct corpus *corpus, size_t
 
 TEST(a_queue_that_has_grown_brings_another_race)
 {
-    struct output output = {.shelves[SHELF_QUEUE].directory = "/dev/null"};
+    struct output output = {.shelves[SHELF_QUEUE].directory = (char[]){"/dev/null"}};
     struct corpus corpus = {.output = &output};
     struct tracing tracing = {TRACER_PT};
     struct tracer_review review = {

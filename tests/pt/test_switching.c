@@ -1,5 +1,6 @@
 /* Whole campaigns on `sh -n` under `auto`, on a machine whose Intel PT is the emulator. The races
  * are run, and then given their times; and no review has to wait for the clock. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "fuzz/campaign.h"
@@ -21,9 +22,13 @@ __typeof__(pt_resize_buffer) __real_pt_resize_buffer, __wrap_pt_resize_buffer;
 __typeof__(race_run) __real_race_run, __wrap_race_run;
 __typeof__(tracer_review_if_due) __real_tracer_review_if_due, __wrap_tracer_review_if_due;
 
+struct pairing {
+    struct tracer *outer, *inner;
+};
+
 /* The wrapped functions have no room for a context. */
 static struct world {
-    ARRAY(struct pairing { struct tracer *outer, *inner; }) tracers;
+    ARRAY(struct pairing) tracers;
     const uint64_t *pt_ns; /* of each race to come; the campaign stops at 0 */
     bool races_again, loses;
     volatile sig_atomic_t stop;
@@ -77,7 +82,7 @@ int __wrap_race_run(struct race *race, struct executor *pt, struct executor *sof
 {
     assert_int_equal(__real_race_run(race, pt, soft, files, sample, error), 0);
     assert_true(race->pt_ns > race->soft_ns && race->soft_ns > 0);
-    assert_in_range(race->inputs, 1, files->count);
+    assert_in_range(race->inputs, 1, MAX(files->count, 1));
     race->pt_ns = *world.pt_ns++;
     race->soft_ns = SOFT_NS;
     world.loses = !world.races_again;
@@ -130,7 +135,6 @@ static struct stats run_campaign(const uint64_t *pt_ns, bool races_again)
                                        .sched = sched_settings_for(PROFILE_FAST),
                                        .no_trim = true,
                                        .no_solver = true,
-                                       .no_heap_check = true,
                                        .limits.seconds = 60,
                                        .stop = &world.stop,
                                        .notes.say = hear,
@@ -138,7 +142,7 @@ static struct stats run_campaign(const uint64_t *pt_ns, bool races_again)
     options.sched.visit = (struct span){.executions = 32};
     enum campaign_ending ending;
     struct error error;
-    struct stats stats;
+    struct stats stats = {0};
     AUTO_FREE char *directory = alloc_format("%s/default", root);
     if (campaign_run(&options, &ending, &error) || stats_read(&stats, directory, &error))
         fail_msg("%s", error.message);

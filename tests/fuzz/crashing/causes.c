@@ -52,13 +52,18 @@ APART static void peek(const char *byte)
     sink = *byte;
 }
 
-APART static void peek_far(long n)
+APART static void peek_twice(const char *far, long n)
 {
-    const char *far = make_name() + (1L << 30);
     if (n)
         peek(far + n);
     sink++;
     peek(far);
+    sink++;
+}
+
+APART static void peek_far(long n)
+{
+    peek_twice(make_name() + (1L << 30), n);
     sink++;
 }
 
