@@ -124,6 +124,7 @@ size_t tokens_read_sse(struct token_reader *reader, size_t window, token *out)
     size_t count = 0;
     size_t at = 0;
     for (; at < size; at += measures.strides[at]) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): it does not follow vector stores */
         const struct form *form = &forms[measures.forms[at]];
         uint64_t bytes;
         memcpy(&bytes, trace + at, sizeof bytes);

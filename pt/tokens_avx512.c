@@ -200,8 +200,8 @@ AVX512 size_t tokens_read_avx512(struct token_reader *reader, size_t window, tok
     __m512i ip_bits = _mm512_setr_epi64(0, TOKEN_IP_BITS(2), TOKEN_IP_BITS(4), TOKEN_IP_BITS(6),
                                         TOKEN_IP_BITS(6), 0, TOKEN_IP_BITS(6), 0);
     __m512i marks = _mm512_set1_epi64((long long)token_of_ip(reader->marks.start));
-    __m512i marks_size =
-        _mm512_set1_epi64((long long)((reader->marks.end - reader->marks.start) << TOKEN_IP_SHIFT));
+    token marks_span = (reader->marks.end - reader->marks.start) << TOKEN_IP_SHIFT;
+    __m512i marks_size = _mm512_set1_epi64((long long)marks_span);
     __m512i last_ip = _mm512_set1_epi64((long long)reader->last_ip);
     token *end = out;
     __m512i carried = last_ip;

@@ -39,7 +39,7 @@ int race_pace(struct executor *executor, const struct bytes *inputs, size_t coun
             runs += (size_t)done;
         }
         uint64_t taken = clock_ns() - start;
-        *run_ns = MAX(taken / runs, 1);
+        *run_ns = MAX(taken / MAX(runs, 1), 1);
         if (taken >= ns)
             return 0;
     }

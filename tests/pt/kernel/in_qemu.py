@@ -133,9 +133,9 @@ def test_no_locked_memory(guest):
 
 def test_a_small_buffer_wraps(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
-    guest.set(padding=200)
-    assert_exact(guest, ["calls", "assembly"] * 2, before="ulimit -l 100")
-    assert guest.get("wraps") > 0 and guest.get("interrupts") > 0
+    guest.set(padding=40)  # one run then fits in the self-check's ring, which wraps once itself
+    assert_exact(guest, ["calls", "assembly"] * 4, before="ulimit -l 100")
+    assert guest.get("wraps") > 1 and guest.get("interrupts") > 0
     assert guest.get("truncations") == 0
 
 
@@ -160,7 +160,7 @@ def test_a_full_buffer_that_cannot_grow_invents_nothing_and_keeps_its_event(gues
     assert before == after == short
     assert cut and cut != whole and all(count <= whole[edge] for edge, count in cut.items())
     assert guest.get("truncations") > 0
-    assert guest.get("opened") == EVENTS
+    assert guest.get("opened") == EVENTS + 1  # the flood makes the self-check's ring grow
 
 
 @pytest.mark.parametrize("fault, words", [("mute", "empty trace"),
