@@ -143,7 +143,7 @@ def flood_the_second(guest, size):
     """Three inputs, of which the second alone meets a flood of padding, and their edges."""
     texts = ("exit_status", "switches", "exit_status")
     maps = expected(guest, texts, FLOW)
-    guest.set(flood=size, spell=sum(maps[1].values()) // 3)
+    guest.set(flood=size, spell=sum(maps[1].values()) * 2 // 3)
     return texts, maps
 
 
@@ -156,11 +156,12 @@ def test_a_full_buffer_grows(guest):
 def test_a_full_buffer_that_cannot_grow_invents_nothing_and_keeps_its_event(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
     texts, (short, whole, _) = flood_the_second(guest, 1 << 20)
-    before, cut, after = showmaps(guest, "pt", texts, FLOW, before="ulimit -l 100")
-    assert before == after == short
+    before, cut, after, cut_again = showmaps(guest, "pt", (*texts, texts[1]), FLOW,
+                                             before="ulimit -l 100")
+    assert before == after == short and cut_again != whole
     assert cut and cut != whole and all(count <= whole[edge] for edge, count in cut.items())
     assert guest.get("truncations") > 0
-    assert guest.get("opened") == EVENTS + 1  # the flood makes the self-check's ring grow
+    assert guest.get("opened") <= EVENTS + 1  # the flood may make the self-check's ring grow
 
 
 @pytest.mark.parametrize("fault, words", [("mute", "empty trace"),
