@@ -320,7 +320,7 @@ static int run_alone(struct executor *executor, uint32_t job, struct run_result 
         check_files(executor);
         result->lossy = verdict;
         if (hits && hides_crash(result, &earlier))
-            hits->count = 0;
+            hits->count = 0; /* they are not the crash's */
         keep_findings(result, &earlier);
         if (state == WATCH_DONE)
             earlier = *result;

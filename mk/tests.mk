@@ -1,6 +1,6 @@
 # The tests, which docs/testing.md describes.
 PYTEST = SLIME_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
-# Tests wait for a third of their time.
+# A test waits for a third of its time, so run three for two cores.
 WORKERS = $$(($$(nproc) * 3 / 2))
 
 .PHONY: test test-programs test-wide test-traces test-slurm test-kernel test-distros

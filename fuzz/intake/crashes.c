@@ -77,11 +77,10 @@ static int has_new_edge(struct crashes *crashes, struct bytes input, bool looks_
         return code;
     if (result.outcome == OUTCOME_EXIT)
         novelty_doubt_reset(crashes->novelty);
-    bool may_be_hidden = looks_new && result.lossy;
     if (result.outcome != OUTCOME_CRASH)
-        return fault_edges_learn(crashes->edges, OUTCOME_EXIT, taken) || may_be_hidden;
+        return fault_edges_learn(crashes->edges, OUTCOME_EXIT, taken);
     *hits = taken;
-    return fault_edges_suspect(crashes->edges, taken) || may_be_hidden;
+    return fault_edges_suspect(crashes->edges, taken) || (looks_new && result.lossy);
 }
 
 /* Run it on the plain binary. `hits` are its edges, where known. Returns 1 for a new bug. */

@@ -130,8 +130,8 @@ static void time_cold_run(struct novelty *novelty, uint64_t cold, uint64_t warm)
     *mean = *mean ? (*mean * 7 + MIN(extra, *mean * 4)) / 8 + 1 : extra + 1;
 }
 
-/* Make the first fresh run the assessment, unless only it has a gap, and compare further ones with
- * it. */
+/* Make the first fresh run the assessment, and compare further ones with it. If only its trace has
+ * a gap and no run has differed so far, the warm run stands. */
 static int run_fresh(struct novelty *novelty, struct bytes input, const struct run_result *first,
                      struct assessment *assessment, struct error *error)
 {
@@ -140,21 +140,22 @@ static int run_fresh(struct novelty *novelty, struct bytes input, const struct r
     int code = run(novelty, input, RUN_FRESH, &assessment->result, &hits, error);
     if (code)
         return code;
-    if (assessment->result.outcome == novelty->wanted && assessment->result.lossy && !warm.lossy) {
-        assessment->result = warm;
-        return 0;
-    }
     keep(&novelty->reference, hits);
     assessment->hits = view(&novelty->reference);
-    if (assessment->result.outcome != novelty->wanted)
-        return 0;
-
     const struct run_result *fresh = &assessment->result;
+    if (fresh->outcome != novelty->wanted)
+        return 0;
+    time_cold_run(novelty, fresh->ns, warm.ns);
+    if (fresh->lossy && !warm.lossy && !novelty->in_doubt) {
+        assessment->result = warm;
+        assessment->hits = view(&novelty->warm);
+        return 0;
+    }
+
     bool warm_differs = run_paths_differ(&warm, fresh) || run_paths_differ(first, fresh);
     novelty->in_doubt |= warm_differs;
-    bool warm_agrees = !warm_differs && !warm.lossy;
+    bool warm_agrees = !warm_differs && !warm.lossy && !fresh->lossy;
     novelty->agreements += warm_agrees;
-    time_cold_run(novelty, assessment->result.ns, warm.ns);
     assessment->result.ns = MIN(assessment->result.ns, warm.ns);
     for (int runs = FRESH_RUNS; novelty->in_doubt && runs < FRESH_RUNS_IN_DOUBT; runs++) {
         struct run_result again;

@@ -85,6 +85,7 @@ static int survey_until_wrapped(struct contestant *soft, struct contestant *othe
         is_enough = clock_ns() > deadline || (other->survey.runs >= LEAST_RUNS &&
                                               pt_stats(other->pt).wrapped_reads > wrapped);
     }
+    /* This also opens a new event, so that nothing of the check is left. */
     pt_resize_buffer(other->pt, MAX(usual, pt_stats(other->pt).buffer_size));
     return status;
 }

@@ -101,7 +101,8 @@ static void begin_allocation(const struct gate *gate, const struct registers *re
         if (old)
             old->run = 0;
     }
-    __atomic_add_fetch(&FILLS->allocating, 1, __ATOMIC_RELAXED);
+    while (!__atomic_add_fetch(&FILLS->allocating, 1, __ATOMIC_RELAXED))
+        continue; /* calls that never return make it wrap */
     pending = (__typeof__(pending)){FILLS->run, registers->rsp, caller, registers->rdi, event};
 }
 

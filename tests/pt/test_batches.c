@@ -89,12 +89,8 @@ TEST(a_batch_gives_what_single_runs_give)
 TEST(overflows_move_no_edge_to_another_run_and_prove_no_difference)
 {
     struct noise noise = noise_typical();
-    struct bench bench;
-    open_bench(&bench, noise);
-    uint64_t whole = run_one(&bench, 0, NULL).checksum;
-    close_bench(&bench);
-
     noise.overflow = 100;
+    struct bench bench;
     open_bench(&bench, noise);
     for (int i = 0; i < BATCH; i++) {
         struct hits hits;
@@ -106,8 +102,16 @@ TEST(overflows_move_no_edge_to_another_run_and_prove_no_difference)
     assert_true(run_batch(&bench, 1) < BATCH * 3 / 2);
     assert_true(pt_stats(bench.pt).lossy - lossy > BATCH / 2);
 
-    for (size_t job = 0; job < BATCH; job++)
-        assert_true(bench.results[job].lossy || bench.results[job].checksum == whole);
+    struct run_result whole = {.lossy = true};
+    for (int tries = 0; whole.lossy && tries < 50 * BATCH; tries++)
+        whole = run_one(&bench, 0, NULL);
+    assert_false(whole.lossy);
+    size_t other_checksums = 0;
+    for (size_t job = 0; job < BATCH; job++) {
+        other_checksums += bench.results[job].checksum != whole.checksum;
+        assert_false(run_paths_differ(&whole, &bench.results[job]));
+    }
+    assert_true(other_checksums > 0);
 
     run_batch(&bench, 2);
     for (size_t job = 0; job < BATCH; job++)

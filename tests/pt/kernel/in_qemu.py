@@ -156,10 +156,10 @@ def test_a_full_buffer_grows(guest):
 def test_a_full_buffer_that_cannot_grow_invents_nothing_and_keeps_its_event(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
     texts, (short, whole, _) = flood_the_second(guest, 1 << 20)
-    before, cut, after, cut_again = showmaps(guest, "pt", (*texts, texts[1]), FLOW,
-                                             before="ulimit -l 100")
-    assert before == after == short and cut_again != whole
-    assert cut and cut != whole and all(count <= whole[edge] for edge, count in cut.items())
+    maps = showmaps(guest, "pt", (*texts, *texts[1:]), FLOW, before="ulimit -l 100")
+    assert maps[::2] == [short] * 3
+    for cut in maps[1::2]:
+        assert cut and cut != whole and all(count <= whole[edge] for edge, count in cut.items())
     assert guest.get("truncations") > 0
     assert guest.get("opened") <= EVENTS + 1  # the flood may make the self-check's ring grow
 
