@@ -79,7 +79,8 @@ def test_sigkill_at_any_moment(slime, stock, sample, out, tmp_path):
 @pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_signals_stop_cleanly(slime, quirks, out, number, jobs):
-    process = slime.start("-j", jobs, "-i", "in", "--", quirks, "plain", "@@")
+    process = slime.start("-j", jobs, "-i", "in", "--", quirks, "plain", "@@",
+                          preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))  # under nohup
     await_true(process, lambda: figure(out, "execs_done"))
     assert "To resume:" in stop(process, number)
     assert figure(out, "end_time") and figure(out, "corpus_count") == len(saved(out))

@@ -308,11 +308,18 @@ SCENARIO(crash_after_handler)
 
 /* The parent passes the signal on, as it must for the plain run's status to show it. A fuzzed run
  * ends with the child's crash, so the parent takes no branch after that. */
+/* The fault ends the run, so it waits until the parent has taken its last branch. */
 SCENARIO(crash_in_child)
 {
+    int gate[2];
+    CHECK(pipe(gate) == 0);
     pid_t child = fork();
-    if (child == 0)
+    if (child == 0) {
+        close(gate[1]);
+        CHECK(read(gate[0], &(char){0}, 1) == 0);
         crash();
+    }
+    close(gate[1]);
     int status = 0;
     waitpid(child, &status, 0);
     raise(WTERMSIG(status));
