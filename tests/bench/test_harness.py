@@ -21,6 +21,7 @@ def test_a_stock_program_gets_its_row(stock, tmp_path):
     assert int(row["Edges"].replace(",", "")) > 100 and float(row["Peak MiB"]) > 1
 
 
+@pytest.mark.wide
 def test_edges_are_listed_by_module(stock, tmp_path):
     stock("tar")
     header, _, cells = bench(tmp_path, "processes", "--only", "tar")

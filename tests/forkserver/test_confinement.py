@@ -72,6 +72,7 @@ def bystander(box):
     assert survived
 
 
+@pytest.mark.every(3)
 def test_it_signals_its_own_processes_only(box, bystander):
     output = box.shell(f"kill {bystander} || echo refused; sleep 60 & kill $!; echo own")
     assert output == "refused\nown\n"
@@ -94,6 +95,7 @@ def test_landlock_works_under_another_seccomp_listener(box, bystander):
     assert {"b", "k"} <= {path.read_text() for path in instance.glob("queue/id:*orig:*")}
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("letter, kind", [("t", socket.SOCK_STREAM), ("u", socket.SOCK_DGRAM)])
 def test_it_cannot_reach_a_listener(box, letter, kind):
     with socket.socket(socket.AF_INET, kind) as listener:
@@ -107,6 +109,7 @@ def test_it_cannot_reach_a_listener(box, letter, kind):
         assert select.select([listener], [], [], 10)[0]
 
 
+@pytest.mark.every(3)
 def test_each_run_of_a_campaign_starts_from_the_same_files(box):
     before = box.files()
     box("-E", 40, "--no-heap-check", "--", box.unruly, "@@", env={"MEDDLE": "1", "ORDERS": ""})
@@ -124,6 +127,7 @@ def test_the_output_directory_cannot_be_damaged(box):
     assert not (output / "litter").exists() and list(output.glob("default/queue/id:000000*"))
 
 
+@pytest.mark.every(3)
 @BOTH_KINDS
 @pytest.mark.parametrize("letter", "lsoz")
 def test_what_never_ends_times_out(box, letter):

@@ -13,6 +13,7 @@ from tests.support.campaigns import await_true, saved, write_seeds
 from tests.support.commands import ROOT, wait_until
 
 
+@pytest.mark.every(3)
 def test_the_file_of_dash_f_is_given_back(box):
     before = box.files()
     assert box.shell("cat kept", flags=["-f", "kept"]) == "?"

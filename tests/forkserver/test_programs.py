@@ -12,6 +12,7 @@ each_mode = pytest.mark.parametrize("mode", MODES)
 each_tracer = pytest.mark.parametrize("tracer", TRACERS)
 
 
+@pytest.mark.every(2)
 @each_mode
 @pytest.mark.parametrize("source, name", [
     (source, name) for source in ("flow.c", "unusual.c", "input.c") for name in names(source)])

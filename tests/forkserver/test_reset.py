@@ -27,6 +27,7 @@ def existing_file(tmp_path):
     (tmp_path / "existing").touch()
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("source, name", [
     (source, name) for source in RESTORED for name in names(source)])
 def test_state_is_restored_or_the_worker_replaced(build, tmp_path, source, name):
@@ -83,6 +84,7 @@ def test_shuffled_scenarios_equal_fork(slime, build, tmp_path, tracer, source):
     assert_same_as_fork(slime, tracer, paths, build(PROGRAMS / source, "-O2"), "@@")
 
 
+@pytest.mark.every(3)
 @pytest.mark.parametrize("tracer", TRACERS)
 @pytest.mark.parametrize("kind, line", [
     ("jpg", "jhead @@"), ("c", "cflow @@"), ("mp3", "mp3gain @@"), ("tiff", "tiffsplit @@"),

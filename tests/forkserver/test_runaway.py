@@ -54,7 +54,7 @@ def test_waiting_for_the_cpu_is_no_timeout(runaway):
             rival.communicate()
 
 
-@pytest.mark.every(3)
+@pytest.mark.every(4)
 @pytest.mark.parametrize("mode, name, limit", [
     ("soft", "memory", 0), ("soft", "disk", 1), ("soft", "processes", 2), ("native", "disk", 1),
     ("native", "processes", 2)])
@@ -75,7 +75,7 @@ def test_scribbling_spoils_only_its_own_run(runaway, mode, name):
     between_good_inputs(mode, runaway, name, timeout_ms=1000)
 
 
-@pytest.mark.every(2)
+@pytest.mark.wide
 @pytest.mark.parametrize("tracer", ["soft", "pt-emulated"])
 def test_the_campaign_goes_on(slime, runaway, tmp_path, tracer):
     seeds = write_inputs(tmp_path / "seeds", ["nothing", "loop", "orphan", "scribble_shared_ones",

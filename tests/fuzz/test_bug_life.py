@@ -115,6 +115,7 @@ def test_a_bug_is_run_with_the_heap_check_that_found_it(patient, slime):
     patient.resume("--no-heap-check", check=0)
 
 
+@pytest.mark.wide
 def test_a_build_without_the_sanitizer_fixes_nothing(patient):
     patient.compile("-fsanitize=address")
     patient.find("H")

@@ -94,6 +94,7 @@ def test_a_rare_draw_is_met_and_every_command_replays_it(slime, gambler, out):
         assert run_on(slime, *words, *target).get("id") == report["id"]
 
 
+@pytest.mark.wide
 def test_a_slow_start_is_not_repeated_for_nothing(slime, gambler):
     """One launch looks for the input, one takes the snapshot, and two are the seed's plain runs."""
     slime(*seeds(slime, b"x"), "--no-sandbox", "--no-solver", "--no-heap-check", "--tracer", "soft",

@@ -43,6 +43,7 @@ def test_an_endless_wait_in_a_program_that_exits_is_a_hang(slime, family):
     assert WAITS not in said and first_bytes(out) == set(b"a1")
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("kind, content, timeout, expected", [
     ("viewer", "a", NEVER, ("exit", True, 0)),
     ("ticking_viewer", "a", NEVER, ("exit", True, 0)),

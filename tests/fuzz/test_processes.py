@@ -79,7 +79,7 @@ def test_under_emulated_pt(slime, family, kind):
     assert_finds_the_abort(slime, family, kind, "--tracer", "pt-emulated")
 
 
-@pytest.mark.every(3)
+@pytest.mark.wide
 @on("docker-self")
 @kinds("daemon", "copy", "viewer")
 def test_under_landlock(box, family, kind):  # noqa: F811

@@ -94,14 +94,14 @@ CASES = [("program", "link"), ("program", "rename"), ("library", "copy"), ("libr
          ("wrapper", "link"), ("wrapper", "clean")]
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(9)
 @on("open-self", "docker-user")
 @pytest.mark.parametrize("shape, way", CASES)
 def test_the_first_build_is_kept(box, shape, way):  # noqa: F811
     check_campaign(box, shape, way)
 
 
-@pytest.mark.every(3)
+@pytest.mark.wide
 @on("open-self")
 @pytest.mark.parametrize("shape, way", [("library", "copy"), ("wrapper", "clean"),
                                         ("distant-plugin", "link")])

@@ -140,7 +140,7 @@ def test_a_correct_set_up_keeps_its_mode(slime, contrary, out, script):
     assert_usual(out)
 
 
-@pytest.mark.every(2)
+@pytest.mark.wide
 @on("docker-self")
 @pytest.mark.parametrize("kind, mode", [("chatter", "usual"), ("pid", "program-start")])
 def test_under_landlock(box, contrary, kind, mode):  # noqa: F811
@@ -177,6 +177,7 @@ def assert_keeps_its_mode(slime, stock, data, line):
     assert "in the fuzzer" not in done.stderr
 
 
+@pytest.mark.every(2)
 @each_case([(data, lines[:1]) for data, lines in EVERYDAY])
 def test_everyday_programs_keep_their_mode(slime, stock, data, line):
     assert_keeps_its_mode(slime, stock, data, line)

@@ -124,6 +124,7 @@ def test_mutants_grow_once_short_ones_find_nothing(slime, build):
     assert [len(bug["input"]) > 300 for bug in bugs(instance)] == [True]
 
 
+@pytest.mark.wide
 def test_a_resumed_campaign_keeps_its_queue_and_bugs(slime, build):
     program = make(build, "record.c", "stripped")
     instance, _ = fuzz(slime, [b"Kabcdef"], *UNTIL_CRASH, "--", program)

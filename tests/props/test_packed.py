@@ -163,6 +163,7 @@ def test_what_a_compiler_generates_is_no_module(slime, stock, name, script):
     assert name in done.stdout and ".code+" not in done.stdout
 
 
+@pytest.mark.wide
 def test_a_campaign_solves_checks_resumes_and_reports(slime, original, pack):
     packed = pack(original())
     write_seeds(slime, "0123456789abcdef")

@@ -86,7 +86,7 @@ def test_a_default_campaign_goes_through_every_stage(slime, tally):
     assert len(outcome.pulls) == QUEUES and outcome.pulls.count(0) <= 8
 
 
-@pytest.mark.every(2)
+@pytest.mark.wide
 @pytest.mark.parametrize("option", ["--select=off", "--profile=paper"])
 def test_warm_up_can_outlast_the_fast_profiles_limit(slime, tally, option):
     outcome = fuzz(slime, tally, option, "-E", 1_050_000)
@@ -136,6 +136,7 @@ def test_a_low_queue_ratio_keeps_a_pull_to_few_seeds(warmed, resume):
     assert visited <= QUEUE_FLOOR * pulls_begun
 
 
+@pytest.mark.every(2)
 @pytest.mark.parametrize("options, replacing", [([], True), (["--no-replace"], False)])
 def test_exploration_replaces_seeds_unless_that_is_off(warmed, resume, options, replacing):
     """When every queue holds every seed, all properties tie for the top."""

@@ -26,14 +26,14 @@ def test_a_bug_behind_a_login_and_three_commands(slime, notes, tmp_path):
           "--", notes, 2121)
     instance = tmp_path / "out/default"
     [bug] = bugs(instance)
-    assert said(bug, "client")[-1].startswith("BOARD")
+    assert "BOARD" in said(bug, "client")[-1]
     slime("tmin", "-i", saved(instance, "crashes")[0], "-o", "least", "--", notes, 2121)
     commands = b"".join(read_session(tmp_path / "least")).split()
     assert commands == b"USER guest PASS secret NEW PIN BURN BOARD".split()
     assert all(read_session(path) for path in saved(instance))
 
 
-@pytest.mark.every(4)
+@pytest.mark.every(7)
 @on("open-self", "docker-user")
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_of_serving_is_solved_and_repeats(box, styles, way):

@@ -16,6 +16,7 @@ def is_refused(port):
         return client.connect_ex(("127.0.0.1", port)) != 0
 
 
+@pytest.mark.every(3)
 @on("open-user", "docker-user")
 @pytest.mark.parametrize("way", WAYS)
 def test_messages_arrive_one_by_one_and_a_fault_is_a_crash(box, styles, way):
@@ -27,6 +28,7 @@ def test_messages_arrive_one_by_one_and_a_fault_is_a_crash(box, styles, way):
     assert said(report, "client")[-1] == "BOOM"
 
 
+@pytest.mark.every(3)
 @BOTH_KINDS
 def test_a_daemon_gives_up_its_privileges_and_harms_nothing(box, styles):
     server = box.slime.adopt(styles)
@@ -41,6 +43,7 @@ def test_a_daemon_gives_up_its_privileges_and_harms_nothing(box, styles):
     assert box.files() == before
 
 
+@pytest.mark.every(3)
 @BOTH_KINDS
 @pytest.mark.parametrize("flags", [[], ["--no-sandbox"]])
 def test_the_real_port_is_neither_needed_nor_reached(box, styles, flags):

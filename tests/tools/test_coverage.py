@@ -272,6 +272,7 @@ def test_the_report_never_starts_the_stored_command(slime, ways, tmp_path):
         assert select.select([events], [], [], 0)[0]
 
 
+@pytest.mark.wide
 def test_a_running_campaigns_real_input_file_is_left_to_it(slime, build, ways):
     box = Box(slime, "docker", build)
     path, out = box.top / "input", box.directory / "slime-out"

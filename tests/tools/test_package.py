@@ -67,6 +67,7 @@ def test_install_and_uninstall(tmp_path):
     assert files_under(tmp_path) == {"staging area/opt/x/bin/other"}
 
 
+@pytest.mark.wide
 def test_the_debian_package(tmp_path):
     package = tmp_path / "slime-pt.deb"
     make("deb", f"DEB={package}")

@@ -108,24 +108,27 @@ def test_filters_follow_libraries(guest, filters):
     assert guest.get("ranges_set") == filters
 
 
+@WIDE
 def test_a_kernel_that_refuses_the_filter(guest):
     guest.set(old_filters=1)
     assert_exact(guest, ["calls"])
     assert guest.get("ranges_set") == 0
 
 
-@pytest.mark.parametrize("level", [-1, pytest.param(0, marks=WIDE), pytest.param(1, marks=WIDE)])
+@WIDE
+@pytest.mark.parametrize("level", [-1, 0, 1])
 def test_permissive_paranoid_levels(guest, level):
     guest.root(f"sysctl kernel.perf_event_paranoid={level}")
     one_run(guest, "pt")
 
 
-@pytest.mark.parametrize("level", [3, 4])
+@pytest.mark.parametrize("level", [pytest.param(3, marks=WIDE), 4])
 def test_strict_paranoid_levels(guest, level):
     guest.root(f"sysctl kernel.perf_event_paranoid={level}")
     assert "sysctl kernel.perf_event_paranoid=2" in one_run(guest, "pt", check=1).stderr
 
 
+@WIDE
 def test_no_locked_memory(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
     assert "ulimit -l" in one_run(guest, "pt", check=1, before="ulimit -l 0").stderr
@@ -153,6 +156,7 @@ def test_a_full_buffer_grows(guest):
     assert guest.get("truncations") > 0
 
 
+@WIDE
 def test_a_full_buffer_that_cannot_grow_invents_nothing_and_keeps_its_event(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
     texts, (short, whole, _) = flood_the_second(guest, 1 << 20)
@@ -189,6 +193,7 @@ def campaign(guest, options, target=FLOW):
     return read_stats(guest)
 
 
+@WIDE
 def test_broadwell(guest):
     guest.root("rmmod stand_in; insmod /files/stand_in.ko broadwell=1 padding=8")
     assert_exact(guest, ["calls"])
