@@ -13,6 +13,7 @@ def bench(cache, *words):
     return [line[2:-2].split(" | ") for line in done.stdout.splitlines() if line.startswith("| ")]
 
 
+@pytest.mark.wide
 def test_a_stock_program_gets_its_row(stock, tmp_path):
     stock("jhead")
     header, _, cells = bench(tmp_path, "programs", "--only", "jhead")

@@ -129,7 +129,7 @@ def test_the_output_directory_cannot_be_damaged(box):
 
 @pytest.mark.every(3)
 @BOTH_KINDS
-@pytest.mark.parametrize("letter", "lsoz")
+@pytest.mark.parametrize("letter", "olsz")
 def test_what_never_ends_times_out(box, letter):
     assert box.order(letter, timeout=100)["outcome"] == "timeout"
 

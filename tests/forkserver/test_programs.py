@@ -12,8 +12,8 @@ each_mode = pytest.mark.parametrize("mode", MODES)
 each_tracer = pytest.mark.parametrize("tracer", TRACERS)
 
 
-@pytest.mark.every(2)
-@each_mode
+@pytest.mark.parametrize("mode", ["soft", "native", pytest.param("pt-emulated",
+                                                                 marks=pytest.mark.wide)])
 @pytest.mark.parametrize("source, name", [
     (source, name) for source in ("flow.c", "unusual.c", "input.c") for name in names(source)])
 def test_scenario(slime, build, mode, source, name):

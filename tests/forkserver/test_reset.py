@@ -27,7 +27,6 @@ def existing_file(tmp_path):
     (tmp_path / "existing").touch()
 
 
-@pytest.mark.every(2)
 @pytest.mark.parametrize("source, name", [
     (source, name) for source in RESTORED for name in names(source)])
 def test_state_is_restored_or_the_worker_replaced(build, tmp_path, source, name):

@@ -55,6 +55,7 @@ def test_a_fix_for_the_minimized_input_alone_is_none(patient):
     assert patient.only()[1]["state"] == "open" and b"N!" in (directory / "input").read_bytes()
 
 
+@pytest.mark.wide
 def test_a_stack_smash_is_one_bug_wherever_it_returns_to(slime, build):
     def resume(mended, check):
         program = build("tests/fuzz/fixable/smashed.c", "-O1", f'-DMENDED="{mended}"')
@@ -88,6 +89,7 @@ def test_an_input_that_fails_otherwise_leaves_its_bug_open(patient, mended, word
     assert [bug["kind"] for bug in bugs] == kinds and words in bugs[0]["now"]
 
 
+@pytest.mark.wide
 def test_a_bug_is_run_with_the_arguments_that_found_it(patient):
     (patient.home / "settings").touch()
     patient.find("A", arguments=["--strict", "--needs=settings"])
@@ -123,6 +125,7 @@ def test_a_build_without_the_sanitizer_fixes_nothing(patient):
     assert "AddressSanitizer found it" in patient.resume(check=2).stderr
 
 
+@pytest.mark.wide
 def test_a_bug_that_shows_by_chance_stays_open(patient, slime):
     patient.find(*(f"C{number}" for number in range(99)))
     assert not patient.only()[1]["steady"]
@@ -141,6 +144,7 @@ def test_a_bug_is_run_under_its_chance_value(patient, slime):
     slime("run", "out", check=2)
 
 
+@pytest.mark.wide
 def test_a_change_behind_a_wrapper_counts(patient, slime):
     write_seeds(patient.home / "seeds", b"calm", b"Nkey")
     words = ["-i", "seeds", "-E", 1, "--no-solver", "--fail-on-bug", "--", "sh", "-c",
@@ -159,6 +163,7 @@ def test_a_target_that_does_not_start_fixes_nothing(patient, slime):
         assert patient.only()[1]["state"] == "open"
 
 
+@pytest.mark.wide
 def test_a_target_that_now_waits_fixes_nothing(patient, slime):
     patient.find("N")
     patient.compile(mended=".")

@@ -64,7 +64,7 @@ def test_runs_repeat_whatever_the_target_draws(slime, gambler, out):
     assert len({value_of(path) for path in saved(out)}) > 1
 
 
-@pytest.mark.every(2)
+@pytest.mark.wide
 @pytest.mark.parametrize("mode", ["coin", "early"])
 def test_a_parser_behind_a_coin_has_one_bug_that_always_shows(slime, gambler, out, mode):
     skipping, _ = early_sides(slime, gambler)
@@ -121,6 +121,7 @@ def test_cmin_keeps_both_sides_in_the_smallest_inputs(slime, gambler):
     assert [path.read_bytes() for path in (slime.directory / "few").iterdir()] == [b"x", b"x"]
 
 
+@pytest.mark.wide
 def test_a_heap_error_behind_a_draw_keeps_its_value(slime, gambler, out):
     slime(*seeds(slime, b"b"), "--until-crash", "-V", 50, *gambler("heap"))
     folder, report = only_bug(out)
@@ -128,6 +129,7 @@ def test_a_heap_error_behind_a_draw_keeps_its_value(slime, gambler, out):
     assert run_on(slime, folder / "input", *gambler("heap")).get("id") == report["id"]
 
 
+@pytest.mark.wide
 def test_a_crash_that_needs_the_made_up_rate_stays_unconfirmed(slime, gambler, out):
     slime(*seeds(slime, b"x", b"b"), "--no-heap-check", "-E", 1, *gambler("rate"))
     assert first_bytes(out, "unconfirmed") == {ord("b")}

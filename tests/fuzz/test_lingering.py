@@ -24,7 +24,7 @@ def report_of(slime, family, kind, content, timeout):
 
 
 @pytest.mark.every(2)
-@pytest.mark.parametrize("kind, hang", [("viewer", b"d"), ("ticking_viewer", b"s")])
+@pytest.mark.parametrize("kind, hang", [("ticking_viewer", b"s"), ("viewer", b"d")])
 def test_spinning_and_deadlocks_stay_hangs(slime, family, kind, hang):
     said, out = campaign(slime, family, kind, b"a", b"1", hang)
     assert said.count(WAITS) == 1
@@ -56,6 +56,7 @@ def test_run_tells_waiting_from_hanging(slime, family, kind, content, timeout, e
     assert report_of(slime, family, kind, content, timeout) == expected
 
 
+@pytest.mark.wide
 def test_a_fixed_bug_passes_although_the_program_waits(slime, family):
     _, out = campaign(slime, family, "viewer", b"a", b"!")
     [stored] = out.glob("bugs/*/input")

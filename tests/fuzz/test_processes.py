@@ -103,6 +103,7 @@ def test_what_is_done_before_the_fork_that_matters_is_done_once(slime, family):
         slime, "--", family, "worker", "@@")
 
 
+@pytest.mark.wide
 def test_a_program_that_only_some_inputs_start_is_run(slime, family):
     command = shell('{0} gate "$1" && {0} reader "$1"', family)
     campaign = Campaign(slime, [b"a"], *command, until_crash=True)
@@ -180,6 +181,7 @@ def test_its_heap_is_checked(slime, family, script):
     assert "heap-buffer-overflow-write" in report.read_text()
 
 
+@pytest.mark.wide
 def test_its_crash_exit_code_counts_and_an_inner_shells_does_not(slime, family):
     script = 'cp "$1" copy; (exit 23); sh -c "exit 23"; {} status copy; exit 0'
     campaign = Campaign(slime, [b"a", b"!"], *shell(script, family),

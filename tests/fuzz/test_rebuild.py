@@ -125,6 +125,7 @@ def test_a_users_path_may_look_like_ours(box):  # noqa: F811
         check_campaign(box, "library", "copy")
 
 
+@pytest.mark.wide
 @on("open-self")
 def test_all_instances_keep_it_and_say_so_once(box):  # noqa: F811
     check_campaign(box, "library", "copy", "-j", 2)

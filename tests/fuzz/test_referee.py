@@ -51,12 +51,14 @@ def test_a_move_keeps_the_program_behind_a_wrapper_covered(slime, contrary, out)
     assert str(contrary) in (out / "edges").read_text()
 
 
+@pytest.mark.wide
 def test_a_parent_that_acts_on_its_helpers_status_is_run(slime, contrary, out):
     slime(*start_with(slime, b"n", b"no", b"a"), "-E", 1, "--", contrary, "verdict", "@@")
     assert read_stats(out)["mode"] == "usual"
     assert figure(out, "total_crashes") >= 2 and figure(out, "unique_bugs") == 1
 
 
+@pytest.mark.wide
 def test_a_campaign_moves_later_and_resumes_there(slime, contrary, out):
     words = start_with(slime, b"S", b"Sa", b"Sb")
     command = ["--", contrary, "pid_later", "@@"]

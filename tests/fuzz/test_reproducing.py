@@ -42,6 +42,7 @@ def test_a_bug_whose_report_is_damaged_does_not_pass(patient, slime):
     slime("run", "out", "--", "./patient", "@@", check=2)
 
 
+@pytest.mark.wide
 def test_commands_keep_the_extension_and_follow_a_move(slime, build, tmp_path):
     home, later = tmp_path / "it's $here", tmp_path / "later"
     home.mkdir()

@@ -183,7 +183,6 @@ def test_a_go_panic_is_one_bug(examine, build, compiler):
     assert examine("m", program).get("limit") == "memory"
 
 
-@pytest.mark.wide
 def test_a_campaign_finds_panics_and_flushes_them(slime, examine, build):
     program = build(FOLDER + "panics.rs", compiler=STRIPPED)
     write_seeds(slime, "p", "a", "b")

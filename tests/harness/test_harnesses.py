@@ -138,7 +138,7 @@ def test_a_resumed_campaign_keeps_its_queue_and_bugs(slime, build):
     assert (after["unique_bugs"], after["unconfirmed_crashes"]) == ("1", "0")
 
 
-@pytest.mark.every(2)
+@pytest.mark.wide
 @pytest.mark.parametrize("kind, reset", [("asan", "fork"), ("libfuzzer", "in-place")])
 def test_it_works_on_a_kernel_that_cannot_skip_holes(slime, build, kind, reset):
     seeds = write_seeds(slime.directory / "seeds", b"Kabcdef")

@@ -86,7 +86,7 @@ def test_a_default_campaign_goes_through_every_stage(slime, tally):
     assert len(outcome.pulls) == QUEUES and outcome.pulls.count(0) <= 8
 
 
-@pytest.mark.wide
+@pytest.mark.every(2)
 @pytest.mark.parametrize("option", ["--select=off", "--profile=paper"])
 def test_warm_up_can_outlast_the_fast_profiles_limit(slime, tally, option):
     outcome = fuzz(slime, tally, option, "-E", 1_050_000)

@@ -307,8 +307,7 @@ SCENARIO(crash_after_handler)
 }
 
 /* The parent passes the signal on, as it must for the plain run's status to show it. A fuzzed run
- * ends with the child's crash, so the parent takes no branch after that. */
-/* The fault ends the run, so it waits until the parent has taken its last branch. */
+ * ends with the child's crash, so the child waits until the parent has taken its last branch. */
 SCENARIO(crash_in_child)
 {
     int gate[2];

@@ -101,7 +101,8 @@ def test_a_server(guest):
     assert_exact(guest, [f"{login}NEW milk\\nSHOW\\n", "USER other\\n", login], "notes 2121")
 
 
-@pytest.mark.parametrize("filters", [pytest.param(0, marks=WIDE), pytest.param(1, marks=WIDE), 2])
+@WIDE
+@pytest.mark.parametrize("filters", [0, 1, 2])
 def test_filters_follow_libraries(guest, filters):
     guest.root(f"rmmod stand_in; insmod /files/stand_in.ko filters={filters}")
     assert_exact(guest, ["first", "other_address"], LOADER)
@@ -134,6 +135,7 @@ def test_no_locked_memory(guest):
     assert "ulimit -l" in one_run(guest, "pt", check=1, before="ulimit -l 0").stderr
 
 
+@WIDE
 def test_a_small_buffer_wraps(guest):
     guest.root("sysctl kernel.perf_event_mlock_kb=0")
     guest.set(padding=40)  # one run then fits in the self-check's ring, which wraps once itself
@@ -150,6 +152,7 @@ def flood_the_second(guest, size):
     return texts, maps
 
 
+@WIDE
 def test_a_full_buffer_grows(guest):
     texts, _ = flood_the_second(guest, 2 << 20)
     assert_exact(guest, texts)
@@ -208,6 +211,7 @@ def test_batches_lose_nothing(guest, broadwell):
     assert int(stats["corpus_count"]) > 1
 
 
+@WIDE
 def test_a_campaign_counts_its_losses(guest):
     guest.set(overflow=700, gap=200)
     stats = campaign(guest, "--tracer pt -E 40")
@@ -229,6 +233,7 @@ def test_a_worker_that_is_moved_to_another_cpu(guest):
     assert 0 < int(stats["pt_empty"]) < 4 < int(stats["execs_done"])
 
 
+@WIDE
 def test_a_worker_for_each_input_with_a_choice_of_cpus(guest):
     online = "/sys/devices/system/cpu/cpu1/online"
     guest.root(f"rmmod stand_in; echo 1 > {online} && insmod /files/stand_in.ko")
