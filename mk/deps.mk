@@ -10,7 +10,7 @@ packages.deb := dpkg-dev
 packages.fuzz := clang libclang-rt-dev
 
 # The test tools, the compilers of the fixtures, and the stock programs.
-packages.test := $(packages.deb) $(packages.fuzz) gdb valgrind \
+packages.test := $(packages.deb) $(packages.fuzz) gdb valgrind strace \
 	libcmocka-dev python3-pytest python3-pytest-xdist \
 	afl++ gnuplot-nox groff-base tmux binutils gcc g++ lld llvm musl-tools \
 	zlib1g-dev libjemalloc2 lcov libc6-dbg libdebuginfod1 \

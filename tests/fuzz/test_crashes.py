@@ -172,10 +172,9 @@ def test_a_campaign_samples_paths_and_blames_no_correct_program(slime, build):
     assert not load_bugs(slime)
 
 
-@pytest.mark.every(3)
 @pytest.mark.parametrize("text, flags, expected", [
     ("  assert_one 12 and more", [], "assert_one"),
-    ("\n\nread_freed 77 and more", [], "read_freed"),
+    pytest.param("\n\nread_freed 77 and more", [], "read_freed", marks=pytest.mark.wide),
     ("exits 3 and more", ["-x"], "exits 3"),
     ("recovers 1234 and more", ["-e"], "recovers"),
 ])
