@@ -18,6 +18,23 @@
 #include "util/table.h"
 #include "util/text.h"
 
+static uint64_t tick(uint64_t *now)
+{
+    *now += 2;
+    return *now - 2;
+}
+
+/* A clock that passed the deadline between two readings would leave 584 years to wait. */
+TEST(min_and_max_read_each_operand_once)
+{
+    uint64_t deadline = 10, now = 9;
+    uint64_t left = deadline - MIN(deadline, tick(&now));
+    uint64_t latest = MAX(tick(&now), deadline);
+    assert_int_equal(left, 1);
+    assert_int_equal(latest, 11);
+    assert_int_equal(now, 13);
+}
+
 TEST(rank_counts_the_keys_at_or_below)
 {
     struct rng rng = {1};
@@ -211,6 +228,7 @@ int main(void)
 {
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(min_and_max_read_each_operand_once),
         cmocka_unit_test(rank_counts_the_keys_at_or_below),
         cmocka_unit_test(a_table_agrees_with_an_array),
         cmocka_unit_test(random_numbers_are_even_and_in_range),
