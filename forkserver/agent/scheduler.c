@@ -65,7 +65,8 @@ static struct turn *find_next(void)
 
 static bool is_periodic(const struct turn *turn, uint64_t now)
 {
-    bool is_long = REPORTS->slept_ns + (turn->waiting.deadline - now) > ORDERS->sleep_limit_ns;
+    uint64_t left_ns = turn->waiting.deadline - MIN(turn->waiting.deadline, now);
+    bool is_long = REPORTS->slept_ns + left_ns > ORDERS->sleep_limit_ns;
     if (!ORDERS->lingers) /* it was left behind, and may still have its real work to do */
         return is_long || turn->expiries >= MOST_EXPIRIES;
     if (is_long)
@@ -160,7 +161,8 @@ static bool feed_or_end(const struct lull *lull, struct outlook all)
         worker_stop(OUTCOME_TIMEOUT, 0);
     enum idle_step step = all.goes_on ? IDLE_WAITS : IDLE_ENDS;
     if (route->idle)
-        step = route->idle(all.deadline == NEVER ? NEVER : all.deadline - chance_now());
+        step = route->idle(all.deadline == NEVER ? NEVER
+                                                 : all.deadline - MIN(all.deadline, chance_now()));
     else if (!is_closed_off(all) &&
              (!lull->real_since || chance_real_ns() - lull->real_since < OUTSIDE_NS))
         step = IDLE_WAITS;
