@@ -197,7 +197,7 @@ static void resume_stopped(struct tracees *tracees)
 static bool sleep_a_tick(const struct tracees *tracees, uint64_t ns)
 {
     struct pollfd events[] = {{tracees->wakeups, POLLIN}, {tracees->watched, POLLIN}};
-    uint64_t left = tracees->deadline - MIN(tracees->deadline, clock_ns());
+    uint64_t left = clock_left(tracees->deadline, clock_ns());
     struct timespec limit = clock_timespec(MIN(MIN(left, ns), TICK));
     ppoll(events, COUNT_OF(events), &limit, NULL);
     struct signalfd_siginfo signal;

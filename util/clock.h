@@ -50,3 +50,9 @@ static inline struct timeval clock_timeval(uint64_t ns)
 {
     return (struct timeval){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND / 1000)};
 }
+
+/* 0 once the deadline has passed. */
+static inline uint64_t clock_left(uint64_t deadline, uint64_t now)
+{
+    return deadline - MIN(deadline, now);
+}

@@ -65,7 +65,7 @@ static struct turn *find_next(void)
 
 static bool is_periodic(const struct turn *turn, uint64_t now)
 {
-    uint64_t left_ns = turn->waiting.deadline - MIN(turn->waiting.deadline, now);
+    uint64_t left_ns = clock_left(turn->waiting.deadline, now);
     bool is_long = REPORTS->slept_ns + left_ns > ORDERS->sleep_limit_ns;
     if (!ORDERS->lingers) /* it was left behind, and may still have its real work to do */
         return is_long || turn->expiries >= MOST_EXPIRIES;
@@ -113,12 +113,12 @@ static bool may_end_waiting(void)
 
 static void skip_to(uint64_t deadline)
 {
-    uint64_t now = WORLD->elapsed;
+    uint64_t now = WORLD->elapsed, skipped_ns = clock_left(deadline, now);
     have_limits_checked();
-    __atomic_add_fetch(&REPORTS->slept_ns, deadline - MIN(deadline, now), __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&REPORTS->slept_ns, skipped_ns, __ATOMIC_SEQ_CST);
     if (REPORTS->slept_ns > ORDERS->sleep_limit_ns && !may_end_waiting())
         worker_stop(OUTCOME_TIMEOUT, 0);
-    world_pass(WORLD, now, deadline - MIN(deadline, now));
+    world_pass(WORLD, now, skipped_ns);
     family_stir();
 }
 
@@ -141,7 +141,7 @@ static void pause_for_news(struct lull *lull, uint32_t news, uint64_t deadline)
         *lull = (struct lull){WORLD->elapsed, chance_real_ns()};
     uint64_t ns =
         MIN(MAX((chance_real_ns() - lull->real_since) / 4, LEAST_PAUSE_NS), MOST_PAUSE_NS);
-    family_await_news(news, MIN(ns, deadline - MIN(deadline, chance_now())));
+    family_await_news(news, MIN(ns, clock_left(deadline, chance_now())));
     world_pass_blocked(WORLD, lull->since, chance_real_ns() - lull->real_since);
 }
 
@@ -161,8 +161,7 @@ static bool feed_or_end(const struct lull *lull, struct outlook all)
         worker_stop(OUTCOME_TIMEOUT, 0);
     enum idle_step step = all.goes_on ? IDLE_WAITS : IDLE_ENDS;
     if (route->idle)
-        step = route->idle(all.deadline == NEVER ? NEVER
-                                                 : all.deadline - MIN(all.deadline, chance_now()));
+        step = route->idle(all.deadline == NEVER ? NEVER : clock_left(all.deadline, chance_now()));
     else if (!is_closed_off(all) &&
              (!lull->real_since || chance_real_ns() - lull->real_since < OUTSIDE_NS))
         step = IDLE_WAITS;

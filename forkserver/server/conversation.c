@@ -204,7 +204,7 @@ static void talk(struct conversation *conversation, uint64_t now, struct escort_
     if (!conversation->has_moved && now < conversation->waiting_until + LATE_NS)
         return;
     uint64_t deadline = next_deadline(&conversation->emulation, now);
-    uint64_t wait_ns = deadline == UINT64_MAX ? CLIENT_NO_DEADLINE : deadline - MIN(deadline, now);
+    uint64_t wait_ns = deadline == UINT64_MAX ? CLIENT_NO_DEADLINE : clock_left(deadline, now);
     enum client_step step = client_step(&conversation->client, now, wait_ns);
     conversation->has_moved = step == CLIENT_ACTED;
     conversation->waiting_until = step == CLIENT_WAITS ? deadline : 0;

@@ -8,6 +8,7 @@
 #include "forkserver/agent/net/polling.h"
 #include "forkserver/agent/waits/readiness.h"
 #include "forkserver/common/output_hash.h"
+#include "util/clock.h"
 
 /* A thread that waits here is parked: to the scheduler, it only waits for a signal or its deadline.
  * This in place of the deadline has it make its call again. */
@@ -187,7 +188,7 @@ static void unpark(struct waiting *waiting)
     uint64_t deadline = own_deadline(waiting);
     if (waiting->active && deadline != NEVER)
         wait_cut_short(&waiting->time, chance_host(), &waiting->call,
-                       deadline - MIN(deadline, chance_now()));
+                       clock_left(deadline, chance_now()));
     waiting->active = false;
 }
 

@@ -96,7 +96,7 @@ static bool look_at(struct alarm *alarm, bool hastens, struct outlook *outlook)
     uint64_t now = chance_now();
     if (hastens) {
         alarm->rings += alarm->due <= now;
-        left = MAX(MIN(left, alarm->due - MIN(alarm->due, now)), LEAST_NS);
+        left = MAX(MIN(left, clock_left(alarm->due, now)), LEAST_NS);
         timer.it_value = clock_timespec(left);
         write_alarm(alarm, timer);
     }

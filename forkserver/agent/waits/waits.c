@@ -9,6 +9,7 @@
 #include "forkserver/agent/tasks/ticker.h"
 #include "forkserver/agent/waits/readiness.h"
 #include "forkserver/agent/waits/transfers.h"
+#include "util/clock.h"
 
 /* Make the call as it is, but for a time on the made-up clock. With `at_once`, it has no time. */
 static long make_with_time(const struct waiting *waiting, call_maker *make, bool at_once)
@@ -78,7 +79,7 @@ static void tell_time_left(const struct waiting *waiting)
 {
     if (waiting->has_time)
         wait_cut_short(&waiting->time, chance_host(), &waiting->call,
-                       waiting->deadline - MIN(waiting->deadline, chance_now()));
+                       clock_left(waiting->deadline, chance_now()));
 }
 
 static long finish_ready(struct turn *turn, call_maker *make)
