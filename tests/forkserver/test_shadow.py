@@ -34,7 +34,7 @@ def build_for(box, build, name):
 
 @pytest.mark.every(3)
 @LANDLOCK
-@pytest.mark.parametrize("count", [25, pytest.param(200, marks=pytest.mark.wide)])
+@pytest.mark.parametrize("count", [60, pytest.param(200, marks=pytest.mark.wide)])
 def test_random_calls_have_the_kernels_results_in_run_after_run(box, build, count):
     program = build_for(box, build, "built_in_paths.c")
     inputs = box.top / "inputs"

@@ -136,7 +136,6 @@ def test_a_low_queue_ratio_keeps_a_pull_to_few_seeds(warmed, resume):
     assert visited <= QUEUE_FLOOR * pulls_begun
 
 
-@pytest.mark.every(2)
 @pytest.mark.parametrize("options, replacing", [([], True), (["--no-replace"], False)])
 def test_exploration_replaces_seeds_unless_that_is_off(warmed, resume, options, replacing):
     """When every queue holds every seed, all properties tie for the top."""

@@ -26,7 +26,7 @@ def test_a_bug_behind_a_login_and_three_commands(slime, notes, tmp_path):
           "--", notes, 2121)
     instance = tmp_path / "out/default"
     [bug] = bugs(instance)
-    assert "BOARD" in said(bug, "client")[-1]
+    assert any(line.startswith("BOARD") for line in said(bug, "client")[-1].split("\\n"))
     slime("tmin", "-i", saved(instance, "crashes")[0], "-o", "least", "--", notes, 2121)
     commands = b"".join(read_session(tmp_path / "least")).split()
     assert commands == b"USER guest PASS secret NEW PIN BURN BOARD".split()
